@@ -1,0 +1,1 @@
+"""The running program: spaces, peers, the control socket, and the doors of each kind."""

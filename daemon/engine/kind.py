@@ -1,0 +1,118 @@
+"""What a kind of space supplies to the engine: its state and its doors."""
+
+from __future__ import annotations
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.state import ReadTopic, State
+from ramet.storage.blobs import BlobRef, BlobSink, BlobSource
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+    from ramet.daemon.host import Daemon
+
+StateT = TypeVar("StateT", bound=State)
+
+# Imported on first use, so that a daemon with only notes never loads an image library.
+_KINDS = {"notes": "NotesKind", "photos": "PhotosKind", "logs": "LogsKind"}
+
+
+def kind_named(name: str) -> type[Kind[Any]]:
+    if name not in _KINDS:
+        raise RametError(f"this ramet does not know spaces of the kind {name!r}; upgrade this device")
+    module = importlib.import_module(f"ramet.daemon.{name}.kind")
+    return cast("type[Kind[Any]]", getattr(module, _KINDS[name]))
+
+
+class Kind(ABC, Generic[StateT]):
+    """Plain methods are called on the event loop's thread, and must be quick."""
+
+    causal: ClassVar[bool] = False
+    """A frame waits for those that its author had seen. Otherwise ops come in any order, with gaps."""
+    windowed: ClassVar[bool] = False
+    """Each device drops old frames by itself. There are no bases, and peers compare heads, not digests."""
+
+    def __init__(self, space: Space) -> None:
+        """`space.replica` is not open yet: wait for `opened`."""
+        self.space = space
+
+    @classmethod
+    def settings_for(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
+        """Check the options of a space about to be made or joined, and return this device's settings."""
+        return options
+
+    @property
+    def state(self) -> StateT:
+        """Do not keep it: a replay replaces it."""
+        return cast("StateT", self.space.replica.state)
+
+    @abstractmethod
+    def new_state(self, read_topic: ReadTopic) -> StateT:
+        """An empty state. Checks make scratch ones, so it must have no side effects."""
+
+    def opened(self) -> None:
+        """`state` is new: at start, and after a replay that a base, damage or a repair caused."""
+
+    @abstractmethod
+    async def serve(self, daemon: Daemon) -> None:
+        """Run the doors until cancelled. `space.changed` fires when there may be work."""
+
+    async def flush(self) -> None:
+        """Return once all that the user has handed over so far is durably recorded."""
+
+    def close(self) -> None:
+        """The daemon is stopping; `serve` has ended."""
+
+    def leave(self) -> None:
+        """The space is being left, after `close`: remove what it put outside the state directory."""
+
+    def busy(self) -> bool:
+        """Whether work is under way that will end by itself. While idle, `state.digest()` must be cheap."""
+        return False
+
+    def status(self) -> dict[str, Any]:
+        """Extra JSON keys for `status`. `summary` is one line; `progress` has `what`, `done`, `total`."""
+        return {}
+
+    def problems(self) -> list[str]:
+        """For `status`: each with its cause and the next step."""
+        return []
+
+    async def check(self, repair: bool) -> list[str]:
+        """For `doctor`: what is wrong with the kind's own data. Writes nothing unless `repair`."""
+        return []
+
+    def preview(self, state: StateT | None) -> None:
+        """Show a peer's snapshot, read-only, while history arrives. None means that it has arrived."""
+
+    def answer(self, device: bytes, question: Any) -> Any:
+        """Reply to another member's `Network.ask`."""
+        raise RametError("this kind of space takes no questions")
+
+    # Blobs. Peers and remotes move them; the kind says which, and where they are kept.
+
+    def wanted_blobs(self) -> Iterable[BlobRef]:
+        """Those missing here, most urgent first. Costs no more than the part that is consumed."""
+        return ()
+
+    def live_blobs(self) -> Iterable[BlobRef]:
+        """All that the state refers to, held here or not. Remotes keep these."""
+        return ()
+
+    def dead_blobs(self) -> Iterable[BlobRef]:
+        """Those that an op has deleted for good. Remotes drop these."""
+        return ()
+
+    def blob_source(self, ref: BlobRef) -> BlobSource | None:
+        return self.space.blobs.source(ref)
+
+    def blob_sink(self, ref: BlobRef) -> BlobSink | None:
+        """None if the blob is no longer wanted."""
+        return self.space.blobs.sink(ref)
+
+    def blob_arrived(self, ref: BlobRef) -> None:
+        """The sink has finished and is closed."""

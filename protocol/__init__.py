@@ -1,0 +1,1 @@
+"""What devices say to each other, as state machines that do no I/O."""

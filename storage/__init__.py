@@ -1,0 +1,1 @@
+"""What a device keeps: keys, sealed frames, the log, snapshots, blobs and remotes."""

@@ -1,0 +1,122 @@
+"""The state directory, behind an interface small enough for a simulator to replace."""
+
+import contextlib
+import ctypes
+import os
+from typing import Protocol, Self
+
+
+class Disk(Protocol):
+    """One flat directory. Failures are OSError.
+
+    A file's bytes are durable only after `sync`, and its name only after `sync_names`.
+    """
+
+    def sub(self, name: str) -> Self:
+        """A subdirectory, durably made if it is missing."""
+
+    def names(self) -> list[str]:
+        """Files and subdirectories, sorted."""
+
+    def size(self, name: str) -> int: ...
+
+    def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
+        """Up to `length` bytes, or all the rest."""
+
+    def write(self, name: str, data: bytes, offset: int = 0) -> None:
+        """Write at `offset`, creating the file if needed and never shortening it."""
+
+    def rename(self, old: str, new: str) -> None: ...
+
+    def remove(self, name: str) -> None:
+        """Remove a file if it is there."""
+
+    def sync(self, name: str) -> None: ...
+
+    def sync_names(self) -> None: ...
+
+    def sync_all(self) -> None:
+        """Make every file and name on the file system durable: one wait for a batch of many files."""
+
+
+def replace_file(disk: Disk, name: str, data: bytes) -> None:
+    """Durably put `data` under `name`. A crash leaves the old bytes or the new."""
+    temporary = name + ".tmp"
+    disk.remove(temporary)
+    try:
+        disk.write(temporary, data)
+        disk.sync(temporary)
+    except OSError:
+        disk.remove(temporary)
+        raise
+    disk.rename(temporary, name)
+    disk.sync_names()
+
+
+def sync_file_system(fd: int) -> None:
+    """syncfs(2), which `os` lacks."""
+    if ctypes.CDLL(None, use_errno=True).syncfs(fd) != 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+
+
+class _Opened:
+    def __init__(self, path: str, flags: int) -> None:
+        self._fd = os.open(path, flags, 0o600)
+
+    def __enter__(self) -> int:
+        return self._fd
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._fd)
+
+
+class RealDisk:
+    """A `Disk` that only its owner can read. Safe to use from several threads."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+
+    def sub(self, name: str) -> Self:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(self._at(name), 0o700)
+            self.sync_names()
+        return type(self)(self._at(name))
+
+    def names(self) -> list[str]:
+        return sorted(os.listdir(self.path))
+
+    def size(self, name: str) -> int:
+        return os.stat(self._at(name)).st_size
+
+    def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
+        with _Opened(self._at(name), os.O_RDONLY) as fd:
+            return os.pread(fd, max(0, os.fstat(fd).st_size - offset) if length is None else length, offset)
+
+    def write(self, name: str, data: bytes, offset: int = 0) -> None:
+        with _Opened(self._at(name), os.O_WRONLY | os.O_CREAT) as fd:
+            view, done = memoryview(data), 0
+            while done < len(view):
+                done += os.pwrite(fd, view[done:], offset + done)
+
+    def rename(self, old: str, new: str) -> None:
+        os.rename(self._at(old), self._at(new))
+
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._at(name))
+
+    def sync(self, name: str) -> None:
+        with _Opened(self._at(name), os.O_RDONLY) as fd:
+            os.fdatasync(fd)
+
+    def sync_names(self) -> None:
+        with _Opened(self.path, os.O_RDONLY) as fd:
+            os.fsync(fd)
+
+    def sync_all(self) -> None:
+        with _Opened(self.path, os.O_RDONLY) as fd:
+            sync_file_system(fd)
+
+    def _at(self, name: str) -> str:
+        return f"{self.path}/{name}"
