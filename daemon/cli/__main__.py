@@ -1,0 +1,5 @@
+import sys
+
+from ramet.daemon.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,61 @@
+"""What a verb is made of.
+
+A verb's module has `configure(parser)`, which adds its arguments, and `run(args) -> Output`. Its docstring,
+with examples, is its help. A verb with actions (`ramet photos ls`) has no `run`, and calls
+`parser.action(name, function)` for each. `--json` is there already. To fail, raise RametError.
+A verb imports neither Trio nor the engine at the top: it calls the daemon through `Client`.
+"""
+
+import argparse
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NoReturn
+
+from ramet.crdt.errors import RametError
+
+
+class Output(NamedTuple):
+    value: Any
+    """Printed with `--json`. An iterator is printed as a list, item by item. Bytes become hex."""
+    lines: Iterable[str] = ()
+    """Printed otherwise, each made safe for a terminal. May be lazy."""
+    code: int = 0
+
+
+class UsageError(RametError):
+    """The command line is wrong."""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
+        self.add_argument(
+            "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON value"
+        )
+        self.actions: argparse._SubParsersAction[Parser] | None = None
+
+    def action(
+        self, name: str, run: Callable[[argparse.Namespace], Output] | None, help: str = ""
+    ) -> "Parser":
+        """Add a sub-command, whose help is `run`'s docstring. With no `run` it only groups further ones."""
+        if self.actions is None:
+            self.actions = self.add_subparsers(required=True, metavar="ACTION", title="actions")
+        description = help or (run.__doc__ or "").replace("\n    ", "\n").strip()
+        parser = self.actions.add_parser(name, help=description.partition("\n")[0], description=description)
+        if run:
+            parser.set_defaults(run=run)
+        return parser
+
+    def add_space(self) -> None:
+        """An optional SPACE."""
+        self.add_argument("space", metavar="SPACE", nargs="?", help="may be left out where only one fits")
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def absolute(text: str) -> str:
+    """An argument `type` for paths, since the daemon has another working directory."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return os.path.abspath(os.path.expanduser(text))

@@ -1,0 +1,140 @@
+"""Finds the verb, runs it, and prints its result or one error."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ramet.daemon.cli.frame import Output, Parser, UsageError
+from ramet.daemon.cli.terminal import safe, table, tell
+from ramet.daemon.control.messages import explain, first_leaf
+
+# Each is a module beside this one.
+VERBS = {
+    "demo": "watch two throwaway devices sync and merge",
+    "share": "sync a folder, and print the command for the other device",
+    "join": "pair with another device, using its code",
+    "invite": "make a new code for a space",
+    "status": "show spaces, peers, progress and problems",
+    "wait": "return once everything is recorded and held by the peers",
+    "leave": "stop syncing a space, and keep its files",
+    "history": "list the versions of a file or folder",
+    "restore": "bring back a version, also of something deleted",
+    "review": "list what a merge could not settle",
+    "confirm": "release a mass change that was held back",
+    "outline": "read and change a page as a tree of blocks",
+    "photos": "keep a photo library",
+    "logs": "collect and read OpenTelemetry logs",
+    "device": "list or remove the members of a space",
+    "remote": "keep an encrypted copy in a directory or an S3 bucket",
+    "phrase": "make a recovery phrase",
+    "recover": "rebuild a space from a remote and its phrase",
+    "web": "open the local page",
+    "run": "run the daemon in the foreground",
+    "stop": "stop the daemon",
+    "service": "have systemd run the daemon",
+    "doctor": "check the stored data, and repair it",
+    "compact": "reclaim the space that old history takes",
+    "ops": "list the ops of a space",
+    "completion": "print the script that completes commands in a shell",
+}
+
+
+def main() -> int:
+    if sys.getfilesystemencoding() != "utf-8":
+        # File names must mean the same bytes here, in the daemon and on peers, whatever the locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:]
+    printer = _Printer(as_json="--json" in words)
+    try:
+        output = _run(words, printer)
+        printer.show(output)
+        return output.code
+    except (Exception, KeyboardInterrupt, BaseExceptionGroup) as raised:
+        error = first_leaf(raised)
+        if isinstance(error, KeyboardInterrupt):
+            return 128 + signal.SIGINT
+        if isinstance(error, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to flush it again at exit
+            return 128 + signal.SIGPIPE
+        printer.fail(explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def parser_for(verb: str) -> Parser:
+    module = importlib.import_module(f"ramet.daemon.cli.{verb}")
+    parser = Parser(prog=f"ramet {verb}", description=module.__doc__)
+    module.configure(parser)
+    if parser.actions is None:
+        parser.set_defaults(run=module.run)
+    return parser
+
+
+def _run(words: list[str], printer: "_Printer") -> Output:
+    match words:
+        case [verb, *rest] if verb in VERBS:
+            parser = parser_for(verb)
+            # Intermixed, so that `join CODE --at HOST:PORT DIR` works too. argparse cannot with sub-commands.
+            args = parser.parse_args(rest) if parser.actions else parser.parse_intermixed_args(rest)
+            args.json = printer.as_json = hasattr(args, "json")
+            output: Output = args.run(args)
+            return output
+        case ["help", verb, *rest] if verb in VERBS:
+            return _run([verb, *rest, "--help"], printer)
+        case [] | ["help" | "--help" | "-h", *_]:
+            return Output(VERBS, _overview())
+        case ["--version", *_]:
+            from importlib.metadata import version
+
+            return Output({"version": version("ramet")}, [f"ramet {version('ramet')}"])
+    import difflib
+
+    guess = "".join(
+        f"did you mean `ramet {verb}`? Else " for verb in difflib.get_close_matches(words[0], VERBS, 1)
+    )
+    raise UsageError(f"there is no command {words[0]!r}; {guess}see `ramet --help`")
+
+
+def _overview() -> Iterator[str]:
+    yield from ("usage: ramet COMMAND [ARGUMENTS] [--json]", "")
+    yield from ("Keeps notes, photos and logs in sync between your devices, and merges edits.", "")
+    yield from table(("", verb, summary) for verb, summary in VERBS.items())
+    yield from ("", "Start with `ramet share ~/notes`. `ramet COMMAND --help` has examples.")
+
+
+class _Printer:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self._began = False
+
+    def show(self, output: Output) -> None:
+        self._began = True
+        if not self.as_json:
+            for line in output.lines:
+                print(safe(line), flush=isinstance(output.lines, Iterator))
+        elif isinstance(output.value, Iterator):
+            print("[", end="")
+            try:
+                for index, item in enumerate(output.value):
+                    print("," * bool(index) + _json(item), flush=True)
+            finally:
+                print("]")
+        else:
+            print(_json(output.value))
+        sys.stdout.flush()
+
+    def fail(self, message: str) -> None:
+        tell(f"ramet: {message}")
+        if self.as_json and not self._began:
+            print(_json({"error": message}))
+
+
+def _json(value: Any) -> str:
+    import json
+
+    return json.dumps(value, default=bytes.hex)

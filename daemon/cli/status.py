@@ -1,0 +1,51 @@
+"""Show spaces, peers, progress and problems.
+
+Examples:
+  ramet status
+  ramet status --json | jq '.spaces[].problems'
+"""
+
+import argparse
+from collections.abc import Iterator
+
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.progress import progress_line
+from ramet.daemon.cli.terminal import table
+from ramet.daemon.client import Client
+from ramet.daemon.control.shapes import PeerStatus, SpaceStatus, Status
+
+
+def configure(parser: Parser) -> None:
+    """No arguments."""
+
+
+def run(args: argparse.Namespace) -> Output:
+    status = Client().status()
+    return Output(status, _describe(status))
+
+
+def _describe(status: Status) -> Iterator[str]:
+    yield f"{status['device']}, listening on {status['listen']}"
+    if not status["spaces"]:
+        yield "No spaces yet. Start with `ramet share DIR` or `ramet join CODE DIR`."
+    for space in status["spaces"]:
+        yield ""
+        yield f"{space['name']} ({space['kind']})  {space.get('path', '')}".rstrip()
+        yield from (f"  {line}" for line in _details(space))
+
+
+def _details(space: SpaceStatus) -> Iterator[str]:
+    if summary := space.get("summary"):
+        yield summary
+    if progress := space.get("progress"):
+        yield progress_line(progress)
+    elif space["joining"]:
+        yield "waiting for its history from another device"
+    yield from table((peer["name"], peer_state(peer)) for peer in space["peers"])
+    if not space["peers"]:
+        yield "no other device yet; `ramet invite` makes a code"
+    yield from (f"problem: {problem}" for problem in space["problems"])
+
+
+def peer_state(peer: PeerStatus) -> str:
+    return "not connected" if not peer["connected"] else "in sync" if peer["in_sync"] else "syncing"

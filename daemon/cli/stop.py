@@ -1,0 +1,20 @@
+"""Stop the daemon, and return once it has gone. Nothing is lost: the next start picks up every edit.
+
+Example:
+  ramet stop
+"""
+
+import argparse
+
+from ramet.daemon.cli.connect import stop_daemon
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.home import Home
+
+
+def configure(parser: Parser) -> None:
+    """No arguments."""
+
+
+def run(args: argparse.Namespace) -> Output:
+    stopped = stop_daemon(Home.locate())
+    return Output({"stopped": stopped}, ["Stopped." if stopped else "No daemon was running."])

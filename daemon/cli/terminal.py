@@ -1,0 +1,42 @@
+"""Text for people: made safe, counted and lined up."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+
+# Controls (but for tab), line separators, overrides of direction, and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    """One line that a terminal shows and does not obey. Doing it twice changes nothing."""
+    return text if text.isprintable() else _UNSAFE.sub(_escape, text)
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match[0])[1:-1]
+
+
+def tell(text: str) -> None:
+    """A remark on the way. It goes to standard error, which leaves standard output to the result."""
+    print(safe(text), file=sys.stderr, flush=True)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(amount: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if abs(amount) < 1024:
+            return f"{amount:.{0 if unit == 'bytes' else 1}f} {unit}"
+        amount /= 1024
+    return f"{amount:.1f} TiB"
+
+
+def table(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Rows of equal length, in columns."""
+    cells = [[safe(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

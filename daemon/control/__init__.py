@@ -1,0 +1,1 @@
+"""The control socket: MessagePack-RPC for the owner of this device."""

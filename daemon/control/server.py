@@ -1,0 +1,129 @@
+"""Listens on the control socket and answers the owner's calls."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from ramet.daemon.control import rpc
+from ramet.daemon.control.arguments import bind_arguments
+from ramet.daemon.control.messages import explain, is_bug
+from ramet.daemon.control.systemd import inherited_socket
+from ramet.daemon.control.table import find_method
+from ramet.daemon.home import Home
+
+if TYPE_CHECKING:
+    from ramet.daemon.host import Daemon
+
+MAX_CALLS = 64
+
+log = logging.getLogger(__name__)
+
+
+async def serve_control(
+    daemon: Daemon, *, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+) -> None:
+    """Serve until cancelled. The caller holds the home's lock, so any socket file there is stale."""
+
+    async def serve_client(stream: trio.SocketStream) -> None:
+        _pid, uid, _gid = struct.unpack("iII", stream.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        if uid == os.geteuid():
+            await _Connection(daemon, stream).run()
+
+    with inherited_socket() or _bound_socket(daemon.home) as listening:
+        listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
+        task_status.started()
+        await trio.serve_listeners(serve_client, [listener])
+
+
+@contextlib.contextmanager
+def _bound_socket(home: Home) -> Iterator[socket.socket]:
+    # Made under another name, so that whoever sees the file finds it private and listening.
+    draft = home.socket_path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listening:
+        with home.short_path(draft.name) as address:
+            listening.bind(address)
+        draft.chmod(0o600)
+        listening.listen(128)
+        draft.rename(home.socket_path)
+        try:
+            yield listening
+        finally:
+            home.socket_path.unlink(missing_ok=True)
+
+
+class _Connection:
+    """Each call is a task of its own. A client that does not read holds up only its own calls."""
+
+    def __init__(self, daemon: Daemon, stream: trio.SocketStream) -> None:
+        self._daemon = daemon
+        self._stream = stream
+        self._calls: dict[int, trio.CancelScope] = {}
+        # One task writes, so that a cancelled call cannot leave half a message on the wire.
+        self._outgoing, self._to_write = trio.open_memory_channel[bytes](0)
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._write, nursery.cancel_scope)
+            decoder = rpc.Decoder(bounded=True)
+            with contextlib.suppress(trio.BrokenResourceError):
+                try:
+                    async for data in self._stream:
+                        for message in decoder.feed(data):
+                            await self._dispatch(message, nursery)
+                except rpc.MalformedError as error:
+                    with trio.move_on_after(1):
+                        await self._send([rpc.NOTIFICATION, "error", [str(error)]])
+                        await self._outgoing.send(b"")  # taken once the message before it is written
+            nursery.cancel_scope.cancel()
+
+    async def _write(self, connection: trio.CancelScope) -> None:
+        with contextlib.suppress(trio.BrokenResourceError):
+            async for data in self._to_write:
+                await self._stream.send_all(data)
+        connection.cancel()
+
+    async def _send(self, message: list[Any]) -> None:
+        await self._outgoing.send(rpc.encode(message))
+
+    async def _dispatch(self, message: list[Any], nursery: trio.Nursery) -> None:
+        match message:
+            case [rpc.REQUEST, int(call), str(name), params] if call not in self._calls:
+                if len(self._calls) >= MAX_CALLS:
+                    refusal = f"{MAX_CALLS} calls are under way on this connection; wait for one to end"
+                    await self._send([rpc.RESPONSE, call, refusal, None])
+                    return
+                self._calls[call] = trio.CancelScope()
+                nursery.start_soon(self._answer, call, name, params)
+            case [rpc.NOTIFICATION, "cancel", [int(call)]]:
+                if call in self._calls:
+                    self._calls[call].cancel()
+            case _:
+                raise rpc.MalformedError(
+                    "a request is [0, id, method, params], with an id that is not in use"
+                )
+
+    async def _answer(self, call: int, name: str, params: object) -> None:
+        async def emit(event: Any) -> None:
+            await self._send([rpc.NOTIFICATION, "event", [call, event]])
+
+        answer = rpc.encode([rpc.RESPONSE, call, "cancelled", None])
+        with self._calls[call]:
+            try:
+                method = find_method(name)
+                result = await method(self._daemon, **bind_arguments(name, method, params, emit))
+                answer = rpc.encode([rpc.RESPONSE, call, None, result])
+            except Exception as error:
+                if is_bug(error):
+                    log.exception("the control method %s failed", name)
+                answer = rpc.encode([rpc.RESPONSE, call, explain(error), None])
+        await self._outgoing.send(answer)
+        del self._calls[call]

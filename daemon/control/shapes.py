@@ -1,0 +1,42 @@
+"""The shapes of the core methods' results. Kinds of space add keys of their own."""
+
+from typing import NotRequired, TypedDict
+
+
+class PeerStatus(TypedDict):
+    name: str
+    connected: bool
+    in_sync: bool
+
+
+class ProgressStatus(TypedDict):
+    what: str
+    done: int
+    total: int
+
+
+class SpaceStatus(TypedDict):
+    name: str
+    kind: str
+    digest: str | None
+    problems: list[str]
+    peers: list[PeerStatus]
+    joining: bool
+    busy: bool
+    path: NotRequired[str]
+    summary: NotRequired[str]
+    progress: NotRequired[ProgressStatus | None]
+
+
+class Status(TypedDict):
+    device: str
+    listen: str
+    spaces: list[SpaceStatus]
+
+
+class Named(TypedDict):
+    space: str
+
+
+class Invitation(Named):
+    code: str

@@ -1,0 +1,1 @@
+"""Control methods that belong to no one kind of space."""

@@ -1,0 +1,17 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.e2e.harness")
+
+from tests.e2e.harness import Cluster  # noqa: E402
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def module_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
