@@ -102,6 +102,10 @@ class _Methods:
         """A new code for another device."""
 
     @_Typed
+    def pair(self, *, code: str, at: str | None = None, options: dict[str, Any] | None = None) -> Named:
+        """Join the space that another device made `code` for. The first sync follows in the background."""
+
+    @_Typed
     def wait(
         self,
         *,

@@ -14,7 +14,7 @@ class Config(NamedTuple):
     listen: tuple[str, int] = ("", 0)
     """An empty host means every interface. Port 0 leaves the choice to the daemon."""
     mdns: bool = True
-    retention_days: float = 30
+    retention_days: float = 90
 
 
 def parse_address(text: str) -> tuple[str, int]:

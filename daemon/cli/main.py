@@ -49,6 +49,8 @@ def main() -> int:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if "_ARGCOMPLETE" in os.environ:
+        importlib.import_module("ramet.daemon.cli.completion").complete()
     words = sys.argv[1:]
     printer = _Printer(as_json="--json" in words)
     try:
@@ -66,9 +68,9 @@ def main() -> int:
         return 2 if isinstance(error, UsageError) else 1
 
 
-def parser_for(verb: str) -> Parser:
+def configured(parser: Parser, verb: str) -> Parser:
     module = importlib.import_module(f"ramet.daemon.cli.{verb}")
-    parser = Parser(prog=f"ramet {verb}", description=module.__doc__)
+    parser.description = module.__doc__
     module.configure(parser)
     if parser.actions is None:
         parser.set_defaults(run=module.run)
@@ -78,7 +80,7 @@ def parser_for(verb: str) -> Parser:
 def _run(words: list[str], printer: "_Printer") -> Output:
     match words:
         case [verb, *rest] if verb in VERBS:
-            parser = parser_for(verb)
+            parser = configured(Parser(prog=f"ramet {verb}"), verb)
             # Intermixed, so that `join CODE --at HOST:PORT DIR` works too. argparse cannot with sub-commands.
             args = parser.parse_args(rest) if parser.actions else parser.parse_intermixed_args(rest)
             args.json = printer.as_json = hasattr(args, "json")

@@ -37,9 +37,12 @@ class ProgressBar:
                 _ERASE_LINE + safe(progress_line(progress))[: width - 1], end="", file=sys.stderr, flush=True
             )
 
+    def clear(self) -> None:
+        if self._visible:
+            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._visible:
-            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+        self.clear()

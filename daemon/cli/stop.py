@@ -16,5 +16,11 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> Output:
-    stopped = stop_daemon(Home.locate())
-    return Output({"stopped": stopped}, ["Stopped." if stopped else "No daemon was running."])
+    home = Home.locate()
+    stopped = stop_daemon(home)
+    lines = ["Stopped." if stopped else "No daemon was running."]
+    if stopped and home.socket_path.exists():
+        lines.append(
+            "systemd starts it again for the next ramet command; `ramet service uninstall` ends that."
+        )
+    return Output({"stopped": stopped}, lines)

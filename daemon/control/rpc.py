@@ -10,7 +10,6 @@ from ramet.crdt.errors import RametError
 
 REQUEST, RESPONSE, NOTIFICATION = 0, 1, 2
 MAX_REQUEST = 32 * 2**20
-MAX_ITEMS = 2**20
 
 # MessagePack strings must be UTF-8, and file names need not be. Those travel as this extension type.
 _RAW_TEXT = 1
@@ -49,27 +48,35 @@ class Decoder:
     """Bytes in, whole messages out. `bounded` is for requests; answers are as large as they need to be."""
 
     def __init__(self, *, bounded: bool) -> None:
-        limits = {"max_array_len": MAX_ITEMS, "max_map_len": MAX_ITEMS} if bounded else {}
-        self._unpacker = msgpack.Unpacker(
-            read_size=2**14, max_buffer_size=0, strict_map_key=bounded, ext_hook=_unwrap_raw_text, **limits
-        )
         self._bounded = bounded
-        self._fed = self._message_start = 0
+        self._pending = bytearray()
+        # It only finds where messages end. Nothing is built, so a length that lies allocates nothing.
+        self._scanner = msgpack.Unpacker(read_size=2**14, max_buffer_size=0)
+        self._start = 0
 
     def feed(self, data: bytes | bytearray) -> Iterator[list[Any]]:
-        self._fed += len(data)
+        self._pending += data
         try:
-            self._unpacker.feed(data)
-            for message in self._unpacker:
-                self._check_size(self._unpacker.tell())
-                self._message_start = self._unpacker.tell()
-                if not isinstance(message, list):
-                    raise ValueError("not an array")
-                yield message
+            self._scanner.feed(data)
+            while True:
+                self._scanner.skip()
+                yield self._take(self._scanner.tell() - self._start)
+        except msgpack.OutOfData:
+            self._check_size(len(self._pending))
         except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
-            raise MalformedError(f"not a MessagePack-RPC message: {error or type(error).__name__}") from None
-        self._check_size(self._fed)
+            raise MalformedError(f"not a MessagePack-RPC message ({type(error).__name__})") from None
 
-    def _check_size(self, end: int) -> None:
-        if self._bounded and end - self._message_start > MAX_REQUEST:
+    def _take(self, size: int) -> list[Any]:
+        self._check_size(size)
+        message = msgpack.unpackb(
+            self._pending[:size], strict_map_key=self._bounded, ext_hook=_unwrap_raw_text
+        )
+        del self._pending[:size]
+        self._start += size
+        if not isinstance(message, list):
+            raise MalformedError("not a MessagePack-RPC message, which is an array")
+        return message
+
+    def _check_size(self, size: int) -> None:
+        if self._bounded and size > MAX_REQUEST:
             raise MalformedError(f"a request is at most {MAX_REQUEST >> 20} MiB; send it in parts")

@@ -37,17 +37,25 @@ async def serve_control(
         if uid == os.geteuid():
             await _Connection(daemon, stream).run()
 
-    with inherited_socket() or _bound_socket(daemon.home) as listening:
+    with _listening_socket(daemon.home) as listening:
         listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
         task_status.started()
         await trio.serve_listeners(serve_client, [listener])
 
 
 @contextlib.contextmanager
-def _bound_socket(home: Home) -> Iterator[socket.socket]:
+def _listening_socket(home: Home) -> Iterator[socket.socket]:
     # Made under another name, so that whoever sees the file finds it private and listening.
     draft = home.socket_path.with_suffix(".new")
     draft.unlink(missing_ok=True)
+    if inherited := inherited_socket():
+        # The link outlives this process, so that the next call has systemd start another.
+        if os.path.realpath(inherited.getsockname()) != os.path.realpath(home.socket_path):
+            draft.symlink_to(inherited.getsockname())
+            draft.rename(home.socket_path)
+        with inherited:
+            yield inherited
+        return
     with socket.socket(socket.AF_UNIX) as listening:
         with home.short_path(draft.name) as address:
             listening.bind(address)

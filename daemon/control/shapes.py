@@ -15,6 +15,11 @@ class ProgressStatus(TypedDict):
     total: int
 
 
+class Differing(TypedDict):
+    count: int
+    paths: list[str]
+
+
 class SpaceStatus(TypedDict):
     name: str
     kind: str
@@ -26,6 +31,7 @@ class SpaceStatus(TypedDict):
     path: NotRequired[str]
     summary: NotRequired[str]
     progress: NotRequired[ProgressStatus | None]
+    differences: NotRequired[dict[str, Differing]]
 
 
 class Status(TypedDict):

@@ -27,8 +27,8 @@ MODULES = {
     "doctor": "methods.doctor",
     "compact": "methods.doctor",
     "ops": "methods.doctor",
-    "invite": "peers.methods",
-    "pair": "peers.methods",
+    "invite": "methods.pairing",
+    "pair": "methods.pairing",
     "photos": "photos.methods",
     "logs": "logs.methods",
 }

@@ -1,0 +1,87 @@
+"""Pair with another device, and show progress until the first sync ends. Starts the daemon if none runs.
+
+DIR is for notes. It may be new, empty, or your own copy: the two are merged, and nothing is deleted.
+Examples:
+  ramet join CODE ~/notes
+  ramet join CODE ~/notes --at 192.0.2.7:7420     # where mDNS does not reach: a VPN, a container
+"""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.cli.connect import running_client
+from ramet.daemon.cli.frame import Output, Parser, absolute
+from ramet.daemon.cli.progress import ProgressBar
+from ramet.daemon.cli.terminal import count, tell
+from ramet.daemon.client import Client
+from ramet.daemon.config import parse_address
+from ramet.daemon.control.shapes import SpaceStatus
+
+_PATHS_SHOWN = 5
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument(
+        "code", metavar="CODE", help="from `ramet share` or `ramet invite` on the other device"
+    )
+    parser.add_argument("dir", metavar="DIR", nargs="?", type=absolute)
+    parser.add_argument(
+        "--at", metavar="HOST:PORT", help="the other device's address, if mDNS cannot find it"
+    )
+
+
+def run(args: argparse.Namespace) -> Output:
+    if args.at:
+        parse_address(args.at)
+    client = running_client()
+    with ProgressBar() as bar:
+        bar.show({"what": "pairing"})
+        name = client.pair(code=args.code, at=args.at, options={"path": args.dir} if args.dir else {})[
+            "space"
+        ]
+    space = follow_first_sync(client, name)
+    result = {"space": name, "kind": space["kind"], "differences": space.get("differences", {})}
+    return Output({**result, "problems": space["problems"]}, _report(space))
+
+
+def follow_first_sync(client: Client, name: str) -> SpaceStatus:
+    """Show progress and problems until the space has all that its peers can give."""
+    told: set[str] = set()
+    with ProgressBar() as bar:
+        try:
+            for status in client.events("subscribe"):
+                space: SpaceStatus | None = next((s for s in status["spaces"] if s["name"] == name), None)
+                if space is None:
+                    break
+                if not space["joining"] and not space["busy"]:
+                    return space
+                for problem in space["problems"]:
+                    if problem not in told:
+                        told.add(problem)
+                        bar.clear()
+                        tell(f"problem: {problem}")
+                bar.show(space.get("progress") or _waiting(space))
+        except KeyboardInterrupt:
+            bar.clear()
+            tell("The daemon carries on with the sync; see `ramet status`.")
+            raise
+    raise RametError(f"this device left {name} before the first sync ended; join again with a new code")
+
+
+def _waiting(space: SpaceStatus) -> dict[str, Any]:
+    connected = any(peer["connected"] for peer in space["peers"])
+    return {"what": "receiving" if connected else "waiting for the other device"}
+
+
+def _report(space: SpaceStatus) -> Iterator[str]:
+    where = f" in {space['path']}" if "path" in space else ""
+    yield f"Joined {space['name']}{where}. {space.get('summary', '')}".rstrip()
+    for label, files in space.get("differences", {}).items():
+        if files["count"]:
+            yield f"{count(files['count'], 'file')} {label}:"
+            yield from (f"  {path}" for path in files["paths"][:_PATHS_SHOWN])
+            if files["count"] > _PATHS_SHOWN:
+                yield f"  and {files['count'] - _PATHS_SHOWN:,} more"
+    yield from (f"problem: {problem}" for problem in space["problems"])
