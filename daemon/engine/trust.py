@@ -1,0 +1,160 @@
+"""A space's membership on this device. Statements are durable before they take effect."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Self
+
+from ramet.crdt.clock import Writer, device_tag
+from ramet.protocol.membership import Card, describe_space
+from ramet.protocol.membership.member import Member, RemovedError, found
+from ramet.protocol.membership.names import label_of
+from ramet.protocol.membership.roster import Roster
+from ramet.protocol.membership.statement import Heard, Removal, id_of, parse
+from ramet.storage.disk import Disk
+from ramet.storage.keys import Identity, SpaceKey
+from ramet.storage.private import PrivateFiles
+
+__all__ = ["RemovedError", "Trust"]
+
+# Damage cuts a journal short without a sign, and a forgotten removal would let its target back in.
+_JOURNALS = ("members", "members.copy")
+
+
+class Trust:
+    def __init__(self, disk: Disk, identity: Identity, founding: bytes | None) -> None:
+        private = PrivateFiles(disk, identity)
+        self._journals = [private.journal(name) for name in _JOURNALS]
+        copies = [journal.read() for journal in self._journals]
+        stored = max(copies, key=len)
+        self._identity = identity
+        self._copies_agree = all(copy == stored for copy in copies)
+        self._load(stored or ([founding] if founding else []))
+        self._saved = len(stored)
+        self.space_id = self._member.space_id
+        self.space_name = self._member.founding.name
+        self.kind = self._member.founding.kind
+
+    @classmethod
+    def found(cls, disk: Disk, identity: Identity, device_name: str, space_name: str, kind: str) -> Self:
+        trust = cls(disk, identity, found(identity, device_name, space_name, kind).raw)
+        with trust._saving() as member:
+            member.sealing_key()
+        return trust
+
+    @classmethod
+    def open(cls, disk: Disk, identity: Identity, statements: Iterable[bytes] = ()) -> Self:
+        """`statements` are for joining. Without them, nothing is written."""
+        statements = list(statements)
+        if not statements:
+            return cls(disk, identity, None)
+        space_id = describe_space(statements)[0]
+        trust = cls(disk, identity, next(raw for raw in statements if id_of(raw) == space_id))
+        trust.receive(statements, {})
+        return trust
+
+    @property
+    def roster(self) -> Roster:
+        """To read, not to keep."""
+        return self._member.roster
+
+    def statements(self) -> list[bytes]:
+        """In the order that they were stored here. To read, not to change."""
+        return self._member.log
+
+    def digest(self) -> bytes:
+        return self._member.roster.digest()
+
+    def receive(self, statements: Iterable[bytes], vector: Mapping[Writer, int]) -> bool:
+        """Whether any was stored. `vector` names the frames accepted here, for vouching on a removal."""
+        before = self._saved
+        with self._saving() as member:
+            member.receive(statements, vector)
+        return self._saved != before
+
+    def admit(self, card: Card) -> None:
+        """Admit or readmit a device, and give it every key. Does nothing for a member."""
+        with self._saving() as member:
+            member.admit(card)
+
+    def remove(self, key: bytes, vector: Mapping[Writer, int]) -> None:
+        with self._saving() as member:
+            member.remove(key, vector)
+
+    def members(self) -> list[Card]:
+        return [self.roster.cards[key] for key in self.roster.members]
+
+    def is_member(self, key: bytes) -> bool:
+        return key in self._member.roster.members
+
+    def was_member(self, key: bytes) -> bool:
+        return key in self.roster.cards and not self.is_member(key)
+
+    def name_of(self, writer_or_key: bytes) -> str:
+        """Devices that share a name get the start of their id after it."""
+        roster = self.roster
+        tag = device_tag(writer_or_key)
+        key = writer_or_key if writer_or_key in roster.cards else roster.keys_by_tag.get(tag)
+        return tag.hex() if key is None else label_of(roster, key)
+
+    def sealing_key(self) -> SpaceKey:
+        """Mints one if need be, which adds a statement. Raises RemovedError if this device is out."""
+        key = self._member.keyring.sealing
+        if key is not None and self.is_member(self._identity.public_key):
+            return key
+        with self._saving() as member:
+            return member.sealing_key()
+
+    def key(self, key_id: bytes) -> SpaceKey | None:
+        return self._member.keyring.keys.get(key_id)
+
+    def keys(self) -> list[SpaceKey]:
+        return list(self._member.keyring.keys.values())
+
+    def signer(self, writer: Writer, seq: int) -> bytes | None:
+        """The key that must have signed this frame, or None if the frame does not count so far."""
+        return self._member.roster.signer(writer, seq)
+
+    def credentials(self) -> list[bytes]:
+        """The chain of admissions that leads to this device, for a member that has not heard of it."""
+        roster, chain = self.roster, {}
+        seat = roster.members.get(self._identity.public_key)
+        while seat is not None and seat in roster.admissions and seat not in chain:
+            chain[seat] = roster.admissions[seat].raw
+            seat = roster.admissions[seat].author
+        return list(reversed(chain.values()))
+
+    def notices(self, key: bytes) -> list[bytes]:
+        """What a former member is told: why it is out, and who has heard."""
+        roster = self.roster
+        admitters = {each.author.key for seat, each in roster.admissions.items() if seat.key == key}
+        return self.credentials() + [
+            each.raw
+            for each in roster.statements.values()
+            if (isinstance(each.body, Removal) and (each.body.seat.key in admitters | {key}))
+            or (isinstance(each.body, Heard) and each.body.seat.key == key)
+        ]
+
+    def _load(self, stored: list[bytes]) -> None:
+        self._member = Member(self._identity, [parse(raw, trusted=True) for raw in stored])
+
+    @contextmanager
+    def _saving(self) -> Iterator[Member]:
+        log = self._member.log
+        before = len(log)
+        try:
+            yield self._member
+            if len(log) > self._saved:
+                self._write(log)
+        except BaseException:
+            if len(log) > before:
+                self._load(log[:before])
+            raise
+
+    def _write(self, log: list[bytes]) -> None:
+        agree, self._copies_agree = self._copies_agree, False
+        for journal in self._journals:
+            if agree:
+                journal.append(log[self._saved :], sync=True)
+            else:
+                journal.rewrite(log)
+        self._copies_agree, self._saved = True, len(log)

@@ -1,0 +1,79 @@
+"""Which statements a device stores.
+
+A stolen device can sign anything and invent witnesses for it. Within the bare set, its story and the true
+one look alike. So once a device has heard that a seat is out, it takes no more of that seat's statements
+unless a member vouches for them.
+"""
+
+from collections.abc import Iterable
+
+from ramet.protocol.membership.roster import Roster
+from ramet.protocol.membership.statement import Admission, Heard, Removal, Seat, Statement
+
+MAX_WAITING = 1024
+MAX_WAITING_BYTES = 4 << 20
+
+
+class Gate:
+    """Refused statements wait in memory, since what justifies them may be just behind."""
+
+    def __init__(self, own_key: bytes) -> None:
+        self._own_key = own_key
+        self._waiting: dict[bytes, Statement] = {}
+
+    def select(self, roster: Roster, offered: Iterable[Statement]) -> list[Statement]:
+        """Those to store, out of `offered` and those that wait. None of them is in `roster` yet."""
+        for statement in offered:
+            self._waiting[statement.id] = statement
+        self._waiting = {i: each for i, each in self._waiting.items() if i not in roster.statements}
+        by_author: dict[Seat, list[Statement]] = {}
+        for statement in self._waiting.values():
+            by_author.setdefault(statement.author, []).append(statement)
+
+        taken: dict[bytes, Statement] = {}
+        queue = [
+            each
+            for each in self._waiting.values()
+            if each.author in roster.seats or each.id in roster.vouched_statements
+        ]
+        for statement in queue:
+            if statement.id in taken:
+                continue
+            taken[statement.id] = statement
+            body = statement.body
+            if isinstance(body, Removal | Heard):
+                queue += [self._waiting[i] for i in body.accepted if i in self._waiting]
+            elif isinstance(body, Admission) and statement.author not in roster.out:
+                queue += by_author.pop(body.seat, ()) if body.seat not in roster.out else ()
+        for statement in self._waiting.values():
+            if statement.id not in taken and self._is_appeal(roster, statement, taken.values()):
+                taken[statement.id] = statement
+        self._trim(taken)
+        return list(taken.values())
+
+    def _is_appeal(self, roster: Roster, statement: Statement, taken: Iterable[Statement]) -> bool:
+        """The first removal of its own remover by a seat that is out."""
+        body = statement.body
+        if not isinstance(body, Removal) or statement.author not in roster.out:
+            return False
+        known = [*(roster.statements[i] for i in roster.removals), *taken]
+        pairs = {(each.author, each.body.seat) for each in known if isinstance(each.body, Removal)}
+        if (body.seat, statement.author) not in pairs or (statement.author, body.seat) in pairs:
+            return False
+        # A device does not put itself out on the word of one that it removed: there may be nobody left.
+        return (
+            body.seat.key != self._own_key
+            or body.seat in roster.heard_by
+            or any(isinstance(each.body, Heard) and each.body.seat == body.seat for each in known)
+        )
+
+    def _trim(self, taken: dict[bytes, Statement]) -> None:
+        kept: list[Statement] = []
+        size = 0
+        for statement in reversed(self._waiting.values()):
+            if statement.id not in taken:
+                size += len(statement.raw)
+                if size > MAX_WAITING_BYTES or len(kept) == MAX_WAITING:
+                    break
+                kept.append(statement)
+        self._waiting = {statement.id: statement for statement in reversed(kept)}

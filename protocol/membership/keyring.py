@@ -1,0 +1,96 @@
+"""Space keys: which this device holds, who else has been given them, and which one is safe to seal under."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
+
+from ramet.protocol.membership.roster import Roster
+from ramet.protocol.membership.statement import WRAP_SIZE, Grant, Seat, Statement
+from ramet.storage.keys import KEY_ID_SIZE, SECRET_SIZE, Identity, SpaceKey, derive, tag_of
+
+_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+
+
+def _space_key(secret: bytes) -> SpaceKey:
+    return SpaceKey(derive(secret, "key id")[:KEY_ID_SIZE], secret)
+
+
+class Keyring:
+    def __init__(self, identity: Identity, space_id: bytes, roster: Roster) -> None:
+        self._identity = identity
+        self._info = b"ramet space key\0" + space_id
+        self._roster = roster
+        self._rulings = 0
+        self.keys: dict[bytes, SpaceKey] = {}
+        self.update(())
+
+    def update(self, added: Iterable[Statement]) -> None:
+        """Call after adding statements to the roster."""
+        roster = self._roster
+        if self._rulings != roster.rulings:
+            self._rulings, added = roster.rulings, roster.statements.values()
+            self._given: dict[bytes, set[bytes]] = {}
+            self._mints: dict[bytes, list[tuple[Seat, list[Seat]]]] = {}
+            self._safe: set[bytes] = set()
+        for statement in added:
+            if isinstance(statement.body, Grant):
+                self._note(statement.author, statement.body)
+        self.sealing = self.keys.get(min(self._safe & self.keys.keys(), default=b""))
+        """A key that no device that is out can have been given, if there is one."""
+
+    def mint(self) -> Grant:
+        key = _space_key(os.urandom(SECRET_SIZE))
+        return Grant(key.id, self._wraps(key, self._roster.members), sorted(self._roster.out))
+
+    def owed(self) -> Iterator[Grant]:
+        """What members lack, of the keys that this device holds."""
+        members = self._roster.members
+        for key in self.keys.values():
+            given = self._given.get(key.id, set())
+            if given >= self._roster.member_tags or not self._may_pass_on(key.id):
+                continue
+            yield Grant(key.id, self._wraps(key, [m for m in members if tag_of(m) not in given]), None)
+
+    def _may_pass_on(self, key_id: bytes) -> bool:
+        """Not while its minter knows of a removal that has yet to arrive here."""
+        roster = self._roster
+        return key_id in self._mints and all(
+            minter.key == self._identity.public_key
+            or minter not in roster.seats
+            or roster.seats.isdisjoint(excluded)
+            for minter, excluded in self._mints[key_id]
+        )
+
+    def _note(self, author: Seat, grant: Grant) -> None:
+        roster = self._roster
+        wrap = grant.wraps.get(self._identity.tag)
+        if wrap is not None and grant.key_id not in self.keys:
+            with contextlib.suppress(InvalidTag, ValueError):
+                key = _space_key(_SUITE.decrypt(wrap, self._identity.exchange_key, info=self._info))
+                if key.id == grant.key_id:
+                    self.keys[key.id] = key
+        if grant.excluded is not None:
+            self._mints.setdefault(grant.key_id, []).append((author, grant.excluded))
+        # A device that is out may have wrapped rubbish, or minted a key in order to keep reading.
+        if author in roster.seats:
+            self._given.setdefault(grant.key_id, set()).update(grant.wraps)
+            if grant.excluded is not None and self._excludes_all_out(grant.excluded):
+                self._safe.add(grant.key_id)
+
+    def _excludes_all_out(self, excluded: list[Seat]) -> bool:
+        # A seat that is in but excluded will not be given the key, and could not read what it seals.
+        return self._roster.out.issubset(excluded) and self._roster.seats.isdisjoint(excluded)
+
+    def _wraps(self, key: SpaceKey, members: Iterable[bytes]) -> dict[bytes, bytes]:
+        return {tag_of(member): self._wrap(key, member) for member in members}
+
+    def _wrap(self, key: SpaceKey, member: bytes) -> bytes:
+        exchange_key = X25519PublicKey.from_public_bytes(self._roster.cards[member].exchange_key)
+        try:
+            return _SUITE.encrypt(key.secret, exchange_key, info=self._info)
+        except ValueError:
+            return bytes(WRAP_SIZE)  # A point of low order: that member must not stop the others' keys.

@@ -1,0 +1,134 @@
+"""The statements of one space, and what follows from them, indexed for constant-time questions."""
+
+from collections.abc import Iterable
+
+from ramet.crdt.clock import Writer, device_tag
+from ramet.crdt.vector import Vector, advance
+from ramet.protocol.membership.card import Card
+from ramet.protocol.membership.statement import (
+    ID_SIZE,
+    Admission,
+    Founding,
+    Grant,
+    Heard,
+    Removal,
+    Seat,
+    Statement,
+)
+from ramet.protocol.membership.verdict import judge
+from ramet.storage.keys import tag_of
+
+
+class Roster:
+    """Every answer depends on the set of statements alone. Only a dispute costs a pass over all of them."""
+
+    def __init__(self, statements: Iterable[Statement]) -> None:
+        self.statements: dict[bytes, Statement] = {}
+        self.rulings = 0
+        """Goes up whenever seats may have left or returned."""
+        self._authors: set[Seat] = set()
+        self._removed_keys: set[bytes] = set()
+        for statement in statements:
+            self._store(statement)
+        self._judge()
+
+    def add(self, statements: Iterable[Statement]) -> None:
+        disputed = False
+        for statement in statements:
+            disputed = disputed or not self._is_routine(statement)
+            self._store(statement)
+            if not disputed:
+                if isinstance(statement.body, Admission):
+                    self.seats.add(statement.body.seat)
+                self.sound.add(statement.id)
+                self._index(statement)
+        if disputed:
+            self._judge()
+
+    def counts(self, statement_id: bytes) -> bool:
+        return statement_id in self.sound or statement_id in self.removals
+
+    def digest(self) -> bytes:
+        """Of the statements that count."""
+        return self._digest.to_bytes(ID_SIZE)
+
+    def signer(self, writer: Writer, seq: int) -> bytes | None:
+        key = self.keys_by_tag.get(device_tag(writer))
+        return key if key in self.members or 0 <= seq <= self.vouched_frames.get(writer, -1) else None
+
+    def _store(self, statement: Statement) -> None:
+        self.statements[statement.id] = statement
+        self._authors.add(statement.author)
+        if isinstance(statement.body, Removal):
+            self._removed_keys.add(statement.body.seat.key)
+
+    def _is_routine(self, statement: Statement) -> bool:
+        """Whether it is sound, and changes the standing of nothing else."""
+        if statement.author not in self.seats:
+            return False
+        match statement.body:
+            case Grant():
+                return True
+            case Heard(accepted=accepted):
+                return self.sound.issuperset(accepted)
+            case Admission(card=card) as admission:
+                known = card.key in self.cards or card.key in self._removed_keys
+                return not known and admission.seat not in self._authors
+        return False
+
+    def _judge(self) -> None:
+        self.seats, self.sound, self.removals = judge(self.statements)
+        self.rulings += 1
+        self.members: dict[bytes, Seat] = {}
+        self.member_tags: set[bytes] = set()
+        self.out: set[Seat] = set()
+        self.cards: dict[bytes, Card] = {}
+        self.admissions: dict[Seat, Statement] = {}
+        self._card_terms: dict[bytes, int] = {}
+        self.terms: dict[bytes, int] = {}
+        """The highest for each device, in or out."""
+        self.keys_by_tag: dict[bytes, bytes] = {}
+        self.keys_by_name: dict[str, set[bytes]] = {}
+        self.vouched_frames: Vector = {}
+        self.vouched_statements: set[bytes] = set()
+        self.heard_by: dict[Seat, set[bytes]] = {}
+        self._digest = 0
+        for statement in self.statements.values():
+            self._index(statement)
+
+    def _index(self, statement: Statement) -> None:
+        body = statement.body
+        if isinstance(body, Founding):
+            self._index_seat(statement.author, body.card, statement)
+        elif isinstance(body, Admission):
+            self._index_seat(body.seat, body.card, statement)
+        if not self.counts(statement.id):
+            return
+        self._digest ^= int.from_bytes(statement.id)
+        if isinstance(body, Removal | Heard):
+            advance(self.vouched_frames, body.frames)
+            self.heard_by.setdefault(body.seat, set()).add(statement.author.key)
+            if statement.id in self.sound:
+                self.vouched_statements.update(body.accepted)
+            if isinstance(body, Removal):
+                self._note_term(body.seat)
+
+    def _index_seat(self, seat: Seat, card: Card, admission: Statement) -> None:
+        self.admissions.setdefault(seat, admission)
+        self.keys_by_tag[tag_of(seat.key)] = seat.key
+        self._note_term(seat)
+        known = self.cards.get(seat.key)
+        latest = self._card_terms.get(seat.key, -1)
+        if known is None or (seat.term, card) > (latest, known):
+            if known is not None:
+                self.keys_by_name[known.name].remove(seat.key)
+            self.keys_by_name.setdefault(card.name, set()).add(seat.key)
+            self.cards[seat.key], self._card_terms[seat.key] = card, seat.term
+        if seat in self.seats:
+            self.members[seat.key] = max(seat, self.members.get(seat.key, seat))
+            self.member_tags.add(tag_of(seat.key))
+        else:
+            self.out.add(seat)
+
+    def _note_term(self, seat: Seat) -> None:
+        self.terms[seat.key] = max(seat.term, self.terms.get(seat.key, 0))

@@ -1,0 +1,166 @@
+"""The five kinds of signed statement, and their bytes."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
+
+from ramet.crdt.clock import DEVICE_TAG_SIZE, WRITER_SIZE, device_tag
+from ramet.crdt.vector import Vector
+from ramet.protocol.membership.card import KEY_SIZE, Card, card_from, is_name
+from ramet.protocol.wire import ProtocolError, pack, unpack
+from ramet.storage.errors import DamagedError, NewerFormatError
+from ramet.storage.keys import KEY_ID_SIZE, SIGNATURE_SIZE, Identity, tag_of, verify
+
+VERSION = 1
+MAX_STATEMENT_SIZE = 1 << 20
+MAX_TERM = 1 << 32
+ID_SIZE = 32
+NONCE_SIZE = 16
+WRAP_SIZE = 80
+_PURPOSE = "statement"
+
+
+class Seat(NamedTuple):
+    """One stay of a device in a space. Readmission gives a higher term, and revives nothing said before."""
+
+    key: bytes
+    term: int
+
+
+class Founding(NamedTuple):
+    card: Card
+    name: str
+    kind: str
+    nonce: bytes
+
+
+class Admission(NamedTuple):
+    card: Card
+    term: int
+
+    @property
+    def seat(self) -> Seat:
+        return Seat(self.card.key, self.term)
+
+
+class Removal(NamedTuple):
+    """Ends `seat` and the device's earlier ones, and vouches for the frames and statements named."""
+
+    seat: Seat
+    frames: Vector
+    accepted: list[bytes]
+
+
+class Heard(NamedTuple):
+    """The author knows that `seat` is out, and vouches for what it had accepted until then."""
+
+    seat: Seat
+    frames: Vector
+    accepted: list[bytes]
+
+
+class Grant(NamedTuple):
+    """A space key, wrapped for each device tag. The grant that mints a key says which seats were out."""
+
+    key_id: bytes
+    wraps: dict[bytes, bytes]
+    excluded: list[Seat] | None
+
+
+Body: TypeAlias = Founding | Admission | Removal | Heard | Grant
+_TYPE_NAMES = {Founding: "found", Admission: "admit", Removal: "remove", Heard: "heard", Grant: "grant"}
+
+
+class Statement(NamedTuple):
+    id: bytes
+    raw: bytes
+    space_id: bytes
+    author: Seat
+    body: Body
+
+
+def sign(identity: Identity, term: int, space_id: bytes, body: Body) -> Statement:
+    """`space_id` is empty for a founding, whose own id becomes the space's."""
+    signed = bytes([VERSION]) + pack([space_id, [identity.public_key, term], _TYPE_NAMES[type(body)], *body])
+    return parse(signed + identity.sign(_PURPOSE, signed), trusted=True)
+
+
+def id_of(raw: bytes) -> bytes:
+    return hashlib.sha256(raw).digest()
+
+
+def parse(raw: bytes, *, trusted: bool = False) -> Statement:
+    """`trusted` skips the signatures, for bytes that this device has checked before."""
+    _require(SIGNATURE_SIZE < len(raw) <= MAX_STATEMENT_SIZE and raw[0] > 0)
+    if raw[0] > VERSION:
+        raise NewerFormatError("this space's membership was written by a newer ramet; upgrade this device")
+    signed, signature = raw[:-SIGNATURE_SIZE], raw[-SIGNATURE_SIZE:]
+    try:
+        fields = unpack(signed[1:])
+    except ProtocolError:
+        raise _malformed() from None
+    _require(type(fields) is list and len(fields) > 2)
+    space_id, author = fields[0], _seat(fields[1])
+    if not trusted and not verify(author.key, _PURPOSE, signed, signature):
+        raise DamagedError("a membership statement is damaged or forged: its signature does not match")
+    body = _body(fields[2:], trusted)
+    statement_id = id_of(raw)
+    if isinstance(body, Founding):
+        _require(space_id == b"" and author == (body.card.key, 0))
+        space_id = statement_id
+    _require(_is_bytes(space_id, ID_SIZE))
+    return Statement(statement_id, raw, space_id, author, body)
+
+
+def describe_space(statements: Iterable[bytes]) -> tuple[bytes, str, str]:
+    """The id, name and kind of the space that these statements are about."""
+    for raw in statements:
+        statement = parse(raw)
+        if isinstance(statement.body, Founding):
+            return statement.id, statement.body.name, statement.body.kind
+    raise DamagedError("the statement that founded the space is missing; pair with a member again")
+
+
+def _body(fields: list[Any], trusted: bool) -> Body:
+    match fields:
+        case ["found", card, str(name), str(kind), nonce]:
+            _require(is_name(name) and is_name(kind) and _is_bytes(nonce, NONCE_SIZE))
+            return Founding(card_from(card, trusted=trusted), name, kind, nonce)
+        case ["admit", card, term]:
+            _require(_is_below(term, MAX_TERM))
+            return Admission(card_from(card, trusted=trusted), term)
+        case ["remove" | "heard" as type_name, subject, dict(frames), list(accepted)]:
+            seat = _seat(subject)
+            tag = tag_of(seat.key)
+            _require(all(_is_bytes(writer, WRITER_SIZE) and device_tag(writer) == tag for writer in frames))
+            _require(all(_is_below(seq, 1 << 63) for seq in frames.values()))
+            _require(all(_is_bytes(statement_id, ID_SIZE) for statement_id in accepted))
+            return (Removal if type_name == "remove" else Heard)(seat, frames, accepted)
+        case ["grant", key_id, dict(wraps), None | list() as excluded]:
+            _require(_is_bytes(key_id, KEY_ID_SIZE))
+            _require(all(_is_bytes(t, DEVICE_TAG_SIZE) and _is_bytes(w, WRAP_SIZE) for t, w in wraps.items()))
+            return Grant(key_id, wraps, None if excluded is None else [_seat(seat) for seat in excluded])
+    raise _malformed()
+
+
+def _seat(value: Any) -> Seat:
+    _require(type(value) is list and len(value) == 2)
+    _require(_is_bytes(value[0], KEY_SIZE) and _is_below(value[1], MAX_TERM))
+    return Seat(*value)
+
+
+def _is_bytes(value: object, size: int) -> bool:
+    return type(value) is bytes and len(value) == size
+
+
+def _is_below(value: object, limit: int) -> bool:
+    return type(value) is int and 0 <= value < limit
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise _malformed()
+
+
+def _malformed() -> DamagedError:
+    return DamagedError("a membership statement is malformed")

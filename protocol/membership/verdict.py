@@ -1,0 +1,88 @@
+"""The rules: which seats are in and which statements count, given a set of statements in no order.
+
+A removal takes away its target's power to remove, so the rules refer to their own negation. They are
+solved by the alternating fixpoint of well-founded semantics, and whatever stays undecided is out.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from ramet.protocol.membership.statement import Admission, Founding, Heard, Removal, Seat, Statement
+
+
+class Verdict(NamedTuple):
+    seats: set[Seat]
+    """Those that are in."""
+    sound: set[bytes]
+    """Statements by a seat that is in, and those that a sound statement vouches for."""
+    removals: set[bytes]
+    """Those that take effect: the sound ones, and both halves of a mutual removal."""
+
+
+def removals_in(statements: Iterable[Statement]) -> Iterator[tuple[Statement, Removal]]:
+    return ((each, each.body) for each in statements if isinstance(each.body, Removal))
+
+
+def judge(statements: Mapping[bytes, Statement]) -> Verdict:
+    by_author: dict[Seat, list[Statement]] = {}
+    founders = []
+    for statement in statements.values():
+        by_author.setdefault(statement.author, []).append(statement)
+        if isinstance(statement.body, Founding):
+            founders.append(statement.author)
+    removals = list(removals_in(statements.values()))
+    pairs = {(statement.author, removal.seat) for statement, removal in removals}
+    # Nobody can tell the honest one of two who removed each other, so the quicker must not win.
+    mutual = {statement.id for statement, removal in removals if (removal.seat, statement.author) in pairs}
+
+    def assuming(sound_removals: set[bytes]) -> Verdict:
+        ended: dict[bytes, int] = {}
+        known_to_removers: dict[bytes, list[tuple[int, set[bytes]]]] = {}
+        for statement, (seat, _, accepted) in removals:
+            if statement.id in sound_removals or statement.id in mutual:
+                ended[seat.key] = max(seat.term, ended.get(seat.key, 0))
+            if statement.id in sound_removals:
+                known_to_removers.setdefault(seat.key, []).append((seat.term, set(accepted)))
+        admitted = _admitted(founders, by_author, known_to_removers)
+        seats = {seat for seat in admitted if seat.term > ended.get(seat.key, -1)}
+        sound = _vouched([each.id for seat in seats for each in by_author.get(seat, ())], statements)
+        return Verdict(seats, sound, {statement.id for statement, _ in removals if statement.id in sound})
+
+    certain: set[bytes] = set()
+    while True:
+        possible = assuming(certain).removals
+        verdict = assuming(possible)
+        if verdict.removals == certain:
+            return Verdict(verdict.seats, verdict.sound, possible | mutual)
+        certain = verdict.removals
+
+
+def _admitted(
+    founders: list[Seat],
+    by_author: Mapping[Seat, list[Statement]],
+    known_to_removers: Mapping[bytes, list[tuple[int, set[bytes]]]],
+) -> set[Seat]:
+    """An admission by a removed seat holds only if whoever removed that seat knew of it."""
+    admitted, queue = set(founders), list(founders)
+    while queue:
+        author = queue.pop()
+        known = [ids for term, ids in known_to_removers.get(author.key, ()) if term >= author.term]
+        for statement in by_author.get(author, ()):
+            body = statement.body
+            if not isinstance(body, Admission) or body.seat in admitted:
+                continue
+            if all(statement.id in ids for ids in known):
+                admitted.add(body.seat)
+                queue.append(body.seat)
+    return admitted
+
+
+def _vouched(queue: list[bytes], statements: Mapping[bytes, Statement]) -> set[bytes]:
+    sound: set[bytes] = set()
+    while queue:
+        statement = statements.get(queue.pop())
+        if statement is not None and statement.id not in sound:
+            sound.add(statement.id)
+            if isinstance(statement.body, Removal | Heard):
+                queue += statement.body.accepted
+    return sound
