@@ -14,7 +14,7 @@ WRITER_SIZE = 16
 DOT_SIZE = 8 + WRITER_SIZE
 
 _COUNTER_BITS = 16
-# Past the year 6000. Refusing more leaves every honest device room to count on from any accepted clock.
+# Wall clocks are capped at half of this, in the year 4199, so even the wrongest leaves room to count on.
 MAX_CLOCK = 2**63
 
 

@@ -22,9 +22,9 @@ MAX_SEQ = 2**32 - 1
 MAX_PARTS = 2**16 - 1
 HASH_SIZE = 16
 NO_PREVIOUS = bytes(HASH_SIZE)
+COMPRESSED, BASE = 1, 2
 
 _HEADER = struct.Struct(">BB16sIHHHQ8s16s")
-_COMPRESSED, _BASE = 1, 2
 _COMPRESS_FROM = 256
 _MAX_NESTING = 64
 
@@ -45,7 +45,7 @@ class Header(NamedTuple):
 
     @property
     def is_base(self) -> bool:
-        return bool(self.flags & _BASE)
+        return bool(self.flags & BASE)
 
     @property
     def commit_seqs(self) -> range:
@@ -81,7 +81,7 @@ def header_of(raw: bytes) -> Header:
     header = Header._make(_HEADER.unpack_from(raw))
     if (
         header.version != VERSION
-        or header.flags > _COMPRESSED | _BASE
+        or header.flags > COMPRESSED | BASE
         or header.part >= min(header.parts, header.seq)
         or header.clock > MAX_CLOCK
         or (header.is_base and header.seq != header.part + 1)
@@ -132,7 +132,7 @@ class FrameCodec:
         plain = b"".join([b"\x9f", cbor2.dumps(wall_ms), cbor2.dumps(links), *entries, b"\xff"])
         body = plain
         if len(plain) >= _COMPRESS_FROM and len(packed := self._compressor.compress(plain)) < len(plain):
-            body, header = packed, header._replace(flags=header.flags | _COMPRESSED)
+            body, header = packed, header._replace(flags=header.flags | COMPRESSED)
         head = _HEADER.pack(*header)
         unsigned = head + self._sealer(header).seal(body, self._keyring.space_id + head)
         signature = identity.sign("frame", self._keyring.space_id + hashlib.sha256(unsigned).digest())
@@ -145,7 +145,7 @@ class FrameCodec:
         header = header_of(raw)
         context = self._keyring.space_id + raw[: _HEADER.size]
         body = self._sealer(header).open(memoryview(raw)[_HEADER.size : -SIGNATURE_SIZE], context)
-        if header.flags & _COMPRESSED:
+        if header.flags & COMPRESSED:
             try:
                 if not 0 <= zstandard.frame_content_size(body) <= MAX_BODY_SIZE:
                     raise DamagedError(f"a frame would unpack to over {MAX_BODY_SIZE >> 20} MiB")
@@ -164,20 +164,6 @@ class FrameCodec:
                 self._sealers.clear()
             self._sealers[name] = Sealer(derive(key.secret, "frame key", header.writer))
         return self._sealers[name]
-
-
-def new_header(
-    writer: Writer,
-    seq: int,
-    part: int,
-    parts: int,
-    count: int,
-    clock: int,
-    key: SpaceKey,
-    previous: bytes,
-    base: bool,
-) -> Header:
-    return Header(VERSION, _BASE if base else 0, writer, seq, part, parts, count, clock, key.id, previous)
 
 
 def _decode(header: Header, plain: bytes) -> Frame:

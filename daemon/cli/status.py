@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> Output:
 
 def _describe(status: Status) -> Iterator[str]:
     yield f"{status['device']}, listening on {status['listen']}"
+    yield from (f"problem: {problem}" for problem in status["problems"])
     if not status["spaces"]:
         yield "No spaces yet. Start with `ramet share DIR` or `ramet join CODE DIR`."
     for space in status["spaces"]:
@@ -45,6 +46,7 @@ def _details(space: SpaceStatus) -> Iterator[str]:
     if not space["peers"]:
         yield "no other device yet; `ramet invite` makes a code"
     yield from (f"problem: {problem}" for problem in space["problems"])
+    yield from (f"repaired: {repair}" for repair in space["repairs"])
 
 
 def peer_state(peer: PeerStatus) -> str:

@@ -26,6 +26,7 @@ class SpaceStatus(TypedDict):
     digest: str | None
     problems: list[str]
     peers: list[PeerStatus]
+    repairs: list[str]
     joining: bool
     busy: bool
     path: NotRequired[str]
@@ -37,6 +38,7 @@ class SpaceStatus(TypedDict):
 class Status(TypedDict):
     device: str
     listen: str
+    problems: list[str]
     spaces: list[SpaceStatus]
 
 

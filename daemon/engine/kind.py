@@ -35,6 +35,8 @@ class Kind(ABC, Generic[StateT]):
     """A frame waits for those that its author had seen. Otherwise ops come in any order, with gaps."""
     windowed: ClassVar[bool] = False
     """Each device drops old frames by itself. There are no bases, and peers compare heads, not digests."""
+    disposable: ClassVar[bool] = False
+    """The user's data also stands outside the state directory, so leaving may delete what is inside."""
 
     def __init__(self, space: Space) -> None:
         """`space.replica` is not open yet: wait for `opened`."""
@@ -89,7 +91,7 @@ class Kind(ABC, Generic[StateT]):
     def preview(self, state: StateT | None) -> None:
         """Show a peer's snapshot, read-only, while history arrives. None means that it has arrived."""
 
-    def answer(self, device: bytes, question: Any) -> Any:
+    async def answer(self, device: bytes, question: Any) -> Any:
         """Reply to another member's `Network.ask`."""
         raise RametError("this kind of space takes no questions")
 

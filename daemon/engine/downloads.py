@@ -1,0 +1,85 @@
+"""Blobs on their way in. Peers and remotes both come through here, so that none is fetched twice at once."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING
+
+from ramet.storage.blobs import BlobRef, BlobSink
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+
+
+class Downloads:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._active: set[BlobRef] = set()
+        self._stalled = False
+        self.arrivals = 0
+        """How many blobs have come into the store, each of which needs a sync."""
+        self._synced = 0
+        self.fetchers: list[Callable[[BlobRef], Awaitable[bool]]] = []
+
+    @property
+    def stalled(self) -> bool:
+        """No connected peer can supply what is wanted, so nobody waits for it."""
+        return self._stalled
+
+    @stalled.setter
+    def stalled(self, stalled: bool) -> None:
+        if stalled != self._stalled:
+            self._stalled = stalled
+            self._space.settled()
+
+    @property
+    def unsynced(self) -> bool:
+        return self._synced != self.arrivals
+
+    def note_synced(self, arrivals: int) -> None:
+        self._synced = arrivals
+        self._space.settled()
+
+    @property
+    def busy(self) -> bool:
+        if self._active or self.unsynced:
+            return True
+        return not self._stalled and bool(self._space.gossip.links) and any(True for _ in self.wanted())
+
+    def under_way(self, ref: BlobRef) -> bool:
+        return ref in self._active
+
+    def wanted(self) -> Iterator[BlobRef]:
+        yield from list(self._space.blobs.damaged)
+        yield from self._space.kind.wanted_blobs()
+
+    def start(self, ref: BlobRef) -> BlobSink | None:
+        """None if the blob is unwanted or already under way. Otherwise `end` must follow."""
+        if ref in self._active:
+            return None
+        blobs = self._space.blobs
+        sink = blobs.sink(ref) if ref in blobs.damaged else self._space.kind.blob_sink(ref)
+        if sink is not None:
+            self._active.add(ref)
+        return sink
+
+    def end(self, ref: BlobRef, finished: bool) -> None:
+        """Call after closing the sink."""
+        self._active.discard(ref)
+        if finished:
+            self.arrivals += self._space.blobs.needs_sync
+            self._space.kind.blob_arrived(ref)
+            self._space.restocked()
+        self._space.changed.fire()
+        self._space.settled()
+
+    async def fetch(self, ref: BlobRef) -> bool:
+        """Get one blob now, from wherever it can be had."""
+        while ref in self._active:
+            await self._space.changed.wait_past(self._space.changed.count)
+        if self._space.blobs.has(ref):
+            return True
+        for fetcher in list(self.fetchers):
+            if await fetcher(ref):
+                return True
+        return False

@@ -1,0 +1,99 @@
+"""A space, as gossip sees it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from ramet.crdt.clock import Writer
+from ramet.crdt.vector import Vector, covers
+from ramet.protocol.gossip.messages import BUSY, DIGEST_SIZE, WAITING, Condition, Snapshot
+from ramet.storage.checkout import Checkout
+from ramet.storage.index import Range
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+
+logger = logging.getLogger(__name__)
+
+# With fewer frames than this, the history itself is about as quick to send as the files that it makes.
+SNAPSHOT_FROM_FRAMES = 2000
+_MAX_SNAPSHOT_SIZE = 30 << 20
+
+
+class SpaceHolder:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._previewed: tuple[Vector, bytes] | None = None
+
+    def vector(self) -> Vector:
+        return self._space.replica.vector
+
+    def missing(self, vector: Mapping[Writer, int]) -> list[Range]:
+        signer = self._space.trust.signer
+        return [each for each in self._space.replica.missing(vector) if signer(each[0], each[1]) is not None]
+
+    def frames(self, ranges: list[Range]) -> Iterator[bytes]:
+        return self._space.replica.frames(ranges)
+
+    def take_frames(self, frames: list[bytes]) -> bool:
+        return len(self._space.receive(frames)) < len(frames)
+
+    def statements(self) -> list[bytes]:
+        return self._space.trust.statements()
+
+    def trust_digest(self) -> bytes:
+        return self._space.trust.digest()
+
+    def take_statements(self, statements: list[bytes]) -> None:
+        self._space.receive_statements(statements)
+
+    def condition(self) -> Condition:
+        space = self._space
+        if space.replica.needs_replay or space.busy():
+            return BUSY
+        if space.joining:
+            return WAITING
+        return bytes(DIGEST_SIZE) if space.kind.windowed else space.digest()[:DIGEST_SIZE]
+
+    def snapshot_for_newcomer(self) -> Snapshot | None:
+        space = self._space
+        if space.kind.windowed or space.replica.log.index.count < SNAPSHOT_FROM_FRAMES:
+            return None
+        if space.joining or space.kind.busy():
+            return None
+        state = space.replica.state.dump()
+        return Snapshot(dict(space.replica.vector), state) if len(state) <= _MAX_SNAPSHOT_SIZE else None
+
+    def take_snapshot(self, snapshot: Snapshot) -> None:
+        """Show it while history arrives. No op is ever applied to it, and it is never stored or passed on."""
+        space = self._space
+        if not space.joining or space.replica.vector or self._previewed is not None:
+            return
+        state = space.kind.new_state(lambda topic: [])
+        try:
+            state.load(snapshot.state)
+            self._previewed = snapshot.vector, state.digest()
+        except ValueError:
+            logger.warning("a peer's snapshot does not load; waiting for the history instead")
+            return
+        space.kind.preview(state)
+        space.changed.fire()
+
+    def end_preview(self) -> None:
+        """Drop the peer's snapshot for the state that the ops gave, and report it if the two disagree."""
+        if self._previewed is None:
+            return
+        (vector, digest), self._previewed = self._previewed, None
+        replica = self._space.replica
+        self._space.kind.preview(None)
+        if not covers(replica.vector, vector) or not covers(vector, replica.floors):
+            return  # The ops that made it are not all here, or have been folded since.
+        state = replica.state
+        if replica.vector != vector:
+            then = Checkout(replica.log, replica.rules)
+            then.replay(upto=vector)
+            state = then.state
+        if state.digest() != digest:
+            self._space.note_repair("a peer's snapshot disagreed with the ops, and was dropped")

@@ -1,0 +1,59 @@
+"""How a space stands: what `status` shows and what `wait` waits for."""
+
+from typing import Any
+
+from ramet.crdt.vector import Vector, covers
+from ramet.daemon.engine.space import Space
+from ramet.protocol.gossip.link import Link
+
+
+def links_of(space: Space, key: bytes) -> list[Link]:
+    """There are several if that device's disk was cloned."""
+    return [link for peer, link in space.gossip.links.items() if peer.startswith(key)]
+
+
+def holds(space: Space, link: Link, vector: Vector) -> bool:
+    """Whether the peer has `vector` durably and has done all that follows from it, and likewise we its."""
+    if link.vector is None or not covers(link.vector, vector):
+        return False
+    if space.kind.windowed:  # Records may never stop coming, so there is no lull to wait for.
+        return True
+    return type(link.condition) is bytes and not link.promising
+
+
+def status_of(space: Space) -> dict[str, Any]:
+    peers = []
+    for card in space.trust.members():
+        links = links_of(space, card.key)
+        if not card.paper and (card.key != space.identity.public_key or links):
+            in_sync = bool(links) and all(map(space.in_sync, links))
+            peers.append(
+                {"name": space.trust.name_of(card.key), "connected": bool(links), "in_sync": in_sync}
+            )
+    return {
+        **space.kind.status(),
+        **{key: read() for key, read in space.extra_status.items()},
+        "name": space.name,
+        "kind": space.kind_name,
+        "digest": space.shown_digest().hex(),
+        "problems": problems_of(space),
+        "repairs": list(space.repairs),
+        "peers": peers,
+        "joining": space.joining,
+        "busy": space.busy() or space.gossip.wanting,
+    }
+
+
+def problems_of(space: Space) -> list[str]:
+    problems = [*space.problems.values(), *space.kind.problems()]
+    advice = "connect a device or remote that has a copy, or go on without it by `ramet doctor --repair`"
+    problems += [f"{cause}; {advice}" for cause in space.replica.log.damaged.values()]
+    problems += [
+        f"the stored blob {ref.id.hex()[:16]} is damaged; connect a device or remote that has a copy"
+        for ref in list(space.blobs.damaged)
+    ]
+    problems += [
+        f"{name} holds the same ops and another state; run `ramet doctor --repair` on both devices"
+        for name in space.diverged_peers()
+    ]
+    return problems

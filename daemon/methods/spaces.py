@@ -1,0 +1,121 @@
+"""Control methods for spaces as such, whatever their kind."""
+
+from collections.abc import Callable
+from typing import Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.vector import Vector
+from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.engine.space import Space
+from ramet.daemon.engine.standing import holds, links_of
+from ramet.daemon.host import Daemon
+
+_EVENT_PAUSE = 0.1
+
+
+async def status(daemon: Daemon) -> dict[str, Any]:
+    return daemon.status()
+
+
+async def subscribe(daemon: Daemon, *, emit: Emit) -> None:
+    last = None
+    while True:
+        seen, current = daemon.changed.count, daemon.status()
+        if current != last:
+            await emit(current)
+            last = current
+        await trio.sleep(_EVENT_PAUSE)
+        if not any(space["busy"] for space in current["spaces"]):  # Progress fires no signal.
+            await daemon.changed.wait_past(seen)
+
+
+async def create(
+    daemon: Daemon, *, kind: str, name: str, options: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    return {"space": daemon.create_space(kind, name, options or {}).name}
+
+
+async def leave(daemon: Daemon, *, space: str | None = None) -> dict[str, Any]:
+    found = daemon.find(space)
+    kept = await daemon.leave(found)
+    return {"space": found.name, "kept": str(kept) if kept else found.settings.get("path")}
+
+
+async def stop(daemon: Daemon) -> dict[str, Any]:
+    async def stop_once_answered() -> None:
+        await trio.sleep(0.01)
+        daemon.stop()
+
+    daemon.nursery.start_soon(stop_once_answered)
+    return {}
+
+
+async def wait(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    local: bool = False,
+    peer: str | None = None,
+    timeout: float | None = None,
+) -> dict[str, Any]:
+    spaces = list(daemon.spaces.values()) if space is None and daemon.spaces else [daemon.find(space)]
+    if peer is not None:
+        spaces = [each for each in spaces if _keys_named(each, peer)]
+        if not spaces:
+            raise RametError(f"no other device is named {peer!r}; `ramet status` lists them")
+    obstacle: str | None = "changes are still being recorded"
+
+    async def until_clear(each: Space, find_obstacle: Callable[[], str | None]) -> None:
+        nonlocal obstacle
+        while (obstacle := find_obstacle()) is not None:
+            await daemon.changed.wait_past(daemon.changed.count)
+            if each.id not in daemon.spaces:
+                raise RametError(f"this device has left {each.name}")
+
+    with trio.move_on_after(float("inf") if timeout is None else max(timeout, _EVENT_PAUSE)):
+        for each in spaces:
+            await _wait_for(each, local, peer, until_clear)
+        return {"spaces": [each.name for each in spaces]}
+    raise RametError(f"timed out: {obstacle or 'changes are still being recorded'}; see `ramet status`")
+
+
+async def _wait_for(space: Space, local: bool, peer: str | None, until_clear: Callable[..., Any]) -> None:
+    waiting = f"{space.name} is still waiting for its history from another device"
+    await until_clear(space, lambda: waiting if space.joining and not space.kind.windowed else None)
+    await space.kind.flush()
+    if not local:
+        recorded = dict(space.replica.vector)
+        await until_clear(space, lambda: _obstacle(space, peer, recorded))
+
+
+def _obstacle(space: Space, peer: str | None, recorded: Vector) -> str | None:
+    keys = _keys_named(space, peer) if peer else [card.key for card in space.trust.members()]
+    links = [(key, link) for key in keys for link in links_of(space, key)]
+    if not links:
+        return f"{peer} is not connected" if peer else f"no other device of {space.name} is connected"
+    for key, link in links:
+        if not holds(space, link, recorded):
+            return f"{space.trust.name_of(key)} does not hold all of {space.name} yet"
+    return f"{space.name} is still busy here" if space.busy() else None
+
+
+def _keys_named(space: Space, name: str) -> list[bytes]:
+    return [
+        card.key
+        for card in space.trust.members()
+        if name in (card.name, space.trust.name_of(card.key))
+        and not card.paper
+        and (card.key != space.identity.public_key or links_of(space, card.key))
+    ]
+
+
+METHODS: dict[str, Method] = {
+    "status": status,
+    "subscribe": subscribe,
+    "create": create,
+    "leave": leave,
+    "stop": stop,
+    "wait": wait,
+}

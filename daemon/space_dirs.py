@@ -1,0 +1,62 @@
+"""The layout of the state directory, and its format version."""
+
+import os
+import shutil
+from pathlib import Path
+
+from ramet.daemon.engine.space import RECORD_FILE
+from ramet.storage.disk import RealDisk, replace_file
+from ramet.storage.errors import DamagedError, NewerFormatError
+
+FORMAT = 1
+_FORMAT_FILE = "format"
+
+
+def check_format(state_dir: Path) -> None:
+    """Refuse a directory that a newer ramet wrote, before anything in it is touched."""
+    path = state_dir / _FORMAT_FILE
+    if not path.exists():
+        replace_file(RealDisk(state_dir), _FORMAT_FILE, b"%d\n" % FORMAT)
+    text = path.read_bytes().strip()
+    if not text.isdigit():
+        raise DamagedError(f"{path} should hold a format number such as {FORMAT}; restore it from a backup")
+    if int(text) > FORMAT:
+        raise NewerFormatError(
+            f"a newer ramet wrote {state_dir} (format {int(text)}, and this one reads {FORMAT}); "
+            "upgrade ramet on this device. Nothing was changed"
+        )
+
+
+class SpaceDirs:
+    """`spaces/` has a directory for each space in use, and `left/` one for each that holds data still."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._root = RealDisk(state_dir)
+        self._spaces = self._root.sub("spaces")
+
+    def existing(self) -> list[RealDisk]:
+        disks = [RealDisk(Path(self._spaces.path, name)) for name in self._spaces.names()]
+        return [disk for disk in disks if Path(disk.path, RECORD_FILE).exists()]
+
+    def new(self) -> RealDisk:
+        return self._spaces.sub(os.urandom(8).hex())
+
+    def for_joining(self, space_id: bytes) -> RealDisk:
+        """With what this device held when it left, if it was a member before."""
+        disk, left = self.new(), Path(self._root.path, "left", space_id.hex()[:16])
+        if left.exists():
+            left.rename(disk.path)
+            self._spaces.sync_names()
+        return disk
+
+    def set_aside(self, disk: RealDisk, space_id: bytes) -> Path:
+        left = self._root.sub("left")
+        target = Path(disk.path).rename(Path(left.path, space_id.hex()[:16]))
+        left.sync_names()
+        self._spaces.sync_names()
+        return target
+
+    def discard(self, disk: RealDisk) -> None:
+        disk.remove(RECORD_FILE)
+        disk.sync_names()
+        shutil.rmtree(disk.path)

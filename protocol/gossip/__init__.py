@@ -1,0 +1,1 @@
+"""Spreading frames and statements between the members of one space."""

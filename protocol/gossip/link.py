@@ -1,0 +1,46 @@
+"""What one device knows of one peer, and still owes it."""
+
+from ramet.crdt.clock import Writer
+from ramet.crdt.vector import Vector
+from ramet.protocol.gossip.messages import BUSY, Condition, Message
+from ramet.storage.index import Range
+
+
+class Link:
+    def __init__(self, tag: bytes, greeted_with: Vector) -> None:
+        self.tag = tag
+        """What the peer's writers start with."""
+        self.queue: list[Message] = []
+
+        # The peer, as it last described itself.
+        self.greeted_with: Vector | None = greeted_with
+        self.vector: Vector | None = None
+        self.condition: Condition = BUSY
+        self.stock = 0
+        self.updates = 0
+
+        # What we may want from it.
+        self.promising: dict[Writer, None] = {}
+        """Writers of which it has frames that we lack."""
+        self.promising_since = 0.0
+        self.barren: Vector = {}
+        """It has nothing for us up to here. That describes this peer only, so others are still asked."""
+        self.asked: list[Range] | None = None
+        self.asked_at = 0.0
+
+        # What it has been told. Nothing goes out until its Hello has come.
+        self.listening = False
+        self.statements_sent = 0
+        self.its_statements: set[bytes] = set()
+        self.untold: dict[Writer, None] = {}
+        self.told: tuple[Condition, int] | None = None
+        self.told_at = float("-inf")
+        self.busy_news_since: float | None = None
+        self.owes_receipt = False
+        self.wants: list[Range] | None = None
+        self.pushed: Vector = {}
+        self.outbox: list[bytes] = []
+        self.outbox_bytes = 0
+
+        self.due: float | None = None
+        """When something held back should go."""

@@ -1,0 +1,125 @@
+"""The gossip messages. Each is a MessagePack array: its number, then its fields."""
+
+from collections.abc import Callable
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from ramet.crdt.clock import WRITER_SIZE
+from ramet.crdt.vector import Vector
+from ramet.protocol.gossip.summary import ALL_BUCKETS, EMPTY_SUMMARY
+from ramet.protocol.wire import ProtocolError, expect, pack, unpack
+from ramet.storage.frame import MAX_SEQ
+from ramet.storage.index import Range
+
+BUSY: Final = 0
+WAITING: Final = 1
+"""Idle, but possibly short of history."""
+DIGEST_SIZE = 12
+Condition: TypeAlias = bytes | int
+"""BUSY, WAITING, or the digest of a device that has nothing left to do."""
+
+UNASKED, ANSWER_PART, ANSWER_END = range(3)
+
+
+class Hello(NamedTuple):
+    summary: bytes
+    trust_digest: bytes
+
+
+class Holdings(NamedTuple):
+    """The sender's vector in `buckets`. In the others it equals the one in the receiver's Hello."""
+
+    buckets: int
+    entries: Vector
+
+
+class Update(NamedTuple):
+    frames: list[bytes]
+    entries: Vector
+    """Those of the sender's vector that rose since its last message, unless `frames` shows it."""
+    condition: Condition
+    stock: int
+    """Changes when the sender gains something that its vector does not show: a blob, or a gap's frames."""
+    answer: int
+
+
+class Want(NamedTuple):
+    ranges: list[Range]
+
+
+class Statements(NamedTuple):
+    statements: list[bytes]
+
+
+class Snapshot(NamedTuple):
+    vector: Vector
+    state: bytes
+
+
+Message: TypeAlias = Hello | Holdings | Update | Want | Statements | Snapshot
+
+
+def _within(low: int, high: int) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        if not low <= expect(value, int) <= high:
+            raise ProtocolError("the peer sent a number that is out of range")
+        return int(value)
+
+    return check
+
+
+def _sized(size: int) -> Callable[[Any], bytes]:
+    def check(value: Any) -> bytes:
+        if len(expect(value, bytes)) != size:
+            raise ProtocolError(f"the peer sent {len(value)} bytes where {size} belong")
+        return bytes(value)
+
+    return check
+
+
+_writer, _seq = _sized(WRITER_SIZE), _within(1, MAX_SEQ)
+
+
+def _bytes(value: Any) -> bytes:
+    return expect(value, bytes)
+
+
+def _byte_strings(value: Any) -> list[bytes]:
+    return [expect(each, bytes) for each in expect(value, list)]
+
+
+def _vector(value: Any) -> Vector:
+    return {_writer(writer): _seq(seq) for writer, seq in expect(value, dict).items()}
+
+
+def _ranges(value: Any) -> list[Range]:
+    if any(len(expect(each, list)) != 3 for each in expect(value, list)):
+        raise ProtocolError("the peer sent a malformed range")
+    return [(_writer(writer), _seq(low), _seq(high)) for writer, low, high in value]
+
+
+def _condition(value: Any) -> Condition:
+    return _sized(DIGEST_SIZE)(value) if type(value) is bytes else _within(BUSY, WAITING)(value)
+
+
+_FIELDS: dict[Callable[..., Message], tuple[Callable[[Any], Any], ...]] = {
+    Hello: (_sized(len(EMPTY_SUMMARY)), _bytes),
+    Holdings: (_within(0, ALL_BUCKETS), _vector),
+    Update: (_byte_strings, _vector, _condition, _within(0, 2**63), _within(UNASKED, ANSWER_END)),
+    Want: (_ranges,),
+    Statements: (_byte_strings,),
+    Snapshot: (_vector, _bytes),
+}
+_TYPES = list(_FIELDS)
+
+
+def encode(message: Message) -> bytes:
+    return pack([_TYPES.index(type(message)), *message])
+
+
+def decode(data: bytes) -> Message:
+    number, *fields = expect(unpack(data), list) or [None]
+    message_type = _TYPES[_within(0, len(_TYPES) - 1)(number)]
+    checks = _FIELDS[message_type]
+    if len(fields) != len(checks):
+        raise ProtocolError("the peer sent a message with the wrong number of fields")
+    return message_type(*(check(field) for check, field in zip(checks, fields, strict=True)))

@@ -1,0 +1,301 @@
+"""One device's side of gossip: messages in, messages out, no I/O.
+
+An author pushes its new frames to its peers at once. Everyone else only says what it holds, and whoever lacks
+something asks one peer for it. A frame therefore reaches each device once, however many links there are.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Protocol
+
+from ramet.crdt.clock import Writer, device_tag
+from ramet.crdt.vector import Vector, advance
+from ramet.protocol.gossip import summary
+from ramet.protocol.gossip.link import Link
+from ramet.protocol.gossip.messages import (
+    ANSWER_END,
+    ANSWER_PART,
+    BUSY,
+    UNASKED,
+    Condition,
+    Hello,
+    Holdings,
+    Message,
+    Snapshot,
+    Statements,
+    Update,
+    Want,
+    decode,
+    encode,
+)
+from ramet.protocol.wire import ProtocolError
+from ramet.storage.frame import header_of
+from ramet.storage.index import Range
+
+BATCH_BYTES = 512 << 10
+BATCH_FRAMES = 500
+_OUTBOX_BYTES = 2 << 20  # A peer that falls further behind asks for the rest at its own pace.
+_AUTHOR_FIRST = 1.0  # How long to expect a frame from its author before asking a relay.
+_ANSWER_PATIENCE = 3.0  # How long a slow peer may keep us from asking another.
+_ANSWER_LIMIT = 10.0  # How long it may keep us from calling ourselves settled.
+_RECEIPT_DELAY = 0.025  # A receipt waits this long for the work to end, and is then one message, not two.
+_PAUSE_PER_LINK = 0.02  # The more peers, the less often each hears what we got from the others.
+
+
+class Holder(Protocol):
+    """The space that is being gossiped."""
+
+    def vector(self) -> Vector: ...
+    def missing(self, vector: Mapping[Writer, int]) -> list[Range]:
+        """Frames up to `vector` that are lacking here and would count."""
+
+    def frames(self, ranges: list[Range]) -> Iterator[bytes]: ...
+    def take_frames(self, frames: list[bytes]) -> bool:
+        """Returns whether any was new."""
+
+    def statements(self) -> list[bytes]: ...
+    def trust_digest(self) -> bytes: ...
+    def take_statements(self, statements: list[bytes]) -> None: ...
+    def condition(self) -> Condition: ...
+    def snapshot_for_newcomer(self) -> Snapshot | None: ...
+    def take_snapshot(self, snapshot: Snapshot) -> None: ...
+
+
+class Node:
+    def __init__(self, holder: Holder, monotonic: Callable[[], float]) -> None:
+        self._holder = holder
+        self._now = monotonic
+        self.links: dict[bytes, Link] = {}
+        self._linked_tags: Counter[bytes] = Counter()
+        self._promising: set[Link] = set()
+        self._asking: Link | None = None
+        self._stock = 0
+
+    @property
+    def wanting(self) -> bool:
+        """Whether a peer has frames that we lack."""
+        return bool(self._promising)
+
+    def link_up(self, peer: bytes, tag: bytes) -> None:
+        self.link_down(peer)
+        link = self.links[peer] = Link(tag, dict(self._holder.vector()))
+        link.queue.append(Hello(summary.summarise(self._holder.vector()), self._holder.trust_digest()))
+        self._linked_tags[tag] += 1
+
+    def link_down(self, peer: bytes) -> None:
+        if (link := self.links.pop(peer, None)) is not None:
+            self._linked_tags[link.tag] -= 1
+            self._promising.discard(link)
+            if self._asking is link:
+                self._asking = None
+
+    def deadline(self) -> float | None:
+        return min((link.due for link in self.links.values() if link.due is not None), default=None)
+
+    def release_due(self) -> bool:
+        """Whether a link has reached its deadline, and so should be polled."""
+        now = self._now()
+        due = [link for link in self.links.values() if link.due is not None and link.due <= now]
+        for link in due:
+            link.due = None
+        return bool(due)
+
+    # News from the holder.
+
+    def authored(self, frames: list[bytes]) -> None:
+        first, size = header_of(frames[0]), sum(map(len, frames))
+        for link in self.links.values():
+            link.untold[first.writer] = None
+            if link.vector is None or not link.listening or link.outbox_bytes + size > _OUTBOX_BYTES:
+                continue
+            if max(link.pushed.get(first.writer, 0), link.vector.get(first.writer, 0)) == first.seq - 1:
+                link.outbox += frames
+                link.outbox_bytes += size
+                link.pushed[first.writer] = first.seq + len(frames) - 1
+
+    def gained(self, writers: Iterable[Writer]) -> None:
+        news = dict.fromkeys(writers)
+        for link in self.links.values():
+            link.untold |= news
+        for link in list(self._promising):
+            self._missing_from(link)
+
+    def restocked(self) -> None:
+        self._stock += 1
+
+    def replayed(self) -> None:
+        """The vector may have jumped, or fallen back after damage."""
+        for link in self.links.values():
+            if link.listening:
+                self._tell_holdings(link, summary.ALL_BUCKETS)
+        self.ask_afresh()
+
+    def ask_afresh(self) -> None:
+        """Frames that were of no use may be now."""
+        for link in self.links.values():
+            link.barren = {}
+            self._consider(link, link.vector or ())
+
+    # Messages in.
+
+    def receive(self, peer: bytes, data: bytes) -> None:
+        link = self.links[peer]
+        match decode(data):
+            case Hello() as hello if not link.listening:
+                self._on_hello(link, hello)
+            case Holdings(buckets, entries):
+                shared = summary.entries_in(link.greeted_with or {}, ~buckets)
+                link.vector, link.greeted_with = shared | entries, None
+                link.condition, link.barren, link.pushed = BUSY, {}, {}
+                self._consider(link, link.vector)
+            case Update() as update if link.vector is not None:
+                self._on_update(link, link.vector, update)
+            case Want(ranges) if link.listening:
+                link.wants = ranges
+            case Statements(statements):
+                link.its_statements = set(statements)
+                self._holder.take_statements(statements)
+            case Snapshot() as snapshot:
+                self._holder.take_snapshot(snapshot)
+            case message:
+                raise ProtocolError(f"the peer sent {type(message).__name__} out of turn")
+
+    def _on_hello(self, link: Link, hello: Hello) -> None:
+        link.listening = True
+        if hello.trust_digest == self._holder.trust_digest():
+            link.statements_sent = len(self._holder.statements())
+        if hello.summary == summary.EMPTY_SUMMARY and (snapshot := self._holder.snapshot_for_newcomer()):
+            link.queue.append(snapshot)
+        self._tell_holdings(link, summary.differing(summary.summarise(self._holder.vector()), hello.summary))
+
+    def _on_update(self, link: Link, vector: Vector, update: Update) -> None:
+        shown = _tops(update.frames)
+        advance(shown, update.entries)
+        advance(vector, shown)
+        link.condition = update.condition
+        link.updates += 1
+        link.owes_receipt |= bool(update.frames)
+        progressed = bool(update.frames) and self._holder.take_frames(update.frames)
+        if update.answer != UNASKED and link.asked is not None:
+            if update.answer == ANSWER_END or not progressed:
+                advance(link.barren, {writer: high for writer, _, high in link.asked})
+            link.asked = None
+            if self._asking is link:
+                self._asking = None
+        reopened = []
+        if update.stock != link.stock:
+            link.stock, reopened, link.barren = update.stock, list(link.barren), {}
+        self._consider(link, [*shown, *reopened])
+
+    def _consider(self, link: Link, writers: Iterable[Writer]) -> None:
+        if not link.promising:
+            link.promising_since = self._now()
+        link.promising |= dict.fromkeys(writers)
+        self._missing_from(link)
+
+    def _missing_from(self, link: Link) -> list[Range]:
+        theirs = link.vector or {}
+        ranges = [
+            (writer, max(low, link.barren.get(writer, 0) + 1), high)
+            for writer, low, high in self._holder.missing({w: theirs.get(w, 0) for w in link.promising})
+            if high > link.barren.get(writer, 0)
+        ]
+        link.promising = dict.fromkeys(writer for writer, _, _ in ranges)
+        stalled = link.asked is not None and self._now() >= link.asked_at + _ANSWER_LIMIT
+        (self._promising.add if ranges and not stalled else self._promising.discard)(link)
+        return ranges
+
+    # Messages out.
+
+    def poll(self, peer: bytes) -> list[bytes]:
+        link = self.links[peer]
+        link.due = None
+        news: list[Message | None] = []
+        if link.listening:
+            want = self._want_from(link)
+            news = [self._update_for(link), want]
+        # Statements go ahead of the frames that need their keys.
+        queued, link.queue = link.queue, []
+        hello = [message for message in queued if type(message) is Hello]
+        messages = [*hello, self._statements_for(link), *queued[len(hello) :], *news]
+        return [encode(message) for message in messages if message is not None]
+
+    def _tell_holdings(self, link: Link, buckets: int) -> None:
+        link.queue.append(Holdings(buckets, summary.entries_in(self._holder.vector(), buckets)))
+        link.untold, link.told, link.outbox, link.outbox_bytes = {}, None, [], 0
+
+    def _statements_for(self, link: Link) -> Statements | None:
+        statements = self._holder.statements()
+        if not link.listening or link.statements_sent == len(statements):
+            return None
+        unsent = [each for each in statements[link.statements_sent :] if each not in link.its_statements]
+        link.statements_sent, link.its_statements = len(statements), set()
+        return Statements(unsent) if unsent else None
+
+    def _update_for(self, link: Link) -> Update | None:
+        condition = BUSY if self.wanting else self._holder.condition()
+        if link.wants is not None:
+            frames, answer = self._batch(link.wants)
+            link.wants = None
+        elif link.outbox:
+            frames, answer = link.outbox, UNASKED
+            link.outbox, link.outbox_bytes = [], 0
+        elif self._time_to_tell(link, condition):
+            frames, answer = [], UNASKED
+        else:
+            return None
+        vector, shown = self._holder.vector(), _tops(frames)
+        entries = {w: vector[w] for w in link.untold if vector.get(w, 0) > shown.get(w, 0)}
+        link.untold, link.told, link.told_at = {}, (condition, self._stock), self._now()
+        link.owes_receipt, link.busy_news_since = False, None
+        return Update(frames, entries, condition, self._stock, answer)
+
+    def _batch(self, ranges: list[Range]) -> tuple[list[bytes], int]:
+        frames: list[bytes] = []
+        size = 0
+        for frame in self._holder.frames(ranges):
+            if frames and (size + len(frame) > BATCH_BYTES or len(frames) == BATCH_FRAMES):
+                return frames, ANSWER_PART
+            frames.append(frame)
+            size += len(frame)
+        return frames, ANSWER_END
+
+    def _time_to_tell(self, link: Link, condition: Condition) -> bool:
+        if link.told is None:
+            return True
+        if not link.untold and link.told == (condition, self._stock):
+            link.busy_news_since = None
+            return False
+        due = float("-inf") if link.owes_receipt else link.told_at + _PAUSE_PER_LINK * (len(self.links) - 1)
+        if condition == BUSY:
+            if link.busy_news_since is None:
+                link.busy_news_since = self._now()
+            due = max(due, link.busy_news_since + _RECEIPT_DELAY)
+        return self._reached(link, due)
+
+    def _want_from(self, link: Link) -> Want | None:
+        if not link.promising or not (ranges := self._missing_from(link)):
+            return None
+        if link.asked is not None:
+            self._reached(link, link.asked_at + _ANSWER_LIMIT)
+            return None
+        due = float("-inf") if self._asking is None else self._asking.asked_at + _ANSWER_PATIENCE
+        if all(device_tag(w) != link.tag and self._linked_tags[device_tag(w)] for w in link.promising):
+            due = max(due, link.promising_since + _AUTHOR_FIRST)
+        if not self._reached(link, due):
+            return None
+        link.asked, link.asked_at, self._asking = ranges, self._now(), link
+        return Want(ranges)
+
+    def _reached(self, link: Link, due: float) -> bool:
+        if self._now() >= due:
+            return True
+        link.due = due if link.due is None else min(link.due, due)
+        return False
+
+
+def _tops(frames: list[bytes]) -> Vector:
+    tops: Vector = {}
+    for header in map(header_of, frames):
+        tops[header.writer] = max(header.seq, tops.get(header.writer, 0))
+    return tops

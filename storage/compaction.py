@@ -1,0 +1,68 @@
+"""Folding old history into a base."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ramet.crdt.state import MAIN_TOPIC, Op
+from ramet.crdt.vector import Vector, covers
+from ramet.storage.checkout import one_per_dot
+from ramet.storage.replica import Replica
+
+
+class Fold(NamedTuple):
+    cover: Vector
+    ops: list[Op]
+    frames: int
+    """How many it replaces, earlier bases aside."""
+    ops_changed: int
+    """How many lose text or go altogether."""
+    bases: int
+
+    @property
+    def gains(self) -> bool:
+        return self.ops_changed > 0 or self.bases > 1 or self.frames >= 1000
+
+
+def oldest_arrival(replica: Replica) -> int | None:
+    """When the first frame that a base could take in arrived here."""
+    log = replica.log
+    first = next((entry for entry in log.index.everything() if entry.writer not in log.base_writers), None)
+    return None if first is None else log.record(first).arrival
+
+
+def plan_fold(replica: Replica, arrived_by: float) -> Fold:
+    """Fold every base, and each whole commit that had arrived by then along with all that it builds on."""
+    log, bases = replica.log, replica.checkout.bases
+    cover = dict(replica.floors)
+    old: dict[bytes, list[Op]] = defaultdict(list)
+    for writer in bases:
+        cover[writer] = replica.vector[writer]
+        for seq in range(1, cover[writer] + 1):
+            for op in log.frame(writer, seq).ops:
+                old[op.topic].append(op)
+    frames = 0
+    # A commit that its writer never finished is never applied, yet others' frames may link to its start.
+    reached = dict(cover)
+    for entry in log.index.everything():
+        if entry.seq != reached.get(entry.writer, 0) + 1 or log.record(entry).arrival > arrived_by:
+            continue
+        frame = log.frame(entry.writer, entry.seq)
+        if not frame.header.is_base and not covers(reached, frame.links):
+            continue
+        reached[entry.writer] = entry.seq
+        seqs = frame.header.commit_seqs
+        if entry.seq == seqs[-1] and not frame.header.is_base:
+            cover[entry.writer] = entry.seq
+            frames += len(seqs)
+            for seq in seqs:
+                for op in log.frame(entry.writer, seq).ops:
+                    old[op.topic].append(op)
+    kept: list[Op] = []
+    changed = 0
+    for topic in dict.fromkeys([MAIN_TOPIC, *old]):
+        before = {op.dot: op for op in one_per_dot(old.pop(topic, []))}
+        recent = [op for op in replica.read_topic(topic) if op.dot not in before]
+        after = replica.state.fold(topic, list(before.values()), recent)
+        changed += len(before) - sum(op.body == before[op.dot].body for op in after)
+        kept += after
+    return Fold(cover, kept, frames, changed, len(bases))

@@ -1,0 +1,148 @@
+"""The log: frames in segments, found through the index. It is the truth; all else can be rebuilt from it."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from ramet.crdt.clock import Writer
+from ramet.storage.disk import Disk
+from ramet.storage.errors import DamagedError
+from ramet.storage.frame import Frame, FrameCodec, Header, header_of
+from ramet.storage.index import Entry, FrameIndex, Range
+from ramet.storage.records import HEADER_SIZE, Record
+from ramet.storage.segments import SEGMENT_SIZE, Segments, name_of, position_in, segment_of
+
+_CACHE_BYTES = 512 << 10
+_CACHE_FRAMES = 256
+
+
+class Log:
+    def __init__(self, disk: Disk, codec: FrameCodec, on_damage: Callable[[], None]) -> None:
+        self.segments = Segments(disk)
+        self.index = FrameIndex()
+        self.base_writers: set[Writer] = set()
+        self.damaged: dict[int, str] = {}
+        """Segments with bytes that could not be read, and why. They are never removed unasked."""
+        self._codec = codec
+        self._on_damage = on_damage
+        self._cache: OrderedDict[tuple[Writer, int], Frame] = OrderedDict()
+        self._cached_bytes = 0
+
+    @property
+    def record_bytes(self) -> int:
+        """What the frames in use take up."""
+        return self.index.bytes + self.index.count * HEADER_SIZE
+
+    def scan(self) -> list[Entry]:
+        """Index whatever the segments hold beyond what is known, and return the frames that are new."""
+        found = []
+        on_disk = self.segments.on_disk()
+        if on_disk:
+            self.segments.continue_in(max(on_disk))
+        for segment, size in on_disk.items():
+            start = self.segments.sizes.get(segment, 0)
+            self.segments.sizes[segment] = size
+            if size > start:
+                found += self._scan_segment(segment, start)
+        return found
+
+    def append(self, raws: Sequence[bytes], arrival: int) -> list[Entry]:
+        """Durably add frames. After an OSError none is indexed, though a restart may find some."""
+        positions: list[int] = []
+        start = size = 0
+        for end, raw in enumerate(raws, 1):
+            size += len(raw)
+            if size >= SEGMENT_SIZE or end == len(raws):
+                positions += self.segments.append(raws[start:end], arrival, self.damaged)
+                start, size = end, 0
+        return [self._note(header_of(raw), at, len(raw)) for raw, at in zip(raws, positions, strict=True)]
+
+    def record(self, entry: Entry) -> Record:
+        try:
+            return self.segments.read(entry.position, entry.length)
+        except DamagedError as error:
+            self._report(entry, str(error))
+            raise
+
+    def frame(self, writer: Writer, seq: int) -> Frame:
+        """Treat what it returns as read-only: it is shared."""
+        if (cached := self._cache.get((writer, seq))) is not None:
+            self._cache.move_to_end((writer, seq))
+            return cached
+        entry = self.index.get(writer, seq)
+        if entry is None:
+            raise DamagedError(f"the log no longer holds frame {seq} of writer {writer.hex()}")
+        raw = self.record(entry).payload
+        try:
+            frame = self._codec.open(raw)
+        except DamagedError as error:
+            self._report(entry, f"log segment {name_of(segment_of(entry.position))} is damaged: {error}")
+            raise
+        self.remember(frame)
+        return frame
+
+    def remember(self, frame: Frame) -> None:
+        name = frame.header.writer, frame.header.seq
+        if name not in self._cache:
+            self._cache[name] = frame
+            self._cached_bytes += frame.size
+        while len(self._cache) > _CACHE_FRAMES or (
+            self._cached_bytes > _CACHE_BYTES and len(self._cache) > 1
+        ):
+            self._cached_bytes -= self._cache.popitem(last=False)[1].size
+
+    def in_order(self, ranges: Iterable[Range]) -> Iterator[Entry]:
+        """Bases first, since the frames that they replace may be needed by the rest."""
+        ranges = list(ranges)
+        yield from self.index.in_order(each for each in ranges if each[0] in self.base_writers)
+        yield from self.index.in_order(each for each in ranges if each[0] not in self.base_writers)
+
+    def dump(self) -> list[Any]:
+        return [self.segments.sizes, self.index.dump(), sorted(self.base_writers), self.damaged]
+
+    def load(self, dumped: list[Any]) -> bool:
+        """Take the index from a snapshot, unless the segments that it describes are cut short or gone."""
+        sizes, index, base_writers, damaged = dumped
+        on_disk = self.segments.on_disk()
+        short = [segment for segment, size in sizes.items() if on_disk.get(segment, -1) < size]
+        self.damaged = damaged | {s: f"log segment {name_of(s)} is missing or cut short" for s in short}
+        if short:
+            return False
+        self.segments.sizes = sizes
+        self.index.load(index)
+        self.base_writers = set(base_writers)
+        return True
+
+    def _scan_segment(self, segment: int, start: int) -> list[Entry]:
+        try:
+            records, damaged = self.segments.scan(segment, start)
+        except OSError as error:
+            self.damaged[segment] = f"log segment {name_of(segment)} cannot be read: {error.strerror}"
+            self.segments.stop_appending_to(segment)
+            return []
+        self.segments.make_durable(segment)
+        found = []
+        for record in records:
+            try:
+                header = header_of(record.payload)
+            except DamagedError:
+                damaged = True
+                continue
+            if self.index.lacks(header.writer, header.seq):
+                found.append(self._note(header, position_in(segment, record.offset), len(record.payload)))
+        if damaged:
+            self.damaged[segment] = f"log segment {name_of(segment)} is damaged"
+        if segment in self.damaged:
+            self.segments.stop_appending_to(segment)
+        return found
+
+    def _note(self, header: Header, position: int, length: int) -> Entry:
+        entry = Entry(header.clock, header.writer, header.seq, position, length)
+        self.index.add(entry)
+        if header.is_base:
+            self.base_writers.add(header.writer)
+        return entry
+
+    def _report(self, entry: Entry, cause: str) -> None:
+        self.damaged[segment_of(entry.position)] = cause
+        self._on_damage()

@@ -1,0 +1,287 @@
+"""One device's copy of a space: the log, the state checked out of it, and a snapshot of both."""
+
+import contextlib
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import cbor2
+
+from ramet.crdt.clock import Dot, HybridClock, Writer, make_dot
+from ramet.crdt.state import Op, State
+from ramet.crdt.vector import Vector, advance
+from ramet.storage.author import Author
+from ramet.storage.checkout import Checkout, Rules, is_ready
+from ramet.storage.disk import Disk
+from ramet.storage.errors import DamagedError
+from ramet.storage.frame import Frame, FrameCodec, Keyring
+from ramet.storage.index import Entry, Range
+from ramet.storage.intake import Arrival, authenticate
+from ramet.storage.keys import Identity
+from ramet.storage.log import Log
+from ramet.storage.private import PrivateFiles
+from ramet.storage.retire import retire_segments
+
+_INTAKE_BYTES = 8 << 20  # of plain bodies held at once, however well they were compressed
+_FRAME_WORK = 4
+_OP_BYTES = 200
+
+
+class Draft:
+    """A commit being built."""
+
+    def __init__(self, author: Author, clock: int, wall_ms: int) -> None:
+        self.author = author
+        self.clock = clock
+        self.wall_ms = wall_ms
+        self.entries: list[bytes] = []
+
+    def mint(self, topic: bytes, body: Any) -> Dot:
+        self.entries.append(cbor2.dumps([topic, body]))
+        return make_dot(self.clock + len(self.entries) - 1, self.author.writer)
+
+
+class Replica:
+    """Opening one writes nothing. Frames are durable before they are applied, acknowledged or sent."""
+
+    def __init__(
+        self,
+        disk: Disk,
+        identity: Identity,
+        keyring: Keyring,
+        rules: Rules,
+        wall: Callable[[], float],
+        on_damage: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.rules = rules
+        self.keyring = keyring
+        self.codec = FrameCodec(keyring)
+        self._identity = identity
+        self._log_disk = disk.sub("log")
+        self._private = PrivateFiles(disk, identity)
+        self._wall = wall
+        self._on_damage = on_damage
+        self._author: Author | None = None
+        self.needs_replay = False
+        """A read met damage, or the state failed while it took ops."""
+        self.replays = 0
+        self.unsaved_work = 0
+        """What a start would have to apply on top of the snapshot, roughly in ops."""
+        self.once_held: Vector = {}
+        """What the log held before it was damaged."""
+        self.snapshot_fault: str | None = None
+        self.log = self.new_log(self._note_damage)
+        self.checkout = Checkout(self.log, rules)
+        with collector_paused():
+            if not self._open_snapshot():
+                self.replay()
+
+    @property
+    def state(self) -> State:
+        return self.checkout.state
+
+    @property
+    def vector(self) -> Vector:
+        return self.checkout.vector
+
+    @property
+    def floors(self) -> Vector:
+        return self.log.index.floors
+
+    @property
+    def whole(self) -> bool:
+        """Whether every frame that damage took has come back."""
+        return not self.checkout.parked and not self.missing(self.once_held)
+
+    def read_topic(self, topic: bytes) -> list[Op]:
+        return self.checkout.read_topic(topic)
+
+    def read_frame(self, writer: Writer, seq: int) -> list[Op]:
+        return self.log.frame(writer, seq).ops
+
+    def held(self, writer: Writer) -> list[tuple[int, int]]:
+        return self.log.index.held(writer)
+
+    def missing(self, vector: Mapping[Writer, int]) -> list[Range]:
+        return self.log.index.missing(vector)
+
+    def frames(self, ranges: Iterable[Range]) -> Iterator[bytes]:
+        """Those of `ranges` that are held, in an order that applies. Finish reading before any write."""
+        return (self.log.record(entry).payload for entry in self.log.in_order(ranges))
+
+    def draft(self) -> Draft:
+        """Nothing may be received or committed between this and `commit`."""
+        if self._author is None or self._author.spent:
+            self._author = Author(self._identity, self.codec)
+        wall_ms = max(0, int(self._wall() * 1000))
+        return Draft(self._author, HybridClock(self.checkout.latest_clock).tick(wall_ms), wall_ms)
+
+    def commit(self, draft: Draft) -> list[bytes]:
+        """Make the draft durable, apply it, and return its frames."""
+        assert draft.clock > self.checkout.latest_clock, "another commit overtook this draft"
+        links = {w: seq for w, seq in self.checkout.heads.items() if w != draft.author.writer}
+        self._author = None
+        raws = self._write(draft, links)
+        self._author = draft.author
+        return raws
+
+    def commit_base(self, ops: Iterable[Op], cover: Vector) -> None:
+        """Replace the frames up to `cover` by `ops`."""
+        plain = self.draft()
+        draft = Draft(Author(self._identity, self.codec, base=True), plain.clock, plain.wall_ms)
+        draft.entries = [cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in ops]
+        self._write(draft, cover)
+
+    def receive(self, raws: Iterable[bytes]) -> tuple[list[Arrival], list[bytes]]:
+        """Take frames in any order. Returns those taken, and those that must wait for others or for keys."""
+        waiting, unjudged = authenticate(raws, self.log, self.keyring, self.codec)
+        taken: list[Arrival] = []
+        while waiting:
+            admitted, waiting = self._admit(waiting)
+            if not admitted:
+                break
+            taken += admitted
+        return taken, [*unjudged, *(arrival.raw for arrival in waiting)]
+
+    def raise_floors(self, floors: Mapping[Writer, int]) -> None:
+        """Drop frames here only. For windowed kinds; `reclaim` makes it last."""
+        self.log.index.raise_floors(floors)
+
+    def replay(self) -> None:
+        """Rebuild the index and the state from the segments alone."""
+        floors, damaged = dict(self.floors), self.log.damaged
+        if damaged:
+            advance(self.once_held, self.vector)
+        self.log = self.new_log(self._note_damage)
+        self.log.damaged = damaged
+        if self.rules.windowed:
+            with contextlib.suppress(DamagedError):
+                advance(floors, self._private.read("floors") or {})
+            self.log.index.raise_floors(floors)
+        self.needs_replay = True
+        self.log.scan()
+        self._check_out()
+
+    def save_snapshot(self) -> None:
+        if not self.needs_replay:
+            self._private.write("snapshot", [self.log.dump(), self.checkout.dump(), self.once_held])
+            self.unsaved_work = 0
+
+    @property
+    def reclaimable_bytes(self) -> int:
+        sizes = self.log.segments.sizes
+        readable = sum(size for segment, size in sizes.items() if segment not in self.log.damaged)
+        return readable - self.log.record_bytes
+
+    def reclaim(self, *, forget_damage: bool = False) -> None:
+        """Free the space of dropped frames. With `forget_damage`, unreadable bytes go too."""
+        if self.needs_replay:
+            return
+        if forget_damage:
+            self.once_held = {}
+        if self.rules.windowed:
+            self._private.write("floors", self.floors)
+        retire_segments(self.log, self.save_snapshot, not self.rules.windowed, forget_damage)
+
+    def new_log(self, on_damage: Callable[[], None]) -> Log:
+        return Log(self._log_disk, self.codec, on_damage)
+
+    def _open_snapshot(self) -> bool:
+        try:
+            snapshot = self._private.read("snapshot")
+            if snapshot is None:
+                return False
+            log, checkout, self.once_held = snapshot
+            if not self.log.load(log):
+                advance(self.once_held, checkout[0])
+                return False
+            self.checkout.load(checkout)
+            tail = self.log.scan()
+            self.unsaved_work = _work_of(tail)
+            return (
+                not self.checkout.take(sorted(tail) if self.rules.causal else tail) and not self.needs_replay
+            )
+        except (DamagedError, ValueError) as error:
+            self.snapshot_fault = f"the snapshot was dropped and rebuilt from the log: {error}"
+            return False
+
+    def _check_out(self) -> None:
+        self.needs_replay = True
+        latest_clock = self.checkout.latest_clock
+        with collector_paused():
+            self.checkout = Checkout(self.log, self.rules)
+            self.checkout.replay()
+        self.checkout.latest_clock = max(latest_clock, self.checkout.latest_clock)
+        if self._author is not None and not self.whole:
+            self._author = None  # Its next frame could follow one that is lost.
+        self.needs_replay = False
+        self.replays += 1
+        self.unsaved_work += self.log.index.count * _FRAME_WORK + self.log.index.bytes // _OP_BYTES
+
+    def _write(self, draft: Draft, links: Vector) -> list[bytes]:
+        key = self.keyring.sealing_key()
+        raws, frames = draft.author.seal(draft.entries, key, draft.clock, draft.wall_ms, links)
+        self._store(raws, frames)
+        return raws
+
+    def _admit(self, arrivals: list[Arrival]) -> tuple[list[Arrival], list[Arrival]]:
+        """Store one round of those that are ready. A base ends a round, since it moves the floors."""
+        vector = dict(self.vector) if self.rules.causal else {}
+        admitted: list[Arrival] = []
+        frames: list[Frame] = []
+        waiting: list[Arrival] = []
+        size = 0
+        for arrival in arrivals:
+            header = arrival.header
+            if not self.log.index.lacks(header.writer, header.seq):
+                continue
+            if size >= _INTAKE_BYTES or (admitted and admitted[0].header.is_base != header.is_base):
+                waiting.append(arrival)
+                continue
+            if header.is_base and self.rules.windowed:
+                raise DamagedError("a base arrived for a kind of space that has none")
+            frame = self.codec.open(arrival.raw)
+            if self.rules.causal and not is_ready(frame, vector):
+                waiting.append(arrival)
+                continue
+            vector[header.writer] = header.seq
+            admitted.append(arrival)
+            frames.append(frame)
+            size += frame.size
+        if admitted:
+            self._store([arrival.raw for arrival in admitted], frames)
+        return admitted, waiting
+
+    def _store(self, raws: list[bytes], frames: list[Frame]) -> None:
+        entries = self.log.append(raws, int(self._wall()))
+        self.unsaved_work += _work_of(entries)
+        for frame in frames:
+            self.log.remember(frame)
+        try:
+            if self.checkout.take(entries, frames):
+                self._check_out()
+        except DamagedError:
+            self.replay()
+        except BaseException:
+            self._note_damage()
+            raise
+
+    def _note_damage(self) -> None:
+        self.needs_replay = True
+        self._on_damage()
+
+
+def _work_of(entries: list[Entry]) -> int:
+    return sum(_FRAME_WORK + entry.length // _OP_BYTES for entry in entries)
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Bulk decoding makes many objects and no cycles, so looking for cycles meanwhile is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

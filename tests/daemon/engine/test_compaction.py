@@ -1,0 +1,93 @@
+import pytest
+
+from ramet.storage.frame import header_of
+from tests.daemon.engine.test_gossip import devices, frames_sent
+from tests.rig import DAY, Device, link, meet, settle
+
+
+def logged(device):
+    """Every op body in the segments, in use or not."""
+    replica = device.space.replica
+    segments = replica.log.segments
+    records = [record for segment in segments.on_disk() for record in segments.scan(segment)[0]]
+    return sorted(op.body for record in records for op in replica.codec.open(record.payload).ops)
+
+
+def age(days, *group):
+    for device in group:
+        device.clock.advance(days * DAY)
+
+
+@pytest.fixture(params=["causal", "unordered"])
+def group(request):
+    return devices(3, request.param)
+
+
+def test_old_text_leaves_every_disk_by_itself_and_recent_history_stays(group):
+    a, b, _ = group
+    for text in ("secret", "old"):
+        a.write(b"x", text)
+    meet(a, b)
+    age(100, a, b)
+    for text in ("recent", "newest"):
+        b.write(b"x", text)
+    meet(a, b)
+    for device in (a, b):
+        assert "secret" not in logged(device)
+        assert [op.body for op in device.start().space.replica.read_topic(b"x")] == [
+            "old",
+            "recent",
+            "newest",
+        ]
+
+
+def test_a_dry_run_writes_nothing(group):
+    a = group[0]
+    a.write(b"x", "1"), a.write(b"x", "2")
+    writes = a.disk.machine.writes
+    assert a.space.upkeep.compact(0, dry_run=True).ops_changed == 1
+    assert a.disk.machine.writes == writes
+
+
+def test_a_device_back_after_a_year_merges_and_sends_no_folded_history(group):
+    a, b, c = group
+    a.write(b"x", "dead"), a.write(b"x", "alive")
+    meet(a, b), meet(b, c)
+    c.write(b"y", "written away")
+    a.space.upkeep.compact(0)
+    a.write(b"z", "after")
+    meet(a, b)
+    c.sent.clear()
+    meet(b, c), meet(a, b)
+    assert len(frames_sent(c)) == 1
+    for device in group:
+        assert device.values == {b"x": "alive", b"y": "written away", b"z": "after"}
+        assert logged(device) == ["after", "alive", "written away"]
+
+
+def test_bases_made_apart_meet_and_become_one(group):
+    a, b, _ = group
+    a.write(b"x", "1"), a.write(b"x", "2")
+    meet(a, b)
+    a.write(b"y", "a"), b.write(b"z", "b")
+    a.space.upkeep.compact(0), b.space.upkeep.compact(0)
+    meet(a, b)
+    assert a.values == b.values == {b"x": "2", b"y": "a", b"z": "b"}
+    assert sorted(a.space.replica.state.applied) == ["2", "a", "b"]
+    link(a, b)
+    age(1, a)
+    settle(a, b)
+    assert logged(a) == logged(b) == ["2", "a", "b"]
+
+
+def test_a_newcomer_gets_the_base_ahead_of_what_builds_on_the_folded(group):
+    a = group[0]
+    a.write(b"x", "1"), a.write(b"x", "2")
+    age(10, a)
+    a.write(b"y", "recent")
+    a.space.upkeep.compact(5 * DAY)
+    a.sent.clear()
+    d = Device("d").join(a)
+    meet(a, d)
+    assert d.values == a.values
+    assert [header_of(frame).is_base for frame in frames_sent(a)] == [True, False]
