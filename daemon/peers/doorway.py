@@ -1,0 +1,48 @@
+"""Accepts connections, and bounds what those that have shown no right to be here can hold."""
+
+import collections
+import contextlib
+import socket
+from collections.abc import Awaitable, Callable
+
+import trio
+
+MAX_STRANGERS = 64
+_PAUSE_AFTER_ERROR = 0.1
+
+Handler = Callable[[trio.socket.SocketType, Callable[[], object]], Awaitable[None]]
+"""Gets the socket, and a function to call once the peer is known to be a member."""
+
+
+class Doorway:
+    def __init__(self, listening: socket.socket, handler: Handler) -> None:
+        self._socket = trio.socket.from_stdlib_socket(listening)
+        self._handler = handler
+        self._strangers: dict[trio.CancelScope, str] = {}
+
+    async def run(self) -> None:
+        with self._socket:
+            async with trio.open_nursery() as nursery:
+                while True:
+                    try:
+                        accepted, (host, *_) = await self._socket.accept()
+                    except OSError:  # Out of descriptors, or the peer has already gone.
+                        await trio.sleep(_PAUSE_AFTER_ERROR)
+                        continue
+                    if len(self._strangers) >= MAX_STRANGERS:
+                        self._make_room()
+                    scope = trio.CancelScope()
+                    self._strangers[scope] = host
+                    nursery.start_soon(self._handle, accepted, scope)
+
+    def _make_room(self) -> None:
+        """The oldest from the busiest address goes, so that a flood cannot shut out a device elsewhere."""
+        ((busiest, _),) = collections.Counter(self._strangers.values()).most_common(1)
+        oldest = next(scope for scope, host in self._strangers.items() if host == busiest)
+        del self._strangers[oldest]
+        oldest.cancel()
+
+    async def _handle(self, accepted: trio.socket.SocketType, scope: trio.CancelScope) -> None:
+        with accepted, scope, contextlib.ExitStack() as stack:
+            stack.callback(self._strangers.pop, scope, None)
+            await self._handler(accepted, stack.close)

@@ -1,0 +1,48 @@
+"""One space shared with one peer, over one connection: its gossip, and the blobs fetched beside it."""
+
+import trio
+
+from ramet.daemon.engine.space import Space
+from ramet.daemon.peers.connection import Channel
+from ramet.daemon.peers.download import Downloader, Suppliers
+
+# A space is polled for more while this much is still going out, so that the pipe stays full.
+_UNSENT = 64 << 10
+
+
+class Link:
+    """Up from construction until `close`."""
+
+    def __init__(self, space: Space, peer: bytes, gossip: Channel) -> None:
+        self._space = space
+        self._peer = peer
+        self._gossip = gossip
+        space.link_up(peer)
+
+    def close(self) -> None:
+        """The caller cancels `run` in the same step."""
+        self._space.link_down(self._peer)
+
+    async def run(self, suppliers: Suppliers, blobs: Channel) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._give)
+            nursery.start_soon(Downloader(suppliers, self._peer, blobs).run)
+            await self._take()
+
+    async def _take(self) -> None:
+        while True:
+            self._space.on_message(self._peer, await self._gossip.receive())
+            if self._gossip.inbox:
+                await trio.lowlevel.checkpoint()
+
+    async def _give(self) -> None:
+        gossiped = self._space.gossiped
+        while True:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            seen = gossiped.count
+            if messages := self._space.poll(self._peer):
+                self._gossip.send(*messages)
+                await self._gossip.wait_sent(leaving=_UNSENT)
+                await trio.lowlevel.checkpoint()
+            else:
+                await gossiped.wait_past(seen)
