@@ -70,6 +70,10 @@ class Daemon:
             raise RametError(f"this device has no {what}; start with `ramet {verb}` or `ramet join CODE`")
         return fitting[0]
 
+    def chosen(self, name: str | None) -> list[Space]:
+        """The space of that name, or with no name all of them."""
+        return list(self.spaces.values()) if name is None else [self.find(name)]
+
     def create_space(self, kind: str, name: str, options: dict[str, Any]) -> Space:
         if not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise RametError(f"a space's name is 1 to {_MAX_NAME} printable characters; choose another")

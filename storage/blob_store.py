@@ -112,9 +112,9 @@ class BlobStore:
         source = _Source(self, ref)
         return b"".join(source.chunk(index) for index in range(ref.chunk_count))
 
-    def verify(self, ref: BlobRef) -> bool:
+    def verify(self, ref: BlobRef, note_damage: bool = True) -> bool:
         """Read every chunk, and tell whether the blob is here and whole."""
-        source = _Source(self, ref)
+        source = _Source(self, ref, note_damage)
         try:
             source.manifest()
             for index in range(ref.chunk_count):
@@ -183,9 +183,10 @@ class BlobStore:
 
 
 class _Source:
-    def __init__(self, store: BlobStore, ref: BlobRef) -> None:
+    def __init__(self, store: BlobStore, ref: BlobRef, note_damage: bool = True) -> None:
         self._store = store
         self._ref = ref
+        self._note_damage = note_damage
         self._file = store._file(store._present_name(ref), ref.role)
         self._manifest: bytes | None = None
 
@@ -213,7 +214,8 @@ class _Source:
             self._file.name = present  # A sync gave it its final name.
             return self._read(index)
         except DamagedError:
-            self._store.damaged[self._ref] = None
+            if self._note_damage:
+                self._store.damaged[self._ref] = None
             raise DamagedError(f"the stored blob {self._ref.id.hex()[:16]} is damaged") from None
 
 

@@ -80,7 +80,7 @@ class Space:
         self.blobs = BlobStore(disk.sub("blobs"), identity)
         self.downloads = Downloads(self)
         self._holder = SpaceHolder(self)
-        self.gossip = Node(self._holder, clock.monotonic)
+        self.gossip = Node(self._holder, clock.monotonic, clock.wall)
         self.kind = (make_kind or kind_named(self.kind_name))(self)
         rules = Rules(self.kind.new_state, self.kind.causal, self.kind.windowed)
         self.replica = Replica(disk, identity, self.trust, rules, clock.wall, self.gossiped.fire)

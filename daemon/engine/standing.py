@@ -4,6 +4,7 @@ from typing import Any
 
 from ramet.crdt.vector import Vector, covers
 from ramet.daemon.engine.space import Space
+from ramet.daemon.engine.wrong_clocks import clock_problems
 from ramet.protocol.gossip.link import Link
 
 
@@ -45,7 +46,7 @@ def status_of(space: Space) -> dict[str, Any]:
 
 
 def problems_of(space: Space) -> list[str]:
-    problems = [*space.problems.values(), *space.kind.problems()]
+    problems = [*space.problems.values(), *space.kind.problems(), *clock_problems(space)]
     advice = "connect a device or remote that has a copy, or go on without it by `ramet doctor --repair`"
     problems += [f"{cause}; {advice}" for cause in space.replica.log.damaged.values()]
     problems += [

@@ -60,7 +60,7 @@ async def wait(
     peer: str | None = None,
     timeout: float | None = None,
 ) -> dict[str, Any]:
-    spaces = list(daemon.spaces.values()) if space is None and daemon.spaces else [daemon.find(space)]
+    spaces = daemon.chosen(space) or [daemon.find(None)]
     if peer is not None:
         spaces = [each for each in spaces if _keys_named(each, peer)]
         if not spaces:

@@ -18,6 +18,8 @@ class Link:
         self.condition: Condition = BUSY
         self.stock = 0
         self.updates = 0
+        self.clock_ahead = 0.0
+        """Of ours, when it connected."""
 
         # What we may want from it.
         self.promising: dict[Writer, None] = {}

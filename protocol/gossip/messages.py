@@ -23,6 +23,8 @@ UNASKED, ANSWER_PART, ANSWER_END = range(3)
 class Hello(NamedTuple):
     summary: bytes
     trust_digest: bytes
+    wall: int
+    """Seconds since 1970, so that a wrong clock can be named."""
 
 
 class Holdings(NamedTuple):
@@ -102,7 +104,7 @@ def _condition(value: Any) -> Condition:
 
 
 _FIELDS: dict[Callable[..., Message], tuple[Callable[[Any], Any], ...]] = {
-    Hello: (_sized(len(EMPTY_SUMMARY)), _bytes),
+    Hello: (_sized(len(EMPTY_SUMMARY)), _bytes, _within(0, 2**63)),
     Holdings: (_within(0, ALL_BUCKETS), _vector),
     Update: (_byte_strings, _vector, _condition, _within(0, 2**63), _within(UNASKED, ANSWER_END)),
     Want: (_ranges,),

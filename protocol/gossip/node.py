@@ -62,9 +62,10 @@ class Holder(Protocol):
 
 
 class Node:
-    def __init__(self, holder: Holder, monotonic: Callable[[], float]) -> None:
+    def __init__(self, holder: Holder, monotonic: Callable[[], float], wall: Callable[[], float]) -> None:
         self._holder = holder
         self._now = monotonic
+        self._wall = wall
         self.links: dict[bytes, Link] = {}
         self._linked_tags: Counter[bytes] = Counter()
         self._promising: set[Link] = set()
@@ -78,8 +79,11 @@ class Node:
 
     def link_up(self, peer: bytes, tag: bytes) -> None:
         self.link_down(peer)
-        link = self.links[peer] = Link(tag, dict(self._holder.vector()))
-        link.queue.append(Hello(summary.summarise(self._holder.vector()), self._holder.trust_digest()))
+        vector = dict(self._holder.vector())
+        link = self.links[peer] = Link(tag, vector)
+        link.queue.append(
+            Hello(summary.summarise(vector), self._holder.trust_digest(), max(0, int(self._wall())))
+        )
         self._linked_tags[tag] += 1
 
     def link_down(self, peer: bytes) -> None:
@@ -161,7 +165,7 @@ class Node:
                 raise ProtocolError(f"the peer sent {type(message).__name__} out of turn")
 
     def _on_hello(self, link: Link, hello: Hello) -> None:
-        link.listening = True
+        link.listening, link.clock_ahead = True, hello.wall - self._wall()
         if hello.trust_digest == self._holder.trust_digest():
             link.statements_sent = len(self._holder.statements())
         if hello.summary == summary.EMPTY_SUMMARY and (snapshot := self._holder.snapshot_for_newcomer()):

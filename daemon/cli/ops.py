@@ -1,0 +1,27 @@
+"""List a space's ops, oldest first, each with its dot, author, time, kind and fields.
+
+Examples:
+  ramet ops notes --last 20
+  ramet ops photos --json | jq '.[].kind'
+"""
+
+import argparse
+import json
+
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.client import Client
+
+
+def configure(parser: Parser) -> None:
+    parser.add_space()
+    parser.add_argument("--last", metavar="N", type=int, help="only the newest N")
+
+
+def run(args: argparse.Namespace) -> Output:
+    ops = (op for batch in Client().events("ops", space=args.space, last=args.last) for op in batch)
+    lines = (
+        f"{op['dot']}  {op['author']}  {op['time']}  {op['kind']}  "
+        + json.dumps(op["fields"], ensure_ascii=False, default=bytes.hex)
+        for op in ops
+    )
+    return Output(ops, lines)

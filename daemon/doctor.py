@@ -1,0 +1,93 @@
+"""Checking all that a space holds against all else, and mending it on request."""
+
+from typing import NamedTuple
+
+import trio
+
+from ramet.daemon.engine.space import Space
+from ramet.daemon.engine.standing import problems_of
+from ramet.daemon.engine.wrong_clocks import clock_problems
+from ramet.storage.audit import Audit
+from ramet.storage.blobs import BlobRef
+from ramet.storage.errors import DamagedError
+
+_LULL_PATIENCE = 5.0
+_HEALING_PATIENCE = 30.0
+
+
+class Findings(NamedTuple):
+    problems: list[str]
+    frames: int
+    blobs: int
+    rebuild: bool
+    damaged_segments: dict[int, str]
+    damaged_blobs: list[BlobRef]
+
+
+async def examine(space: Space) -> Findings:
+    """Writes nothing."""
+    await _until_idle(space, _LULL_PATIENCE)
+    audit, digest = await _audit(space)
+    replica = space.replica
+    damaged = {
+        segment: cause for segment, cause in audit.damaged.items() if segment in replica.log.segments.sizes
+    }
+    found = [cause for segment, cause in damaged.items() if segment not in replica.log.damaged]
+    if not damaged and any(low > replica.floors.get(writer, 0) for writer, low, _ in audit.absent):
+        found.append("the end of a log segment is damaged or missing")
+    if audit.digest not in (None, digest):
+        found.append("the snapshot disagrees with a replay of the log")
+    try:
+        space.private.read("snapshot")
+    except DamagedError:
+        found.append("the snapshot is damaged")
+    rebuild = bool(found or space.diverged_peers())
+    stored = [ref for ref in dict.fromkeys(space.kind.live_blobs()) if space.blobs.has(ref)]
+    unsound = await trio.to_thread.run_sync(
+        lambda: [
+            ref for ref in stored if not space.blobs.verify(ref, note_damage=False) and space.blobs.has(ref)
+        ]
+    )
+    found += [f"the stored blob {ref.id.hex()[:16]} is damaged" for ref in unsound]
+    problems = [f"{cause}; run `ramet doctor --repair`" for cause in found]
+    problems += [*await space.kind.check(False), *problems_of(space), *clock_problems(space, audit.newest)]
+    return Findings(list(dict.fromkeys(problems)), audit.frames, len(stored), rebuild, damaged, unsound)
+
+
+async def repair(space: Space, findings: Findings) -> None:
+    space.blobs.damaged |= dict.fromkeys(findings.damaged_blobs)
+    space.downloads.stalled = False
+    space.changed.fire()
+    if findings.rebuild:
+        space.replica.log.damaged |= findings.damaged_segments
+        space.replay()
+        space.replica.save_snapshot()
+    await _until_idle(space, _HEALING_PATIENCE)
+    for ref in list(space.blobs.damaged):
+        await space.downloads.fetch(ref)
+    if space.replica.log.damaged:
+        # Frames behind a gap stay in the log, and count again if a peer ever fills it.
+        space.replica.reclaim(forget_damage=True)
+        if not space.record.newcomer:
+            space.caught_up()
+    await space.kind.check(True)
+    await _until_idle(space, _HEALING_PATIENCE)
+
+
+async def _audit(space: Space) -> tuple[Audit, bytes]:
+    while True:
+        replica, replays = space.replica, space.replica.replays
+        held = [(writer, *each) for writer in replica.log.index.tops() for each in replica.held(writer)]
+        digest, audit = space.digest(), Audit(space.disk.sub("log"), space.trust, replica.rules)
+        await trio.to_thread.run_sync(audit.run, held, dict(replica.floors), dict(replica.vector))
+        if replica.replays == replays:  # Otherwise a base moved the ground meanwhile.
+            return audit, digest
+
+
+async def _until_idle(space: Space, patience: float) -> None:
+    def catching_up() -> bool:
+        return space.gossip.wanting or (bool(space.linked()) and not space.compared and space.joining)
+
+    with trio.move_on_after(patience):
+        while space.busy() or catching_up():
+            await space.gossiped.wait_past(space.gossiped.count)

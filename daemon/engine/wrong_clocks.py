@@ -1,0 +1,39 @@
+"""Naming the device whose clock is wrong. Its ops still apply; only the dates shown suffer."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from ramet.daemon.engine.space import Space
+from ramet.storage.audit import Stamp
+
+_TOLERANCE = 600
+_BEFORE_RAMET = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
+_ADVICE = "set the wrong one, for example by `timedatectl set-ntp true`"
+
+
+def clock_problems(space: Space, newest: Mapping[bytes, Stamp] | None = None) -> list[str]:
+    """Linked peers said their time when they connected. Absent ones are judged by their `newest` op."""
+    ahead: dict[bytes, float] = {}
+    for tag, stamp in (newest or {}).items():
+        # An op that is merely old may have been made apart, long ago.
+        if stamp.written < _BEFORE_RAMET or stamp.written > stamp.arrived:
+            ahead[tag] = stamp.written - stamp.arrived
+    ahead.pop(space.identity.tag, None)
+    ahead |= {link.tag: link.clock_ahead for link in space.gossip.links.values() if link.listening}
+    own = space.trust.name_of(space.identity.public_key)
+    if space.clock.wall() < _BEFORE_RAMET:
+        year = datetime.fromtimestamp(max(0, space.clock.wall()), UTC).year
+        return [f"the clock of this device, {own}, is in {year}; set it by `timedatectl set-ntp true`"]
+    return [
+        f"the clock of {space.trust.name_of(tag)} was last seen {_span(abs(seconds))} "
+        f"{'ahead of' if seconds > 0 else 'behind'} that of this device, {own}; {_ADVICE}"
+        for tag, seconds in ahead.items()
+        if abs(seconds) > _TOLERANCE
+    ]
+
+
+def _span(seconds: float) -> str:
+    size, unit = next(
+        each for each in ((86400, "days"), (3600, "hours"), (60, "minutes")) if seconds >= 2 * each[0]
+    )
+    return f"{round(seconds / size):,} {unit}"
