@@ -184,7 +184,7 @@ def _decode(header: Header, plain: bytes) -> Frame:
         if (
             sound
             and len(ops) == header.op_count
-            and _is_vector(links)
+            and is_vector(links)
             and all(type(op.topic) is bytes for op in ops)
         ):
             return Frame(header, links, ops, len(plain))
@@ -201,7 +201,7 @@ def _is_time(value: object) -> bool:
     return type(value) is int and 0 <= value < 2**47
 
 
-def _is_vector(value: object) -> bool:
+def is_vector(value: object) -> bool:
     return type(value) is dict and all(
         type(writer) is bytes and len(writer) == WRITER_SIZE and type(seq) is int and 0 < seq <= MAX_SEQ
         for writer, seq in value.items()

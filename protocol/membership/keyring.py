@@ -1,18 +1,12 @@
 """Space keys: which this device holds, who else has been given them, and which one is safe to seal under."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Iterator
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hpke
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
-
 from ramet.protocol.membership.roster import Roster
-from ramet.protocol.membership.statement import WRAP_SIZE, Grant, Seat, Statement
+from ramet.protocol.membership.statement import Grant, Seat, Statement
 from ramet.storage.keys import KEY_ID_SIZE, SECRET_SIZE, Identity, SpaceKey, derive, tag_of
-
-_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+from ramet.storage.wrapping import unwrap, wrap
 
 
 def _space_key(secret: bytes) -> SpaceKey:
@@ -67,12 +61,10 @@ class Keyring:
 
     def _note(self, author: Seat, grant: Grant) -> None:
         roster = self._roster
-        wrap = grant.wraps.get(self._identity.tag)
-        if wrap is not None and grant.key_id not in self.keys:
-            with contextlib.suppress(InvalidTag, ValueError):
-                key = _space_key(_SUITE.decrypt(wrap, self._identity.exchange_key, info=self._info))
-                if key.id == grant.key_id:
-                    self.keys[key.id] = key
+        if self._identity.tag in grant.wraps and grant.key_id not in self.keys:
+            secret = unwrap(grant.wraps[self._identity.tag], self._identity, self._info)
+            if secret is not None and _space_key(secret).id == grant.key_id:
+                self.keys[grant.key_id] = SpaceKey(grant.key_id, secret)
         if grant.excluded is not None:
             self._mints.setdefault(grant.key_id, []).append((author, grant.excluded))
         # A device that is out may have wrapped rubbish, or minted a key in order to keep reading.
@@ -86,11 +78,5 @@ class Keyring:
         return self._roster.out.issubset(excluded) and self._roster.seats.isdisjoint(excluded)
 
     def _wraps(self, key: SpaceKey, members: Iterable[bytes]) -> dict[bytes, bytes]:
-        return {tag_of(member): self._wrap(key, member) for member in members}
-
-    def _wrap(self, key: SpaceKey, member: bytes) -> bytes:
-        exchange_key = X25519PublicKey.from_public_bytes(self._roster.cards[member].exchange_key)
-        try:
-            return _SUITE.encrypt(key.secret, exchange_key, info=self._info)
-        except ValueError:
-            return bytes(WRAP_SIZE)  # A point of low order: that member must not stop the others' keys.
+        cards = self._roster.cards
+        return {tag_of(each): wrap(key.secret, cards[each].exchange_key, self._info) for each in members}

@@ -10,13 +10,13 @@ from ramet.protocol.membership.card import KEY_SIZE, Card, card_from, is_name
 from ramet.protocol.wire import ProtocolError, pack, unpack
 from ramet.storage.errors import DamagedError, NewerFormatError
 from ramet.storage.keys import KEY_ID_SIZE, SIGNATURE_SIZE, Identity, tag_of, verify
+from ramet.storage.wrapping import WRAP_SIZE
 
 VERSION = 1
 MAX_STATEMENT_SIZE = 1 << 20
 MAX_TERM = 1 << 32
 ID_SIZE = 32
 NONCE_SIZE = 16
-WRAP_SIZE = 80
 _PURPOSE = "statement"
 
 
