@@ -1,0 +1,239 @@
+"""ramet beside Syncthing, in a network namespace of its own: python -m tests.bench.notes --help"""
+
+import argparse
+import contextlib
+import filecmp
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from inotify_simple import INotify, flags
+
+from tests.bench.rivals import Ramet, Syncthing
+from tests.bench.vault import Writer, make_vault
+
+SAVES = 21
+IDLE_SECONDS = 30
+HISTORY_OPS = 220_000
+
+
+def until(check, pause, patience=900):
+    deadline = time.monotonic() + patience
+    while not check():
+        assert time.monotonic() < deadline, "it never finished"
+        time.sleep(pause)
+
+
+def files_in(folder):
+    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in paths if path.parts[0] not in (".ramet", ".stfolder")]
+
+
+def size_of(path):
+    try:
+        return os.stat(path).st_size
+    except FileNotFoundError:
+        return None
+
+
+def check_bytes(pair, paths):
+    assert not (wrong := sum(filecmp.cmpfiles(*pair.folders, paths, shallow=False)[1:], [])), wrong[:5]
+
+
+def proc_field(pid, file, name):
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return int(next(line for line in lines if line.startswith(f"{name}:")).split()[1])
+
+
+def memory(pair, name):
+    return max(proc_field(pid, "status", name) for pid in pair.pids) / 1024
+
+
+def cpu_seconds(pair):
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pair.pids)  # as clock_getcpuclockid(3) names it
+
+
+def wire_bytes():
+    """All that crossed this namespace's loopback, both ways, with TCP and IP headers."""
+    line = next(line for line in Path("/proc/net/dev").read_text().splitlines() if "lo:" in line)
+    return int(line.split(":")[1].split()[0])
+
+
+def first_sync(pair, source):
+    """Seconds from the start of both processes until every file is in the second folder."""
+    shutil.copytree(source, pair.folders[0], dirs_exist_ok=True)
+    paths = files_in(source)
+    pending = [(str(pair.folders[1] / path), size_of(source / path)) for path in paths]
+    os.sync()
+
+    def arrived():
+        while pending and size_of(pending[-1][0]) == pending[-1][1]:
+            pending.pop()
+        return not pending
+
+    began = time.perf_counter()
+    pair.start()
+    until(arrived, 0.02)
+    took = time.perf_counter() - began
+    until(pair.in_sync, 0.1)
+    check_bytes(pair, paths)
+    return took
+
+
+def saves(pair, paths):
+    """Median milliseconds and bytes for a new line in the middle of each of `paths`."""
+    times, sizes = [], []
+    for number, path in enumerate(paths):
+        here, there = (folder / path for folder in pair.folders)
+        lines = here.read_bytes().splitlines(keepends=True)
+        lines.insert(len(lines) // 2, b"One more line, typed by hand, number %d.\n" % number)
+        data, sent = b"".join(lines), wire_bytes()
+        began = time.perf_counter()
+        here.write_bytes(data)
+        until(lambda there=there, data=data: size_of(there) == len(data), 0.0002)
+        times.append((time.perf_counter() - began) * 1000)
+        assert there.read_bytes() == data
+        time.sleep(0.5)
+        sizes.append(wire_bytes() - sent)
+    return statistics.median(times), statistics.median(sizes)
+
+
+def small_notes(source):
+    notes = [
+        path for path in files_in(source) if path.suffix == ".md" and 500 < size_of(source / path) < 10_000
+    ]
+    return random.Random(2).sample(notes, SAVES)
+
+
+def idle(pair):
+    def written():
+        return sum(proc_field(pid, "io", "write_bytes") for pid in pair.pids)
+
+    time.sleep(15)
+    cpu, before = cpu_seconds(pair), written()
+    time.sleep(IDLE_SECONDS)
+    return (cpu_seconds(pair) - cpu) / 2 / IDLE_SECONDS * 100, written() - before
+
+
+def write_history(pair, ops):
+    """Real saves, of a line in each note in turn."""
+    notes = [pair.folders[0] / path for path in files_in(pair.folders[0]) if path.suffix == ".md"]
+    for number in range(ops):
+        with notes[number % len(notes)].open("ab") as note:
+            note.write(b"\nentry %d\n" % number)
+        if (number + 1) % len(notes) == 0 or number + 1 == ops:
+            pair.devices[0].client.wait()
+
+
+def restart(pair):
+    """Seconds from process start until both say that they are in sync, and how many files were opened."""
+    pair.stop()
+    with INotify() as watcher:
+        for directory in (path for folder in pair.folders for path in [folder, *folder.rglob("*/")]):
+            if not {".ramet", ".stfolder"} & set(directory.parts):
+                watcher.add_watch(directory, flags.OPEN)
+        began = time.perf_counter()
+        pair.start()
+        until(pair.in_sync, 0.02)
+        took = time.perf_counter() - began
+        opened = [event for event in watcher.read(0) if not event.mask & flags.ISDIR]
+    return took, len(opened)
+
+
+def vault_rows(pair, source, parts):
+    yield "First sync of the vault, s", first_sync(pair, source)
+    time.sleep(3)
+    yield "Memory after it, MiB", memory(pair, "VmRSS")
+    if "saves" in parts:
+        milliseconds, sent = saves(pair, small_notes(source))
+        yield "One-line save, ms", milliseconds
+        yield "  bytes on the wire", sent
+        large = [Path(f"large {number}.md") for number in range(SAVES)]
+        for number, path in enumerate(large):
+            (pair.folders[0] / path).write_bytes(Writer(number).note(300_000))
+        until(lambda: all(size_of(pair.folders[1] / path) for path in large) and pair.in_sync(), 0.1)
+        restart(pair)  # Nothing of these notes is cached now.
+        time.sleep(3)
+        milliseconds, sent = saves(pair, large)
+        yield "One-line save in a 300 KB note, ms", milliseconds
+        yield "  bytes on the wire for it", sent
+    if "idle" in parts:
+        cpu, written = idle(pair)
+        yield "Idle, % of a core", cpu
+        yield "  bytes written", written
+    if "restart" in parts:
+        if pair.name == "ramet":  # Syncthing keeps no history.
+            write_history(pair, HISTORY_OPS)
+            check_bytes(pair, files_in(source))
+        took, opened = min(restart(pair) for _ in range(3))
+        yield f"Start until in sync, after {HISTORY_OPS:,} ops, s", took
+        yield "  files opened", opened
+        time.sleep(3)
+        yield "Memory with the vault open, MiB", memory(pair, "VmRSS")
+        yield "One-line save then, ms", saves(pair, small_notes(source))[0]
+
+
+def attachment_rows(pair, source, label):
+    yield f"1 GiB of attachments, {label}, s", first_sync(pair, source)
+    yield f"  peak memory with {label}, MiB", memory(pair, "VmHWM")
+
+
+def compare(rivals, rows):
+    results = []
+    for rival in rivals:
+        with tempfile.TemporaryDirectory() as root, contextlib.closing(rival(Path(root))) as pair:
+            results.append(dict(rows(pair)))
+    for label in results[0]:
+        ours, *theirs = figures = [result[label] for result in results]
+        ratio = f"{theirs[0] / ours:8.1f}x" if theirs and ours else ""
+        print(
+            f"{label:52}",
+            *(f"{figure:12,.{3 if figure < 10 else 1}f}" for figure in figures),
+            ratio,
+            flush=True,
+        )
+
+
+def main():
+    everything = ["saves", "idle", "restart", "attachments"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--syncthing", default=shutil.which("syncthing"), help="the program; without it, ramet alone"
+    )
+    parser.add_argument("--vault", type=Path, help="a folder to copy, instead of a made-up vault")
+    parser.add_argument("--files", type=int, default=6500, help="in the made-up vault")
+    parser.add_argument(
+        "--parts", nargs="*", choices=everything, default=everything, help="after the first sync"
+    )
+    args = parser.parse_args()
+    if "RAMET_BENCH_NAMESPACE" not in os.environ:
+        os.environ["RAMET_BENCH_NAMESPACE"] = "1"
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:]])
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    Syncthing.program = args.syncthing
+    rivals = [Ramet, Syncthing] if args.syncthing else [Ramet]
+    with tempfile.TemporaryDirectory() as scratch:
+        vault = args.vault or Path(scratch, "vault")
+        if not args.vault:
+            make_vault(vault, args.files)
+        paths = files_in(vault)
+        heading = f"{len(paths):,} files, {sum(size_of(vault / path) for path in paths) / 1e6:.1f} MB"
+        print(f"{heading:52}", *(f"{rival.name:>12}" for rival in rivals), flush=True)
+        compare(rivals, lambda pair: vault_rows(pair, vault, args.parts))
+    for count in (4, 256, 2048) if "attachments" in args.parts else ():
+        with tempfile.TemporaryDirectory() as scratch:
+            for number in range(count):
+                Path(scratch, f"{number}.bin").write_bytes(os.urandom((1 << 30) // count))
+            compare(
+                rivals, lambda pair, count=count: attachment_rows(pair, Path(scratch), f"{count:,} files")
+            )
+
+
+if __name__ == "__main__":
+    main()
