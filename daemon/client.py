@@ -19,7 +19,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control import rpc
-from ramet.daemon.control.shapes import Invitation, Named, Status
+from ramet.daemon.control.shapes import Invitation, Left, Named, Status, Waited
 from ramet.daemon.home import Home
 
 P = ParamSpec("P")
@@ -113,11 +113,11 @@ class _Methods:
         local: bool = False,
         peer: str | None = None,
         timeout: float | None = None,
-    ) -> Any:
+    ) -> Waited:
         """Return once all that is on disk now is recorded and, unless `local`, held by the peers."""
 
     @_Typed
-    def leave(self, *, space: str) -> Any:
+    def leave(self, *, space: str) -> Left:
         """Stop syncing a space, and keep its files."""
 
 

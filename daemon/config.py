@@ -1,5 +1,6 @@
 """This device's settings, from `config.toml`."""
 
+import re
 import socket
 import tomllib
 from collections.abc import Callable
@@ -29,7 +30,7 @@ def parse_address(text: str) -> tuple[str, int]:
 
 def device_name(value: object) -> str:
     name = value.strip() if isinstance(value, str) else ""
-    if not 0 < len(name) <= 63 or not name.isprintable():
+    if not 0 < len(name) <= 63 or re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
         raise RametError('a device name is 1 to 63 printable characters, as in "laptop"')
     return name
 

@@ -66,12 +66,13 @@ async def _feed_watchdog(interval: float) -> None:
 
 def _summary(daemon: Daemon) -> str:
     """Counts only: other users of the machine can read a unit's status."""
-    spaces = daemon.status()["spaces"]
+    status = daemon.status()
+    spaces = status["spaces"]
     peers = {peer["name"] for space in spaces for peer in space["peers"] if peer["connected"]}
     parts = [count(len(spaces), "space"), f"{count(len(peers), 'peer')} connected"]
     if any(space["busy"] or space["joining"] for space in spaces):
         parts.append("syncing")
-    if problems := sum(len(space["problems"]) for space in spaces):
+    if problems := sum(len(space["problems"]) for space in [status, *spaces]):
         parts.append(f"{count(problems, 'problem')}: see `ramet status`")
     return ", ".join(parts)
 

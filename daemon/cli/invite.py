@@ -7,10 +7,10 @@ Example:
 import argparse
 import re
 import shlex
-from collections.abc import Iterator
 
 from ramet.daemon.cli.frame import Output, Parser
 from ramet.daemon.client import Client
+from ramet.daemon.control.shapes import Invitation, Status
 
 
 def configure(parser: Parser) -> None:
@@ -24,15 +24,20 @@ def run(args: argparse.Namespace) -> Output:
 def invitation(client: Client, space: str | None, *before: str) -> Output:
     """A new code, and the command that uses it on the other device."""
     invited = client.invite(space=space)
-    status = client.status()
-    kind = next(each["kind"] for each in status["spaces"] if each["name"] == invited["space"])
-    return Output(
-        invited, [*before, *_instructions(invited["code"], invited["space"], kind, status["listen"])]
-    )
+    lines = [
+        "On the other device, within ten minutes, run:",
+        "",
+        f"    {join_command(invited, client.status())}",
+    ]
+    if invited["addresses"]:
+        first, *others = invited["addresses"][:4]
+        also = f" (or {', '.join(others)})" if others else ""
+        lines += ["", f"If it cannot find this device, add --at {first}{also}"]
+    return Output(invited, [*before, *lines])
 
 
-def _instructions(code: str, space: str, kind: str, listen: str) -> Iterator[str]:
-    folder = " ~/" + shlex.quote(re.sub(r"^\.|/", "_", space)) if kind == "notes" else ""
-    yield from ("On the other device, within ten minutes, run:", "", f"    ramet join {code}{folder}", "")
-    port = listen.rpartition(":")[2]
-    yield f"If it is not on this local network, add `--at ADDRESS:{port}` with this machine's address."
+def join_command(invited: Invitation, status: Status) -> str:
+    is_notes = any(each["name"] == invited["space"] and each["kind"] == "notes" for each in status["spaces"])
+    # The name may come from a peer, and must not steer the path.
+    folder = " ~/" + shlex.quote(re.sub(r"^\.|/", "_", invited["space"])) if is_notes else ""
+    return f"ramet join {invited['code']}{folder}"

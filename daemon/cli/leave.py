@@ -1,6 +1,6 @@
-"""Stop syncing a space on this device. A notes folder keeps its files, and other devices carry on.
+"""Stop syncing a space on this device. Its files are kept, and other devices carry on.
 
-What the space keeps in this device's state (history, photos, log records) is removed. Example:
+Example:
   ramet leave notes
 """
 
@@ -15,5 +15,6 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> Output:
-    Client().leave(space=args.space)
-    return Output({"space": args.space}, [f"This device no longer syncs {args.space}."])
+    left = Client().leave(space=args.space)
+    kept = f" Its files stay in {left['kept']}." if left["kept"] else ""
+    return Output(left, [f"This device no longer syncs {left['space']}.{kept}"])

@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> Output:
 def _describe(status: Status) -> Iterator[str]:
     yield f"{status['device']}, listening on {status['listen']}"
     yield from (f"problem: {problem}" for problem in status["problems"])
+    yield from (f"problem: {problem}" for problem in status["problems"])
     if not status["spaces"]:
         yield "No spaces yet. Start with `ramet share DIR` or `ramet join CODE DIR`."
     for space in status["spaces"]:

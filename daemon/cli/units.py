@@ -60,11 +60,9 @@ def _command() -> str:
 
 def _quote(word: str) -> str:
     """As systemd.syntax(7) reads it, with no specifiers."""
-    plain = "".join(
-        c if c.isprintable() and c not in '"\\' else "".join(f"\\x{byte:02x}" for byte in os.fsencode(c))
-        for c in word
-    )
-    return '"' + plain.replace("%", "%%") + '"'
+    if not word.isprintable():
+        raise RametError(f"a systemd unit cannot hold {word!r}; use a path of printable UTF-8 characters")
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
 def systemctl(*words: str) -> None:

@@ -29,4 +29,4 @@ def run(args: argparse.Namespace) -> Output:
     if args.local and args.peer:
         raise UsageError("--local waits for no peer; leave out --local or --peer")
     result = Client().wait(space=args.space, local=args.local, peer=args.peer, timeout=args.timeout)
-    return Output(result or {})
+    return Output(result)

@@ -38,6 +38,7 @@ class SpaceStatus(TypedDict):
 class Status(TypedDict):
     device: str
     listen: str
+    port: int
     problems: list[str]
     spaces: list[SpaceStatus]
 
@@ -48,3 +49,13 @@ class Named(TypedDict):
 
 class Invitation(Named):
     code: str
+    seconds: int
+    addresses: list[str]
+
+
+class Left(Named):
+    kept: str | None
+
+
+class Waited(TypedDict):
+    spaces: list[str]

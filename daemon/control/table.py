@@ -27,8 +27,8 @@ MODULES = {
     "doctor": "methods.doctor",
     "compact": "methods.doctor",
     "ops": "methods.doctor",
-    "invite": "methods.pairing",
-    "pair": "methods.pairing",
+    "invite": "peers.methods",
+    "pair": "peers.methods",
     "photos": "photos.methods",
     "logs": "logs.methods",
 }
