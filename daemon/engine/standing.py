@@ -47,6 +47,8 @@ def status_of(space: Space) -> dict[str, Any]:
 
 def problems_of(space: Space) -> list[str]:
     problems = [*space.problems.values(), *space.kind.problems(), *clock_problems(space)]
+    if space.removed:
+        problems.append("this device was removed from the space; `ramet leave` it, and join again if need be")
     advice = "connect a device or remote that has a copy, or go on without it by `ramet doctor --repair`"
     problems += [f"{cause}; {advice}" for cause in space.replica.log.damaged.values()]
     problems += [
