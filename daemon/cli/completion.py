@@ -41,7 +41,7 @@ def complete() -> None:
 
 
 def _values(prefix: str, action: argparse.Action, **_: object) -> list[str]:
-    if action.type is absolute:
+    if action.type is absolute or action.dest == "words":
         paths: list[str] = FilesCompleter()(prefix)
         return paths
     if action.dest not in ("space", "peer", "device"):

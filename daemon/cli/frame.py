@@ -33,6 +33,7 @@ class Parser(argparse.ArgumentParser):
             "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON value"
         )
         self.actions: argparse._SubParsersAction[Parser] | None = None
+        self._intermixing = False
 
     def action(
         self, name: str, run: Callable[[argparse.Namespace], Output] | None, help: str = ""
@@ -45,6 +46,16 @@ class Parser(argparse.ArgumentParser):
         if run:
             parser.set_defaults(run=run)
         return parser
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Options may stand between operands, as in `join CODE --at HOST:PORT DIR`."""
+        if self.actions or self._intermixing:  # argparse cannot mix around sub-commands, and calls back here
+            return super().parse_known_args(args, namespace)
+        self._intermixing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._intermixing = False
 
     def add_space(self) -> None:
         """An optional SPACE."""

@@ -14,6 +14,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.cli.connect import running_client
 from ramet.daemon.cli.frame import Output, Parser, absolute
 from ramet.daemon.cli.progress import ProgressBar
+from ramet.daemon.cli.sizes import parse_size
 from ramet.daemon.cli.terminal import count, tell
 from ramet.daemon.client import Client
 from ramet.daemon.config import parse_address
@@ -30,6 +31,9 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "--at", metavar="HOST:PORT", help="the other device's address, if mDNS cannot find it"
     )
+    parser.add_argument(
+        "--budget", metavar="SIZE", type=parse_size, help="for photos: keep only so much here, as 20G"
+    )
 
 
 def run(args: argparse.Namespace) -> Output:
@@ -38,9 +42,9 @@ def run(args: argparse.Namespace) -> Output:
     client = running_client()
     with ProgressBar() as bar:
         bar.show({"what": "pairing"})
-        name = client.pair(code=args.code, at=args.at, options={"path": args.dir} if args.dir else {})[
-            "space"
-        ]
+        given = {"path": args.dir, "budget": args.budget}
+        options = {key: value for key, value in given.items() if value is not None}
+        name = client.pair(code=args.code, at=args.at, options=options)["space"]
     space = follow_first_sync(client, name)
     result = {"space": name, "kind": space["kind"], "differences": space.get("differences", {})}
     return Output({**result, "problems": space["problems"]}, _report(space))

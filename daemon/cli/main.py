@@ -81,8 +81,7 @@ def _run(words: list[str], printer: "_Printer") -> Output:
     match words:
         case [verb, *rest] if verb in VERBS:
             parser = configured(Parser(prog=f"ramet {verb}"), verb)
-            # Intermixed, so that `join CODE --at HOST:PORT DIR` works too. argparse cannot with sub-commands.
-            args = parser.parse_args(rest) if parser.actions else parser.parse_intermixed_args(rest)
+            args = parser.parse_args(rest)
             args.json = printer.as_json = hasattr(args, "json")
             output: Output = args.run(args)
             return output

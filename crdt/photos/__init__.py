@@ -1,0 +1,1 @@
+"""The photo library: a pure function of its ops, whatever order they come in."""

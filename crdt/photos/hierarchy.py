@@ -1,0 +1,43 @@
+"""From each album's wished-for parent to a tree that every device agrees on."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+
+from ramet.crdt.clock import Dot
+
+
+def visible_tree(
+    wishes: Mapping[bytes, tuple[Dot, bytes | None]], deleted: Container[bytes]
+) -> dict[bytes, bytes | None]:
+    """Each album that can be reached from a root, with its parent; parents come first.
+
+    `wishes` has the parent register of every created album. What is under a deleted album, or under one
+    whose creation has not arrived, cannot be reached.
+    """
+    roots = _cycle_breakers(wishes)
+    children = defaultdict(list)
+    for album in sorted(wishes):
+        if album not in deleted:
+            children[None if album in roots else wishes[album][1]].append(album)
+    tree: dict[bytes, bytes | None] = {}
+    parents: list[bytes | None] = [None]
+    for parent in parents:
+        for album in children.get(parent, ()):
+            tree[album] = parent
+            parents.append(album)
+    return tree
+
+
+def _cycle_breakers(wishes: Mapping[bytes, tuple[Dot, bytes | None]]) -> set[bytes]:
+    """From each cycle, the album whose parent register has the smallest dot."""
+    breakers, seen = set(), set()
+    for start in wishes:
+        trail = []
+        album: bytes | None = start
+        while album is not None and album in wishes and album not in seen:
+            seen.add(album)
+            trail.append(album)
+            album = wishes[album][1]
+        if album is not None and album in trail:
+            breakers.add(min(trail[trail.index(album) :], key=lambda member: wishes[member][0]))
+    return breakers

@@ -1,0 +1,110 @@
+"""ls, show, rename, set, trash, restore, delete and empty-trash."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.photos.call import Call, action
+from ramet.daemon.cli.terminal import count, size, table, tell
+
+_PAGE = 1000
+SHORT_ID = 12
+
+
+def configure(parser: Parser) -> None:
+    listing = action(parser, "ls", "", ls)
+    listing.add_argument("--album", metavar="PATH", help="one album")
+    listing.add_argument("--group", metavar="ID", help="one group")
+    listing.add_argument("--trash", action="store_true", help="what is in the trash")
+    listing.add_argument("--orphans", action="store_true", help="what is in no album or group")
+    listing.add_argument("--limit", metavar="N", type=int, help="only the newest N")
+    action(parser, "show", "ID", show)
+    action(parser, "rename", "ID [NAME]", rename)
+    action(parser, "set", "ID KEY [VALUE]", set_property)
+    action(parser, "trash", "ID...", trash)
+    action(parser, "restore", "ID...", restore)
+    action(parser, "delete", "ID...", delete)
+    action(parser, "empty-trash", "", empty_trash)
+
+
+def ls(call: Call) -> Output:
+    """List items, newest first."""
+    args = call.args
+    view = {"album": args.album, "group": args.group, "trash": args.trash, "orphans": args.orphans}
+    first = call("list", limit=_PAGE if args.limit is None else min(args.limit, _PAGE), **view)
+    if first["preview"]:
+        tell("This is another device's view, while the history arrives.")
+
+    def everything(page: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        yield from page["items"]
+        while page["next"]:
+            page = call("list", limit=_PAGE, after=page["next"], **view)
+            yield from page["items"]
+
+    items = itertools.islice(everything(first), args.limit)
+    return Output(
+        items, (f"{i['id'][:SHORT_ID]}  {i['date'][:19].replace('T', ' ')}  {i['name']}" for i in items)
+    )
+
+
+def show(call: Call) -> Output:
+    """Show all that is known of an item."""
+    return _details(call("show", id=call.words[0]))
+
+
+def _details(item: dict[str, Any]) -> Output:
+    rows = [
+        ("id", item["id"]),
+        ("name", item["name"]),
+        ("first name", item["original_name"] != item["name"] and item["original_name"]),
+        ("date", item["date"]),
+        ("size", size(item["size"]) + (f", {item['width']} x {item['height']}" if item["width"] else "")),
+        ("place", item["gps"] and "{:.6f}, {:.6f}".format(*item["gps"])),
+        ("original", "on this device" if item["held"] else "elsewhere"),
+        ("in the trash", item["trashed"] and "yes"),
+        *(("album", path) for path in item["albums"]),
+        *(("group", group[:SHORT_ID]) for group in item["groups"]),
+        *(("companion", companion["name"]) for companion in item["companions"]),
+        *(("Apple asset", origin["asset"]) for origin in item["origins"]),
+        *(("property", f"{key} = {value}") for key, value in item["properties"].items()),
+    ]
+    return Output(item, table(row for row in rows if row[1]))
+
+
+def rename(call: Call) -> Output:
+    """Name an item. With no NAME, it goes back to its file's name."""
+    return _details(call("rename", id=call.words[0], name=call.word(1)))
+
+
+def set_property(call: Call) -> Output:
+    """Set a property, such as a title. With no VALUE, clear it."""
+    return _details(call("set", id=call.words[0], key=call.words[1], value=call.word(2) or ""))
+
+
+def trash(call: Call) -> Output:
+    """Move items to the trash. They keep their bytes and their albums."""
+    result = call("trash", ids=call.words)
+    return Output(result, [f"Moved {count(result['trashed'], 'item')} to the trash."])
+
+
+def restore(call: Call) -> Output:
+    """Take items out of the trash."""
+    result = call("restore", ids=call.words)
+    return Output(result, [f"Restored {count(result['restored'], 'item')}."])
+
+
+def delete(call: Call) -> Output:
+    """Delete items that are in the trash: for good, on every device and remote."""
+    result = call("delete", ids=call.words)
+    lines = [f"Deleted {count(result['deleted'], 'item')}."]
+    if left := result["companions_left"]:
+        lines.append(f"`ramet photos empty-trash` also takes the {count(left, 'companion')} left behind.")
+    return Output(result, lines)
+
+
+def empty_trash(call: Call) -> Output:
+    """Delete all that is in the trash, and the companions that nothing else uses: for good."""
+    result = call("empty_trash")
+    companions = f" and {count(result['companions'], 'companion')}" if result["companions"] else ""
+    return Output(result, [f"Deleted {count(result['deleted'], 'item')}{companions}."])

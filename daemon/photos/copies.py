@@ -1,0 +1,138 @@
+"""Who holds which originals. Each device tells its peers, so that `status` can count lone copies.
+
+This is hearsay, and may be old. Eviction only takes from it whom to ask.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.photos.ops import ID_SIZE
+from ramet.crdt.photos.views import HOME, TRASH
+from ramet.daemon.photos.inventory import BUCKETS, Inventory, ids_in
+from ramet.daemon.photos.remote_copies import RemoteCopies
+from ramet.protocol.wire import ProtocolError
+from ramet.storage.errors import DamagedError
+
+if TYPE_CHECKING:
+    from ramet.daemon.peers.network import Network
+    from ramet.daemon.photos.kind import PhotosKind
+
+_FILE = "photos-copies"
+_KEY_SIZE = 32
+_BUCKETS_PER_MESSAGE = 32
+_PATIENCE = 10.0
+_PAUSE_WHILE_WORKING = 5.0
+
+
+class Copies:
+    def __init__(self, kind: PhotosKind) -> None:
+        self._kind = kind
+        self._devices: dict[bytes, Inventory] = {}
+        with contextlib.suppress(DamagedError):  # Peers will tell again.
+            self._devices = {key: Inventory(b) for key, b in (kind.space.private.read(_FILE) or {}).items()}
+        self.remotes = RemoteCopies(kind)
+        self.unsaved = False
+        self._told: dict[bytes, list[bytes]] = {}
+        self._counts: dict[int, tuple[list[bytes], int]] = {}
+
+    def save(self) -> None:
+        if self.unsaved:
+            self._kind.space.private.write(_FILE, {key: held.buckets for key, held in self._devices.items()})
+            self.unsaved = False
+
+    def devices(self) -> dict[bytes, Inventory]:
+        return {key: held for key, held in self._devices.items() if self._kind.space.trust.is_member(key)}
+
+    def elsewhere(self) -> list[Inventory]:
+        return [*self.devices().values(), *self.remotes.inventories()]
+
+    def recount(self, items: list[bytes] | None) -> None:
+        """Some items, or with None all, may have come, gone or become companions."""
+        self.remotes.note(items)
+        for index in range(BUCKETS) if items is None else {media[0] for media in items}:
+            self._counts.pop(index, None)
+
+    def lone_items(self) -> int:
+        """How many items, trashed ones too, are not known to be in two places."""
+        state = self._kind.state
+        self.remotes.catch_up()
+        holders = [self._kind.shelf.held, *self.elsewhere()]
+        safe = 0
+        for index in range(BUCKETS):
+            buckets = [holder.buckets[index] for holder in holders if holder.buckets[index]]
+            if len(buckets) < 2:
+                continue
+            if index not in self._counts or self._counts[index][0] != buckets:
+                copies = Counter(media for bucket in buckets for media in ids_in(bucket))
+                doubled = (media for media, count in copies.items() if count > 1)
+                count = sum(state.media.is_live(m) and m not in state.media.owners for m in doubled)
+                self._counts[index] = buckets, count
+            safe += self._counts[index][1]
+        return len(state.views[HOME]) + len(state.views[TRASH]) - safe
+
+    def answer(self, device: bytes, question: Any) -> Any:
+        held = self._devices.setdefault(device, Inventory())
+        match question:
+            case ["compare", list(hashes)] if len(hashes) == BUCKETS:
+                return [index for index, ours in enumerate(held.hashes()) if ours != hashes[index]]
+            case ["holding", list(buckets)] if all(map(_is_bucket, buckets)):
+                for index, bucket in buckets:
+                    held.buckets[index] = bucket
+                self.unsaved = True
+                self._kind.stir()
+                return None
+        raise ProtocolError("the question is not one that a photo library takes")
+
+    def _untold(self) -> list[bytes]:
+        space, buckets = self._kind.space, self._kind.shelf.held.buckets
+        others = (peer for peer in space.linked() if peer[:_KEY_SIZE] != space.identity.public_key)
+        return [] if self._kind.shelf.unseen else [peer for peer in others if self._told.get(peer) != buckets]
+
+    def owes_news(self) -> bool:
+        """This keeps the space busy, so that the counts are right everywhere once `wait` returns."""
+        return any(peer in self._told for peer in self._untold())
+
+    async def keep_telling(self, network: Network) -> None:
+        kind, space = self._kind, self._kind.space
+        try:
+            while True:
+                seen = space.gossiped.count
+                self._told = {peer: self._told[peer] for peer in space.linked() if peer in self._told}
+                if peers := self._untold():
+                    held = Inventory(list(kind.shelf.held.buckets))
+                    async with trio.open_nursery() as nursery:
+                        for peer in peers:
+                            nursery.start_soon(self._tell, network, peer[:_KEY_SIZE], held)
+                    self._told.update(dict.fromkeys(peers, held.buckets))
+                    space.settled()
+                    with trio.move_on_after(_PAUSE_WHILE_WORKING):
+                        while space.downloads.busy or kind.importer.progress:
+                            await space.gossiped.wait_past(space.gossiped.count)
+                await space.gossiped.wait_past(seen)
+        finally:
+            self._told = {}
+
+    async def _tell(self, network: Network, device: bytes, held: Inventory) -> None:
+        """A peer that misses this hears with the next change or connection."""
+        space = self._kind.space
+        with trio.move_on_after(_PATIENCE), contextlib.suppress(RametError):
+            reply = await network.ask(space, device, ["compare", held.hashes()])
+            stale = [index for index in range(BUCKETS) if isinstance(reply, list) and index in reply]
+            for start in range(0, len(stale), _BUCKETS_PER_MESSAGE):
+                buckets = [
+                    [index, held.buckets[index]] for index in stale[start : start + _BUCKETS_PER_MESSAGE]
+                ]
+                await network.ask(space, device, ["holding", buckets])
+
+
+def _is_bucket(value: Any) -> bool:
+    match value:
+        case [int(index), bytes(bucket)]:
+            return 0 <= index < BUCKETS and len(bucket) % ID_SIZE == 0
+    return False

@@ -1,0 +1,134 @@
+"""Keeps the originals on this device within its budget, and never takes the last copy.
+
+A device first marks an original as leaving, then asks another to read its own copy through. No device
+vouches for what it has marked. So each that drops a copy was answered by one that had not yet begun to
+leave, and of any that try at once, the last to begin finds nobody to vouch. The mark need not survive a
+crash: if it is lost, so is the attempt.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.photos.record import Media
+from ramet.daemon.photos.inventory import Inventory
+from ramet.daemon.photos.refs import original_ref
+
+if TYPE_CHECKING:
+    from ramet.daemon.photos.kind import PhotosKind
+
+Ask: TypeAlias = Callable[[bytes, Any], Awaitable[Any]]
+
+_BATCH_ITEMS = 64
+_BATCH_BYTES = 256 << 20
+# A video that is being watched is read a piece at a time, and must not go between two pieces.
+VIEWING_SECONDS = 30.0
+
+
+class Evictor:
+    def __init__(self, kind: PhotosKind) -> None:
+        self._kind = kind
+        self._leaving: set[bytes] = set()
+
+    def excess(self) -> int:
+        budget = self._kind.budget
+        return 0 if budget is None else max(0, self._kind.shelf.held_bytes - budget)
+
+    async def vouch(self, items: list[Any]) -> list[bytes]:
+        """Those that are here, durable, whole and not about to go."""
+        kind, whole = self._kind, []
+        for item in items:
+            if (
+                isinstance(item, bytes)
+                and item not in self._leaving
+                and (media := kind.state.media.get(item))
+            ):
+                if await trio.to_thread.run_sync(kind.space.blobs.verify, original_ref(media)):
+                    whole.append(media)
+                else:
+                    kind.note([item])
+        await trio.to_thread.run_sync(kind.space.blobs.sync)
+        # Asked again, as an eviction may have begun, or even ended, during the reads.
+        return [m.id for m in whole if m.id not in self._leaving and kind.space.blobs.has(original_ref(m))]
+
+    async def run(self, ask: Ask) -> None:
+        kind = self._kind
+        while True:
+            seen = kind.stirred.count, kind.space.linked()
+            if self.excess() and not kind.shelf.unseen and not kind.space.joining:
+                await self.evict(ask)
+            # Two devices that refused each other must not try again in step.
+            with trio.move_on_after(VIEWING_SECONDS * (1 + os.urandom(1)[0] / 256)) as retry:
+                if not self.excess():
+                    retry.deadline = float("inf")
+                while (kind.stirred.count, kind.space.linked()) == seen:
+                    await kind.space.gossiped.wait_past(kind.space.gossiped.count)
+            await trio.sleep(
+                (0.1 + os.urandom(1)[0] / 1000 + len(kind.shelf.held) / 20_000) * bool(self.excess())
+            )
+
+    async def evict(self, ask: Ask) -> None:
+        """One pass: the oldest go first, and those viewed lately last."""
+        kind = self._kind
+        candidates = await trio.to_thread.run_sync(
+            self._candidates, self._witnesses(), kind.copies.remotes.inventories()
+        )
+        while candidates and self.excess():
+            batch: dict[bytes, Media] = {}
+            size = 0
+            while candidates and size < min(self.excess(), _BATCH_BYTES) and len(batch) < _BATCH_ITEMS:
+                item = candidates.pop()
+                if (
+                    (media := kind.state.media.get(item))
+                    and item in kind.shelf.held
+                    and not self._is_busy(item)
+                ):
+                    batch[item] = media
+                    size += media.size
+            self._leaving.update(batch)
+            try:
+                safe = await self._find_copies(batch, ask)
+                for item in safe:
+                    if self.excess() and not self._is_busy(item):
+                        kind.space.blobs.remove(original_ref(batch[item]))
+                        kind.shelf.note([item])
+            finally:
+                self._leaving.difference_update(batch)
+            if safe:
+                kind.space.changed.fire()
+                kind.space.settled()
+
+    def _witnesses(self) -> dict[bytes, Inventory]:
+        linked = self._kind.space.linked()
+        devices = self._kind.copies.devices().items()
+        return {key: held for key, held in devices if any(peer.startswith(key) for peer in linked)}
+
+    def _candidates(self, witnesses: dict[bytes, Inventory], remotes: list[Inventory]) -> list[bytes]:
+        """What another is said to hold, the first to go last in the list."""
+        records, viewed = self._kind.state.media.records, self._kind.originals.last_viewed
+        elsewhere = {item for held in (*witnesses.values(), *remotes) for item in held}
+        items = [item for item in self._kind.shelf.held if item in elsewhere]
+        return sorted(items, key=lambda item: (viewed.get(item, 0), records.get(item, b"")), reverse=True)
+
+    def _is_busy(self, item: bytes) -> bool:
+        originals, now = self._kind.originals, self._kind.space.clock.monotonic()
+        viewed = originals.last_viewed.get(item)
+        return item in originals.in_use or (viewed is not None and now - viewed < VIEWING_SECONDS)
+
+    async def _find_copies(self, batch: dict[bytes, Media], ask: Ask) -> list[bytes]:
+        safe: list[bytes] = []
+        for device, held in self._witnesses().items():
+            if asked := [item for item in batch if item in held and item not in safe]:
+                with contextlib.suppress(RametError):
+                    reply = await ask(device, ["vouch", asked])
+                    safe += (item for item in asked if isinstance(reply, list) and item in reply)
+        for item, media in batch.items():
+            if item not in safe and await self._kind.copies.remotes.verify(media):
+                safe.append(item)
+        return safe

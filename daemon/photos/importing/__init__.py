@@ -1,0 +1,1 @@
+"""From files to ops: find, read, store, then record in batches."""

@@ -1,0 +1,124 @@
+"""Runs imports: a thread and a reader per core, and a commit per batch once its blobs are durable."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.photos.importing.recording import Recorder
+from ramet.daemon.photos.importing.report import Report
+from ramet.daemon.photos.importing.shots import Shot
+from ramet.daemon.photos.importing.staging import Staged, Stager
+from ramet.daemon.photos.reading.pool import CORES
+from ramet.daemon.photos.refs import owner_of, refs_of
+from ramet.storage.blobs import BlobRef
+
+if TYPE_CHECKING:
+    from ramet.daemon.photos.kind import PhotosKind
+
+_BATCH_SIZE = 200
+_BATCH_SECONDS = 1.0
+_UNDER_WAY = "photos-importing"
+
+
+class Importer:
+    """One import runs at a time, so each may remove whatever it stored and did not record."""
+
+    def __init__(self, kind: PhotosKind) -> None:
+        self.lock = trio.Lock()
+        self.progress: dict[str, Any] | None = None
+        self._kind = kind
+
+    async def run(
+        self, shots: list[Shot], report: Report, *, from_inbox: bool = False, **albums: Any
+    ) -> None:
+        """What was committed stays if this fails or is cancelled. `albums` are `Recorder`'s arguments."""
+        kind, space = self._kind, self._kind.space
+        async with self.lock:
+            kind.require_history()
+            self.progress = {"what": "importing", "done": 0, "total": len(shots)}
+            space.changed.fire()
+            stager = Stager(
+                kind.state.media,
+                space.blobs,
+                kind.readers,
+                report,
+                from_inbox,
+                trio.from_thread.check_cancelled,
+            )
+            try:
+                space.private.write(_UNDER_WAY, True)
+                await self._pipeline(iter(shots), stager, {"from_inbox": from_inbox, **albums})
+            except* (OSError, RametError) as failures:
+                raise _stopped(failures.exceptions[0]) from None
+            finally:
+                self.progress = None
+                for ref in stager.stored:
+                    if not self._is_named(ref):
+                        space.blobs.remove(ref)
+                kind.note(map(owner_of, stager.stored))
+                space.private.remove(_UNDER_WAY)
+
+    async def _pipeline(self, shots: Iterator[Shot], stager: Stager, options: dict[str, Any]) -> None:
+        send, receive = trio.open_memory_channel[list[Staged]](_BATCH_SIZE)
+
+        async def lane(results: trio.MemorySendChannel[list[Staged]]) -> None:
+            with results:
+                for shot in shots:
+                    await results.send(await trio.to_thread.run_sync(stager.stage, shot))
+                    assert self.progress
+                    self.progress["done"] += 1
+
+        async with trio.open_nursery() as nursery:
+            with send:
+                for _ in range(CORES):
+                    nursery.start_soon(lane, send.clone())
+            while batch := await _next_batch(receive):
+                await trio.to_thread.run_sync(self._kind.space.blobs.sync)
+                with self._kind.draft() as draft:
+                    recorder = Recorder(draft, stager.report, **options)
+                    for item in batch:
+                        recorder.record(item)
+                named = set(filter(self._is_named, list(stager.stored)))
+                stager.stored -= named
+                if named:  # Some may be blobs that a known item lacked, for which there is no op.
+                    self._kind.note(map(owner_of, named))
+                    self._kind.space.restocked()
+
+    def _is_named(self, ref: BlobRef) -> bool:
+        media = self._kind.state.media.get(owner_of(ref))
+        return media is not None and ref in refs_of(media)
+
+    def clear_after_crash(self) -> None:
+        """Remove the blobs that an import had stored when the daemon died."""
+        space = self._kind.space
+        if space.joining or space.replica.log.damaged or not space.replica.whole:
+            return  # The ops that name a blob may be what is missing.
+        if not self.lock.locked() and _UNDER_WAY in space.disk.names():
+            space.blobs.keep_only(self._kind.live_blobs())
+            space.private.remove(_UNDER_WAY)
+
+
+async def _next_batch(receive: trio.MemoryReceiveChannel[list[Staged]]) -> list[Staged]:
+    batch: list[Staged] = []
+    with trio.CancelScope() as waiting:
+        async for items in receive:
+            batch += items
+            if len(batch) >= _BATCH_SIZE:
+                break
+            if batch and waiting.deadline == math.inf:
+                waiting.deadline = trio.current_time() + _BATCH_SECONDS
+    return batch
+
+
+def _stopped(error: Exception) -> RametError:
+    if isinstance(error, RametError):
+        return error
+    return RametError(
+        f"the import stopped, as the library cannot be written ({error}); "
+        "make room and run it again, which skips what is already in"
+    )

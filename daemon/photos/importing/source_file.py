@@ -1,0 +1,67 @@
+"""A file that is being imported. Its faults are refusals, which tells them from those of the store."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from typing import Self
+
+from ramet.crdt.photos.ops import MAX_FILE_SIZE
+from ramet.daemon.watch.lease import has_writers
+from ramet.storage.blobs import CHUNK_SIZE, digest
+
+
+class RefusedError(Exception):
+    """Why one file is not imported."""
+
+
+class BusyError(RefusedError):
+    def __str__(self) -> str:
+        return "it is still being written; import it again when that is done"
+
+
+class SourceFile:
+    def __init__(self, path: str, check_cancelled: Callable[[], None] = lambda: None) -> None:
+        self.path = path
+        self._check_cancelled = check_cancelled
+
+    def __enter__(self) -> Self:
+        try:
+            self.fd = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        except OSError as error:
+            raise RefusedError(error.strerror) from None
+        try:
+            self.stat = os.fstat(self.fd)
+            if not stat.S_ISREG(self.stat.st_mode):
+                raise RefusedError("it is not a regular file")
+            if has_writers(self.fd):
+                raise BusyError
+            if not 0 < self.stat.st_size <= MAX_FILE_SIZE:
+                raise RefusedError("it is over 1 TiB" if self.stat.st_size else "it is empty")
+        except BaseException:
+            os.close(self.fd)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.fd)
+
+    def chunks(self) -> Iterator[bytes]:
+        for start in range(0, self.stat.st_size, CHUNK_SIZE):
+            self._check_cancelled()
+            length = min(CHUNK_SIZE, self.stat.st_size - start)
+            try:
+                chunk = os.pread(self.fd, length, start)
+            except OSError as error:
+                raise RefusedError(error.strerror) from None
+            if len(chunk) != length:
+                raise BusyError
+            yield chunk
+
+    def content_hash(self) -> bytes:
+        """The id that a blob of these bytes has."""
+        return digest(b"".join(map(digest, self.chunks())))
+
+    def check_unchanged(self) -> None:
+        now = os.fstat(self.fd)
+        if (now.st_size, now.st_mtime_ns) != (self.stat.st_size, self.stat.st_mtime_ns):
+            raise BusyError

@@ -1,0 +1,45 @@
+"""A set of item ids in 16 bytes each, cut into buckets so that two devices can trade just the difference."""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from ramet.crdt.photos.ops import ID_SIZE
+
+BUCKETS = 256
+
+
+def ids_in(bucket: bytes) -> list[bytes]:
+    return [bucket[start : start + ID_SIZE] for start in range(0, len(bucket), ID_SIZE)]
+
+
+class Inventory:
+    def __init__(self, buckets: list[bytes] | None = None) -> None:
+        self.buckets = buckets or [b""] * BUCKETS
+        """By first byte: the ids in order, end to end."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.buckets)) // ID_SIZE
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (media for bucket in list(self.buckets) for media in ids_in(bucket))
+
+    def __contains__(self, media: bytes) -> bool:
+        return self.buckets[media[0]].startswith(media, self._place(media))
+
+    def set(self, media: bytes, present: bool) -> bool:
+        """Returns whether that changed anything."""
+        bucket, at = self.buckets[media[0]], self._place(media)
+        if bucket.startswith(media, at) == present:
+            return False
+        rest = media + bucket[at:] if present else bucket[at + ID_SIZE :]
+        self.buckets[media[0]] = bucket[:at] + rest
+        return True
+
+    def _place(self, media: bytes) -> int:
+        bucket = self.buckets[media[0]]
+        starts = range(0, len(bucket), ID_SIZE)
+        return ID_SIZE * bisect_left(starts, media, key=lambda start: bucket[start : start + ID_SIZE])
+
+    def hashes(self) -> list[bytes]:
+        return [hashlib.sha256(bucket).digest()[:8] for bucket in self.buckets]

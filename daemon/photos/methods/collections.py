@@ -1,0 +1,140 @@
+"""Albums and groups."""
+
+import os
+from typing import Any
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.photos.collections import album_key, group_key
+from ramet.crdt.photos.ops import ID_SIZE, Code
+from ramet.crdt.photos.state import PhotosState
+from ramet.daemon.control.table import Method
+from ramet.daemon.host import Daemon
+from ramet.daemon.photos import listing
+from ramet.daemon.photos.albums import AlbumMaker
+from ramet.daemon.photos.draft import Draft, checked_name
+from ramet.daemon.photos.lookup import find_album, find_group, find_items
+from ramet.daemon.photos.methods.library import library
+
+
+def _named(state: PhotosState, album: bytes) -> dict[str, str]:
+    return {"id": album.hex(), "path": state.collections.paths()[album]}
+
+
+def _add(draft: Draft, code: Code, collection: bytes, ids: list[str]) -> dict[str, int]:
+    """A member is added again, so that this add outlives a remove made elsewhere meanwhile."""
+    items = [item for item in find_items(draft.state, ids) if not draft.state.media.is_trashed(item)]
+    for item in items:
+        draft.add(code, collection, item)
+    return {"added": len(items)}
+
+
+def _remove(draft: Draft, code: Code, collection: bytes, ids: list[str]) -> dict[str, int]:
+    key = album_key(collection) if code == Code.AlbumMediaRemove else group_key(collection)
+    removed = 0
+    for item in find_items(draft.state, ids):
+        if observed := draft.state.collections.observed(key, item):
+            draft.add(code, collection, item, observed)
+            removed += 1
+    return {"removed": removed}
+
+
+async def albums(daemon: Daemon, *, space: str | None = None) -> list[dict[str, Any]]:
+    return listing.albums(library(daemon, space).shown)
+
+
+async def create_album(daemon: Daemon, *, space: str | None = None, path: str) -> dict[str, str]:
+    with library(daemon, space).draft() as draft:
+        album = AlbumMaker(draft).make_path(path)
+    return _named(draft.state, album)
+
+
+async def add_to_album(daemon: Daemon, *, space: str | None = None, album: str, ids: list[str]) -> Any:
+    with library(daemon, space).draft() as draft:
+        return _add(draft, Code.AlbumMediaAdd, find_album(draft.state, album), ids)
+
+
+async def remove_from_album(daemon: Daemon, *, space: str | None = None, album: str, ids: list[str]) -> Any:
+    with library(daemon, space).draft() as draft:
+        return _remove(draft, Code.AlbumMediaRemove, find_album(draft.state, album), ids)
+
+
+async def rename_album(
+    daemon: Daemon, *, space: str | None = None, album: str, name: str | None = None
+) -> Any:
+    with library(daemon, space).draft() as draft:
+        found = find_album(draft.state, album)
+        draft.add(Code.AlbumRename, found, None if name is None else checked_name(name))
+    return _named(draft.state, found)
+
+
+async def move_album(
+    daemon: Daemon, *, space: str | None = None, album: str, parent: str | None = None
+) -> Any:
+    with library(daemon, space).draft() as draft:
+        collections, found = draft.state.collections, find_album(draft.state, album)
+        above = target = None if parent is None else find_album(draft.state, parent)
+        while above is not None:
+            if above == found:
+                raise RametError("an album cannot go inside itself; choose another parent")
+            above = collections.albums[above]
+        # The root of a broken cycle still names a parent. If this move ended the cycle, it would jump there.
+        root = found
+        while above := collections.albums[root]:
+            root = above
+        if root != found and collections.wished_parent(root):
+            draft.add(Code.AlbumReparent, root, None)
+        draft.add(Code.AlbumReparent, found, target)
+    return _named(draft.state, found)
+
+
+async def set_cover(daemon: Daemon, *, space: str | None = None, album: str, id: str | None = None) -> Any:
+    with library(daemon, space).draft() as draft:
+        found = find_album(draft.state, album)
+        draft.add(Code.AlbumThumbnailSet, found, None if id is None else find_items(draft.state, [id])[0])
+    return _named(draft.state, found)
+
+
+async def delete_album(daemon: Daemon, *, space: str | None = None, album: str) -> dict[str, str]:
+    with library(daemon, space).draft() as draft:
+        draft.add(Code.AlbumDeletion, found := find_album(draft.state, album))
+        return _named(draft.state, found)
+
+
+async def create_group(
+    daemon: Daemon, *, space: str | None = None, album: str, ids: list[str] | None = None
+) -> dict[str, Any]:
+    with library(daemon, space).draft() as draft:
+        draft.add(Code.GroupCreation, group := os.urandom(ID_SIZE), find_album(draft.state, album))
+        return {"id": group.hex(), **_add(draft, Code.GroupMediaAdd, group, ids or [])}
+
+
+async def add_to_group(daemon: Daemon, *, space: str | None = None, group: str, ids: list[str]) -> Any:
+    with library(daemon, space).draft() as draft:
+        return _add(draft, Code.GroupMediaAdd, find_group(draft.state, group), ids)
+
+
+async def remove_from_group(daemon: Daemon, *, space: str | None = None, group: str, ids: list[str]) -> Any:
+    with library(daemon, space).draft() as draft:
+        return _remove(draft, Code.GroupMediaRemove, find_group(draft.state, group), ids)
+
+
+async def delete_group(daemon: Daemon, *, space: str | None = None, group: str) -> dict[str, str]:
+    with library(daemon, space).draft() as draft:
+        draft.add(Code.GroupDeletion, found := find_group(draft.state, group))
+    return {"id": found.hex()}
+
+
+METHODS: dict[str, Method] = {
+    "photos.albums": albums,
+    "photos.album.create": create_album,
+    "photos.album.add": add_to_album,
+    "photos.album.remove": remove_from_album,
+    "photos.album.rename": rename_album,
+    "photos.album.move": move_album,
+    "photos.album.cover": set_cover,
+    "photos.album.delete": delete_album,
+    "photos.group.create": create_group,
+    "photos.group.add": add_to_group,
+    "photos.group.remove": remove_from_group,
+    "photos.group.delete": delete_group,
+}

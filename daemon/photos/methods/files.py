@@ -1,0 +1,158 @@
+"""Bytes in and out: import, export, thumbnails and originals, and this device's inbox and budget."""
+
+import functools
+import os
+from typing import Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.photos.record import Media
+from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.host import Daemon
+from ramet.daemon.photos import formats, listing
+from ramet.daemon.photos.albums import AlbumMaker
+from ramet.daemon.photos.export import Export
+from ramet.daemon.photos.importing.report import Report
+from ramet.daemon.photos.importing.shots import find_shots
+from ramet.daemon.photos.kind import PhotosKind
+from ramet.daemon.photos.lookup import find_media
+from ramet.daemon.photos.methods.library import library
+from ramet.daemon.photos.originals import chunks_between
+from ramet.daemon.photos.reading.pool import CORES
+from ramet.daemon.photos.refs import thumbnail_ref
+from ramet.storage.blobs import BlobSource
+from ramet.storage.errors import DamagedError
+
+_MAX_READ = 4 << 20
+_RENDER_SIDE = 2048
+_MAX_RENDERED_FILE = 256 << 20
+_rendering = trio.CapacityLimiter(CORES)
+
+
+def _require_absolute(path: str) -> str:
+    if not os.path.isabs(path) or "\0" in path:
+        raise RametError(f"{path!r} is not a whole path; give one that starts with a slash")
+    return os.path.normpath(path)
+
+
+async def import_files(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    paths: list[str],
+    albums: bool = False,
+    into: str | None = None,
+    emit: Emit,
+) -> dict[str, Any]:
+    kind, report, album = library(daemon, space), Report(), None
+    for path in map(_require_absolute, paths):
+        if not os.path.exists(path):
+            raise RametError(f"{path} does not exist, so nothing was imported; check the path")
+    with kind.draft() as draft:
+        if into is not None:
+            album = AlbumMaker(draft).make_path(into)
+    await emit({"what": "looking for photos"})
+    shots = await trio.to_thread.run_sync(find_shots, paths, report, abandon_on_cancel=True)
+
+    async def show_progress() -> None:
+        while True:
+            await trio.sleep(0.1)
+            await emit(kind.importer.progress or {"what": "waiting"})
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(show_progress)
+        await kind.importer.run(shots, report, into=album, folders=albums)
+        nursery.cancel_scope.cancel()
+    return report.as_data()
+
+
+async def export(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    directory: str,
+    album: str | None = None,
+    group: str | None = None,
+    by_month: bool = False,
+    emit: Emit,
+) -> dict[str, Any]:
+    kind = library(daemon, space)
+    kind.require_history()
+    records = list(listing.choose_view(kind.state, album, group).oldest_first)
+    async with kind.exporting:
+        return await Export(kind, _require_absolute(directory), by_month).run(records, emit)
+
+
+async def thumbnail(daemon: Daemon, *, space: str | None = None, id: str) -> bytes | None:
+    kind = library(daemon, space)
+    ref = thumbnail_ref(find_media(kind.shown, id))
+    try:
+        return kind.space.blobs.read(ref) if ref else None
+    except (FileNotFoundError, DamagedError):
+        return None  # It is on its way, or will be.
+
+
+async def read(
+    daemon: Daemon, *, space: str | None = None, id: str, offset: int = 0, length: int = _MAX_READ
+) -> bytes:
+    if offset < 0 or not 0 <= length <= _MAX_READ:
+        raise RametError(f"the offset must be 0 or more, and the length between 0 and {_MAX_READ:,}")
+    kind, media = _viewed(daemon, space, id)
+    start, end = min(offset, media.size), min(offset + length, media.size)
+    return await kind.originals.use(media, lambda source: b"".join(chunks_between(source, start, end)))
+
+
+async def render(daemon: Daemon, *, space: str | None = None, id: str) -> bytes | None:
+    kind, media = _viewed(daemon, space, id)
+    if not formats.is_image(media.name) or media.size > _MAX_RENDERED_FILE:
+        return None
+    async with _rendering:
+        picture = await kind.originals.use(media, functools.partial(_render, kind, media))
+    kind.stirred.fire()  # A reader may have been started, and must be ended later.
+    return picture
+
+
+def _render(kind: PhotosKind, media: Media, source: BlobSource) -> bytes | None:
+    # In memory, so that the plain bytes never reach a disk.
+    with open(os.memfd_create("original"), "w+b") as file:
+        file.writelines(chunks_between(source, 0, media.size))
+        file.flush()
+        return kind.readers.read(file.fileno(), media.name, _RENDER_SIDE).picture
+
+
+def _viewed(daemon: Daemon, space: str | None, id: str) -> tuple[PhotosKind, Media]:
+    kind = library(daemon, space)
+    media = find_media(kind.shown, id)
+    if not kind.state.media.is_live(media.id):
+        kind.require_history()
+    kind.originals.note_viewed(media.id)
+    return kind, media
+
+
+async def settings(
+    daemon: Daemon, *, space: str | None = None, changes: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    kind = library(daemon, space)
+    if changes:
+        before = dict(kind.space.settings)
+        kind.space.settings.update(kind.settings_for(daemon, changes))
+        try:
+            kind.space.save_settings()
+        except OSError:
+            kind.space.settings.clear()
+            kind.space.settings.update(before)
+            raise
+        kind.space.downloads.stalled = False
+        kind.stir()
+    return {"inbox": kind.inbox_path, "budget": kind.budget}
+
+
+METHODS: dict[str, Method] = {
+    "photos.import": import_files,
+    "photos.export": export,
+    "photos.thumbnail": thumbnail,
+    "photos.render": render,
+    "photos.read": read,
+    "photos.settings": settings,
+}

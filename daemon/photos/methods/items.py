@@ -1,0 +1,95 @@
+"""Listing, naming, trashing and deleting items."""
+
+from typing import Any
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.photos.ops import Code
+from ramet.daemon.control.table import Method
+from ramet.daemon.host import Daemon
+from ramet.daemon.photos import listing, trash
+from ramet.daemon.photos.draft import checked_name, checked_text
+from ramet.daemon.photos.lookup import find_items, find_media
+from ramet.daemon.photos.methods.library import library
+
+_MAX_PROPERTIES = 256
+
+
+async def list_items(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    album: str | None = None,
+    group: str | None = None,
+    trash: bool = False,
+    orphans: bool = False,
+    offset: int = 0,
+    limit: int = 200,
+    after: str | None = None,
+) -> dict[str, Any]:
+    kind = library(daemon, space)
+    view = listing.choose_view(kind.shown, album, group, trash, orphans)
+    return {**listing.page(kind.shown, view, offset, limit, after), "preview": kind.previewed is not None}
+
+
+async def show(daemon: Daemon, *, space: str | None = None, id: str) -> dict[str, Any]:
+    kind = library(daemon, space)
+    media = find_media(kind.shown, id)
+    return {**listing.details(kind.shown, media), "held": media.id in kind.shelf.held}
+
+
+async def rename(daemon: Daemon, *, space: str | None = None, id: str, name: str | None = None) -> Any:
+    with library(daemon, space).draft() as draft:
+        (item,) = find_items(draft.state, [id])
+        draft.add(Code.MediaRename, item, None if name is None else checked_name(name))
+    return await show(daemon, space=space, id=id)
+
+
+async def set_property(daemon: Daemon, *, space: str | None = None, id: str, key: str, value: str) -> Any:
+    with library(daemon, space).draft() as draft:
+        (item,) = find_items(draft.state, [id])
+        if not key or (value and len(draft.state.media.properties(item).keys() | {key}) > _MAX_PROPERTIES):
+            raise RametError(f"a property needs a key, and an item has at most {_MAX_PROPERTIES} of them")
+        draft.add(Code.MediaPropsUpdate, item, checked_text(key), checked_text(value))
+    return await show(daemon, space=space, id=id)
+
+
+async def move_to_trash(daemon: Daemon, *, space: str | None = None, ids: list[str]) -> dict[str, int]:
+    with library(daemon, space).draft() as draft:
+        trash.set_trashed(draft, items := find_items(draft.state, ids), True)
+    return {"trashed": len(items)}
+
+
+async def restore(daemon: Daemon, *, space: str | None = None, ids: list[str]) -> dict[str, int]:
+    with library(daemon, space).draft() as draft:
+        trash.set_trashed(draft, items := find_items(draft.state, ids), False)
+    return {"restored": len(items)}
+
+
+async def delete(daemon: Daemon, *, space: str | None = None, ids: list[str]) -> dict[str, int]:
+    kind = library(daemon, space)
+    with kind.draft() as draft:
+        trash.delete(draft, items := find_items(draft.state, ids))
+    await kind.shelf_settled()
+    table = kind.state.media
+    left = {c.id for item in items for c in table.live_companions(item) if not table.live_owners(c.id)}
+    return {"deleted": len(items), "companions_left": len(left)}
+
+
+async def empty_trash(daemon: Daemon, *, space: str | None = None) -> dict[str, int]:
+    kind = library(daemon, space)
+    with kind.draft() as draft:
+        items, companions = trash.empty(draft)
+    await kind.shelf_settled()
+    return {"deleted": items, "companions": companions}
+
+
+METHODS: dict[str, Method] = {
+    "photos.list": list_items,
+    "photos.show": show,
+    "photos.rename": rename,
+    "photos.set": set_property,
+    "photos.trash": move_to_trash,
+    "photos.restore": restore,
+    "photos.delete": delete,
+    "photos.empty_trash": empty_trash,
+}

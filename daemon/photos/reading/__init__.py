@@ -1,0 +1,1 @@
+"""What a file says about itself. Decoders run in child processes, never in the daemon."""

@@ -1,0 +1,139 @@
+"""Which of the library's blobs are on this device, which are wanted, and the removal of deleted ones."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from ramet.crdt.photos.media import MediaTable
+from ramet.crdt.photos.record import Media, Record
+from ramet.crdt.photos.timeline import Timeline
+from ramet.daemon.photos.inventory import Inventory
+from ramet.daemon.photos.refs import every_ref, original_ref, original_role, owner_of, thumbnail_ref
+from ramet.storage.blobs import BlobRef, BlobSink
+
+if TYPE_CHECKING:
+    from ramet.storage.blob_store import BlobStore
+
+_SLICE = 300
+
+
+class _Lacking:
+    def __init__(self) -> None:
+        self.timeline = Timeline()
+        self._records: dict[bytes, Record] = {}
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __contains__(self, media: bytes) -> bool:
+        return media in self._records
+
+    def set(self, media: bytes, record: Record | None) -> None:
+        old = self._records.pop(media, None)
+        if record:
+            self._records[media] = record
+        if old != record:
+            self.timeline.update([old] if old else [], [record] if record else [])
+
+
+class Shelf:
+    """Follows one state. Items are looked at a slice at a time, so a large library never holds the loop."""
+
+    def __init__(self, table: MediaTable, blobs: BlobStore) -> None:
+        self.held = Inventory()
+        """Live items whose original is here."""
+        self.held_bytes = 0
+        self.lacking_originals = _Lacking()
+        self.lacking_thumbnails = _Lacking()
+        self.unseen: list[bytes] = list(table.records)
+        self._table = table
+        self._blobs = blobs
+
+    def note(self, items: Iterable[bytes]) -> None:
+        """These items or their blobs have changed. The first slice is dealt with at once."""
+        self.unseen += items
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        batch = self.unseen[-_SLICE:]
+        del self.unseen[-_SLICE:]
+        for media in batch:
+            if record := self._table.records.get(media):
+                self._look_at(Media.unpack(record), record)
+
+    def _look_at(self, media: Media, record: Record) -> None:
+        live = self._table.is_live(media.id)
+        if not live:
+            for ref in every_ref(self._table, media.id):
+                self._discard(ref)
+        held = live and self._has(original_ref(media))
+        if self.held.set(media.id, held):
+            self.held_bytes += media.size if held else -media.size
+        thumbnail = thumbnail_ref(media) if live else None
+        self.lacking_originals.set(media.id, record if live and not held else None)
+        self.lacking_thumbnails.set(media.id, record if thumbnail and not self._has(thumbnail) else None)
+
+    def _has(self, ref: BlobRef) -> bool:
+        try:
+            return self._blobs.has(ref)
+        except OSError:
+            return False
+
+    def _discard(self, ref: BlobRef) -> None:
+        # This runs inside `State.apply`, which must not raise. The next start tries again; `doctor` tells.
+        with contextlib.suppress(OSError):
+            self._blobs.remove(ref)
+
+    def lacks(self, ref: BlobRef) -> bool:
+        item = owner_of(ref)
+        return item in (
+            self.lacking_originals if ref.role == original_role(item) else self.lacking_thumbnails
+        )
+
+    def wanted(self, budget: int | None) -> Iterator[BlobRef]:
+        """Every thumbnail, then the newest originals for as long as they fit."""
+        for record in self.lacking_thumbnails.timeline:
+            if ref := thumbnail_ref(Media.unpack(record)):
+                yield ref
+        if budget is not None and self.unseen:
+            return  # How much room there is, is not known yet.
+        room = None if budget is None else budget - self.held_bytes
+        for record in self.lacking_originals.timeline:
+            media = Media.unpack(record)
+            if room is not None and (room := room - media.size) < 0:
+                return
+            yield original_ref(media)
+
+    def sink(self, ref: BlobRef) -> BlobSink | None:
+        return _GuardedSink(self._table, self._blobs, ref) if self._table.is_live(owner_of(ref)) else None
+
+
+class _GuardedSink:
+    """Leaves nothing of a download whose item is deleted while it runs."""
+
+    def __init__(self, table: MediaTable, blobs: BlobStore, ref: BlobRef) -> None:
+        self._table = table
+        self._blobs = blobs
+        self._ref = ref
+        self._sink = blobs.sink(ref)
+
+    def _is_deleted(self) -> bool:
+        return owner_of(self._ref) in self._table.tombstones
+
+    def resume(self, manifest: bytes) -> int:
+        return self._sink.resume(manifest)
+
+    def write(self, chunk: bytes) -> None:
+        if not self._is_deleted():
+            self._sink.write(chunk)
+
+    def finish(self) -> None:
+        if not self._is_deleted():
+            self._sink.finish()
+
+    def close(self) -> None:
+        self._sink.close()
+        if self._is_deleted():
+            self._blobs.remove(self._ref)
