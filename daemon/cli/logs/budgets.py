@@ -1,0 +1,101 @@
+"""`logs init`, `set`, `health` and `clear`."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from ramet.daemon.cli.connect import running_client
+from ramet.daemon.cli.frame import Output, Parser, UsageError
+from ramet.daemon.cli.sizes import parse_size
+from ramet.daemon.cli.terminal import count, size, table
+from ramet.daemon.client import Client
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "otlp": {
+        "metavar": "HOST:PORT",
+        "help": "where to receive OTLP/HTTP, or off; a bare PORT is on loopback",
+    },
+    "max_records": {"metavar": "N", "type": int, "help": "of this device's own records (10,000)"},
+    "max_bytes": {"metavar": "SIZE", "type": parse_size, "help": "2K for each record, and at least 64M"},
+    "max_foreign_records": {
+        "metavar": "N",
+        "type": int,
+        "help": "of other devices' records (as for its own)",
+    },
+    "max_foreign_bytes": {"metavar": "SIZE", "type": parse_size, "help": "likewise"},
+    "policy": {"choices": ("drop-oldest", "drop-newest"), "help": "which own records give way (drop-oldest)"},
+}
+_COUNTERS = {
+    "accepted": "made durable here",
+    "dropped": "of those, since evicted",
+    "lost": "of those evicted, never held by a peer",
+    "cleared": "removed by `ramet logs clear`",
+    "refused": "turned away by the policy, or for their size",
+    "failed": "could not be written",
+    "duplicates": "sent again, and not stored twice",
+    "dropped_foreign": "other devices' records, evicted here",
+}
+
+
+def configure(parser: Parser) -> None:
+    making, setting = parser.action("init", init), parser.action("set", change)
+    making.add_argument("space", metavar="SPACE")
+    setting.add_space()
+    for action in (making, setting):
+        for key, keywords in _OPTIONS.items():
+            action.add_argument("--" + key.replace("_", "-"), **keywords)
+    parser.action("health", health).add_space()
+    parser.action("clear", clear).add_space()
+
+
+def init(args: argparse.Namespace) -> Output:
+    """Make a logs space, starting the daemon if none runs.
+
+    It receives OTLP/HTTP at 127.0.0.1:4318 if that is free, unless --otlp says otherwise.
+    """
+    result = running_client().call("logs.init", space=args.space, options=_options(args))
+    lines = [f"Made the logs space {result['space']}.", *table(_settings(result))]
+    if not result["otlp"] and not args.otlp:
+        lines.append("Port 4318 is taken; choose another with `ramet logs set --otlp PORT`.")
+    return Output(result, [*lines, "To add a device, run `ramet invite`."])
+
+
+def change(args: argparse.Namespace) -> Output:
+    """Change this device's receiver, budgets or policy.
+
+    Each device has its own, and one that joined starts with the defaults and no receiver.
+    A smaller budget drops records at once. Example:
+      ramet logs set app --otlp 4318 --max-foreign-records 1000000
+    """
+    if not (options := _options(args)):
+        raise UsageError("say what to change; see `ramet logs set --help`")
+    result = Client().call("logs.set", space=args.space, options=options)
+    return Output(result, list(table(_settings(result))))
+
+
+def health(args: argparse.Namespace) -> Output:
+    """Show the settings, and count what was accepted, dropped, refused and lost."""
+    result = Client().call("logs.health", space=args.space)
+    counters = [(key.replace("_", " "), f"{result[key]:,}", meaning) for key, meaning in _COUNTERS.items()]
+    return Output(result, [*table(_settings(result)), "", *table(counters)])
+
+
+def clear(args: argparse.Namespace) -> Output:
+    """Drop every record on this device, for good. Other devices keep theirs."""
+    result = Client().call("logs.clear", space=args.space)
+    return Output(result, [f"Cleared {count(result['cleared'], 'record')} from this device."])
+
+
+def _options(args: argparse.Namespace) -> dict[str, Any]:
+    return {key: value for key in _OPTIONS if (value := getattr(args, key)) is not None}
+
+
+def _settings(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "receiver", f"http://{result['otlp']}/v1/logs" if result["otlp"] else "off"
+    for side in ("own", "foreign"):
+        use = result[side]
+        records = f"{use['records']:,} of {count(use['max_records'], 'record')}"
+        yield side, f"{records}, {size(use['bytes'])} of {size(use['max_bytes'])}"
+    yield "policy", result["policy"]
+    for forward in result["forwards"]:
+        yield "forward", f"{forward['url']}: {forward['forwarded']:,} sent, {forward['waiting']:,} waiting"

@@ -1,0 +1,98 @@
+"""`logs snapshot` and `merge`. The file is MessagePack: a header, the members, frames, and their count."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+import msgpack
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.cli.frame import Output, Parser, absolute
+from ramet.daemon.cli.terminal import count, size
+from ramet.daemon.client import Client
+from ramet.storage.errors import NewerFormatError
+
+_MAGIC = "ramet logs snapshot"
+_VERSION = 1
+_CALL_SIZE = 256 << 10
+
+
+def configure(parser: Parser) -> None:
+    for name, run in (("snapshot", snapshot), ("merge", merge)):
+        action = parser.action(name, run)
+        action.add_space()
+        action.add_argument("file", metavar="FILE", type=absolute)
+
+
+def snapshot(args: argparse.Namespace) -> Output:
+    """Write the records to an encrypted file, for `ramet logs merge` on another member."""
+    if os.path.lexists(args.file) and not _is_snapshot(args.file):
+        raise RametError(f"{args.file} exists and is not a snapshot; choose another name")
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(args.file), prefix=".ramet-") as directory:
+        with open(os.path.join(directory, "snapshot"), "wb") as file:
+            file.write(msgpack.packb([_MAGIC, _VERSION]))
+            frames = -1
+            for event in Client().events("logs.snapshot", space=args.space):
+                file.write(msgpack.packb(event))
+                frames += 1
+            file.write(msgpack.packb(frames))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(file.name, args.file)
+    written = os.path.getsize(args.file)
+    return Output({"file": args.file, "bytes": written}, [f"Wrote {size(written)} to {args.file}."])
+
+
+def merge(args: argparse.Namespace) -> Output:
+    """Add the records of a snapshot. Those that are here already, or were dropped here, change nothing."""
+    totals = {"merged": 0, "uncounted": 0}
+    with open(args.file, "rb") as file:
+        for part in _parts(file):
+            result = Client().call("logs.merge", space=args.space, **part)
+            totals = {key: total + result[key] for key, total in totals.items()}
+    lines = [f"Merged {count(totals['merged'], 'new record')}."]
+    if totals["uncounted"]:
+        lines.append(
+            f"Left out {count(totals['uncounted'], 'batch', 'batches')} from devices that are not members."
+        )
+    return Output(totals, lines)
+
+
+def _is_snapshot(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    start = msgpack.packb([_MAGIC, _VERSION])[:-1]
+    with open(path, "rb") as file:
+        return bool(start.startswith(file.read(len(start))))
+
+
+def _parts(file: IO[bytes]) -> Iterator[dict[str, Any]]:
+    """The arguments of each call."""
+    values = _values(file)
+    match next(values, None), next(values, None):
+        case [magic, int(version)], _ if magic == _MAGIC and version > _VERSION:
+            raise NewerFormatError("a later ramet wrote this snapshot; upgrade this device")
+        case [magic, _], list(members) if magic == _MAGIC:
+            yield {"members": members}
+        case _:
+            raise RametError("that file is not a snapshot; make one with `ramet logs snapshot`")
+    frames: list[bytes] = []
+    seen = pending = 0
+    while isinstance(value := next(values, None), bytes):
+        frames.append(value)
+        seen, pending = seen + 1, pending + len(value)
+        if pending >= _CALL_SIZE:
+            yield {"frames": frames}
+            frames, pending = [], 0
+    yield {"frames": frames}
+    if value != seen:
+        raise RametError("the snapshot is cut short or damaged; what came before is merged, so copy it again")
+
+
+def _values(file: IO[bytes]) -> Iterator[Any]:
+    try:
+        yield from msgpack.Unpacker(file, max_buffer_size=32 << 20, max_array_len=1 << 16, max_map_len=0)
+    except (ValueError, msgpack.UnpackException):
+        return

@@ -1,0 +1,1 @@
+"""The doors of a logs space: OTLP in, OTLP out, and readers."""

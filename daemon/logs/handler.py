@@ -1,0 +1,86 @@
+"""A handler for the standard `logging` module. It does not need the OpenTelemetry SDK."""
+
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, SeverityNumber
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.home import Home
+from ramet.daemon.logs.otlp import Request
+from ramet.daemon.logs.sender import Sender
+from ramet.daemon.logs.values import any_value, key_values, valid_text
+
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+
+class RametHandler(logging.Handler):
+    """A record is durable when the logging call returns. Behind a QueueHandler, the call does not wait."""
+
+    def __init__(
+        self,
+        space: str | None = None,
+        level: int | str = logging.NOTSET,
+        *,
+        resource: Mapping[str, Any] | None = None,
+        home: Home | None = None,
+        patience: float = 5,
+    ) -> None:
+        super().__init__(level)
+        self._sender = Sender(space, home, patience)
+        program = os.path.basename(sys.argv[0]) if sys.argv else ""
+        self._resource = key_values({"service.name": program or "python", **(resource or {})})
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            request = Request()
+            resource_logs = request.resource_logs.add()
+            resource_logs.resource.attributes.extend(self._resource)
+            scope_logs = resource_logs.scope_logs.add()
+            scope_logs.scope.name = valid_text(str(record.name))
+            self._fill(scope_logs.log_records.add(), record)
+            if reason := self._sender.send(request)["reason"]:
+                raise RametError(reason)
+        except Exception:
+            self.handleError(record)
+
+    def _fill(self, target: LogRecord, record: logging.LogRecord) -> None:
+        typed = isinstance(record.msg, dict | list | bytes | int | float) and not record.args
+        body = self.format(record) if self.formatter else record.msg if typed else record.getMessage()
+        target.body.CopyFrom(any_value(body))
+        target.time_unix_nano = target.observed_time_unix_nano = int(record.created * 1e9)
+        target.severity_text = valid_text(record.levelname)
+        target.severity_number = SeverityNumber.ValueType(_severity(record.levelno))
+        target.attributes.extend(key_values(_attributes(record)))
+        # A program that has not imported the tracing API has no span.
+        trace = sys.modules.get("opentelemetry.trace")
+        if trace and (span := trace.get_current_span().get_span_context()).is_valid:
+            target.trace_id, target.span_id = span.trace_id.to_bytes(16), span.span_id.to_bytes(8)
+            target.flags = span.trace_flags
+
+
+def _severity(level: int) -> int:
+    """DEBUG, at 10, is 5; each ten more is the next level; what lies between takes that level's steps."""
+    return min(24, 1 + level // 10 * 4 + min(3, level % 10)) if level > 0 else 0
+
+
+def _attributes(record: logging.LogRecord) -> dict[str, Any]:
+    attributes = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
+    attributes |= {
+        "code.file.path": record.pathname,
+        "code.line.number": record.lineno,
+        "code.function.name": record.funcName,
+    }
+    if record.stack_info:
+        attributes["code.stacktrace"] = record.stack_info
+    if record.exc_info and (error := record.exc_info[1]) is not None:
+        attributes |= {
+            "exception.type": type(error).__name__,
+            "exception.message": str(error),
+            "exception.stacktrace": "".join(traceback.format_exception(*record.exc_info)),
+        }
+    return attributes

@@ -1,0 +1,191 @@
+"""A logs space: its store, and the tasks that keep its window, its receiver and its forwards going."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.logs.state import LogState
+from ramet.crdt.logs.window import Budget, Window
+from ramet.crdt.state import ReadTopic
+from ramet.daemon.engine.kind import Kind
+from ramet.daemon.engine.signal import Signal
+from ramet.daemon.logs.forward import Forwarder
+from ramet.daemon.logs.intake import Intake
+from ramet.daemon.logs.receiver import Receiver, bind
+from ramet.daemon.logs.settings import OFF, checked
+from ramet.daemon.logs.store import SPARE_BYTES, LogStore
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+    from ramet.daemon.host import Daemon
+
+_RELEASE_SECONDS = 1.0
+_REBIND_SECONDS = 10.0
+_RECEIVER = "logs receiver"
+
+
+class LogsKind(Kind[LogState]):
+    windowed = True
+
+    store: LogStore
+    intake: Intake
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.receiver: Receiver | None = None
+        self._forwarders: dict[str, Forwarder] = {}
+        self._reconfigured = Signal()
+
+    @classmethod
+    def settings_for(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
+        settings = checked(options)
+        if settings.get("otlp", OFF) != OFF:
+            bind(settings["otlp"]).close()
+        return settings
+
+    @property
+    def kept_forwards(self) -> dict[str, dict[str, str]]:
+        """The headers for each URL that the daemon forwards to by itself."""
+        return dict(self.space.settings.get("forwards", {}))
+
+    def new_state(self, read_topic: ReadTopic) -> LogState:
+        return LogState(self.space.identity.tag)
+
+    def opened(self) -> None:
+        if not hasattr(self, "store"):
+            self.store = LogStore(self.space)
+            self.intake = Intake(self.store)
+        self.store.refresh()
+
+    def close(self) -> None:
+        self._stop_listening()
+        self.store.close()
+
+    async def serve(self, daemon: Daemon) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_receiving)
+            nursery.start_soon(self._keep_forwarding, nursery)
+            await self._keep_window()
+
+    def configure(self, options: dict[str, Any]) -> None:
+        changes = checked(options)
+        self._reconfigured.fire()
+        try:
+            if "otlp" in changes:
+                changes["otlp"] = self._listen(changes["otlp"])
+            self.store.configure(changes)
+        except (OSError, RametError):
+            if self.receiver and self.receiver.address != self.store.settings.otlp:
+                self._stop_listening()
+            raise
+
+    def keep_forwards(self, forwards: dict[str, dict[str, str]]) -> None:
+        self.store.configure({"forwards": forwards})
+        self._reconfigured.fire()
+
+    def forwarder(self, url: str) -> Forwarder:
+        if url not in self._forwarders:
+            self._forwarders[url] = Forwarder(self.store, url)
+        return self._forwarders[url]
+
+    def health(self) -> dict[str, Any]:
+        store = self.store
+        store.settle()
+        return {
+            **store.counts,
+            "own": _usage(store.own, store.settings.own),
+            "foreign": _usage(store.foreign, store.settings.foreign),
+            "policy": store.settings.policy,
+            "otlp": self.receiver.address if self.receiver else None,
+            "forwards": [self.forwarder(url).standing() for url in self.kept_forwards],
+        }
+
+    def status(self) -> dict[str, Any]:
+        self.store.refresh()
+        records = self.store.own.records + self.store.foreign.records
+        address = self.receiver.address if self.receiver else None
+        summary = f"{records:,} record{'s' * (records != 1)}" + (f", OTLP at {address}" if address else "")
+        return {"summary": summary, "records": records, "otlp": address}
+
+    def problems(self) -> list[str]:
+        kept = self.kept_forwards
+        found = [
+            f"forwarding to {url}: {f.trouble}"
+            for url, f in self._forwarders.items()
+            if f.trouble and url in kept
+        ]
+        if self.store.full:
+            found.append(
+                "the budget is full, so new records are refused; run `ramet logs clear` or `ramet logs set`"
+            )
+        return found
+
+    async def _keep_window(self) -> None:
+        """Arrivals are trimmed at once. Freeing their frames costs a sync, so it is done in rounds."""
+        store, gossiped, next_round = self.store, self.space.gossiped, -math.inf
+        while True:
+            store.refresh()
+            store.peer_vectors()
+            deadline = next_round
+            if trio.current_time() >= next_round or store.spent_size > 2 * SPARE_BYTES:
+                store.release()
+                deadline, next_round = math.inf, trio.current_time() + _RELEASE_SECONDS
+            with trio.move_on_at(deadline):
+                await gossiped.wait_past(gossiped.count)
+
+    async def _keep_receiving(self) -> None:
+        try:
+            while True:
+                seen, wanted = self._reconfigured.count, self.store.settings.otlp
+                try:
+                    if (address := self._listen(wanted)) != wanted:
+                        self.store.configure({"otlp": address})  # Port 0 is chosen once, and then stays.
+                except (OSError, RametError) as error:
+                    self.space.problems[_RECEIVER] = f"{error} (`ramet logs set`); trying again shortly"
+                if self.receiver:
+                    await self.receiver.run()
+                else:
+                    with trio.move_on_after(math.inf if wanted == OFF else _REBIND_SECONDS):
+                        await self._reconfigured.wait_past(seen)
+        finally:
+            self._stop_listening()
+
+    async def _keep_forwarding(self, nursery: trio.Nursery) -> None:
+        running: dict[str, tuple[dict[str, str], trio.CancelScope]] = {}
+        while True:
+            seen, kept = self._reconfigured.count, self.kept_forwards
+            for url in [url for url, (headers, _) in running.items() if kept.get(url) != headers]:
+                running.pop(url)[1].cancel()
+            for url in [url for url in kept if url not in running]:
+                running[url] = kept[url], trio.CancelScope()
+                nursery.start_soon(self._forward, url, *running[url])
+            await self._reconfigured.wait_past(seen)
+
+    async def _forward(self, url: str, headers: dict[str, str], scope: trio.CancelScope) -> None:
+        with scope:
+            await self.forwarder(url).keep_draining(headers)
+
+    def _listen(self, address: str) -> str:
+        if not self.receiver or self.receiver.address != address:
+            self._stop_listening()
+            self.receiver = None if address == OFF else Receiver(self.intake, address)
+        self.space.problems.pop(_RECEIVER, None)
+        return self.receiver.address if self.receiver else OFF
+
+    def _stop_listening(self) -> None:
+        if self.receiver:
+            self.receiver.close()
+            self.receiver = None
+
+
+def _usage(window: Window, budget: Budget) -> dict[str, int]:
+    return {
+        "records": window.records,
+        "bytes": window.size,
+        "max_records": budget.records,
+        "max_bytes": budget.size,
+    }

@@ -1,0 +1,171 @@
+"""The control methods of logs spaces."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import urlsplit
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.logs import transfer
+from ramet.daemon.logs.backend import check_headers, full_url
+from ramet.daemon.logs.kind import LogsKind
+from ramet.daemon.logs.pace import give_way
+from ramet.daemon.logs.reading import Reader
+from ramet.daemon.logs.records import Filter
+from ramet.daemon.logs.settings import DEFAULT_ADDRESS, receiver_address
+
+if TYPE_CHECKING:
+    from ramet.daemon.host import Daemon
+
+
+def _kind(daemon: Daemon, space: str | None) -> LogsKind:
+    return cast("LogsKind", daemon.find(space, "logs").kind)
+
+
+async def init(daemon: Daemon, *, space: str, options: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Make a space. With no `otlp` option it receives at the usual port, if that is free."""
+    options = options or {}
+    kind = cast("LogsKind", daemon.create_space("logs", space, options).kind)
+    if "otlp" in options:
+        kind.configure({"otlp": options["otlp"]})
+    else:
+        with contextlib.suppress(RametError):
+            kind.configure({"otlp": DEFAULT_ADDRESS})
+    return await health(daemon, space=space)
+
+
+async def configure(daemon: Daemon, *, space: str | None = None, options: dict[str, Any]) -> dict[str, Any]:
+    _kind(daemon, space).configure(options)
+    return await health(daemon, space=space)
+
+
+async def health(daemon: Daemon, *, space: str | None = None) -> dict[str, Any]:
+    kind = _kind(daemon, space)
+    return {"space": kind.space.name, **kind.health()}
+
+
+async def export(
+    daemon: Daemon, *, space: str | None = None, request: bytes, ids: bytes = b""
+) -> dict[str, Any]:
+    """`request` is an ExportLogsServiceRequest, and `ids` has 8 bytes for each of its records."""
+    return (await _kind(daemon, space).intake.export(request, ids))._asdict()
+
+
+async def show(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    since: int | None = None,
+    until: int | None = None,
+    device: str | None = None,
+    severity: str | int | None = None,
+    trace: str | None = None,
+    text: str | None = None,
+    last: int | None = None,
+    follow: bool = False,
+    otlp: bool = False,
+    emit: Emit,
+) -> None:
+    """Each event is a list of records, or with `otlp` a request in protobuf. Times are in nanoseconds."""
+    kind = _kind(daemon, space)
+    trust = kind.space.trust
+    names = sorted(trust.name_of(key) for key in trust.roster.cards)
+    if device and device not in names:
+        raise RametError(f"{kind.space.name} has no device named {device!r}; it has {', '.join(names)}")
+    if last is not None and last < 0:
+        raise RametError("the number of last records cannot be negative")
+    wanted = Filter.of(since, until, severity, trace, text)
+    await Reader(kind.store, wanted, device or None, otlp, emit).run(last, follow)
+
+
+async def clear(daemon: Daemon, *, space: str | None = None) -> dict[str, Any]:
+    kind = _kind(daemon, space)
+    return {"space": kind.space.name, "cleared": kind.store.clear()}
+
+
+async def forward(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    url: str,
+    headers: dict[str, str] | None = None,
+    keep: bool = False,
+    timeout: float | None = None,
+    emit: Emit,
+) -> dict[str, Any]:
+    """Send what is held; events say why it must retry. With `keep`, return, and go on in the daemon."""
+    kind, url = _kind(daemon, space), full_url(url)
+    headers = kind.kept_forwards.get(url, {}) if headers is None else headers
+    check_headers(headers)
+    if _is_own_receiver(kind, url):
+        raise RametError("that is this space's own receiver, so the records would go round for ever")
+    forwarder = kind.forwarder(url)
+    if keep:
+        kind.keep_forwards(kind.kept_forwards | {url: headers})
+        return forwarder.standing()
+    before = forwarder.standing()
+    with trio.move_on_after(math.inf if timeout is None else max(0, timeout)):
+        await forwarder.drain(headers, emit)
+        after = forwarder.standing()
+        return after | {key: after[key] - before[key] for key in ("forwarded", "rejected")}
+    cause = forwarder.trouble.removesuffix("; trying again") or "the time ran out"
+    raise RametError(f"{cause}; {forwarder.standing()['waiting']:,} records wait for the next run")
+
+
+async def stop_forward(daemon: Daemon, *, space: str | None = None, url: str) -> dict[str, Any]:
+    """The cursor stays."""
+    kind, url = _kind(daemon, space), full_url(url)
+    kept = kind.kept_forwards
+    if kept.pop(url, None) is None:
+        raise RametError("nothing is being forwarded there; `ramet logs health` lists the forwards")
+    kind.keep_forwards(kept)
+    return kind.forwarder(url).standing()
+
+
+async def snapshot(daemon: Daemon, *, space: str | None = None, emit: Emit) -> None:
+    """The first event is `members` for `logs.merge`, and each other one is a frame."""
+    store = _kind(daemon, space).store
+    await emit(transfer.seal_members(store))
+    for frame in transfer.held_frames(store):
+        await emit(frame)
+        await give_way()
+
+
+async def merge(
+    daemon: Daemon,
+    *,
+    space: str | None = None,
+    members: list[list[bytes]] | None = None,
+    frames: list[bytes] | None = None,
+) -> dict[str, int]:
+    store = _kind(daemon, space).store
+    await give_way()
+    if members is not None:
+        transfer.merge_members(store, members)
+    return transfer.merge_frames(store, frames or [])
+
+
+def _is_own_receiver(kind: LogsKind, url: str) -> bool:
+    if not kind.receiver:
+        return False
+    (host, port), target = receiver_address(kind.receiver.address), urlsplit(url)
+    return target.port == port and target.hostname in (host, "localhost", "127.0.0.1", "::1")
+
+
+METHODS: dict[str, Method] = {
+    "logs.init": init,
+    "logs.set": configure,
+    "logs.health": health,
+    "logs.export": export,
+    "logs.show": show,
+    "logs.clear": clear,
+    "logs.forward": forward,
+    "logs.stop_forward": stop_forward,
+    "logs.snapshot": snapshot,
+    "logs.merge": merge,
+}

@@ -1,0 +1,44 @@
+"""Hands records to the daemon from another process, over the control socket."""
+
+import os
+import time
+from typing import Any
+
+from ramet.crdt.logs.ops import ID_SIZE
+from ramet.daemon.client import Client, DisconnectedError, NotRunningError
+from ramet.daemon.home import Home
+from ramet.daemon.logs.otlp import Request, count_records
+
+_RETRY_SECONDS = 0.1
+
+
+class Sender:
+    def __init__(self, space: str | None = None, home: Home | None = None, patience: float = 5) -> None:
+        """`patience` is how many seconds to wait for a daemon that is restarting."""
+        self._space = space
+        self._client = Client(home)
+        self._patience = patience
+        self._gave_up = False
+
+    def send(self, request: Request, ids: bytes | None = None) -> dict[str, Any]:
+        """Return `accepted`, `duplicates`, `refused` and `reason` once the records are durable.
+
+        `ids` has 8 bytes for each record. Left out, they are random, which makes only these retries safe.
+        """
+        payload = request.SerializeToString()
+        ids = os.urandom(ID_SIZE * count_records(request)) if ids is None else ids
+        # A daemon that stays away costs the program one wait, not one for each record.
+        deadline = time.monotonic() + (0 if self._gave_up else self._patience)
+        while True:
+            try:
+                receipt: dict[str, Any] = self._client.call(
+                    "logs.export", space=self._space, request=payload, ids=ids
+                )
+            except (NotRunningError, DisconnectedError):
+                self._gave_up = time.monotonic() >= deadline
+                if self._gave_up:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+            else:
+                self._gave_up = False
+                return receipt

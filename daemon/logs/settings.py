@@ -1,0 +1,83 @@
+"""One device's own settings for a logs space. None of them is shared with its peers."""
+
+import ipaddress
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.logs.window import Budget
+from ramet.daemon.config import parse_address
+
+POLICIES = ("drop-oldest", "drop-newest")
+OFF = "off"
+LOOPBACK = "127.0.0.1"
+DEFAULT_ADDRESS = f"{LOOPBACK}:4318"
+
+_MIN_BYTES = 1 << 20
+_DEFAULT_BYTES = 64 << 20
+_DEFAULT_BYTES_PER_RECORD = 2048
+_MOST = 2**50
+
+
+class Settings(NamedTuple):
+    otlp: str = OFF
+    max_records: int = 10_000
+    max_bytes: int | None = None
+    max_foreign_records: int | None = None
+    max_foreign_bytes: int | None = None
+    policy: str = POLICIES[0]
+
+    @classmethod
+    def stored_in(cls, settings: Mapping[str, Any]) -> "Settings":
+        return cls(**{key: settings[key] for key in cls._fields if key in settings})
+
+    @property
+    def own(self) -> Budget:
+        return _budget(self.max_records, self.max_bytes)
+
+    @property
+    def foreign(self) -> Budget:
+        """What is not set follows the budget for own records."""
+        if self.max_foreign_records is None:
+            return _budget(self.max_records, self.max_foreign_bytes or self.max_bytes)
+        return _budget(self.max_foreign_records, self.max_foreign_bytes)
+
+    @property
+    def drops_oldest(self) -> bool:
+        return self.policy == POLICIES[0]
+
+
+def _budget(records: int, size: int | None) -> Budget:
+    return Budget(records, size or max(_DEFAULT_BYTES, records * _DEFAULT_BYTES_PER_RECORD))
+
+
+def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as they are stored."""
+    for key, value in options.items():
+        flag = "--" + key.replace("_", "-")
+        if key == "path":
+            raise RametError("a logs space has no folder; leave out DIR")
+        if key not in Settings._fields:
+            raise RametError(f"a logs space has no option {key!r}; it has {', '.join(Settings._fields)}")
+        if key == "policy" and value not in POLICIES:
+            raise RametError(f"{flag} is {' or '.join(POLICIES)}")
+        if key.startswith("max_"):
+            least, words = (_MIN_BYTES, "1M") if key.endswith("bytes") else (1, "1")
+            if type(value) is not int or not least <= value <= _MOST:
+                raise RametError(f"{flag} is a whole number from {words} to 2^50")
+    if "otlp" in options and options["otlp"] != OFF:
+        return {**options, "otlp": format_address(*receiver_address(str(options["otlp"])))}
+    return dict(options)
+
+
+def receiver_address(text: str) -> tuple[str, int]:
+    """With no host, loopback."""
+    host, port = parse_address(f":{text}" if text.isdigit() else text)
+    try:
+        return str(ipaddress.ip_address(LOOPBACK if host in ("", "localhost") else host)), port
+    except ValueError:
+        raise RametError(f"--otlp takes an IP address and a port, as in {DEFAULT_ADDRESS}, or off") from None
+
+
+def format_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

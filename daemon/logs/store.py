@@ -1,0 +1,292 @@
+"""The records of one logs space on one device: writing, dropping, counting and reading. No event loop.
+
+A record leaves in three steps. The window drops it at once. The ledger then makes that last, before any
+reader can see it. Only after that does a floor free its frame. A crash before the second step leaves the
+frame in the log, and the same budget drops and counts it again.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from ramet.crdt.clock import Writer
+from ramet.crdt.errors import RametError
+from ramet.crdt.logs.ids import RecentIds
+from ramet.crdt.logs.ops import parse_append
+from ramet.crdt.logs.state import Batch, LogState
+from ramet.crdt.logs.window import Budget, Window
+from ramet.crdt.state import MAIN_TOPIC
+from ramet.crdt.vector import advance
+from ramet.daemon.logs.admission import Admission, Outcome
+from ramet.daemon.logs.ledger import Ledger
+from ramet.daemon.logs.otlp import CHUNK_SIZE, BadRequestError, Chunk, TooLargeError, select
+from ramet.daemon.logs.settings import Settings
+from ramet.storage.errors import DamagedError
+from ramet.storage.remotes.coverage import Coverage
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+
+SPARE_BYTES = 8 << 20
+"""Frames of dropped records stay for a connected peer that lacks them, up to this much."""
+
+REPORT_SECONDS = 60
+
+_LEDGER = "ledger"
+_PROBLEM = "logs ledger"
+
+log = logging.getLogger(__name__)
+
+
+class Held(NamedTuple):
+    payload: bytes
+    """An OTLP request with those of a batch's records that are still held."""
+    records: int
+    written: int
+    """The author's wall time, in nanoseconds."""
+
+
+class LogStore:
+    def __init__(self, space: Space) -> None:
+        """The replica must be open."""
+        self.space = space
+        self.settings = Settings.stored_in(space.settings)
+        self.unsaved = False
+        self.closed = False
+        self.arrived = 0
+        """Records that have come into view since the start."""
+        try:
+            self._ledger = Ledger(space.private.read(_LEDGER))
+        except DamagedError:
+            log.warning("the counters of a logs space were damaged, and start again")
+            self._ledger = Ledger()
+        self._reported, self._next_report = self._losses(), 0.0
+        self._rebuild()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """A dropped record counts as lost at once, and no longer if a peer still gets its frame."""
+        leaving = sum(map(self._undelivered, [*self.own.spent, *self.own.oldest()]))
+        return self._ledger.counts | {"lost": self._ledger.counts["lost"] + leaving}
+
+    @property
+    def spent_size(self) -> int:
+        """The larger of the two backlogs that `release` would look at."""
+        return max(self.own.spent_size, self.foreign.spent_size)
+
+    @property
+    def full(self) -> bool:
+        """Whether the policy is refusing records, or some of them."""
+        budget = self.settings.own
+        over = self.own.records >= budget.records or self.own.size + CHUNK_SIZE > budget.size
+        return over and not self.settings.drops_oldest
+
+    def refresh(self) -> None:
+        """Take in the batches that have arrived, and drop what is over budget."""
+        if self.closed:
+            raise RametError("the logs space has been closed; see `ramet status`")
+        if self._state is not self.space.replica.state:
+            self._rebuild()
+        for batch in self._state.take_fresh():
+            self._hold(batch)
+            self.arrived += self.records_in([batch])
+        counts = self._ledger.counts
+        counts["accepted"] = max(counts["accepted"], self._state.accepted)
+        if self.settings.drops_oldest:
+            self._count("dropped", self.own.trim(self.settings.own))
+        self._count("dropped_foreign", self.foreign.trim(self.settings.foreign))
+
+    def write(self, chunks: Sequence[Chunk]) -> list[Outcome]:
+        """Durably append, as one op, what is neither repeated nor refused. After an error, nothing counts."""
+        self.refresh()
+        budget = self.settings.own
+        room = Budget(budget.records - self.own.records, budget.size - self.own.size)
+        admission = Admission(self._ids, None if self.settings.drops_oldest else room)
+        outcomes = [admission.admit(chunk) for chunk in chunks]
+        if admission.records:
+            with self.space.commit() as mint:
+                mint(MAIN_TOPIC, admission.op(self._ledger.counts["accepted"]).body())
+            self.refresh()
+        self.tally(
+            refused=sum(outcome.refused for outcome in outcomes),
+            duplicates=sum(outcome.duplicates for outcome in outcomes),
+        )
+        return outcomes
+
+    def tally(self, **amounts: int) -> None:
+        """Count what leaves no op behind, and so must be saved at once."""
+        if any(amounts.values()):
+            for counter, amount in amounts.items():
+                self._count(counter, amount)
+            self.settle()
+
+    def note_delivered(self, vector: Mapping[Writer, int]) -> None:
+        delivered, floors = self._ledger.delivered, self._ledger.floors
+        for writer, seq in vector.items():
+            if self._state.is_own(writer) and seq > max(delivered.get(writer, 0), floors.get(writer, 0)):
+                delivered[writer], self.unsaved = seq, True
+
+    def peer_vectors(self) -> list[Mapping[Writer, int]]:
+        """What each connected peer holds, which is also noted as delivered."""
+        vectors: list[Mapping[Writer, int]] = [self.space.peer_vector(p) or {} for p in self.space.linked()]
+        for vector in vectors:
+            self.note_delivered(vector)
+        return vectors
+
+    def settle(self) -> None:
+        """Bring the window up to date and, if the disk allows, make it last. Precedes any showing."""
+        self.refresh()
+        self.peer_vectors()
+        try:
+            self._save()
+        except OSError as error:
+            self.space.problems[_PROBLEM] = f"cannot note dropped records: {error.strerror}; free some space"
+        self._report()
+
+    def release(self, spare: bool = True) -> None:
+        """Put the frames of dropped records under the floors."""
+        self.refresh()
+        peers = self.peer_vectors()
+        for window in (self.own, self.foreign):
+            while window.spent:
+                batch = window.spent[0]
+                wanted = any(vector.get(batch.writer, 0) < batch.seq for vector in peers)
+                if spare and wanted and window.spent_size <= SPARE_BYTES:
+                    break
+                window.take_spent()
+                if window is self.own:
+                    self._ledger.counts["lost"] += self._undelivered(batch)
+                self._let_go(batch)
+        self.settle()
+
+    def clear(self) -> int:
+        """Drop every record here, and take it off the disk. Ids are forgotten too."""
+        self.release(spare=False)
+        lost = self.counts["lost"]
+        own, foreign = self.own.clear(), self.foreign.clear()
+        for window in (self.own, self.foreign):
+            while window.spent:
+                self._let_go(window.take_spent())
+        self._ledger.counts["lost"] = lost
+        self._count("cleared", own)
+        self._ids = RecentIds()
+        self._save()
+        self.space.replica.reclaim()
+        return own + foreign
+
+    def configure(self, changes: Mapping[str, Any]) -> None:
+        """`changes` have been checked."""
+        self.refresh()
+        self._save()  # or after a crash, a larger budget would bring records back
+        before = dict(self.space.settings)
+        self.space.settings.update(changes)
+        try:
+            self.space.save_settings()
+        except OSError:
+            self.space.settings.clear()
+            self.space.settings.update(before)
+            raise
+        self.settings = Settings.stored_in(self.space.settings)
+        self.release()
+
+    def close(self) -> None:
+        self.release()
+        self.closed = True
+        self.space.changed.fire()
+
+    def unread(self, cursor: Coverage) -> list[Batch]:
+        """The held batches that the cursor has not passed, in reading order."""
+        self.settle()
+        return sorted(
+            batch
+            for window in (self.own, self.foreign)
+            for span in Coverage.upto(window.newest()) - cursor
+            for batch in window.between(*span)
+        )
+
+    def passed(self, cursor: Coverage, batches: Iterable[Batch]) -> Coverage:
+        """The cursor after these batches. It has ranges, as a gap in a writer's frames can fill later."""
+        read = Coverage((batch.writer, batch.seq, batch.seq) for batch in batches)
+        return (cursor | read) - Coverage.upto(self._ledger.floors)
+
+    def records_in(self, batches: Iterable[Batch]) -> int:
+        return sum(batch.records - self._window_of(batch).dropped_from(batch) for batch in batches)
+
+    def read(self, batch: Batch) -> Held | None:
+        """None if the batch has been dropped meanwhile, or cannot be read."""
+        self.refresh()
+        dropped = self._window_of(batch).dropped_from(batch)
+        if dropped == batch.records or batch.seq <= self._ledger.floors.get(batch.writer, 0):
+            return None
+        try:
+            ops = self.space.replica.read_frame(batch.writer, batch.seq)
+            payload = b"".join(append.payload for op in ops if (append := parse_append(op.body)))
+            if dropped:
+                payload = select(payload, range(dropped, batch.records))
+        except (DamagedError, BadRequestError, TooLargeError):
+            return None  # The engine reports damage, and fetches the frame again.
+        return Held(payload, batch.records - dropped, min(ops[0].wall_ms * 1_000_000, 2**63))
+
+    def _rebuild(self) -> None:
+        self._state = cast("LogState", self.space.replica.state)
+        advance(self._ledger.floors, self.space.replica.floors)
+        self.own, self.foreign = Window(self._ledger.marks), Window(self._ledger.marks)
+        self._ids = RecentIds(self._ledger.old_ids)
+        self._leaving: list[Batch] = []
+        self._state.take_fresh()
+        for batch in self._state.batches():
+            self._hold(batch)
+        self._raise_floors()
+
+    def _hold(self, batch: Batch) -> None:
+        if batch.seq <= self._ledger.floors.get(batch.writer, 0):
+            self._leaving.append(batch)
+        else:
+            self._window_of(batch).add(batch)
+            self._ids.add(batch.ids)
+
+    def _window_of(self, batch: Batch) -> Window:
+        return self.own if self._state.is_own(batch.writer) else self.foreign
+
+    def _undelivered(self, batch: Batch) -> int:
+        return self.own.dropped_from(batch) * (self._ledger.delivered.get(batch.writer, 0) < batch.seq)
+
+    def _count(self, counter: str, amount: int) -> None:
+        self._ledger.counts[counter] += amount
+        self.unsaved |= amount > 0
+
+    def _let_go(self, batch: Batch) -> None:
+        advance(self._ledger.floors, {batch.writer: batch.seq})
+        self._ids.retire(batch.ids)
+        self._leaving.append(batch)
+        self.unsaved = True
+
+    def _save(self) -> None:
+        if self.unsaved:
+            self._ledger.old_ids = self._ids.retired()
+            self.space.private.write(_LEDGER, self._ledger.dump())
+            self.unsaved = False
+            self.space.problems.pop(_PROBLEM, None)
+            self._raise_floors()
+
+    def _report(self) -> None:
+        """A full window drops with every write, so the log gets totals, and seldom."""
+        losses, now = self._losses(), self.space.clock.monotonic()
+        if losses != self._reported and now >= self._next_report:
+            self._reported, self._next_report = losses, now + REPORT_SECONDS
+            line = "logs space %s: %d records dropped so far (%d lost), %d refused, %d failed"
+            log.info(line, self.space.name, losses[0], self.counts["lost"], *losses[1:])
+
+    def _losses(self) -> tuple[int, int, int]:
+        counts = self._ledger.counts
+        return counts["dropped"] + counts["dropped_foreign"], counts["refused"], counts["failed"]
+
+    def _raise_floors(self) -> None:
+        if not self.unsaved:
+            self.space.replica.raise_floors(self._ledger.floors)
+            self._state.forget(self._leaving)
+            if self._leaving:
+                self._leaving = []
+                self.space.gossiped.fire()  # The engine then sees what it can reclaim.
