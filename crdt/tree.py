@@ -1,14 +1,11 @@
-"""A replicated tree with moves, after Kleppmann, Mulligan, Gomes and Beresford.
+"""A replicated tree with moves: Create, Move and Set, done in stamp order. Deletion is a Move to trash."""
 
-The tree is what comes of doing its ops in stamp order. A late op is put in its place by undoing the ones
-above it and doing them again, so undo must be the exact inverse of do, also for an op that did nothing.
-"""
-
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import repeat
-from operator import itemgetter
 from typing import Any, Final, TypeAlias
+
+from ramet.crdt.reorder import Reordering
+from ramet.crdt.reorder import ReplayNeededError as ReplayNeededError
 
 Node: TypeAlias = Any
 """Any hashable value but None."""
@@ -37,23 +34,15 @@ VALUE: Final = 4
 ROOT: Final = b""
 TRASH: Final = b"\xff"
 
-_stamp = itemgetter(STAMP)
 
-
-class ReplayNeededError(Exception):
-    """An op belongs inside a snapshot, which cannot be undone. Apply all the ops to a new tree."""
-
-
-class Tree:
+class Tree(Reordering[TreeOp, TreeOp | None]):
     def __init__(self, roots: Iterable[Node] = (ROOT, TRASH)) -> None:
+        super().__init__()
         self.roots = frozenset(roots)
         self.placed: dict[Node, TreeOp] = {}
         """For each node but the roots, the op that put it where it is. Its order means nothing."""
         self.properties: dict[tuple[Node, Any], TreeOp] = {}
         """For each node and key, the op that gave the value."""
-        self._log: list[TreeOp] = []
-        self._displaced: list[TreeOp | None] = []
-        self._floor: Any = None
 
     def __contains__(self, node: Node) -> bool:
         return node in self.placed or node in self.roots
@@ -71,30 +60,6 @@ class Tree:
     def get(self, node: Node, key: Any, default: Any = None) -> Any:
         op = self.properties.get((node, key))
         return default if op is None else op[VALUE]
-
-    def apply(self, ops: Iterable[TreeOp]) -> list[TreeOp]:
-        """Take in ops, in any order and with repeats. Returns those done or redone: no other node changed.
-
-        Raises ReplayNeededError, and changes nothing, if one is at or below the snapshot that was loaded.
-        """
-        window = sorted(ops, key=_stamp)
-        if not window:
-            return window
-        if self._floor is not None and window[0][STAMP] <= self._floor:
-            raise ReplayNeededError
-        log, displaced = self._log, self._displaced
-        start = bisect_left(log, window[0][STAMP], key=_stamp)
-        if start < len(log):
-            window = sorted(log[start:] + window, key=_stamp)
-            while len(log) > start:
-                self.undo_op(log.pop(), displaced.pop())
-        last = None
-        for op in window:
-            if op[STAMP] != last:
-                last = op[STAMP]
-                displaced.append(self.do_op(op))
-                log.append(op)
-        return log[start:]
 
     def do_op(self, op: TreeOp) -> TreeOp | None:
         """Returns what `undo_op` needs: the op that held the node's place, or the property, before."""

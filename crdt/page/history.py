@@ -1,0 +1,62 @@
+"""Which of a page's ops had seen which."""
+
+from itertools import zip_longest
+
+from ramet.crdt.reorder import Trail
+
+
+class Change:
+    """One op. Ops lie on chains, along which each saw the one before, so a short vector sums up its past."""
+
+    __slots__ = ("alone", "chain", "index", "seen", "tag", "versions")
+
+    def __init__(
+        self, tag: bytes, index: int, chain: int, seen: list[int], alone: bool, versions: range
+    ) -> None:
+        self.tag = tag
+        self.index = index
+        self.chain = chain
+        self.seen = seen
+        self.alone = alone
+        """It saw every op below it, so there is nothing to reconcile it with."""
+        self.versions = versions
+
+    def saw(self, other: "Change") -> bool:
+        """True of itself too."""
+        return other.chain < len(self.seen) and self.seen[other.chain] >= other.index
+
+    def concurrent(self, other: "Change") -> bool:
+        return not self.saw(other) and not other.saw(self)
+
+
+class History:
+    def __init__(self, trail: Trail) -> None:
+        self._trail = trail
+        self.by_tag: dict[bytes, Change] = {}
+        self._changes: list[Change] = []
+        self._tips: list[int] = []
+
+    def add(self, tag: bytes, parents: list[bytes], versions: range) -> Change:
+        vectors = [self.by_tag[parent].seen for parent in parents if parent in self.by_tag]
+        if len(vectors) == 1:
+            seen = vectors[0].copy()
+        else:
+            seen = [max(column) for column in zip_longest(*vectors, fillvalue=-1)]
+        tips, index = self._tips, len(self._changes)
+        alone = seen == tips
+        chain = 0 if alone else next((at for at, last in enumerate(seen) if last == tips[at]), len(tips))
+        if chain == len(tips):
+            self._trail.extend(tips, [index])
+            seen += [-1] * (len(tips) - len(seen))
+        else:
+            self._trail.assign(tips, chain, index)
+        seen[chain] = index
+        change = Change(tag, index, chain, seen, alone, versions)
+        self._trail.extend(self._changes, [change])
+        self._trail.put(self.by_tag, tag, change)
+        return change
+
+    def heads(self) -> list[bytes]:
+        """The tags of the ops that no other has seen."""
+        tips = [self._changes[index] for index in self._tips]
+        return [tip.tag for tip in tips if not any(other is not tip and other.saw(tip) for other in tips)]

@@ -1,0 +1,133 @@
+"""A page: ops in, bytes out, and the op that turns it into given bytes."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import TypeAlias
+
+from ramet.crdt.clock import Dot
+from ramet.crdt.page.lines import GONE_MARK, Lines
+from ramet.crdt.page.match import NEW, Match, match
+from ramet.crdt.page.payload import DELETE, INSERT, RIVAL, STYLE, Payload, Step, parse, tag_of
+from ramet.crdt.page.replay import replay
+from ramet.crdt.page.script import Script
+from ramet.crdt.page.shape import digest_of
+from ramet.crdt.page.text import Style, body_of, has_writing, indent_of, join, only_removes, split
+from ramet.crdt.page.view import Conflict, View
+from ramet.crdt.reorder import Reordering
+
+PageOp: TypeAlias = tuple[Dot, Payload]
+
+# Past this, the steps would outweigh the text, so the page is written anew.
+_MAX_STEPS = 100_000
+
+
+class Page(Reordering[PageOp, int]):
+    def __init__(self, ops: Iterable[PageOp] = ()) -> None:
+        super().__init__()
+        self.lines = Lines()
+        self._view: View | None = None
+        self.apply(ops)
+
+    def do_op(self, op: PageOp) -> int:
+        self._view = None
+        mark = self.lines.trail.mark()
+        if parsed := parse(op[1]):
+            replay(self.lines, tag_of(op[0]), parsed)
+        return mark
+
+    def undo_op(self, op: PageOp, before: int) -> None:
+        self._view = None
+        self.lines.trail.rewind(before)
+
+    @property
+    def view(self) -> View:
+        if self._view is None:
+            self._view = View(self.lines)
+        return self._view
+
+    @property
+    def style(self) -> Style:
+        return Style(*self.lines.style)
+
+    @property
+    def complete(self) -> bool:
+        """False for an old version that shows text which compaction has dropped. `render` leaves that out."""
+        return not self.lines.folded or GONE_MARK not in b"".join(self.view.rows)
+
+    def render(self) -> bytes:
+        rows = self.view.rows
+        return join(rows if self.complete else [row for row in rows if GONE_MARK not in row], self.style)
+
+    def conflicts(self) -> list[Conflict]:
+        return self.view.conflicts()
+
+    def diff(self, data: bytes, additive: bool = False) -> Payload | None:
+        """The op after which the page renders `data`, or None if it does already.
+
+        With `additive`, the op only brings in what the page lacks, and the page may then hold more.
+        """
+        new, style = split(data, self.style)
+        old = self.view.rows
+        if not self.complete:
+            known = {GONE_MARK + digest_of(body).hex().encode(): body for body in map(body_of, new)}
+            self.view.rows = [indent_of(row) + known.get(body_of(row), body_of(row)) for row in old]
+        try:
+            if new == self.view.rows and style == self.style:
+                return None
+            if not any(map(has_writing, old)) and has_writing(data):
+                return self.op([*self._style_steps(style), *self._rewrite(new, True)])
+            if additive:
+                return self.op(self._additions(new))
+            if not (new and new[-1] and old and old[-1]) and join(self.view.rows, self.style) == data:
+                return None
+            return self.op(self._style_steps(style) + self.steps(new, match(self.view.rows, new)))
+        finally:
+            self.view.rows = old
+
+    def op(self, steps: list[Step]) -> Payload | None:
+        return [self.lines.history.heads(), *steps] if steps else None
+
+    def steps(self, new: list[bytes], found: Match, revived: dict[int, int] | None = None) -> list[Step]:
+        view = self.view
+        steps = Script(self.lines, view, new, found, revived or {}, pin=False).steps()
+        # What a merge shows can depend on lines nearby, which the save may have changed.
+        if view.has_merges and self.complete and self._rows_after(steps) != new:
+            steps = Script(self.lines, view, new, found, revived or {}, pin=True).steps()
+        return steps if len(steps) <= _MAX_STEPS else self._rewrite(new, False)
+
+    def _rows_after(self, steps: list[Step]) -> list[bytes]:
+        view, trial = self.view, (b"", self.op(steps))
+        mark = self.do_op(trial)
+        rows = self.view.rows
+        self.undo_op(trial, mark)
+        self._view = view
+        return rows
+
+    def _style_steps(self, style: Style) -> list[Step]:
+        return [[STYLE, index, value] for index, value in enumerate(style) if value != self.style[index]]
+
+    def _rewrite(self, new: list[bytes], first: bool) -> list[Step]:
+        lines = self.lines
+        dead = lines.refs(head for line in lines.order.holding(lines.rows) for head in lines.heads(line))
+        return [*([[DELETE, dead]] if dead else []), *([[INSERT, [], b"\n".join(new), first]] if new else [])]
+
+    def _additions(self, new: list[bytes]) -> list[Step]:
+        """New lines are inserted. A line worded otherwise becomes a rival, which replaces nothing."""
+        lines, view = self.lines, self.view
+        source = match(view.rows, new).source
+        steps: list[Step] = []
+        anchor = 0
+        for added, group in groupby(range(len(new)), lambda j: source[j] == NEW):
+            if added:
+                text = b"\n".join(new[j] for j in group)
+                if has_writing(text):
+                    steps.append([INSERT, lines.refs([anchor] if anchor else []), text, False])
+                continue
+            for j in group:
+                anchor, body = view.slots[source[j]] or anchor, body_of(new[j])
+                known = only_removes(view.rows[source[j]], body) or body in map(
+                    lines.body, lines.versions(anchor)
+                )
+                if anchor and not known:
+                    steps.append([RIVAL, lines.refs([anchor]), body])
+        return steps

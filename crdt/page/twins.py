@@ -1,0 +1,168 @@
+"""Which lines of an insert are lines that another device, unseen, put in the same place."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from ramet.crdt.page.align import numbered
+from ramet.crdt.page.lines import Lines
+from ramet.crdt.page.shape import (
+    BLANK,
+    BULLET,
+    FIELD,
+    HEADING,
+    PUNCTUATION,
+    RULE,
+    TEXT,
+    UNFILLED,
+    Shape,
+    depth_of,
+    fenced_blocks,
+    front_matter_size,
+)
+
+_WEAK = (BLANK, PUNCTUATION)
+
+
+class _Run(NamedTuple):
+    shapes: list[Shape]
+    scopes: list[Hashable]
+    """What each line lies under. None for a line that says too little to be matched alone."""
+
+
+def find_twins(
+    lines: Lines, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool
+) -> dict[int, int]:
+    """Maps lines of `mine` to lines of `theirs`. `whole` says that `mine` is an entire page."""
+    names: dict[Hashable, int] = {}
+    own = _run(lines, mine, [lines.shape(line) for line in mine], names, at_top)
+    born = _run(lines, theirs, [lines.shape(line) for line in theirs], names, at_top)
+    edited = _run(lines, theirs, [lines.newest_shape(line) for line in theirs], names, at_top)
+    pairs: dict[int, int] = {}
+    _pair_equal(own, edited, pairs)
+    _pair_equal(own, born, pairs)
+    _pair_labels(own, born, pairs)
+    if not whole and not _share_a_frame(own, pairs, at_top) and not _one_holds_other(own, edited, pairs):
+        pairs = _common_start(lines, own, theirs, pairs)
+    elif own.shapes[-1].kind == BLANK:
+        pairs[len(mine)] = len(theirs)
+    _pair_weak(own, born, pairs)
+    pairs.pop(len(mine), None)
+    return {mine[index]: theirs[other] for index, other in sorted(pairs.items())}
+
+
+def _run(
+    lines: Lines, slots: Sequence[int], shapes: list[Shape], names: dict[Hashable, int], at_top: bool
+) -> _Run:
+    header = front_matter_size(shapes) if at_top else 0
+    blocks = {block.start: block for block in fenced_blocks(shapes)}
+    scopes: list[Hashable] = []
+    above: list[tuple[float, int]] = []
+    while (index := len(scopes)) < len(shapes):
+        shape = shapes[index]
+        if index < header and shape.kind == RULE:
+            above.clear()
+            scopes.append(("front matter", index > 0))
+            continue
+        if shape.kind in _WEAK:
+            if shape.kind == BLANK and above and above[-1][0] % 1 and index >= header:
+                above.pop()
+            scopes.append(None)
+            continue
+        depth: float = depth_of(lines.indent(slots[index]), shape)
+        # A label such as "Shopping:" holds the bullets that follow at its own indentation.
+        while above and above[-1][0] >= depth - (0 if shape.kind == BULLET else 0.5):
+            above.pop()
+        scope = above[-1][1] if above else -1 - (index < header)
+        if block := blocks.get(index):
+            name = names.setdefault((scope, *(shapes[at].plain for at in block)), len(names))
+            scopes += [(name, at - index) for at in block]
+            continue
+        scopes.append(scope)
+        if shape.kind == TEXT and shape.level == UNFILLED:
+            depth -= 0.5
+        # A title that differs must not keep the sections below it apart.
+        if depth > 1:
+            above.append((depth, names.setdefault((scope, shape.plain), len(names))))
+    return _Run(shapes, scopes)
+
+
+def _unpaired(run: _Run, taken: set[int], by_label: bool) -> dict[Hashable, int]:
+    keys = {
+        index: (scope, shape.label if by_label else shape.plain)
+        for index, (shape, scope) in enumerate(zip(*run, strict=True))
+        if scope is not None and index not in taken and (shape.label or not by_label)
+    }
+    return dict(zip(numbered(keys.values()), keys, strict=True))
+
+
+def _pair_equal(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
+    offered = _unpaired(other, set(pairs.values()), by_label=False)
+    pairs.update(
+        (index, offered[key]) for key, index in _unpaired(own, set(pairs), False).items() if key in offered
+    )
+
+
+def _pair_labels(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
+    """A template's "Mood:" is the other side's "Mood: good"."""
+    offered = _unpaired(other, set(pairs.values()), by_label=True)
+    for key, index in _unpaired(own, set(pairs), by_label=True).items():
+        if key in offered and UNFILLED in (own.shapes[index].level, other.shapes[offered[key]].level):
+            pairs[index] = offered[key]
+
+
+def _pair_weak(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
+    """Blank lines go by the line after them, and lines of punctuation by either neighbour."""
+    taken = set(pairs.values())
+    if not any(scope is not None for scope in own.scopes):
+        pairs.setdefault(len(own.shapes), len(other.shapes))
+    for step in -1, 1:
+        for index, twin in sorted(pairs.items()):
+            while 0 <= (index := index + step) < len(own.shapes) and 0 <= (twin := twin + step) < len(
+                other.shapes
+            ):
+                shape = own.shapes[index]
+                if index in pairs or twin in taken or shape != other.shapes[twin]:
+                    break
+                if own.scopes[index] is not None or other.scopes[twin] is not None:
+                    break
+                if (
+                    step == 1
+                    and shape.kind == BLANK
+                    and not _both_start_lists(own, index + 1, other, twin + 1)
+                ):
+                    break
+                pairs[index] = twin
+                taken.add(twin)
+
+
+def _both_start_lists(own: _Run, index: int, other: _Run, twin: int) -> bool:
+    following = own.shapes[index : index + 1] + other.shapes[twin : twin + 1]
+    return [shape.kind for shape in following] == [BULLET, BULLET]
+
+
+def _share_a_frame(own: _Run, pairs: dict[int, int], at_top: bool) -> bool:
+    """Whether both added a page's header, or both start from the same heading, as a template does."""
+    first = next((index for index, scope in enumerate(own.scopes) if scope is not None), None)
+    if first is None:
+        return False
+    kind = own.shapes[first].kind
+    return (at_top and kind == FIELD) or (first in pairs and (kind == HEADING or (at_top and kind == RULE)))
+
+
+def _one_holds_other(own: _Run, other: _Run, pairs: dict[int, int]) -> bool:
+    return bool(pairs) and any(len(pairs) >= len(run.scopes) - run.scopes.count(None) for run in (own, other))
+
+
+def _common_start(lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, int]) -> dict[int, int]:
+    """Two different runs may well repeat a line. Only what both begin with was the same change."""
+    kept: dict[int, int] = {}
+    for index, scope in enumerate(own.scopes):
+        if scope is None:
+            continue
+        if index not in pairs:
+            break
+        start = pairs[index] - index
+        if not kept and start > 0 and lines.writers[theirs[start - 1]] is lines.writers[theirs[start]]:
+            break
+        kept[index] = pairs[index]
+    return kept

@@ -1,0 +1,73 @@
+"""Devices that hold one page each, and trade its ops as CBOR."""
+
+from itertools import count, permutations
+
+import cbor2
+
+from ramet.crdt.clock import make_dot
+from ramet.crdt.page import Page, first_text, fold
+
+_ticks = count(1)
+
+
+class Device:
+    def __init__(self, *others):
+        self.ops = {}
+        self.page = Page()
+        self.pull(*others)
+
+    @property
+    def text(self):
+        return self.page.render().decode()
+
+    def mint(self, payload, clock=None):
+        """`clock` is used if it is above all that this device has seen."""
+        if payload is not None:
+            floor = max((int.from_bytes(dot[:8]) for dot in self.ops), default=0) if clock is not None else 0
+            tick = next(_ticks)
+            dot = make_dot(tick if clock is None else max(clock, floor + 1), tick.to_bytes(16))
+            self.ops[dot] = cbor2.loads(cbor2.dumps(payload))
+            self.page.apply([(dot, self.ops[dot])])
+
+    def save(self, text, clock=None):
+        data = text.encode()
+        self.mint(self.page.diff(data) if self.ops else first_text(data), clock)
+        assert self.page.render() == data
+        return self
+
+    def pull(self, *others):
+        for other in others:
+            fresh = {dot: payload for dot, payload in other.ops.items() if dot not in self.ops}
+            self.ops |= fresh
+            self.page.apply(fresh.items())
+        return self
+
+    def folded(self):
+        return fold(sorted(self.ops.items()), [])
+
+
+def merges(base, *sides):
+    """One merged device for each order of the sides' clocks. A side is a text, or a list of saves.
+
+    A base of None means that each side created the page. Checks that neither the order of arrival nor
+    compaction changes the result, and that the result can be saved again.
+    """
+    results = []
+    for order in permutations(sides):
+        origin = Device() if base is None else Device().save(base)
+        devices = [Device(origin) for _ in order]
+        for device, saves in zip(devices, order, strict=True):
+            for text in [saves] if isinstance(saves, str) else saves:
+                device.save(text)
+        merged, reverse = Device(*devices), Device(*devices[::-1])
+        assert merged.text == reverse.text
+        assert merged.page.conflicts() == reverse.page.conflicts()
+        assert Page(op for device in devices for op in device.folded()).render() == merged.page.render()
+        assert merged.page.diff(merged.page.render()) is None
+        results.append(merged)
+    return results
+
+
+def merged(base, *sides):
+    """The set of outcomes over the orders of the clocks."""
+    return {device.text for device in merges(base, *sides)}
