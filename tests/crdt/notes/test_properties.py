@@ -1,0 +1,147 @@
+"""Three devices that do anything to a few names, meet in part, restart and compact."""
+
+import json
+import re
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.crdt.notes.devices import Device, meet
+
+NAMES = [b"a.md", b"b.md", b"a.json", b"a.bin", b"d", b"e", b"Recovered"]
+ACTIONS = ["create"] * 4 + ["add"] * 4 + ["move"] * 3 + ["delete", "pull"] * 2
+ACTIONS += ["mkdir", "copy", "remove", "garble", "restart", "fold"]
+steps = st.lists(
+    st.tuples(st.integers(0, 2), st.sampled_from(ACTIONS), *[st.integers(0, 59)] * 3),
+    min_size=10,
+    max_size=50,
+)
+
+
+def words(text):
+    return set(re.findall(r"w\d+x", text))
+
+
+class World:
+    def __init__(self, skews):
+        blobs = {}
+        self.devices = [Device(name, ahead, blobs) for name, ahead in zip("abc", skews, strict=True)]
+        self.mirrors = [{} for _ in self.devices]
+        self.typed, self.erased = set(), set()
+        for device in self.devices:
+            device.state.drain_changes()
+
+    def run(self, who, action, *picks):
+        device = self.devices[who]
+        state = device.state
+        getattr(self, action)(device, *picks)
+        # Following only the reported changes must give the same picture as listing everything.
+        for index, each in enumerate(self.devices):
+            mirror = self.mirrors[index]
+            if action == "fold" or (each is device and each.state is not state):
+                each.state.drain_changes()
+                mirror.clear()
+                mirror.update((entry.path, entry) for entry in each.state.entries())
+            for path in each.state.drain_changes():
+                mirror[path] = each.state.entry(path)
+            assert sorted(filter(None, mirror.values())) == sorted(each.state.entries())
+        assert sorted(device.state.entries()) == sorted(device.replayed().entries())
+
+    def _pick(self, device, pick, folders):
+        entries = [e for e in sorted(device.state.entries()) if folders is None or e.is_folder == folders]
+        entries += [device.entry("")] * (folders is True)
+        return entries[pick % len(entries)] if entries else None
+
+    def _free_path(self, device, folder, name):
+        path = (self._pick(device, folder, True).path + b"/" + NAMES[name % len(NAMES)]).lstrip(b"/")
+        return None if device.entry(path) else path
+
+    def _text(self, device, entry):
+        return device.bytes_of(entry).decode(errors="surrogateescape")
+
+    def _write(self, device, path, text):
+        data = text.encode(errors="surrogateescape")
+        assert device.state.read(device.write(path, data)) in (data, None)
+
+    def _with_word(self, path, text, pick):
+        word = f"w{len(self.typed)}x"
+        self.typed.add(word)
+        if path.endswith(b".json") and (not text or re.fullmatch(r"\{.*\}", text)):
+            value = json.loads(text or "{}")
+            self.erased |= words(value.get(f"k{pick % 3}", ""))
+            return json.dumps(value | {f"k{pick % 3}": word})
+        lines = text.splitlines(keepends=True) if text.endswith("\n") else [text + "\n"] * bool(text)
+        lines.insert(pick % (len(lines) + 1), word + "\n")
+        return "".join(lines)
+
+    def create(self, device, folder, name, pick):
+        if path := self._free_path(device, folder, name):
+            self._write(
+                device, path, self._with_word(path, "", pick) if pick % 4 else "same\n" * (pick % 8 // 4)
+            )
+
+    def copy(self, device, file, folder, name):
+        if (entry := self._pick(device, file, False)) and (path := self._free_path(device, folder, name)):
+            self._write(device, path, self._text(device, entry))
+
+    def mkdir(self, device, folder, name, _):
+        if path := self._free_path(device, folder, name):
+            device.mkdir(path)
+
+    def add(self, device, file, pick, _):
+        if entry := self._pick(device, file, False):
+            self._write(device, entry.path, self._with_word(entry.path, self._text(device, entry), pick))
+
+    def remove(self, device, file, pick, _):
+        if (entry := self._pick(device, file, False)) and (
+            lines := self._text(device, entry).splitlines(True)
+        ):
+            self.erased |= words(lines.pop(pick % len(lines)))
+            self._write(device, entry.path, "".join(lines))
+
+    def garble(self, device, file, pick, _):
+        """Make a file stop being text, or start again, or grow into a blob."""
+        if entry := self._pick(device, file, False):
+            text, mark = self._text(device, entry), "\udcff" * (1 if pick % 2 else 17_000) + "\n"
+            self._write(
+                device, entry.path, re.sub("\udcff+\n", "", text) if "\udcff" in text else mark + text
+            )
+
+    def move(self, device, source, folder, name):
+        entry, path = self._pick(device, source, None), self._free_path(device, folder, name)
+        if entry and path and not path.startswith(entry.path + b"/"):
+            device.move(entry.path, path)
+
+    def delete(self, device, pick, *_):
+        if entry := self._pick(device, pick, None):
+            for inner in (entry, *device.beneath(entry.path)):
+                self.erased |= set() if inner.is_folder else words(self._text(device, inner))
+            device.delete(entry.path)
+
+    def pull(self, device, other, count, _):
+        """Any of another device's ops up to a dot, which is all that those ops had seen."""
+        ops = self.devices[other % 3].ops
+        device.receive(ops[: len(ops) - count % 4 * (count % 2)])
+
+    def restart(self, device, *_):
+        device.restart()
+
+    def fold(self, device, pick, *_):
+        if ops := device.ops:
+            before = sorted(device.state.entries()), device.files()
+            base = device.folded(ops[pick % len(ops)].dot if pick % 2 else None)
+            # Each dot's body may come from any base, as long as it is the same one everywhere.
+            held = {op.dot: op for op in base}
+            for each in self.devices:
+                each.adopt(held.values())
+            assert (sorted(device.state.entries()), device.files()) == before
+
+
+@settings(max_examples=120, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.permutations([0, 20, 10_000]), steps)
+def test_devices_converge_and_no_writing_is_lost(skews, steps):
+    world = World(skews)
+    for step in steps:
+        world.run(*step)
+    shown = words("".join(meet(*world.devices).values()))
+    assert world.typed - world.erased <= shown <= world.typed
