@@ -88,7 +88,7 @@ class Daemon:
         space_id, name, kind = describe_space(statements)
         if space_id in self.spaces:
             raise RametError(f"this device already has that space, as {self.spaces[space_id].name!r}")
-        settings = kind_named(kind).settings_for(self, options)
+        settings = kind_named(kind).settings_for_joining(self, options)
         disk = self._dirs.for_joining(space_id)
         enter_space(disk, self.identity, statements, self._free_name(name), settings)
         return self._add(disk)

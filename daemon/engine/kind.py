@@ -47,6 +47,10 @@ class Kind(ABC, Generic[StateT]):
         """Check the options of a space about to be made or joined, and return this device's settings."""
         return options
 
+    @classmethod
+    def settings_for_joining(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
+        return cls.settings_for(daemon, options)
+
     @property
     def state(self) -> StateT:
         """Do not keep it: a replay replaces it."""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import ssl
 from typing import TYPE_CHECKING, Any
 
 import trio
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.control.messages import first_leaf
 from ramet.daemon.engine.kind import kind_named
 from ramet.daemon.engine.space import Space
 from ramet.daemon.peers import tls
@@ -35,6 +38,14 @@ class _ElsewhereError(RametError):
     """The inviter is not at this address. It may be at another."""
 
 
+def _reason(error: BaseException) -> str:
+    if isinstance(error, ssl.SSLError):
+        return "what answers there is not ramet"
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return getattr(error, "strerror", None) or str(error)
+
+
 class Joining:
     def __init__(self, daemon: Daemon, code: Code, options: dict[str, Any]) -> None:
         self._daemon = daemon
@@ -59,8 +70,8 @@ class Joining:
                     async with self._turn:
                         return await self._pair(socket, key, address)
         except (OSError, trio.TooSlowError, ProtocolError) as error:
-            cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-            reason = getattr(cause, "strerror", None) or str(cause) or "no answer"
+            cause = first_leaf(error.__cause__ or error)
+            reason = "no answer" if isinstance(error, trio.TooSlowError) else _reason(cause)
             raise _ElsewhereError(
                 f"could not pair with {address}: {reason}; check that `ramet status` on the other device "
                 "shows that port, and that no firewall blocks it"
@@ -141,7 +152,7 @@ class Joining:
         """Refuse now whatever would be refused after the code is used up."""
         space = self._daemon.spaces.get(offer.space_id)
         if space is None:
-            kind_named(offer.kind).settings_for(self._daemon, self._options)
+            kind_named(offer.kind).settings_for_joining(self._daemon, self._options)
         elif any(space.settings.get(name) != value for name, value in self._options.items()):
             raise RametError(
                 f"this device already has the space {space.name!r}, kept elsewhere; "

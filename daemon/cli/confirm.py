@@ -1,0 +1,24 @@
+"""Send a held mass change to the other devices, or go on with a folder that has lost its marker.
+
+`ramet status` says what is held. To undo it instead, run `ramet restore` on the folder. Example:
+  ramet confirm notes
+"""
+
+import argparse
+
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.terminal import count
+from ramet.daemon.client import Client
+
+
+def configure(parser: Parser) -> None:
+    parser.add_space()
+
+
+def run(args: argparse.Namespace) -> Output:
+    result = Client().confirm(space=args.space)
+    if result["released"]:
+        return Output(result, [f"Recorded {count(result['released'], 'held change')} in {result['space']}."])
+    if result["adopted"]:
+        return Output(result, [f"{result['space']} syncs again. Files that it lacked are written back."])
+    return Output(result, [f"Nothing is held in {result['space']}."])

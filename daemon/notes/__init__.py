@@ -1,0 +1,1 @@
+"""Everything between a folder of notes and the log."""

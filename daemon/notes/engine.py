@@ -1,0 +1,299 @@
+"""Keeps one folder and one log in step. It is synchronous: hints come in, and `step` does a little work."""
+
+import contextlib
+import math
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.notes.state import NotesState
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.attachments import Attachments
+from ramet.daemon.notes.displaced import Displaced
+from ramet.daemon.notes.folder import Folder, is_within
+from ramet.daemon.notes.ignore import IGNORE_FILE
+from ramet.daemon.notes.jobs import reason
+from ramet.daemon.notes.marker import Marker, Standing, UnavailableError
+from ramet.daemon.notes.reader import Reader
+from ramet.daemon.notes.recorder import Recorder
+from ramet.daemon.notes.scanner import Scanner
+from ramet.daemon.notes.suspects import Suspects
+from ramet.daemon.notes.workspace import GRACE, Workspace
+from ramet.daemon.notes.writer import Writer
+from ramet.daemon.watch.inotify import Change
+from ramet.storage.blobs import BlobRef
+from ramet.storage.errors import DamagedError
+
+_RETRY_AFTER = 3.0
+_TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
+_WAIT_FOR_HISTORY = 10.0
+_NOW = -math.inf
+
+
+class Engine:
+    def __init__(self, space: Space, folder: Folder) -> None:
+        self._space = space
+        self.workspace = workspace = Workspace(space, folder)
+        self.suspects = Suspects(workspace)
+        self.scanner = Scanner(workspace, self.suspects)
+        self.reader = Reader(workspace)
+        self.attachments = Attachments(workspace)
+        self.displaced = Displaced(workspace, self.reader, self._stored)
+        self.recorder = Recorder(workspace, self.scanner, self.suspects, self.reader, self.displaced)
+        self.writer = Writer(workspace, self.scanner, self.suspects, self.attachments, self.displaced)
+        self.marker = Marker(workspace)
+        self.fault: str | None = None
+        """Why nothing can be done for now."""
+        self.steps = 0
+        self._ledger = workspace.ledger
+        self._changes_seen = -1
+        self._must_compare = self._must_resume = self._must_adopt = True
+        self._has_compared = False
+        self._rules_from: object = None
+        self._look_at = _NOW
+        self._paused_until = self._history_until = _NOW
+        self._tidy_at = workspace.now() + _TIDY_FIRST
+
+    # Input.
+
+    def hint(self, path: bytes, change: Change = Change.WRITTEN) -> None:
+        """Something may have changed at or beneath `path`."""
+        self.scanner.hint(path, change)
+
+    def state_replaced(self, preview: NotesState | None = None) -> None:
+        self.workspace.preview = preview
+        self._must_compare = True
+
+    def resume(self) -> None:
+        """Events may have been missed."""
+        self.workspace.jobs.stopping = False
+        self._must_resume, self._look_at = True, _NOW
+
+    def poke(self) -> None:
+        """Call every few seconds: no event tells of a mount over the folder, or of a rename above it."""
+        if not self.fault:
+            self._look_at = _NOW
+
+    def hurry(self, rescan: bool) -> None:
+        """Skip every wait that is not a grace."""
+        self._look_at = _NOW
+        self.scanner.take_open_files_as_they_are()
+        self.displaced.check_all_soon()
+        if rescan:
+            self.scanner.hint(b"")
+            self.writer.retry()
+
+    def confirm(self) -> int:
+        """Release a hold, or accept a folder that has no marker. Returns the number of paths released."""
+        if self.marker.is_missing:
+            try:
+                self.marker.make()
+            finally:
+                self.workspace.folder.release()
+            self._doubt_everything()
+            self._look_at = _NOW
+            return 0
+        paths = self.held_under(b"")
+        for record in filter(None, map(self._ledger.get, paths)):
+            self._ledger.put(record._replace(unsure=False, earlier=()))
+        self.recorder.look_again(self.suspects.release(paths))
+        return len(paths)
+
+    def held_under(self, folder: bytes) -> list[bytes]:
+        return (
+            [path for path in self.suspects.waiting if is_within(path, folder)] if self.suspects.held else []
+        )
+
+    def revert_held(self, folder: bytes) -> None:
+        """Write back what held changes took away. Words that they added are recorded."""
+        paths = self.held_under(folder)
+        if paths:  # Nothing can be written back into a folder that stays deleted.
+            paths += (path for path in self.suspects.waiting if is_within(folder, path) and path != folder)
+        for record in filter(None, map(self._ledger.get, paths)):
+            self._ledger.put(record._replace(unsure=True))
+        self.recorder.look_again(self.suspects.release(paths))
+
+    # Driving it.
+
+    def deadline(self) -> float:
+        """When to call `step`, by the monotonic clock. Ask again after anything has happened."""
+        if self.workspace.jobs.finished:
+            return _NOW
+        if self.fault:
+            return self._look_at
+        if self.has_work:
+            return _NOW
+        timers = [self._look_at, self.displaced.deadline(), self.marker.deadline(), self.writer.deadline()]
+        if not self.writer.cautious:
+            timers.append(self.recorder.deadline())
+        elif not self._space.joining:
+            timers.append(self.workspace.now() + 0.1)
+        return min(timers)
+
+    @property
+    def has_work(self) -> bool:
+        if self._must_compare or self._must_resume or self._changes_seen != self._space.changed.count:
+            return True
+        return self.writer.has_work or (not self.writer.cautious and self.recorder.has_work)
+
+    def busy(self) -> bool:
+        if self.fault:
+            return False
+        if self.has_work or self.reader.pending or self.writer.installer.paths or self.attachments.busy:
+            return True
+        if self.writer.cautious:
+            return not self._space.joining
+        return bool(self.scanner.deferred) or (bool(self.suspects.waiting) and not self.suspects.held)
+
+    def step(self) -> None:
+        """Raises only DamagedError, after which the log must be replayed."""
+        self.steps += 1
+        was_busy = self.busy()
+        try:
+            self._step()
+        except (OSError, RametError) as error:
+            self._fail(error)
+            if isinstance(error, DamagedError):
+                raise
+        finally:
+            self.workspace.folder.release()
+        if self.attachments.take_news():
+            self._space.downloads.stalled = False
+            self._space.changed.fire()
+        if was_busy and not self.busy():
+            self._space.settled()
+
+    def run_jobs(self) -> None:
+        """Without threads."""
+        jobs = self.workspace.jobs
+        while jobs.waiting:
+            jobs.finished.append(job := jobs.waiting.popleft())
+            job.run()
+
+    def close(self) -> None:
+        """No job may be running. If this fails or is skipped, the next start is merely more careful."""
+        workspace = self.workspace
+        try:
+            with contextlib.suppress(OSError, RametError):
+                workspace.jobs.stopping = True
+                self.run_jobs()
+                workspace.jobs.conclude()
+                if self.fault is None and self._ledger.is_open and self.marker.verify() is Standing.SAME:
+                    self.writer.installer.abandon()
+                    self.displaced.finish()
+                    if self._ledger.unsettled:
+                        self.marker.checkpoint()
+                        self.run_jobs()
+                        workspace.jobs.conclude()
+                if self._ledger.is_open and not workspace.doubted:
+                    self._ledger.close()
+        finally:
+            workspace.folder.release()
+
+    def _step(self) -> None:
+        workspace, now = self.workspace, self.workspace.now()
+        workspace.jobs.conclude()
+        if self.fault and now < self._look_at:
+            return
+        self._take_in_ops()
+        self._verify_folder(now)
+        self.writer.cautious = self._space.joining or now < self._paused_until or self._awaits_history(now)
+        self._follow_rules()
+        self.displaced.step()
+        changes = self._space.changed.count
+        if not self.writer.cautious:
+            if self._must_adopt:
+                self.displaced.adopt_leftovers()
+                self._must_adopt = False
+            self.recorder.step()
+        # After a commit the peers come first.
+        is_recorded = self.writer.cautious or not (self.recorder.has_work or self._rules_are_stale())
+        if is_recorded and changes == self._space.changed.count and not workspace.state.unsettled:
+            self.writer.step()
+        self.reader.start_jobs()
+        self._ledger.save()
+        if now >= self.marker.deadline():
+            self.marker.checkpoint()
+        if now >= self._tidy_at and not self.busy() and not self.writer.cautious:
+            self._tidy_at = now + _TIDY_EVERY
+            self._tidy()
+
+    def _take_in_ops(self) -> None:
+        workspace, changes = self.workspace, self._space.changed.count
+        if changes == self._changes_seen and not self._must_compare:
+            return
+        if all(workspace.state.settle(4) for _ in workspace.slice(256)):
+            return
+        workspace.dirty.update(dict.fromkeys(workspace.state.drain_changes()))
+        self._changes_seen = changes
+        if self._must_compare:
+            self._compare()
+
+    def _compare(self) -> None:
+        workspace, ledger = self.workspace, self._ledger
+        versions = {entry.path: entry.version for entry in workspace.state.entries()}
+        if not versions and not self._space.joining:
+            ledger.note("acquainted", True)
+        differing = [r.path for r in ledger.records() if versions.pop(r.path, None) != r.version or r.unsure]
+        differing += versions
+        workspace.dirty.update(dict.fromkeys((*differing, *self.attachments.missing_paths())))
+        if not self._has_compared and not ledger.was_closed:
+            # The last run may have been stopped between a commit or a write and its note in the ledger.
+            workspace.doubt(differing + ledger.forgotten)
+        self._has_compared, self._must_compare = True, False
+
+    def _verify_folder(self, now: float) -> None:
+        if not self._ledger.is_open and self._has_compared:
+            self._ledger.open()
+        standing = self.marker.verify()
+        self._look_at = math.inf
+        if standing in (Standing.OLDER, Standing.NEWER):
+            self._doubt_everything()
+            if not self._must_resume:
+                self._paused_until = now + GRACE  # The restore may still be going on.
+            if standing is Standing.NEWER and len(self._space.trust.members()) > 1:
+                self._history_until = now + _WAIT_FOR_HISTORY
+        if standing is not Standing.SAME or self._must_resume:
+            self.writer.installer.remove_leftovers()
+            self.scanner.load_rules()
+            self.recorder.start_over()
+            self.writer.retry()
+            self.fault, self._must_resume, self._must_adopt = None, False, True
+
+    def _awaits_history(self, now: float) -> bool:
+        if now >= self._history_until or self._space.compared:
+            self._history_until = _NOW
+        return now < self._history_until or not self._has_compared
+
+    def _doubt_everything(self) -> None:
+        self._ledger.note("acquainted", False)
+        self.workspace.doubt([record.path for record in self._ledger.records()])
+        self._must_compare = True
+
+    def _rules_are_stale(self) -> bool:
+        return self._rules_from is not self._ledger.get(IGNORE_FILE)
+
+    def _follow_rules(self) -> None:
+        queue = self.scanner.queue
+        if self._rules_are_stale() or IGNORE_FILE in queue or b"" in queue:
+            self._rules_from = self._ledger.get(IGNORE_FILE)
+            if self.scanner.load_rules():
+                self.recorder.start_over()
+                self._must_compare = True
+
+    def _fail(self, error: OSError | RametError) -> None:
+        self.fault = str(error)
+        if not isinstance(error, UnavailableError):
+            self.fault = (
+                f"changes cannot be recorded: {reason(error)}; they stay in the folder until they can"
+            )
+        self._look_at, self._must_resume = self.workspace.now() + _RETRY_AFTER, True
+
+    def _stored(self, content_hash: bytes) -> None:
+        self.attachments.have_another_look(content_hash)
+        self._space.restocked()
+
+    def _tidy(self) -> None:
+        self.attachments.tidy()
+        replica = self._space.replica
+        if replica.whole and not replica.log.damaged and not len(self.displaced):
+            retained = self.workspace.state.retained_blobs.items()
+            self._space.blobs.keep_only(BlobRef(*each) for each in retained)

@@ -1,0 +1,193 @@
+"""The one path by which bytes enter the folder: a temporary file, a sync, and a rename or an exchange."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from ramet.crdt.notes.entry import Entry
+from ramet.crdt.notes.names import join
+from ramet.daemon.notes.attachments import Attachments, Part
+from ramet.daemon.notes.displaced import Displaced, aside_name
+from ramet.daemon.notes.folder import OWN_FOLDER, Stat
+from ramet.daemon.notes.jobs import Failure, reason
+from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.reader import STORE_LIMIT
+from ramet.daemon.notes.suspects import past_with
+from ramet.daemon.notes.workspace import Workspace
+
+_PREFIX = b"new "
+_INLINE = 3
+"""Up to this many small files are synced without the delay of a thread."""
+_EARLIER = 32
+
+
+class _Staged(NamedTuple):
+    temporary: bytes
+    entry: Entry
+    replaces: Record | None
+    stat: Stat
+    part: Part | None
+
+
+def with_run_bit(mode: int, executable: bool) -> int:
+    if bool(mode & 0o100) == executable:
+        return mode
+    return mode | 0o100 | (mode & 0o044) >> 2 if executable else mode & ~0o111
+
+
+class Installer:
+    def __init__(
+        self,
+        workspace: Workspace,
+        attachments: Attachments,
+        displaced: Displaced,
+        hint: Callable[[bytes], None],
+    ) -> None:
+        self._workspace = workspace
+        self._attachments = attachments
+        self._displaced = displaced
+        self._hint = hint
+        self._prefix = _PREFIX + os.urandom(4).hex().encode()
+        self._count = 0
+        self._unsynced: list[_Staged] = []
+        self._synced: deque[_Staged] = deque()
+        self._is_syncing = False
+        self.paths: set[bytes] = set()
+        """Those with a file on its way."""
+        self.done = 0
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._synced) or (bool(self._unsynced) and not self._is_syncing)
+
+    def remove_leftovers(self) -> None:
+        for name in self._workspace.folder.names(OWN_FOLDER):
+            if name.startswith(_PREFIX) and not name.startswith(self._prefix):
+                self._workspace.folder.remove(join(OWN_FOLDER, name))
+
+    def stage(self, entry: Entry, replaces: Record | None) -> None:
+        folder = self._workspace.folder
+        source: bytes | Part | None = None if entry.is_blob else self._workspace.state.read(entry.version)
+        if source is None and (source := self._attachments.obtain(entry)) is None:
+            return
+        self._count += 1
+        part = source if isinstance(source, Part) else None
+        temporary = part.path if part else join(OWN_FOLDER, b"%b %d" % (self._prefix, self._count))
+        try:
+            with closing(folder.open(temporary) if part else folder.open_to_write(temporary)) as file:
+                if isinstance(source, bytes):
+                    file.write(0, source)
+                file.set_mtime(entry.mtime_ns)
+                found = file.stat()
+                mode = with_run_bit((replaces.stat if replaces else found).mode, entry.executable)
+                if mode != found.mode:
+                    file.set_mode(mode)
+                    found = file.stat()
+                if found.size != entry.size and part:
+                    raise OSError(0, "its download has the wrong size")
+        except OSError:
+            self._remove(temporary)
+            self._attachments.give_back(entry.hash, None)
+            raise
+        self._unsynced.append(_Staged(temporary, entry, replaces, found, part))
+        self.paths.add(entry.path)
+
+    def sync(self) -> None:
+        batch = self._unsynced
+        is_small = 0 < len(batch) <= _INLINE and all(each.stat.size < STORE_LIMIT for each in batch)
+        paths = [staged.temporary for staged in batch]
+        if is_small:
+            self._unsynced = []
+            try:
+                self._workspace.folder.sync(paths)
+            except OSError as error:
+                self._take_synced(batch, error)
+            else:
+                self._take_synced(batch, None)
+        elif batch and not self._is_syncing:
+            self._unsynced, self._is_syncing = [], True
+            self._workspace.jobs.start(lambda folder: folder.sync(paths), partial(self._job_ended, batch))
+
+    def install(self) -> None:
+        for _ in self._workspace.slice(1024):
+            if not self._synced:
+                return
+            staged = self._synced.popleft()
+            path = staged.entry.path
+            self.paths.discard(path)
+            try:
+                if self._workspace.ledger.get(path) is staged.replaces and self._workspace.can_hold(path):
+                    self._install(staged)
+                else:
+                    self._discard(staged, None)
+            except (FileExistsError, FileNotFoundError):
+                self._discard(staged, None)
+                self._hint(path)
+            except OSError as error:
+                self._discard(staged, error)
+
+    def abandon(self) -> None:
+        for staged in (*self._unsynced, *self._synced):
+            self._discard(staged, None)
+        self._unsynced, self._synced = [], deque()
+
+    def _job_ended(self, batch: list[_Staged], failure: Failure | None) -> None:
+        self._is_syncing = False
+        self._take_synced(batch, failure)
+
+    def _take_synced(self, batch: list[_Staged], failure: Failure | None) -> None:
+        if failure is None:
+            self._synced += batch
+        else:
+            for staged in batch:
+                self._discard(staged, failure)
+
+    def _install(self, staged: _Staged) -> None:
+        folder, entry, old = self._workspace.folder, staged.entry, staged.replaces
+        record = Record(
+            entry.path,
+            entry.version,
+            staged.stat._replace(ctime_ns=0),
+            folder.generation(staged.temporary),
+            entry.hash,
+            entry.mtime_ns,
+            entry.executable,
+            staged.part.manifest if staged.part else b"",
+        )
+        if old is None:
+            folder.rename(staged.temporary, entry.path)
+        else:
+            if folder.stat(entry.path) != old.stat:
+                raise FileExistsError
+            aside = aside_name(old, entry.hash)
+            folder.replace(entry.path, staged.temporary, aside)
+            self._displaced.add(aside, old)
+            earlier = (*old.earlier, old.version)
+            earlier = earlier if len(earlier) <= _EARLIER else earlier[:1] + earlier[2:]
+            # An editor that loaded the old file can still save it, so what that had must be remembered.
+            record = record._replace(earlier=earlier if not entry.is_blob else (), past=past_with(old))
+        self._workspace.agree(self._workspace.restamped(record))
+        self.done += 1
+        if staged.part:
+            self._attachments.give_back(entry.hash, None)
+
+    def _discard(self, staged: _Staged, failure: Failure | None) -> None:
+        path = staged.entry.path
+        self.paths.discard(path)
+        if staged.part and failure is None:
+            self._attachments.give_back(staged.entry.hash, staged.part)
+        else:
+            self._remove(staged.temporary)
+            self._attachments.give_back(staged.entry.hash, None)
+        if failure is None:
+            self._workspace.dirty[path] = None
+        else:
+            self._workspace.unwritable[path] = f"it cannot be written ({reason(failure)})"
+
+    def _remove(self, temporary: bytes) -> None:
+        with contextlib.suppress(OSError):  # Else the next start removes it.
+            self._workspace.folder.remove(temporary)

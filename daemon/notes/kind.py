@@ -1,0 +1,257 @@
+"""A folder of notes as a kind of space: the engine, with Trio, threads and inotify around it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.notes.names import readable
+from ramet.crdt.notes.state import NotesState
+from ramet.crdt.state import ReadTopic
+from ramet.daemon.engine.kind import Kind
+from ramet.daemon.engine.signal import Signal
+from ramet.daemon.notes import report
+from ramet.daemon.notes.engine import Engine
+from ramet.daemon.notes.folder import Folder
+from ramet.daemon.notes.jobs import Job
+from ramet.daemon.notes.reader import content_hash
+from ramet.daemon.notes.real_folder import RealFolder
+from ramet.daemon.notes.settings import checked_settings
+from ramet.daemon.watch.inotify import Watcher
+from ramet.storage.blobs import BlobRef, BlobSink, BlobSource
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+    from ramet.daemon.host import Daemon
+
+_SCAN_EVERY = 600.0
+"""inotify tells nothing of writes through a memory map, another hard link or another NFS client."""
+_SCAN_EVERY_UNWATCHED = 5.0
+_BETWEEN_STEPS = 0.001
+"""Other tasks need several turns of the event loop for each of ours."""
+
+
+class NotesKind(Kind[NotesState]):
+    causal = True
+    disposable = True
+    open_folder: Callable[[Path], Folder] = RealFolder
+    """A simulator replaces this before `engine` is first used."""
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.root = Path(space.settings["path"])
+        self._watcher: Watcher | None = None
+        self._woken = Signal()
+        self._stepped = Signal()
+        self._is_closed = False
+
+    @classmethod
+    def settings_for(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
+        return checked_settings(daemon, options, joining=False)
+
+    @classmethod
+    def settings_for_joining(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
+        return checked_settings(daemon, options, joining=True)
+
+    @functools.cached_property
+    def engine(self) -> Engine:
+        return Engine(self.space, self.open_folder(self.root))
+
+    def new_state(self, read_topic: ReadTopic) -> NotesState:
+        return NotesState(read_topic, content_hash)
+
+    def opened(self) -> None:
+        self.engine.state_replaced()
+
+    def preview(self, state: NotesState | None) -> None:
+        self.engine.state_replaced(state)
+
+    # Running.
+
+    async def serve(self, daemon: Daemon) -> None:
+        engine = self.engine
+        with contextlib.closing(Watcher(os.fsencode(self.root))) as watcher:
+            self._watcher, engine.scanner.watch = watcher, watcher.watch
+            engine.resume()
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._follow_events, watcher)
+                nursery.start_soon(self._follow_log)
+                nursery.start_soon(self._rescan_now_and_then, watcher)
+                try:
+                    await self._drive(nursery)
+                finally:
+                    engine.workspace.jobs.stopping = True
+
+    async def _drive(self, nursery: trio.Nursery) -> None:
+        engine, now = self.engine, self.space.clock.monotonic
+        while True:
+            seen, delay = self._woken.count, engine.deadline() - now()
+            if delay > 0:
+                self._stepped.fire()
+                with trio.move_on_after(delay):
+                    await self._woken.wait_past(seen)
+                if engine.deadline() > now():
+                    continue
+            changes = self.space.changed.count
+            self._take_events()
+            engine.step()
+            while engine.workspace.jobs.waiting:
+                nursery.start_soon(self._run, engine.workspace.jobs.waiting.popleft())
+            self._stepped.fire()
+            await trio.sleep(_BETWEEN_STEPS if engine.has_work or changes != self.space.changed.count else 0)
+
+    async def _run(self, job: Job) -> None:
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(job.run)
+        self.engine.workspace.jobs.finished.append(job)
+        self._woken.fire()
+
+    async def _follow_events(self, watcher: Watcher) -> None:
+        while True:
+            await watcher.wait()
+            self._take_events()
+            self._woken.fire()
+
+    async def _follow_log(self) -> None:
+        seen = self.space.changed.count
+        while True:
+            seen = await self.space.changed.wait_past(seen)
+            self._woken.fire()
+
+    async def _rescan_now_and_then(self, watcher: Watcher) -> None:
+        last = trio.current_time()
+        while True:
+            await trio.sleep(_SCAN_EVERY_UNWATCHED)
+            if (watcher.incomplete or trio.current_time() > last + _SCAN_EVERY) and not self.engine.has_work:
+                last = trio.current_time()
+                self.engine.hint(b"")
+            self.engine.poke()
+            self._woken.fire()
+
+    def _take_events(self) -> None:
+        for path, change in self._watcher.read() if self._watcher else ():
+            self.engine.hint(path, change)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._stepped.fire()
+        self.engine.close()
+
+    def leave(self) -> None:
+        with contextlib.suppress(OSError):
+            self.engine.marker.remove()
+        self.engine.workspace.folder.release()
+
+    # For other features.
+
+    async def flush(self) -> None:
+        """Return once the log has all that is on disk, but for held changes, and the other way round.
+
+        Attachments that are not here yet are not waited for. Raises RametError if the folder is unusable.
+        """
+        engine = self.engine
+        await self._wait_until(lambda: not engine.busy(), rescan=True)
+        engine.marker.hurry()
+        turn = engine.workspace.ledger.turn + bool(engine.workspace.ledger.unsettled)
+        self._woken.fire()
+        while engine.workspace.ledger.settled_turn < turn:
+            await self._next_step()
+
+    async def catch_up(self) -> None:
+        """A quick `flush`, for before and after a commit of one's own. It does not wait out any grace."""
+        engine = self.engine
+        unwatched = self._watcher is None or self._watcher.incomplete
+        await self._wait_until(
+            lambda: not (engine.has_work or engine.writer.installer.paths), rescan=unwatched
+        )
+
+    def held_under(self, path: bytes) -> list[bytes]:
+        return self.engine.held_under(path)
+
+    async def revert_held(self, path: bytes) -> None:
+        self.engine.revert_held(path)
+        await self.flush()
+
+    async def confirm(self) -> int:
+        with contextlib.suppress(RametError):  # A missing marker is one of the things to confirm.
+            await self.flush()
+        released = self.engine.confirm()
+        await self.flush()
+        return released
+
+    async def _wait_until(self, is_done: Callable[[], bool], rescan: bool) -> None:
+        self._take_events()
+        steps = self.engine.steps
+        self.engine.hurry(rescan)
+        self._woken.fire()
+        while self.engine.steps == steps:
+            await self._next_step(check=False)
+        while not is_done() or self.engine.fault:
+            await self._next_step()
+
+    async def _next_step(self, check: bool = True) -> None:
+        if self._is_closed:
+            raise RametError(f"this device has stopped syncing {self.space.name}")
+        if check and self.engine.fault:
+            raise RametError(self.engine.fault)
+        await self._stepped.wait_past(self._stepped.count)
+
+    # Reports.
+
+    def busy(self) -> bool:
+        return self.engine.busy()
+
+    def status(self) -> dict[str, Any]:
+        return {"path": str(self.root), **report.status_of(self.engine)}
+
+    def problems(self) -> list[str]:
+        problems = report.problems_of(self.engine)
+        if self._watcher and self._watcher.incomplete:
+            problems.append(
+                f"inotify's limits are used up, so changes are found every {_SCAN_EVERY_UNWATCHED:.0f} s; "
+                "raise fs.inotify.max_user_watches and max_user_instances with sysctl"
+            )
+        return problems
+
+    async def check(self, repair: bool) -> list[str]:
+        workspace = self.engine.workspace
+        if self.engine.fault:
+            return [self.engine.fault]
+        records = [record for record in workspace.ledger.records() if record.stat.is_file]
+        changed = await trio.to_thread.run_sync(report.silently_changed, records, workspace.folder.twin())
+        changed = [record for record in changed if workspace.ledger.get(record.path) is record]
+        if repair and changed:
+            workspace.doubt([record.path for record in changed])
+            for record in changed:
+                self.engine.hint(record.path)
+            await self.flush()
+            return []
+        return [
+            f"{readable(record.path)} is not as recorded, though nothing wrote to it; check the disk, then "
+            "`ramet doctor --repair` merges the two and deletes nothing"
+            for record in changed
+        ] + report.unwritten(self.engine)
+
+    # Blobs.
+
+    def wanted_blobs(self) -> Iterable[BlobRef]:
+        return () if self.engine.fault else self.engine.attachments.wanted()
+
+    def live_blobs(self) -> Iterable[BlobRef]:
+        return [BlobRef(*each) for each in self.state.retained_blobs.items()]
+
+    def blob_source(self, ref: BlobRef) -> BlobSource | None:
+        return self.engine.attachments.source(ref)
+
+    def blob_sink(self, ref: BlobRef) -> BlobSink | None:
+        return None if self.engine.fault else self.engine.attachments.sink(ref)
+
+    def blob_arrived(self, ref: BlobRef) -> None:
+        self.engine.attachments.arrived(ref)

@@ -1,0 +1,158 @@
+"""From the folder to the log. Folders come first, then renames, then content, and deletions last."""
+
+import math
+from collections.abc import Generator
+
+from ramet.crdt.notes.draft import Draft
+from ramet.crdt.notes.names import RefusedError
+from ramet.daemon.notes.displaced import Displaced
+from ramet.daemon.notes.folder import Stat, name_of
+from ramet.daemon.notes.ignore import looks_temporary
+from ramet.daemon.notes.jobs import reason
+from ramet.daemon.notes.layout import Layout
+from ramet.daemon.notes.reader import ChangingError, Reader, Reading
+from ramet.daemon.notes.renames import Moves, Renames
+from ramet.daemon.notes.saves import Finding, record_new, record_save, record_unsure
+from ramet.daemon.notes.scanner import Scanner
+from ramet.daemon.notes.suspects import Harm, Suspects
+from ramet.daemon.notes.workspace import GRACE, Workspace
+from ramet.daemon.watch.inotify import Change
+
+_COMMIT_SIZE = 512 << 10
+"""Commits stream to peers while the scan goes on."""
+
+
+class Recorder:
+    def __init__(
+        self, workspace: Workspace, scanner: Scanner, suspects: Suspects, reader: Reader, displaced: Displaced
+    ) -> None:
+        self._workspace = workspace
+        self._scanner = scanner
+        self._suspects = suspects
+        self._reader = reader
+        self._displaced = displaced
+        self._layout = Layout(workspace, scanner, suspects)
+        self._renames = Renames(workspace, scanner, suspects)
+        self._search: Generator[None, None, Moves] | None = None
+        self._has_scanned = False
+        self.done = 0
+        self.findings: dict[Finding, list[bytes]] = {}
+
+    @property
+    def has_work(self) -> bool:
+        scanner = self._scanner
+        if scanner.queue or scanner.folders or scanner.files or self._search:
+            return True
+        return Harm.DELETED in self._suspects.released.values()
+
+    def deadline(self) -> float:
+        judging = math.inf if self._reader.pending else self._suspects.deadline()
+        return min(self._scanner.deadline(), judging)
+
+    def start_over(self) -> None:
+        self._search = None
+        self._scanner.start_over()
+
+    def step(self) -> None:
+        scanner = self._scanner
+        if self._search is None:
+            scanner.run_timers()
+            scanner.step()
+            if scanner.queue:
+                return
+            if scanner.folders:
+                self._layout.record_folders()
+                return
+            if scanner.unmatched:
+                scanner.unmatched, self._search = False, self._renames.find()
+        if self._search is not None and not self._follow_renames(self._search):
+            return
+        if scanner.files:
+            self._record_files()
+        elif Harm.DELETED in self._suspects.released.values():
+            self._layout.record_deletions()
+        if not self.has_work and not self._reader.pending:
+            self._conclude()
+
+    def look_again(self, released: list[bytes]) -> None:
+        for path in released:
+            if self._suspects.released.get(path) is not Harm.DELETED:
+                self._scanner.hint(path, Change.WRITTEN)
+
+    def _conclude(self) -> None:
+        self._has_scanned, self.done = True, 0
+        self._scanner.overdue.clear()
+        self._workspace.doubted.clear()
+        self._workspace.ledger.note("acquainted", True)
+        self.look_again(self._suspects.judge())
+
+    def _follow_renames(self, search: Generator[None, None, Moves]) -> bool:
+        try:
+            for _ in self._workspace.slice(4096):
+                next(search)
+        except StopIteration as end:
+            self._search = None
+            if end.value:
+                self._layout.record_moves(end.value)
+            return True
+        return False
+
+    def _record_files(self) -> None:
+        workspace, files = self._workspace, self._scanner.files
+        size = 0
+        with workspace.recording() as draft:
+            for _ in workspace.slice(1024):
+                if not files or size >= _COMMIT_SIZE:
+                    break
+                path, found = files.popitem()
+                try:
+                    if reading := self._read(path, found):
+                        self._record(draft, path, reading)
+                        size += len(reading.content.data or b"")
+                except ChangingError:
+                    self._scanner.hint(path, Change.WRITING)
+                except FileNotFoundError:
+                    self._scanner.hint(path)
+                except (OSError, RefusedError) as error:
+                    workspace.unreadable[path] = f"it cannot be recorded ({reason(error)})"
+                    self._suspects.clear(path)
+
+    def _read(self, path: bytes, found: Stat) -> Reading | None:
+        workspace, scanner, name = self._workspace, self._scanner, name_of(path)
+        if path in scanner.deferred or not workspace.can_hold(path):
+            return None
+        is_new = self._has_scanned and workspace.ledger.get(path) is None
+        if is_new and path not in scanner.overdue and looks_temporary(name):
+            scanner.deferred[path] = workspace.now() + GRACE
+            return None
+        reading = self._reader.read(path, name, found, self._wake, keep=False)
+        if reading and self._displaced.has_news(path):
+            self._wake(path)  # Those bytes were written first.
+            return None
+        return reading
+
+    def _wake(self, path: bytes) -> None:
+        self._scanner.hint(path, Change.WRITTEN)
+
+    def _record(self, draft: Draft, path: bytes, reading: Reading) -> None:
+        workspace, suspects, content = self._workspace, self._suspects, reading.content
+        record = workspace.ledger.get(path)
+        if record and record.stat.is_folder:
+            return
+        if record:
+            changed = content.hash != record.hash
+            harm = suspects.harm_in(record, reading.stat, content.hash, content.data) if changed else None
+            if harm and path not in suspects.released:
+                suspects.add(record, harm)
+                return
+            suspects.clear(path)
+            updated = record_save(workspace, draft, record, reading)
+        elif workspace.is_doubted(path):
+            updated, finding = record_unsure(workspace, draft, path, None, reading)
+            if finding is not Finding.SAME and not self._has_scanned:
+                self.findings.setdefault(finding, []).append(path)
+        else:
+            updated = record_new(workspace, draft, path, reading)
+        self.done += 1
+        if updated != record:
+            workspace.agree(updated)

@@ -1,0 +1,143 @@
+"""Works out which of the files that came are the ones that went. It needs no events, only the disk."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Generator
+from typing import TypeAlias
+
+from ramet.crdt.notes.content import needs_bytes
+from ramet.crdt.notes.entry import Version
+from ramet.daemon.notes.folder import Stat, name_of, read_file
+from ramet.daemon.notes.ignore import looks_temporary
+from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.likeness import resemble, sketch
+from ramet.daemon.notes.reader import content_hash
+from ramet.daemon.notes.scanner import Scanner
+from ramet.daemon.notes.suspects import Suspects
+from ramet.daemon.notes.workspace import Workspace
+
+Moves: TypeAlias = dict[bytes, Record]
+"""For each new path, the record of the file that is now there."""
+
+_READ_LIMIT = 4 << 20
+_COMMON = 32  # A word that this many files share, as from a template, tells nothing.
+_CANDIDATES = 3
+
+
+class Renames:
+    def __init__(self, workspace: Workspace, scanner: Scanner, suspects: Suspects) -> None:
+        self._workspace = workspace
+        self._scanner = scanner
+        self._suspects = suspects
+        self._sketches: dict[Version, list[int]] = {}
+
+    def find(self) -> Generator[None, None, Moves]:
+        """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
+        ledger, files = self._workspace.ledger, self._scanner.files
+        records = (ledger.get(path) for path in self._suspects.deleted())
+        gone = {record.path: record for record in records if record and record.stat.is_file}
+        replaced = {
+            path: record
+            for path, found in files.items()
+            if (record := ledger.get(path)) and record.stat.inode != found.inode
+        }
+        if not gone:
+            self._sketches.clear()
+            if not replaced:
+                return {}
+        new = [path for path in files if ledger.get(path) is None and self._workspace.can_hold(path)]
+        by_inode = {record.stat.inode: record for record in (*gone.values(), *replaced.values())}
+        moves: Moves = {}
+        for path in (*new, *replaced):
+            origin = by_inode.get(files[path].inode)
+            if origin and self._is_same_file(origin, path, files[path]):
+                moves[path] = by_inode.pop(files[path].inode)
+                gone.pop(origin.path, None)
+                yield
+        yield from self._match_bytes([path for path in new if path not in moves], gone, moves)
+        yield from self._match_words([path for path in new if path not in moves], gone, moves)
+        leaving = {origin.path for origin in moves.values()}
+        chosen: Moves = {}
+        for path, origin in moves.items():
+            if not self._is_part_of_a_save(origin, path, moves, leaving):
+                chosen[path] = origin
+            yield
+        return chosen
+
+    def _is_same_file(self, record: Record, path: bytes, found: Stat) -> bool:
+        """File systems hand a freed inode number to the very next file."""
+        if record.generation:
+            return record.generation == self._workspace.folder.generation(path)
+        return (record.stat.size, record.stat.mtime_ns) == (found.size, found.mtime_ns)
+
+    def _match_bytes(self, new: list[bytes], gone: Moves, moves: Moves) -> Generator[None, None, None]:
+        """For files that were copied and then deleted. A large one is not read: at worst it is an edit."""
+        sizes = {record.stat.size for record in gone.values()} - {0}
+        alike: dict[tuple[object, ...], list[Record]] = {}
+        for record in gone.values():
+            mark = record.hash if record.stat.size <= _READ_LIMIT else record.stat.size
+            for key in ((mark, name_of(record.path)), (mark, record.stat.mtime_ns), (record.hash, None)):
+                alike.setdefault(key, []).append(record)
+        for path in new:
+            found = self._scanner.files[path]
+            if found.size not in sizes:
+                continue
+            data = self._read(path)
+            mark = found.size if data is None else content_hash(data)
+            for key in ((mark, name_of(path)), (mark, found.mtime_ns), (mark, None)):
+                candidates = alike.get(key, [])
+                while candidates and path not in moves:
+                    if origin := gone.pop(candidates.pop().path, None):
+                        moves[path] = origin
+            yield
+
+    def _match_words(self, new: list[bytes], gone: Moves, moves: Moves) -> Generator[None, None, None]:
+        new = [path for path in new if needs_bytes(name_of(path), self._scanner.files[path].size)]
+        holders: dict[int, list[bytes]] = {}
+        for record in gone.values() if new else ():
+            if record.version not in self._sketches:
+                self._sketches[record.version] = sketch(self._text(record) or b"")
+                yield
+            for word in self._sketches[record.version]:
+                holders.setdefault(word, []).append(record.path)
+        for path in new if holders else ():
+            data = self._read(path) or b""
+            lists = (holders.get(word, ()) for word in sketch(data))
+            votes = Counter(old for paths in lists if len(paths) <= _COMMON for old in paths if old in gone)
+            for old, _ in votes.most_common(_CANDIDATES):
+                if resemble(self._text(gone[old]), data):
+                    moves[path] = gone.pop(old)
+                    break
+            yield
+
+    def _is_part_of_a_save(self, origin: Record, path: bytes, moves: Moves, leaving: set[bytes]) -> bool:
+        """Editors rename a temporary file over the note, or the note to a backup before they rewrite it."""
+        occupant = self._workspace.ledger.get(path)
+        if (
+            occupant
+            and path not in leaving
+            and (looks_temporary(name_of(origin.path)) or self._is_edit_of(occupant))
+        ):
+            return True
+        old_name, name = name_of(origin.path), name_of(path)
+        like_backup = looks_temporary(name) or os.path.splitext(name)[1] != os.path.splitext(old_name)[1]
+        if origin.path in self._scanner.files and origin.path not in moves:
+            return like_backup or self._is_edit_of(origin)
+        suspect = self._suspects.waiting.get(origin.path)
+        if like_backup and suspect and suspect.due > self._workspace.now() and occupant is None:
+            self._scanner.deferred[path] = suspect.due
+            return True
+        return False
+
+    def _is_edit_of(self, record: Record) -> bool:
+        data = self._read(record.path)
+        return data is not None and (content_hash(data) == record.hash or resemble(self._text(record), data))
+
+    def _text(self, record: Record) -> bytes | None:
+        return self._workspace.state.read(record.version)
+
+    def _read(self, path: bytes) -> bytes | None:
+        with contextlib.suppress(OSError):  # The recorder meets the same error, and reports it.
+            return read_file(self._workspace.folder, path, _READ_LIMIT)[1]
+        return None

@@ -1,0 +1,108 @@
+"""What `status` and `doctor` say about a notes folder."""
+
+from collections import Counter
+from contextlib import closing
+from typing import Any
+
+from ramet.crdt.notes.names import readable
+from ramet.daemon.notes.engine import Engine
+from ramet.daemon.notes.folder import Folder
+from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.reader import steady_chunks
+from ramet.storage.blobs import digest
+
+_LISTED = 20
+
+
+def status_of(engine: Engine) -> dict[str, Any]:
+    count = engine.workspace.ledger.file_count
+    status: dict[str, Any] = {
+        "summary": f"{count:,} file{'s' * (count != 1)}",
+        "files": count,
+        "held": len(engine.held_under(b"")),
+    }
+    if progress := _progress(engine):
+        status["progress"] = progress
+    if findings := engine.recorder.findings:
+        status["differences"] = {
+            finding.value: {"count": len(paths), "paths": [readable(p) for p in sorted(paths)[:_LISTED]]}
+            for finding, paths in findings.items()
+        }
+    return status
+
+
+def _progress(engine: Engine) -> dict[str, Any] | None:
+    attachments, installer = engine.attachments, engine.writer.installer
+    if to_read := len(engine.scanner.files) + len(engine.reader.pending):
+        return {
+            "what": "reading files",
+            "done": engine.recorder.done,
+            "total": engine.recorder.done + to_read,
+        }
+    if attachments.outstanding and not engine.workspace.space.downloads.stalled:
+        done, left = attachments.received >> 20, -(-attachments.outstanding >> 20)
+        return {"what": "receiving attachments, MiB", "done": done, "total": done + left}
+    if left := engine.writer.remaining:
+        return {"what": "writing files", "done": installer.done, "total": installer.done + left}
+    return None
+
+
+def problems_of(engine: Engine) -> list[str]:
+    if engine.fault:
+        return [engine.fault]
+    workspace, problems = engine.workspace, []
+    space = workspace.space
+    if engine.suspects.held and engine.suspects.waiting:
+        harms = Counter(each.harm.value for each in engine.suspects.waiting.values() if each.counts)
+        problems.append(
+            f"a mass change is held: of {workspace.ledger.file_count:,} files, "
+            f"{' and '.join(f'{count:,} were {harm}' for harm, count in harms.items())}; "
+            f"`ramet confirm {space.name}` sends it to the other devices, and "
+            f"`ramet restore {space.settings.get('path', '')}` undoes it"
+        )
+    paths = workspace.unwritable | workspace.unreadable
+    if not engine.busy() and not space.joining:
+        in_the_way = "another file, folder or link has that name here; rename that"
+        obstructed = engine.writer.obstructed.difference(engine.scanner.writing)
+        paths = dict.fromkeys(obstructed, in_the_way) | paths
+        if space.downloads.stalled:
+            absent = "no connected device has its content; it arrives when one does"
+            paths = dict.fromkeys(engine.attachments.missing_paths(), absent) | paths
+    problems += [f"{readable(path) or '.'} is not synced: {paths[path]}" for path in sorted(paths)[:_LISTED]]
+    if len(paths) > _LISTED:
+        problems.append(
+            f"{len(paths) - _LISTED:,} more paths are not synced; `.rametignore` hides any for good"
+        )
+    return problems
+
+
+def unwritten(engine: Engine) -> list[str]:
+    """Files that the folder lacks, or has in another version, for no reason that `status` gives."""
+    workspace = engine.workspace
+    if engine.busy() or engine.writer.cautious or engine.scanner.writing or problems_of(engine):
+        return []
+    awaited = set(engine.attachments.missing_paths())
+    return [
+        f"{readable(entry.path)} is not on disk as the log has it; `ramet stop`, then start the daemon again"
+        for entry in workspace.state.entries()
+        if ((record := workspace.ledger.get(entry.path)) is None or record.hash != entry.hash)
+        and entry.path not in awaited
+        and not workspace.ignore.covers(entry.path, entry.is_folder)
+    ]
+
+
+def silently_changed(records: list[Record], folder: Folder) -> list[Record]:
+    """Those whose bytes are not as recorded, although nothing says that they were written to."""
+    changed = []
+    try:
+        for record in records:
+            try:
+                with closing(folder.open(record.path)) as file:
+                    chunks = steady_chunks(file, record.stat, lambda: False)
+                    if digest(b"".join(map(digest, chunks))) != record.hash:
+                        changed.append(record)
+            except OSError:
+                continue  # An ordinary change, which the scanner finds.
+    finally:
+        folder.release()
+    return changed

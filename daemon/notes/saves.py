@@ -1,0 +1,117 @@
+"""Decides which version some bytes on disk descend from, and records the difference."""
+
+import enum
+
+from ramet.crdt.notes import recognise
+from ramet.crdt.notes.content import Form
+from ramet.crdt.notes.draft import Draft
+from ramet.crdt.notes.entry import Entry, Version
+from ramet.daemon.notes.folder import name_of
+from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.likeness import edited_version
+from ramet.daemon.notes.reader import Reading, content_hash
+from ramet.daemon.notes.suspects import past_with
+from ramet.daemon.notes.workspace import Workspace
+
+
+class Finding(enum.Enum):
+    """How a file that was here before the history compares with it."""
+
+    SAME = "identical"
+    OLDER = "out of date here, now updated"
+    MERGED = "differed, now merged"
+    NEW = "only here, now shared"
+
+
+def record_new(workspace: Workspace, draft: Draft, path: bytes, reading: Reading) -> Record:
+    entry = workspace.state.entry(path)
+    if entry and entry.hash == reading.content.hash:
+        return _same_as(workspace, entry, reading)
+    version = draft.create(workspace.parent_version(draft, path), name_of(path), reading.content)
+    return _record(workspace, path, version, reading)
+
+
+def record_save(workspace: Workspace, draft: Draft, record: Record, reading: Reading) -> Record:
+    """`record` is what the file held before."""
+    content, name = reading.content, name_of(record.path)
+    if content.executable == record.stat.executable:  # Some file systems show one mode for all.
+        reading = reading._replace(content=(content := content._replace(executable=record.executable)))
+    if content.hash == record.hash:
+        return _record_attributes(workspace, draft, record, reading)
+    if record.tail and (appended := _record_appended(workspace, draft, record, reading)):
+        return appended
+    if record.unsure or not workspace.state.knows(record.version):
+        return record_unsure(workspace, draft, record.path, record.version, reading)[0]
+    base = record.version
+    if record.earlier and content.data is not None and content.form in (Form.PAGE, Form.JSON):
+        base = edited_version(content.data, base, record.earlier, workspace.state.read)
+    saved = _record(workspace, record.path, draft.save(base, name, content), reading)
+    return saved._replace(past=past_with(record))
+
+
+def record_unsure(
+    workspace: Workspace, draft: Draft, path: bytes, former: Version | None, reading: Reading
+) -> tuple[Record, Finding]:
+    """For bytes that may be any version, edited or not. Nothing is deleted."""
+    state, content = workspace.state, reading.content
+    entries = state.entries_of(former) if former and state.knows(former) else []
+    entry = state.entry(path)
+    if entries and entry not in entries:
+        entry = entries[0]
+    if entry and entry.hash == content.hash:
+        return _same_as(workspace, entry, reading)._replace(path=path), Finding.SAME
+    if version := recognise.match(state, entry.path if entry else path, content.hash):
+        return _record(workspace, path, version, reading), Finding.OLDER
+    near = entry.version if entry and not entry.is_folder else former
+    if not near or not state.knows(near):
+        return record_new(workspace, draft, path, reading), Finding.NEW
+    if content.size == 0 or (content.data and (state.read(near) or b"").startswith(content.data)):
+        # What a power loss leaves of a file that was never synced.
+        return _record(workspace, path, near, reading)._replace(unsure=True), Finding.OLDER
+    if content.form == Form.PAGE and content.data is not None:
+        near = recognise.closest(state, near, content.data)
+    version = draft.save(near, name_of(path), content, additive=True)
+    return _record(workspace, path, version, reading)._replace(unsure=True), Finding.MERGED
+
+
+def _record_attributes(workspace: Workspace, draft: Draft, record: Record, reading: Reading) -> Record:
+    content = reading.content
+    touched = content.mtime_ns not in (record.stat.mtime_ns, record.mtime_ns)
+    changed = touched or content.executable != record.executable
+    if changed and not record.unsure and workspace.state.knows(record.version):
+        if not touched:
+            content = content._replace(mtime_ns=record.mtime_ns)
+        version = draft.save(record.version, name_of(record.path), content)
+        record = record._replace(version=version, mtime_ns=content.mtime_ns, executable=content.executable)
+    generation = workspace.folder.generation(record.path)
+    return record._replace(stat=reading.stat, generation=generation, manifest=reading.manifest)
+
+
+def _record_appended(workspace: Workspace, draft: Draft, record: Record, reading: Reading) -> Record | None:
+    """Put appended lines after those that the same writer left in a displaced copy."""
+    data, size = reading.content.data, record.stat.size
+    text = workspace.state.read(record.tail)
+    if (
+        reading.content.form != Form.PAGE
+        or not data
+        or text is None
+        or content_hash(data[:size]) != record.hash
+    ):
+        return None
+    text += data[size:]
+    content = reading.content._replace(hash=content_hash(text), size=len(text), data=text)
+    tail = draft.save(record.tail, name_of(record.path), content)
+    return _record(workspace, record.path, record.version, reading)._replace(unsure=True, tail=tail)
+
+
+def _same_as(workspace: Workspace, entry: Entry, reading: Reading) -> Record:
+    record = _record(workspace, entry.path, entry.version, reading)
+    return record._replace(mtime_ns=entry.mtime_ns)
+
+
+def _record(workspace: Workspace, path: bytes, version: Version, reading: Reading) -> Record:
+    found, content, manifest = reading
+    generation = workspace.folder.generation(path)
+    return Record(
+        path, version, found, generation, content.hash, content.mtime_ns, content.executable, manifest
+    )

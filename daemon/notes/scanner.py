@@ -1,0 +1,173 @@
+"""Turns hints into lists of what differs from the ledger. It reads no file but the ignore rules."""
+
+import math
+from collections.abc import Callable
+
+from ramet.crdt.notes.names import MAX_DEPTH, join
+from ramet.daemon.notes.folder import Stat, name_of, parent_of, read_file
+from ramet.daemon.notes.ignore import IGNORE_FILE, MAX_IGNORE_SIZE, Ignore
+from ramet.daemon.notes.jobs import reason
+from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.suspects import Harm, Suspects
+from ramet.daemon.notes.workspace import GRACE, Workspace
+from ramet.daemon.watch.inotify import Change
+
+# How to look at a path, weakest first.
+_LISTED, _HINTED, _WRITTEN = range(3)
+
+
+class Scanner:
+    def __init__(self, workspace: Workspace, suspects: Suspects) -> None:
+        self._workspace = workspace
+        self._suspects = suspects
+        self.watch: Callable[[bytes], None] = lambda folder: None
+        self.queue: dict[bytes, int] = {}
+        self.writing: dict[bytes, float] = {}
+        """Files that are still open, and when to look at each all the same."""
+        self.deferred: dict[bytes, float] = {}
+        """Files that may be a stage of somebody's save, and when to take them at face value."""
+        self.overdue: set[bytes] = set()
+        self.folders: dict[bytes, Stat] = {}
+        self.files: dict[bytes, Stat] = {}
+        """With `folders`: what is new or changed on disk, for the recorder to take."""
+        self.unmatched = False
+        """Something came or went since renames were last looked for."""
+
+    def hint(self, path: bytes, change: Change = Change.OTHER) -> None:
+        if change is Change.WRITING:
+            if not self._workspace.ignore.covers(path, is_folder=False):
+                self.writing.setdefault(path, self._workspace.now() + GRACE)
+            return
+        if change is Change.WRITTEN:
+            self.writing.pop(path, None)
+        self.queue[path] = max(self.queue.pop(path, 0), _WRITTEN if change is Change.WRITTEN else _HINTED)
+
+    def deadline(self) -> float:
+        return min(min(timers.values(), default=math.inf) for timers in (self.writing, self.deferred))
+
+    def run_timers(self) -> None:
+        now = self._workspace.now()
+        for timers in (self.writing, self.deferred):
+            for path in [path for path, due in timers.items() if due <= now]:
+                del timers[path]
+                self.overdue.add(path)
+                self.hint(path, Change.WRITTEN)
+
+    def take_open_files_as_they_are(self) -> None:
+        for path in list(self.writing):
+            self.hint(path, Change.WRITTEN)
+
+    def start_over(self) -> None:
+        self.files.clear()
+        self.folders.clear()
+        self.hint(b"")
+
+    def step(self) -> None:
+        for _ in self._workspace.slice(4096):
+            if not self.queue:
+                return
+            path, how = self.queue.popitem()
+            self._workspace.unreadable.pop(path, None)
+            try:
+                self._look(path, how)
+            except OSError as error:
+                self._skip(path, f"it cannot be read ({reason(error)})")
+
+    def load_rules(self) -> bool:
+        """Returns whether they changed. Raises OSError: to go on without them would send private files."""
+        workspace = self._workspace
+        found = workspace.folder.stat(IGNORE_FILE)
+        if found and found.is_file:
+            rules = read_file(workspace.folder, IGNORE_FILE, MAX_IGNORE_SIZE)[1]
+            if rules is None:
+                raise OSError(0, f"{IGNORE_FILE.decode()} is over 1 MiB, or is being written")
+        else:
+            rules = b""
+        record = workspace.ledger.get(IGNORE_FILE)
+        if not rules and record and record.stat.size:
+            # An editor may be saving it, so the recorded rules hold until their removal is recorded too.
+            rules = workspace.state.read(record.version) or workspace.ignore.rules
+        changed = rules != workspace.ignore.rules
+        if changed:
+            workspace.ignore = Ignore(rules)
+        return changed
+
+    def _look(self, path: bytes, how: int) -> None:
+        workspace = self._workspace
+        if not path:
+            workspace.unreadable.clear()
+            self._list(path)
+            return
+        record = workspace.ledger.get(path)
+        found = workspace.folder.stat(path)
+        known = found or (record and record.stat)
+        if workspace.ignore.covers(path, is_folder=bool(known and known.is_folder)):
+            self._ignore(record)
+        elif found is None:
+            self._missing(path, record)
+        elif not found.is_file and not found.is_folder:
+            self._skip(path, "it is a link, a special file or a mount point")
+        elif record and record.stat.is_folder != found.is_folder:
+            self._missing(path, record)  # The recorder looks again once that has gone.
+        elif record is None and how != _LISTED and self._has_other_spelling(path, found):
+            self.queue.setdefault(parent_of(path), _LISTED)
+        elif found.is_folder:
+            self._folder(path, found, record)
+        elif record and found == record.stat and how != _WRITTEN:
+            self._suspects.clear(path)
+            if record.unsure:
+                workspace.dirty[path] = None
+        elif path not in self.writing:
+            self.files[path] = found
+            self.unmatched |= record is None or record.stat.inode != found.inode
+
+    def _folder(self, path: bytes, found: Stat, record: Record | None) -> None:
+        if path.count(b"/") >= MAX_DEPTH:
+            self._skip(path, f"it is more than {MAX_DEPTH} folders deep")
+            return
+        self._suspects.clear(path)
+        if record is None or record.stat.inode != found.inode:
+            self.folders[path] = found
+        self._list(path)
+
+    def _list(self, folder: bytes) -> None:
+        self.watch(folder)
+        ledger = self._workspace.ledger
+        present = dict.fromkeys(join(folder, name) for name in sorted(self._workspace.folder.names(folder)))
+        for path in reversed(present):
+            self.queue.setdefault(path, _LISTED)
+        for path in ledger.children(folder):
+            if path not in present and (record := ledger.get(path)):
+                if self._workspace.ignore.covers(path, record.stat.is_folder):
+                    self._ignore(record)
+                else:
+                    self._missing(path, record)
+
+    def _has_other_spelling(self, path: bytes, found: Stat) -> bool:
+        """On a file system that ignores case, only a listing tells what a file is called."""
+        other = join(parent_of(path), name_of(path).swapcase())
+        twin = self._workspace.folder.stat(other) if other != path else None
+        return twin is not None and twin.inode == found.inode
+
+    def _missing(self, path: bytes, record: Record | None) -> None:
+        self.files.pop(path, None)
+        self.folders.pop(path, None)
+        self.writing.pop(path, None)
+        self.deferred.pop(path, None)
+        if record:
+            self.unmatched = True
+            for each in self._workspace.ledger.subtree(path):
+                self._suspects.add(each, Harm.DELETED)
+
+    def _ignore(self, record: Record | None) -> None:
+        """Nothing that happens to a file while it is ignored may later count as a deletion."""
+        for each in self._workspace.ledger.subtree(record.path) if record else ():
+            self._suspects.clear(each.path)
+            self.files.pop(each.path, None)
+            if not each.unsure:
+                self._workspace.ledger.put(each._replace(unsure=True))
+
+    def _skip(self, path: bytes, why: str) -> None:
+        self._workspace.unreadable[path] = why
+        for record in self._workspace.ledger.subtree(path) if self._workspace.ledger.get(path) else ():
+            self._suspects.clear(record.path)

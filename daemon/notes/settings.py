@@ -1,0 +1,48 @@
+"""Which folders may be shared."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ramet.crdt.errors import RametError
+
+if TYPE_CHECKING:
+    from ramet.daemon.host import Daemon
+
+
+def checked_settings(daemon: Daemon, options: dict[str, Any], joining: bool) -> dict[str, Any]:
+    given = options.get("path")
+    if not isinstance(given, str) or not os.path.isabs(given) or "\0" in given:
+        raise RametError("a notes space needs a folder; add one, as in `ramet join CODE ~/notes`")
+    path = Path(os.path.realpath(given))
+    state = daemon.home.state_dir.resolve()
+    if state.is_relative_to(path) or path.is_relative_to(state):
+        raise RametError(
+            f"{path} overlaps ramet's state in {state}, whose keys must not be synced; "
+            "choose another folder, or set RAMET_HOME to one outside it"
+        )
+    for space in daemon.spaces.values():
+        other = Path(space.settings["path"]) if space.kind_name == "notes" else None
+        if other == path:
+            raise RametError(
+                f"{path} is already the space {space.name}; `ramet invite {space.name}` adds a device"
+            )
+        if other and (path.is_relative_to(other) or other.is_relative_to(path)):
+            relation = "is inside" if path.is_relative_to(other) else "holds"
+            raise RametError(
+                f"{path} {relation} {other}, which is already the space {space.name}; "
+                f"choose another folder, or run `ramet leave {space.name}` first"
+            )
+    if not path.exists() and not joining:
+        raise RametError(f"{path} does not exist; check the name, or make the folder first")
+    nearest = next(each for each in (path, *path.parents) if each.exists())
+    if not nearest.is_dir():
+        raise RametError(f"{nearest} is not a folder; give the folder that holds the notes")
+    if not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):
+        raise RametError(
+            f"{nearest} is not readable and writable by you; change that, or choose another folder"
+        )
+    path.mkdir(parents=True, exist_ok=True)
+    return {"path": str(path)}

@@ -1,0 +1,112 @@
+"""What the parts of the notes engine share."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import cast
+
+from ramet.crdt.notes.draft import Draft
+from ramet.crdt.notes.entry import ROOT_VERSION, Entry, Version
+from ramet.crdt.notes.state import NotesState
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.folder import Folder, name_of, parent_of
+from ramet.daemon.notes.ignore import Ignore
+from ramet.daemon.notes.jobs import Jobs
+from ramet.daemon.notes.ledger import LEFTOVER, Ledger, Record
+
+GRACE = 2.5
+"""Seconds in which a file that vanished or was cut short may turn out to have been saved."""
+_SLICE = 0.015
+
+
+class Workspace:
+    def __init__(self, space: Space, folder: Folder) -> None:
+        self.space = space
+        self.now = space.clock.monotonic
+        self.folder = folder
+        self.ledger = Ledger(space.private.journal("ledger"), folder.boot_id())
+        self.ignore = Ignore()
+        self.jobs = Jobs(folder)
+        self.preview: NotesState | None = None
+        self.dirty: dict[bytes, None] = {}
+        """Paths where the state and the ledger may differ."""
+        self.doubted: set[bytes] = set()
+        """Paths without a record, where a file may be one that the state already has."""
+        self.unreadable: dict[bytes, str] = {}
+        self.unwritable: dict[bytes, str] = {}
+
+    @property
+    def state(self) -> NotesState:
+        return self.preview or cast("NotesState", self.space.replica.state)
+
+    def slice(self, most: int) -> Iterator[None]:
+        """Yields until this step has had its share of the event loop."""
+        end = self.now() + _SLICE
+        for _ in range(most):
+            yield
+            if self.now() > end:
+                return
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[Draft]:
+        """One commit. The ledger keeps what the block changed only if the commit succeeds."""
+        with self.ledger.transaction(), self.space.commit() as mint:
+            yield Draft(self.state, mint)
+        self.ledger.save()
+
+    def agree(self, record: Record) -> None:
+        """Note what the disk holds. The state may hold more, so the writer has a look."""
+        self.ledger.put(record)
+        self.dirty[record.path] = None
+
+    def restamped(self, record: Record) -> Record:
+        """With the change time that our own rename gave the file, unless someone has written to it since."""
+        with contextlib.suppress(OSError):
+            found = self.folder.stat(record.path)
+            if found and found.same_but_for_ctime(record.stat):
+                return record._replace(stat=found)
+        return record
+
+    def doubt(self, paths: list[bytes]) -> None:
+        """What is at these paths may be any version, so nothing that it lacks counts as deleted."""
+        for path in paths:
+            record = self.ledger.get(path)
+            if record is None:
+                self.doubted.add(path)
+            elif not record.unsure:
+                self.ledger.put(record._replace(unsure=True))
+
+    def is_doubted(self, path: bytes) -> bool:
+        return path in self.doubted or not self.ledger.facts.get("acquainted")
+
+    def can_hold(self, path: bytes) -> bool:
+        """Whether the folder above `path` is recorded."""
+        folder = parent_of(path)
+        record = self.ledger.get(folder)
+        return not folder or (record is not None and record.stat.is_folder)
+
+    def parent_version(self, draft: Draft, path: bytes) -> Version:
+        """A leftover folder is made anew, since something is being put into it."""
+        record = self.ledger.get(parent_of(path))
+        if record is None:
+            return ROOT_VERSION
+        if record.version == LEFTOVER:
+            version = draft.create_folder(self.parent_version(draft, record.path), name_of(record.path))
+            self.agree(record := record._replace(version=version))
+        return record.version
+
+    def target_of(self, record: Record) -> Entry | None:
+        """Where the state shows this file now. None if it is gone, or another file on disk stands for it."""
+        entry = self.state.entry(record.path)
+        if entry and entry.version == record.version:
+            return entry
+        if record.version == LEFTOVER:
+            return entry if entry and entry.is_folder else None
+        entries = self.state.entries_of(record.version)
+        if entry in entries:
+            return entry
+        entries = sorted(entries, key=lambda each: each.hash != record.hash)
+        return next((each for each in entries if not self._is_taken(each)), None)
+
+    def _is_taken(self, entry: Entry) -> bool:
+        occupant = self.ledger.get(entry.path)
+        return bool(occupant and occupant.version and entry in self.state.entries_of(occupant.version))

@@ -1,0 +1,285 @@
+"""From the log to the folder. It touches only what is on disk exactly as the ledger has it."""
+
+import errno
+import math
+from contextlib import closing
+
+from ramet.crdt.notes.entry import Entry
+from ramet.daemon.notes.attachments import Attachments
+from ramet.daemon.notes.displaced import Displaced, aside_name
+from ramet.daemon.notes.folder import is_within, parent_of
+from ramet.daemon.notes.installer import Installer, with_run_bit
+from ramet.daemon.notes.jobs import reason
+from ramet.daemon.notes.layout import parked_path
+from ramet.daemon.notes.ledger import LEFTOVER, Record
+from ramet.daemon.notes.scanner import Scanner
+from ramet.daemon.notes.suspects import Suspects
+from ramet.daemon.notes.workspace import Workspace
+
+_FIRST_RETRY, _LAST_RETRY = 4.0, 300.0
+_MOST_STAGED = 2048
+
+
+class _NotYetError(Exception):
+    """Something else must happen first: a save be recorded, a folder be made, a name be freed."""
+
+
+class Writer:
+    def __init__(
+        self,
+        workspace: Workspace,
+        scanner: Scanner,
+        suspects: Suspects,
+        attachments: Attachments,
+        displaced: Displaced,
+    ) -> None:
+        self._workspace = workspace
+        self._ledger = workspace.ledger
+        self._scanner = scanner
+        self._suspects = suspects
+        self._attachments = attachments
+        self._displaced = displaced
+        self.installer = Installer(workspace, attachments, displaced, scanner.hint)
+        self.cautious = False
+        """History may be missing, so nothing is moved or removed."""
+        self._queue: list[bytes] = []
+        self._waiting: dict[bytes, None] = {}
+        self._waited_at: object = None
+        self._retry_at, self._retry_after = math.inf, _FIRST_RETRY
+        self.obstructed: set[bytes] = set()
+        """Paths that something unrecorded occupies."""
+
+    @property
+    def remaining(self) -> int:
+        return len(self._queue) + len(self._workspace.dirty) + len(self.installer.paths)
+
+    @property
+    def has_work(self) -> bool:
+        if self.installer.has_work or self._attachments.has_work:
+            return True
+        if len(self.installer.paths) >= _MOST_STAGED:
+            return False
+        return bool(self._queue or self._workspace.dirty or self._waiting_may_go_on())
+
+    def deadline(self) -> float:
+        if not self._workspace.unwritable:
+            self._retry_at, self._retry_after = math.inf, _FIRST_RETRY
+        elif self._retry_at == math.inf:
+            self._retry_at = self._workspace.now() + self._retry_after
+        return self._retry_at
+
+    def retry(self) -> None:
+        self._workspace.dirty.update(dict.fromkeys((*self._workspace.unwritable, *self._waiting)))
+
+    def step(self) -> None:
+        workspace = self._workspace
+        if workspace.now() >= self._retry_at:
+            self._retry_after = min(2 * self._retry_after, _LAST_RETRY)
+            self._retry_at = workspace.now() + self._retry_after
+            self.retry()
+        self.installer.install()
+        for _ in workspace.slice(1024):
+            if len(self.installer.paths) >= _MOST_STAGED or not (self._queue or self._refill()):
+                break
+            path = self._queue.pop()
+            self._waiting.pop(path, None)
+            self.obstructed.discard(path)
+            self._attachments.forget(path)
+            workspace.unwritable.pop(path, None)
+            try:
+                self._reconcile(path)
+            except _NotYetError:
+                self._waiting[path] = None
+            except OSError as error:
+                workspace.unwritable[path] = f"it cannot be written ({reason(error)})"
+        self._attachments.start_copies()
+        self.installer.sync()
+        self.installer.install()
+
+    def _circumstances(self) -> object:
+        return self._ledger.revision, len(self._suspects.waiting), self.cautious
+
+    def _waiting_may_go_on(self) -> bool:
+        return bool(self._waiting) and self._waited_at != self._circumstances()
+
+    def _refill(self) -> bool:
+        dirty = self._workspace.dirty
+        if dirty:
+            self._queue = sorted(dirty, reverse=True)  # Taken from the end: parents first.
+            dirty.clear()
+        elif self._waiting_may_go_on():
+            self._waited_at = self._circumstances()
+            self._queue = sorted(self._waiting)  # Children first, so that folders are empty in their turn.
+        return bool(self._queue)
+
+    def _reconcile(self, path: bytes) -> None:
+        workspace = self._workspace
+        record, entry = self._ledger.get(path), workspace.state.entry(path)
+        if (
+            record
+            and entry
+            and record.version == entry.version
+            and record.hash == entry.hash
+            and not record.unsure
+        ):
+            return
+        if path in self.installer.paths:
+            raise _NotYetError
+        if record and not self._is_ignored(record):
+            target = workspace.target_of(record)
+            if target is None:
+                self._remove(record)
+            elif target.path == path:
+                self._update(record, target)
+                return
+            else:
+                self._move(record, target)
+        if (
+            entry
+            and path
+            and not self._ledger.get(path)
+            and not workspace.ignore.covers(path, entry.is_folder)
+        ):
+            self._bring(entry)
+
+    def _is_ignored(self, record: Record) -> bool:
+        return self._workspace.ignore.covers(record.path, record.stat.is_folder)
+
+    def _bring(self, entry: Entry) -> None:
+        workspace = self._workspace
+        for record in self._ledger.sharing_key(entry.version):
+            if not self._is_ignored(record) and (self.cautious or workspace.target_of(record) == entry):
+                self._move(record, entry)
+                return
+        self._require_parent(entry.path)
+        found = workspace.folder.stat(entry.path)
+        if found and not (found.is_folder and entry.is_folder):
+            raise self._obstructed(entry.path)
+        if not entry.is_folder:
+            self.installer.stage(entry, None)
+            return
+        if found is None:
+            workspace.folder.make_folder(entry.path)
+            found = workspace.folder.stat(entry.path)
+        if found:
+            workspace.agree(Record(entry.path, entry.version, found, workspace.folder.generation(entry.path)))
+
+    def _update(self, record: Record, entry: Entry) -> None:
+        self._require_unchanged(record)
+        if record.hash != entry.hash:
+            self._require_known(record)
+            self.installer.stage(entry, record)
+            return
+        if self.cautious and record.unsure:
+            raise _NotYetError
+        agreed = record._replace(version=entry.version, unsure=False, tail=b"")
+        if not entry.is_folder and (record.mtime_ns, record.executable) != (entry.mtime_ns, entry.executable):
+            with closing(self._workspace.folder.open(record.path)) as file:
+                if record.executable != entry.executable:
+                    file.set_mode(with_run_bit(record.stat.mode, entry.executable))
+                if record.mtime_ns != entry.mtime_ns:
+                    file.set_mtime(entry.mtime_ns)
+                # A write in that instant would hide behind our own change, so the file is read once more.
+                found = file.stat()._replace(ctime_ns=0, size=record.stat.size)
+            agreed = agreed._replace(stat=found, mtime_ns=entry.mtime_ns, executable=entry.executable)
+            self._scanner.hint(record.path)
+        self._ledger.put(agreed)
+
+    def _remove(self, record: Record) -> None:
+        if self.cautious:
+            raise _NotYetError
+        self._require_unchanged(record)
+        self._require_known(record)
+        if record.stat.is_file:
+            aside = aside_name(record)
+            self._workspace.folder.rename(record.path, aside)
+            self._displaced.add(aside, record)
+        elif not self._remove_folder(record):
+            return
+        self._ledger.drop(record.path)
+        if (parent := self._ledger.get(parent_of(record.path))) and parent.version == LEFTOVER:
+            self._workspace.dirty[parent.path] = None
+
+    def _remove_folder(self, record: Record) -> bool:
+        children = [child for path in self._ledger.children(record.path) if (child := self._ledger.get(path))]
+        if any(child.version != LEFTOVER and not self._is_ignored(child) for child in children):
+            raise _NotYetError
+        try:
+            if not children:
+                self._workspace.folder.remove_folder(record.path)
+                return True
+        except OSError as error:
+            if error.errno != errno.ENOTEMPTY:
+                raise
+        if record.version != LEFTOVER:
+            self._ledger.put(record._replace(version=LEFTOVER))
+        if self._workspace.state.entry(record.path):
+            self.obstructed.add(record.path)
+        return False
+
+    def _move(self, record: Record, target: Entry) -> None:
+        if self.cautious:
+            raise _NotYetError
+        self._require_unchanged(record)
+        if is_within(target.path, record.path):
+            self._rename(record, parked_path(record))  # Its own name is needed for a folder above it.
+            return
+        self._require_parent(target.path)
+        if occupant := self._ledger.get(target.path):
+            if not self._workspace.target_of(occupant) and not is_within(record.path, occupant.path):
+                self._workspace.dirty[occupant.path] = None
+                if occupant.stat.is_file or not self._ledger.children(occupant.path):
+                    raise _NotYetError  # It is about to be removed.
+            self._require_unchanged(occupant)
+            self._rename(occupant, parked_path(occupant))
+            if is_within(record.path, occupant.path):
+                return
+        elif found := self._workspace.folder.stat(target.path):
+            if found.inode != record.stat.inode or record.path.lower() != target.path.lower():
+                raise self._obstructed(target.path)
+            self._rename(record, parked_path(record))  # The file system ignores case.
+            return
+        self._rename(record, target.path)
+
+    def _rename(self, record: Record, path: bytes) -> None:
+        workspace = self._workspace
+        records = self._ledger.subtree(record.path)
+        if any(each.path in self._suspects for each in records):
+            raise _NotYetError
+        workspace.folder.rename(record.path, path)
+        moved = self._ledger.move(record.path, path)
+        if record.stat.is_file:
+            self._ledger.put(workspace.restamped(moved[0]))
+        else:
+            self._scanner.hint(path)
+        workspace.dirty.update(dict.fromkeys(each.path for each in (*records, *moved)))
+
+    def _require_parent(self, path: bytes) -> None:
+        """The folder on disk above `path` must be the one that the state has there."""
+        if folder := parent_of(path):
+            record = self._ledger.get(folder)
+            target = record and self._workspace.target_of(record)
+            if not target or target.path != folder or not target.is_folder or folder in self._suspects:
+                raise _NotYetError
+
+    def _require_unchanged(self, record: Record) -> None:
+        if record.path in self._suspects:
+            raise _NotYetError
+        found = self._workspace.folder.stat(record.path)
+        if not found or (found != record.stat if record.stat.is_file else found.inode != record.stat.inode):
+            self._scanner.hint(record.path)
+            raise _NotYetError
+
+    def _require_known(self, record: Record) -> None:
+        """Bytes that the log lacks, as after it was restored from a backup, must be recorded again."""
+        if record.stat.is_file and not self._workspace.state.knows(record.version):
+            if not self.cautious:
+                self._ledger.drop(record.path)
+                self._workspace.doubted.add(record.path)
+                self._scanner.hint(record.path)
+            raise _NotYetError
+
+    def _obstructed(self, path: bytes) -> _NotYetError:
+        self.obstructed.add(path)
+        self._scanner.hint(path)
+        return _NotYetError()

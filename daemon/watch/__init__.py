@@ -1,0 +1,1 @@
+"""Finding out what other programs do to a folder."""

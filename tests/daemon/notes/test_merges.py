@@ -1,0 +1,310 @@
+"""Edits made apart, through real folders, with each device's edit as the later one in turn."""
+
+import json
+import os
+
+import pytest
+
+from tests import rig
+from tests.daemon.notes.desks import connect, converge, rest
+
+PICTURE = bytes(range(256)) * 100
+
+
+@pytest.fixture(params=["a is later", "b is later"])
+def pair(request, desk):
+    def make(files=None, names="ab"):
+        desks = [desk(name, rig.FakeClock()) for name in names]
+        for path, content in (files or {}).items():
+            desks[0].write(path, content)
+        connect(*desks)
+        desks[request.param == "b is later"].clock.offset += 1000
+        return desks
+
+    return make
+
+
+def merged(pair, base, on_a, on_b, name="note.md"):
+    a, b = pair({} if base is None else {name: base})
+    a.write(name, on_a)
+    b.write(name, on_b)
+    files = rest(a, b)
+    assert list(files) == [name]
+    return files[name]
+
+
+@pytest.mark.parametrize(
+    "base, on_a, on_b, expected",
+    [
+        pytest.param(
+            "one\ntwo\nthree\n", "ONE\ntwo\nthree\n", "one\ntwo\nTHREE\n", ["ONE\ntwo\nTHREE\n"], id="lines"
+        ),
+        pytest.param(
+            "the red fox ran\n",
+            "the brown fox ran\n",
+            "the red fox slept\n",
+            ["the brown fox slept\n"],
+            id="words",
+        ),
+        pytest.param(
+            "top",
+            "top\na1\na2",
+            "top\nb1\nb2",
+            ["top\na1\na2\nb1\nb2", "top\nb1\nb2\na1\na2"],
+            id="no final newline",
+        ),
+        pytest.param(
+            "- [ ] teh milk\n", "- [x] the milk\n", "- [x] the milk\n", ["- [x] the milk\n"], id="same fix"
+        ),
+        pytest.param(
+            "rent 100\n",
+            "rent 150\n",
+            "rent 200\n",
+            ["rent 150\nrent 200\n", "rent 200\nrent 150\n"],
+            id="overlap",
+        ),
+        pytest.param(None, "", "- mine\n", ["- mine\n"], id="empty journal"),
+        pytest.param(None, "-", "- mine", ["- mine"], id="lone dash"),
+        pytest.param(
+            None,
+            "# Work\n- a\n# Home\n",
+            "# Work\n# Home\n- b\n",
+            ["# Work\n- a\n# Home\n- b\n"],
+            id="template",
+        ),
+        pytest.param(
+            "- one\n- buy some milk\n  - cold\n",
+            "- one\n  - buy some milk\n    - cold\n",
+            "- one\n- buy some oat milk\n  - cold\n  - cheap\n",
+            ["- one\n  - buy some oat milk\n    - cold\n    - cheap\n"],
+            id="indented and edited",
+        ),
+        pytest.param(
+            "- keep this long first line\n- old\n  - child one\n",
+            "- keep this long first line\n",
+            "- keep this long first line\n- old\n  - child one changed\n",
+            [
+                "- keep this long first line\n  - child one changed\n",
+                "- keep this long first line\n- child one changed\n",
+            ],
+            id="deleted and edited",
+        ),
+        pytest.param(
+            "---\ntitle: x\n---\nbody\n",
+            "---\ntitle: y\n---\nbody\n",
+            "---\ntitle: z\n---\nbody\n",
+            ["---\ntitle: y\n---\nbody\n", "---\ntitle: z\n---\nbody\n"],
+            id="one key",
+        ),
+        pytest.param(
+            "one\ntwo\n", "one\r\ntwo\r\n", "one\ntwo more\n", ["one\r\ntwo more\r\n"], id="line ends"
+        ),
+    ],
+)
+def test_edits_to_one_page_merge(pair, base, on_a, on_b, expected):
+    assert merged(pair, base, on_a, on_b) in expected
+
+
+def test_three_journals_from_one_template_make_one(pair):
+    desks = pair(names="abc")
+    for each in desks:
+        each.write("journals/today.md", f"# Log\n- from {each.name}\n# End\n")
+    first, *middle, last = rest(*desks)["journals/today.md"].splitlines()
+    assert (first, sorted(middle), last) == ("# Log", ["- from a", "- from b", "- from c"], "# End")
+
+
+def test_json_merges_by_key(pair):
+    text = merged(pair, '{"x": 1, "y": 1}', '{"x": 2, "y": 1}', '{"x": 1, "y": 3}', name="app.json")
+    assert json.loads(text) == {"x": 2, "y": 3}
+
+
+@pytest.mark.parametrize("size", [1, 50], ids=["stored", "served from the folder"])
+def test_both_versions_of_a_file_carried_whole_survive(pair, size):
+    a, b = pair({"doc.pdf": PICTURE * size})
+    a.write("doc.pdf", b"a" + PICTURE * size)
+    b.write("doc.pdf", b"b" + PICTURE * size)
+    files = rest(a, b)
+    assert sorted(files) == ["Recovered/doc.pdf", "doc.pdf"]
+    assert {text[0] for text in files.values()} == {"a", "b"}
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
+@pytest.mark.parametrize(
+    "old, new, arrives",
+    [
+        ("dir/note.md", "dir/renamed.md", "dir/renamed.md"),
+        ("dir/note.md", "dir/Note.md", "dir/Note.md"),
+        ("dir/note.md", "new/deep/note.md", "new/deep/note.md"),
+        ("dir/note.md", "dir/note.txt", "dir/note.txt"),
+        ("dir", "other/place", "other/place/note.md"),
+    ],
+)
+def test_an_edit_follows_a_rename(pair, old, new, arrives, stopped):
+    a, b = pair({"dir/note.md": "one\ntwo\n", "dir/stays.md": "here\n"})
+    if stopped:
+        a.stop()
+    a.move(old, new)
+    a.append(arrives, "three\n")
+    if stopped:
+        a.start()
+    b.replace("dir/note.md", "one", "one!")
+    files = rest(a, b)
+    assert files.pop(arrives) == "one!\ntwo\nthree\n"
+    assert list(files.values()) == ["here\n"]
+
+
+def test_a_copied_edited_and_deleted_note_is_the_same_note(pair):
+    text = "the first line of it\nthe second line of it\n"
+    a, b = pair({"old.md": text})
+    a.stop()
+    a.write("new.md", text + "a third\n")
+    a.delete("old.md")
+    a.start()
+    b.replace("old.md", "first", "1st")
+    assert rest(a, b) == {"new.md": text.replace("first", "1st") + "a third\n"}
+
+
+def test_a_file_added_to_a_renamed_folder_follows_it(pair):
+    a, b = pair({"dir/note.md": "one\n"})
+    a.move("dir", "moved")
+    b.write("dir/new.md", "two\n")
+    assert rest(a, b) == {"moved/note.md": "one\n", "moved/new.md": "two\n"}
+
+
+@pytest.mark.parametrize("suffix", [".md", "/inner.md"], ids=["files", "folders"])
+def test_edits_follow_swapped_names(pair, suffix):
+    a, b = pair({f"x{suffix}": "was x\n", f"y{suffix}": "was y\n"})
+    x, y = ("x.md", "y.md") if suffix == ".md" else "xy"
+    a.move(x, "between")
+    a.move(y, x)
+    a.move("between", y)
+    b.append(f"x{suffix}", "more\n")
+    assert rest(a, b) == {f"y{suffix}": "was x\nmore\n", f"x{suffix}": "was y\n"}
+
+
+def test_two_new_names_leave_one_copy(pair):
+    a, b = pair({"note.md": "one\n"})
+    a.move("note.md", "a.md")
+    b.move("note.md", "b.md")
+    assert rest(a, b) in ({"a.md": "one\n"}, {"b.md": "one\n"})
+
+
+def test_a_rename_sends_no_content(pair):
+    a, b = pair({"dir/film.bin": os.urandom(3 << 20), "dir/note.md": os.urandom(20_000).hex()})
+    inode = (b.folder / "dir/film.bin").stat().st_ino
+    a.move("dir", "other")
+    a.move("other/film.bin", "film.bin")
+    a.move("other/note.md", "other/renamed.md")
+    a.sent.clear()
+    assert sorted(converge(a, b)) == ["film.bin", "other/renamed.md"]
+    assert sum(map(len, a.sent)) < 5000
+    assert (b.folder / "film.bin").stat().st_ino == inode
+
+
+def test_folders_moved_into_each_other_keep_every_file(pair):
+    a, b = pair({"x/one.md": "1\n", "y/two.md": "2\n"})
+    a.move("x", "y/x")
+    b.move("y", "x/y")
+    assert rest(a, b) in ({"y/x/one.md": "1\n", "y/two.md": "2\n"}, {"x/one.md": "1\n", "x/y/two.md": "2\n"})
+
+
+def test_a_deleted_folder_gives_up_only_what_was_edited(pair):
+    a, b = pair({"dir/edited.md": "one\n", "dir/untouched.md": "two\n"})
+    a.delete("dir")
+    b.append("dir/edited.md", "more\n")
+    b.write("dir/new.md", "fresh\n")
+    assert rest(a, b) == {"Recovered/dir/edited.md": "one\nmore\n", "Recovered/dir/new.md": "fresh\n"}
+
+
+def test_a_recovered_file_can_be_edited_moved_back_and_its_folder_goes(pair):
+    a, b = pair({"note.md": "one\n"})
+    a.delete("note.md")
+    b.append("note.md", "two\n")
+    converge(a, b)
+    a.append("Recovered/note.md", "three\n")
+    assert converge(a, b) == {"Recovered/note.md": b"one\ntwo\nthree\n"}
+    b.move("Recovered/note.md", "note.md")
+    assert rest(a, b) == {"note.md": "one\ntwo\nthree\n"}
+
+
+@pytest.mark.parametrize("gone", ["deleted", "renamed"])
+def test_a_name_used_again_is_a_new_page(pair, gone):
+    a, b = pair({"note.md": "old text\n"})
+    if gone == "deleted":
+        a.delete("note.md")
+        a.run(3)
+    else:
+        a.move("note.md", "kept.md")
+    a.write("note.md", "something else\n")
+    b.append("note.md", "late\n")
+    other = "Recovered/note.md" if gone == "deleted" else "kept.md"
+    assert rest(a, b) == {"note.md": "something else\n", other: "old text\nlate\n"}
+
+
+def test_a_file_and_a_folder_on_one_path_both_survive(pair):
+    a, b = pair()
+    a.write("thing", "a file\n")
+    b.write("thing/inner.md", "inside\n")
+    assert sorted(rest(a, b).values()) == ["a file\n", "inside\n"]
+
+
+def test_two_files_renamed_to_one_name_both_survive(pair):
+    a, b = pair({"x.md": "ex\n", "y.md": "why\n"})
+    a.move("x.md", "z.md")
+    b.move("y.md", "z.md")
+    files = rest(a, b)
+    assert "z.md" in files
+    assert sorted(files.values()) == ["ex\n", "why\n"]
+
+
+def test_wording_survives_a_cut_into_another_page(pair):
+    a, b = pair({"from.md": "a long heading that stays where it is\n\nthe old wording\n", "to.md": "other\n"})
+    a.replace("from.md", "\nthe old wording\n", "")
+    a.append("to.md", "\nthe old wording\n")
+    b.replace("from.md", "old", "better")
+    assert "the better wording" in "".join(rest(a, b).values())
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_untitled_notes_stay_apart_once_renamed(pair, both):
+    a, b = pair()
+    for each in (a, b):
+        each.write("Untitled.md", "")
+        each.run()
+        each.write("Untitled.md", f"by {each.name}\n")
+        each.run()
+    a.move("Untitled.md", "A.md")
+    if both:
+        b.move("Untitled.md", "B.md")
+    assert rest(a, b) == {"A.md": "by a\n", "B.md" if both else "Untitled.md": "by b\n"}
+
+
+def test_a_line_added_on_both_outlives_one_deletion(pair):
+    a, b = pair({"note.md": "the top line\n"})
+    a.append("note.md", "milk\n")
+    a.run()
+    a.write("note.md", "the top line\n")
+    b.append("note.md", "milk\n")
+    assert rest(a, b) == {"note.md": "the top line\nmilk\n"}
+
+
+def test_a_file_moved_into_a_deleted_folder_is_recovered(pair):
+    a, b = pair({"dir/gone.md": "x\n", "old.md": "old\n"})
+    a.delete("dir")
+    b.move("old.md", "dir/old.md")
+    assert rest(a, b) == {"Recovered/dir/old.md": "old\n"}
+
+
+def test_no_line_vanishes_while_an_edit_waits_for_the_one_it_builds_on(pair):
+    a, b, c = pair({"note.md": "one\n"}, names="abc")
+    a.append("note.md", "two\n")
+    converge(a, b)
+    b.replace("note.md", "two", "two too")
+    b.run()
+    *from_a, from_b = b.space.replica.frames(b.space.replica.missing(c.space.replica.vector))
+    assert c.space.receive([from_b]) == [from_b]
+    c.run()
+    assert c.read("note.md") == "one\n"
+    c.space.receive([*from_a, from_b])
+    c.run()
+    assert c.read("note.md") == "one\ntwo too\n"
