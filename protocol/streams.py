@@ -31,6 +31,8 @@ class Limits(NamedTuple):
     """Opened by the peer and not yet over."""
     buffered: int
     """Bytes received and not yet released, over all streams."""
+    frames: int | None = None
+    """Frames received while this limit is in force."""
 
 
 class Stream:
@@ -116,6 +118,7 @@ class Streams:
         self._next_peer_id = 1 if dialler else 0
         self._peer_streams = 0
         self._buffered = 0
+        self._frames = 0
         self._control = bytearray()
         self._ready: list[deque[Stream]] = [deque() for _ in range(PRIORITIES)]
         self._partial_header = b""
@@ -208,6 +211,10 @@ class Streams:
                     self._partial_header = bytes(view[at:])
                     return
                 first, value, at = header
+                if self.limits.frames is not None:
+                    self._frames += 1
+                    if self._frames > self.limits.frames:
+                        raise ProtocolError("the peer sent too many frames")
                 if first & 7 not in (PART, LAST):
                     if event := self._on_control(first >> 3, first & 7, value):
                         yield event

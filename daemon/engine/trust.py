@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import Self
 
 from ramet.crdt.clock import Writer, device_tag
-from ramet.protocol.membership import Card, describe_space
+from ramet.protocol.membership import Card
 from ramet.protocol.membership.member import Member, RemovedError, found
 from ramet.protocol.membership.names import label_of
 from ramet.protocol.membership.roster import Roster
-from ramet.protocol.membership.statement import Heard, Removal, id_of, parse
+from ramet.protocol.membership.statement import Heard, Removal, founding_in, parse
 from ramet.storage.disk import Disk
 from ramet.storage.keys import Identity, SpaceKey
 from ramet.storage.private import PrivateFiles
@@ -47,8 +47,7 @@ class Trust:
         statements = list(statements)
         if not statements:
             return cls(disk, identity, None)
-        space_id = describe_space(statements)[0]
-        trust = cls(disk, identity, next(raw for raw in statements if id_of(raw) == space_id))
+        trust = cls(disk, identity, founding_in(statements).raw)
         trust.receive(statements, {})
         return trust
 
@@ -114,10 +113,10 @@ class Trust:
         """The key that must have signed this frame, or None if the frame does not count so far."""
         return self._member.roster.signer(writer, seq)
 
-    def credentials(self) -> list[bytes]:
-        """The chain of admissions that leads to this device, for a member that has not heard of it."""
+    def credentials(self, key: bytes | None = None) -> list[bytes]:
+        """The chain of admissions that leads to `key` or this device, for one that has not heard of it."""
         roster, chain = self.roster, {}
-        seat = roster.members.get(self._identity.public_key)
+        seat = roster.members.get(key or self._identity.public_key)
         while seat is not None and seat in roster.admissions and seat not in chain:
             chain[seat] = roster.admissions[seat].raw
             seat = roster.admissions[seat].author

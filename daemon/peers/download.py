@@ -29,21 +29,12 @@ class Suppliers:
         self.space = space
         self.downloaders: list[Downloader] = []
         self.progressed = Signal()
-        self._scope = trio.CancelScope()
+        self.scope = trio.CancelScope()
+        """Cancelled when the space is left."""
         space.downloads.fetchers.append(self._fetch)
 
-    async def run(self) -> None:
-        with self._scope:
-            while True:
-                seen = self.space.changed.count
-                self.fill()
-                await self.space.changed.wait_past(seen)
-
-    def close(self) -> None:
-        self._scope.cancel()
-
     def fill(self) -> None:
-        if self._scope.cancel_called:
+        if self.scope.cancel_called:
             return
         for downloader in self.downloaders:
             downloader.fill()

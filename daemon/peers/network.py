@@ -100,6 +100,10 @@ class Network:
                 if self.daemon.config.mdns:
                     nursery.start_soon(self.discovery.run, self.bound)
                 task_status.started()
+                try:
+                    await trio.sleep_forever()
+                finally:
+                    self._nursery = None
 
     def spaces_changed(self) -> None:
         """Links that are no longer allowed are down when this returns."""
@@ -108,13 +112,13 @@ class Network:
         spaces = self.daemon.spaces
         for space_id, suppliers in list(self.suppliers.items()):
             if spaces.get(space_id) is not suppliers.space:
-                self.suppliers.pop(space_id).close()
+                self.suppliers.pop(space_id).scope.cancel()
                 self.inviting.withdraw(space_id)
         before, self.sought = self.sought, {}
         for space in spaces.values():
             if space.id not in self.suppliers:
                 self.suppliers[space.id] = Suppliers(space)
-                self._nursery.start_soon(self.suppliers[space.id].run)
+                self._nursery.start_soon(self._follow, space, self.suppliers[space.id])
             trust = space.trust
             for key in trust.roster.cards:
                 if key != self.key and trust.is_member(key) and trust.is_member(self.key):
@@ -258,6 +262,7 @@ class Network:
             if self.sought.get(key) is False and key != self.key and session.has_told:
                 self._told.add(key)
                 del self.sought[key]
+            self.book.save()
             if session.has_linked and trio.current_time() - began > 1:
                 self.dialler.hurry(key)
             self.dialler.look_again()
@@ -272,6 +277,17 @@ class Network:
             if self.sought.get(error.key):
                 self._mismatches[error.key] = error
                 self.daemon.changed.fire()
+
+    async def _follow(self, space: Space, suppliers: Suppliers) -> None:
+        statements = 0
+        with suppliers.scope:
+            while True:
+                seen = space.changed.count
+                with _contained():
+                    if statements != (statements := len(space.trust.statements())):
+                        self.spaces_changed()
+                    suppliers.fill()
+                await space.changed.wait_past(seen)
 
     async def _beat(self) -> None:
         while self._sessions:

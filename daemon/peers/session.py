@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
+from ramet.crdt.errors import RametError
 from ramet.daemon.control.messages import explain, first_leaf, is_bug
 from ramet.daemon.engine.space import Space
 from ramet.daemon.peers.addresses import Address
@@ -27,7 +28,7 @@ from ramet.protocol.wire import ProtocolError, pack
 if TYPE_CHECKING:
     from ramet.daemon.peers.network import Network
 
-STRANGER = Limits(streams=32, buffered=2 * SMALL_MESSAGE)
+STRANGER = Limits(streams=32, buffered=2 * SMALL_MESSAGE, frames=1024)
 MEMBER = Limits(streams=1024, buffered=128 << 20)
 _PATIENCE = 10
 """Seconds that a connection may last without a link."""
@@ -87,7 +88,7 @@ class Session:
         self._network = network
         self._spaces = network.daemon.spaces
         self._own_key = me.key
-        self._connection = Connection(tls, STRANGER, lambda channel: self._spawn(self._accept, channel))
+        self._connection = Connection(tls, STRANGER, self._on_opened)
         self._shares: dict[bytes, _Share] = {}
         self._notified: set[bytes] = set()
         self.has_told = False
@@ -97,14 +98,14 @@ class Session:
         self._silent_beats = 0
 
     async def run(self) -> None:
-        try:
-            with self._scope:
-                async with trio.open_nursery() as self._nursery:
+        with self._scope:
+            async with trio.open_nursery() as self._nursery:
+                try:
                     self._nursery.start_soon(self._connection.write_forever)
                     self.refresh()
                     await self._connection.read_forever()
-        finally:
-            self.close()
+                finally:
+                    self.close()
 
     def close(self) -> None:
         """Its links are down when this returns."""
@@ -193,6 +194,12 @@ class Session:
         if self._nursery:
             self._nursery.start_soon(task, *arguments)
 
+    def _on_opened(self, channel: Channel) -> None:
+        # A stream that is reset at once escapes the limit on streams, but its task lives a while.
+        if self._nursery and len(self._nursery.child_tasks) > 2 * MEMBER.streams:
+            raise ProtocolError("the peer opens streams faster than they can be served")
+        self._spawn(self._accept, channel)
+
     async def _give_notice(self, space: Space) -> None:
         with self.open(requests.NOTICE, space, requests.URGENT) as channel:
             channel.send(pack(space.trust.notices(self.peer.key)))
@@ -212,7 +219,8 @@ class Session:
                     channel.send(SHOW_ADMISSION)
                 statements = read_statements(await channel.receive())
                 if space := self._spaces.get(space_id):
-                    space.receive_statements(statements)
+                    with contextlib.suppress(RametError, OSError):
+                        space.receive_statements(statements)
             if space is None or not self.allows(space) or self._nursery is None:
                 channel.reset(requests.NOT_SHARED)
                 return
@@ -251,7 +259,9 @@ class Session:
             channel = self.open(requests.GOSSIP, space, priority, LARGE_MESSAGE)
             with channel, self._gossiping(share, scope, channel):
                 if (answer := await channel.receive()) == SHOW_ADMISSION:
-                    channel.send(pack(space.trust.credentials()))
+                    # It may not have heard of this device's admission, or of its own readmission.
+                    chains = space.trust.credentials() + space.trust.credentials(self.peer.key)
+                    channel.send(pack(list(dict.fromkeys(chains))))
                     answer = await channel.receive()
                 if answer != ACCEPTED:
                     raise ProtocolError("the peer neither accepted a space nor refused it")

@@ -177,7 +177,7 @@ class Node:
         advance(shown, update.entries)
         advance(vector, shown)
         link.condition = update.condition
-        link.updates += 1
+        link.updates += bool(shown)
         link.owes_receipt |= bool(update.frames)
         progressed = bool(update.frames) and self._holder.take_frames(update.frames)
         if update.answer != UNASKED and link.asked is not None:

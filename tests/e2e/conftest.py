@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.e2e.harness")
 
+from tests.e2e import namespaces  # noqa: E402
 from tests.e2e.harness import Cluster  # noqa: E402
 
 
@@ -15,3 +16,11 @@ def cluster(tmp_path):
 def module_cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def lan(tmp_path):
+    if reason := namespaces.unavailable():
+        pytest.skip(reason)
+    with namespaces.Lan(tmp_path) as lan:
+        yield lan
