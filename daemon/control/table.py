@@ -33,6 +33,10 @@ MODULES = {
     "review": "history.methods",
     "invite": "peers.methods",
     "pair": "peers.methods",
+    "device": "methods.members",
+    "phrase": "methods.members",
+    "remote": "remotes.methods",
+    "recover": "remotes.methods",
     "photos": "photos.methods",
     "logs": "logs.methods",
 }

@@ -1,0 +1,1 @@
+"""The way back, for notes: `history`, `restore` and `review`."""

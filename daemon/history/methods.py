@@ -1,0 +1,212 @@
+"""Control methods: `history`, `restore` and `review`.
+
+A `path` is absolute, or else relative to the folder of `space`.
+"""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+from typing import Any, cast
+
+import trio
+
+from ramet.crdt.clock import writer_of
+from ramet.crdt.errors import RametError
+from ramet.crdt.notes.draft import Draft
+from ramet.crdt.notes.entry import Version
+from ramet.crdt.notes.names import readable
+from ramet.crdt.notes.state import NotesState
+from ramet.daemon.control.table import Method
+from ramet.daemon.history import wish
+from ramet.daemon.history.changes import CREATED, EDITED, Change, changes_at, is_folder_path
+from ramet.daemon.history.past import whole_content
+from ramet.daemon.history.patch import patch
+from ramet.daemon.history.restore import Report, Restorer
+from ramet.daemon.history.review import items_to_review
+from ramet.daemon.host import Daemon
+from ramet.daemon.notes.kind import NotesKind
+
+
+async def history(
+    daemon: Daemon,
+    *,
+    path: str,
+    space: str | None = None,
+    limit: int | None = 50,
+    diff: bool = False,
+    version: str | None = None,
+) -> dict[str, Any]:
+    """The newest `limit` changes, or only the one whose id is `version`, with its text and diff."""
+    if limit is not None and limit < 1:
+        raise RametError("the limit must be at least 1")
+    kind, inner = _locate(daemon, path, space)
+    await _record_what_can_be(kind)
+    state = kind.state
+    if version is None:
+        found = await changes_at(state, inner, limit and limit + 1)
+    else:
+        found = [await _find_version(state, inner, version)]
+    if not found and inner:
+        raise wish.unknown(inner)
+    versions = []
+    for change in found[:limit]:
+        listed = _listed(kind, change)
+        if (diff or version) and change.action in (CREATED, EDITED):
+            before, after = (
+                _text(state, change.before) if change.before else b"",
+                _text(state, change.version),
+            )
+            listed["diff"] = await trio.to_thread.run_sync(patch, before, after)
+        if version:
+            listed["text"] = _decoded(_text(state, change.version))
+        versions.append(listed)
+        await trio.lowlevel.checkpoint()
+    subject = {"space": kind.space.name, "path": os.fsdecode(inner), "folder": is_folder_path(state, inner)}
+    return subject | {"versions": versions, "more": len(found) > len(versions)}
+
+
+async def restore(
+    daemon: Daemon,
+    *,
+    path: str,
+    space: str | None = None,
+    at: float | None = None,
+    version: str | None = None,
+    dry_run: bool = False,
+    delete_newer: bool = False,
+) -> dict[str, Any]:
+    """`at` is in seconds since 1970."""
+    if at is not None and version is not None:
+        raise RametError("give a time or a version, not both")
+    if at is not None and not math.isfinite(at):
+        raise RametError("the time must be a number of seconds")
+    kind, inner = _locate(daemon, path, space)
+    if kind.space.joining:
+        raise RametError("this device is still fetching the history; try again after `ramet wait`")
+    await kind.flush()
+    held = sorted(kind.held_under(inner))
+    if held and not dry_run:
+        await kind.revert_held(inner)
+    report = Report([], [], [])
+    if at is not None or version is not None or not held:
+        wanted = await _wish(kind.state, inner, at, version)
+        report = await Restorer(kind.space, wanted, inner).run(dry_run=dry_run, delete_newer=delete_newer)
+        if report.unavailable == [inner]:
+            raise RametError(
+                f"that version of {readable(inner)} is not kept here or on a connected device;"
+                " connect the device that saved it, or choose another version"
+            )
+    if not dry_run:
+        await kind.flush()
+    done = [("undo", each, None) for each in held] + report.done
+    return {
+        "space": kind.space.name,
+        "path": os.fsdecode(inner),
+        "dry_run": dry_run,
+        "changes": [
+            {"action": action, "path": os.fsdecode(to), "from": origin and os.fsdecode(origin)}
+            for action, to, origin in done
+        ],
+        "kept": list(map(os.fsdecode, report.kept)),
+        "unavailable": list(map(os.fsdecode, report.unavailable)),
+    }
+
+
+async def review(daemon: Daemon, *, space: str | None = None) -> list[dict[str, Any]]:
+    listed = []
+    for kind in _kinds(daemon, space):
+        await _record_what_can_be(kind)
+        for item in await items_to_review(kind.state):
+            about = {"id": item.id.hex(), "space": kind.space.name, "path": os.fsdecode(item.path)}
+            listed.append(
+                about | {"kind": item.kind, "line": item.line or None, "shown": item.shown, "lost": item.lost}
+            )
+    return listed
+
+
+async def dismiss(daemon: Daemon, *, ids: list[str] | None, space: str | None = None) -> dict[str, Any]:
+    """With `ids` None, everything that is listed."""
+    listed = [(kind, await items_to_review(kind.state)) for kind in _kinds(daemon, space)]
+    known = {item.id.hex() for _, items in listed for item in items}
+    for missing in sorted(set(ids or ()) - known):
+        raise RametError(f"nothing is listed under the id {missing!r}; `ramet review` shows the ids")
+    chosen = known if ids is None else set(ids)
+    for kind, items in listed:
+        with kind.space.commit() as mint:
+            draft = Draft(kind.state, mint)
+            for item in items:
+                if item.id.hex() in chosen:
+                    draft.dismiss(item.id)
+    return {"dismissed": sorted(chosen)}
+
+
+def _kinds(daemon: Daemon, space: str | None) -> list[NotesKind]:
+    spaces = daemon.spaces.values() if space is None else [daemon.find(space, "notes")]
+    return [cast("NotesKind", each.kind) for each in spaces if each.kind_name == "notes"]
+
+
+def _locate(daemon: Daemon, path: str, space: str | None) -> tuple[NotesKind, bytes]:
+    kinds = _kinds(daemon, space if os.path.isabs(path) else daemon.find(space, "notes").name)
+    for kind in kinds:
+        root, given = os.path.realpath(kind.root), Path(os.path.normpath(kind.root / path))
+        # Links are followed on the way to the folder, but inside it a path is only a name.
+        for outer in (*reversed(given.parents), given):
+            if os.path.realpath(outer) == root:
+                return kind, b"/".join(map(os.fsencode, given.relative_to(outer).parts))
+    shared = ", ".join(str(kind.root) for kind in kinds) or "none"
+    raise RametError(f"{path} is not in a shared folder; this device shares {shared}")
+
+
+async def _record_what_can_be(kind: NotesKind) -> None:
+    """So that a save of a moment ago is listed. History can be read while the folder is away."""
+    if not kind.space.joining:
+        with contextlib.suppress(RametError):
+            await kind.catch_up()
+
+
+async def _wish(state: NotesState, path: bytes, at: float | None, version: str | None) -> wish.Wish:
+    if at is not None:
+        return await wish.wish_for_time(state, path, math.floor(at * 1000))
+    if version is None:
+        return await wish.wish_to_undo(state, path)
+    change = await _find_version(state, path, version)
+    if is_folder_path(state, path):
+        return await wish.wish_for_time(state, path, change.wall_ms)
+    return wish.wish_for_version(state, path, change)
+
+
+async def _find_version(state: NotesState, path: bytes, version: str) -> Change:
+    for change in await changes_at(state, path):
+        if change.id == version:
+            return change
+    raise RametError(f"{readable(path)} has no version {version!r}; `ramet history` shows the ids")
+
+
+def _listed(kind: NotesKind, change: Change) -> dict[str, Any]:
+    return {
+        "id": change.id,
+        "time": change.wall_ms / 1000,
+        "device": kind.space.trust.name_of(writer_of(change.dot)),
+        "action": change.action,
+        "path": os.fsdecode(change.path),
+        "size": change.size,
+        "kept": change.kept,
+    }
+
+
+def _text(state: NotesState, version: Version | None) -> bytes | None:
+    content = whole_content(state, version) if version else None
+    return content.data if content else None
+
+
+def _decoded(data: bytes | None) -> str | None:
+    return None if data is None or b"\0" in data else data.decode(errors="surrogateescape")
+
+
+METHODS: dict[str, Method] = {
+    "history": history,
+    "restore": restore,
+    "review": review,
+    "review.dismiss": dismiss,
+}

@@ -1,0 +1,53 @@
+"""What merges could not settle. Only pages that are marked as holding something are built."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import trio
+
+from ramet.crdt.notes.entry import Version, dots_of, is_recovered, key_of
+from ramet.crdt.notes.ops import ASIDE, COPY
+from ramet.crdt.notes.state import NotesState
+from ramet.crdt.notes.view import TO_REVIEW, View
+
+_ID_SIZE = 6
+
+
+class Item(NamedTuple):
+    path: bytes
+    line: int
+    """From 1, or 0 for a whole file."""
+    id: bytes
+    kind: str
+    shown: list[str]
+    lost: list[str]
+
+
+async def items_to_review(state: NotesState) -> list[Item]:
+    items: list[Item] = []
+    marked = [
+        (p, v) for p, v in state.projection.files.items() if v.flags & TO_REVIEW or is_recovered(v.version)
+    ]
+    for path, view in sorted(marked):
+        items += (item for item in _items_of(state, path, view) if item.id not in state.dismissed)
+        await trio.lowlevel.checkpoint()
+    return items
+
+
+def _items_of(state: NotesState, path: bytes, view: View) -> Iterator[Item]:
+    if is_recovered(view.version) and not _was_edited_there(state, view.version):
+        yield Item(path, 0, _id(view.version), "recovered", [], [])
+    page = state.page(view.version) if view.flags & TO_REVIEW else None
+    for conflict in page.conflicts() if page else ():
+        item = _id(key_of(view.version) + conflict.id.encode())
+        yield Item(path, conflict.line, item, conflict.kind, conflict.shown, conflict.lost)
+
+
+def _was_edited_there(state: NotesState, version: Version) -> bool:
+    saves = state.logs.get(key_of(version)).saves
+    return all(saves[dot].flags & (ASIDE | COPY) == ASIDE for dot in dots_of(version))
+
+
+def _id(subject: bytes) -> bytes:
+    return hashlib.sha256(subject).digest()[:_ID_SIZE]

@@ -1,0 +1,3 @@
+from tests.daemon.notes.conftest import desk, pair
+
+__all__ = ["desk", "pair"]

@@ -1,0 +1,117 @@
+"""`history`, `restore` and `review`, typed at two real daemons."""
+
+import os
+import time
+
+import pytest
+
+from tests.e2e.harness import eventually
+
+
+@pytest.fixture(scope="module")
+def pair(module_cluster):
+    a, b = module_cluster.pair({"first.md": "first\n"})
+    return module_cluster, a, b
+
+
+def moment():
+    time.sleep(0.01)
+    now = time.time()
+    time.sleep(0.01)
+    return f"@{now}"
+
+
+def test_history_follows_a_rename_and_a_restore_on_another_device_syncs(pair):
+    cluster, a, b = pair
+    a.write("draft.md", "one\ntwo\n")
+    cluster.converge()
+    then = moment()
+    b.write("draft.md", "one\n2\n")
+    cluster.converge()
+    (a.folder / "draft.md").rename(a.folder / "final.md")
+    cluster.converge()
+
+    versions = b.json("history", b.folder / "final.md")["versions"]
+    assert [(v["device"], v["action"], v["path"]) for v in versions] == [
+        ("a", "renamed", "final.md"),
+        ("b", "edited", "draft.md"),
+        ("a", "created", "draft.md"),
+    ]
+    assert " one\n-two\n+2\n" in b.run("history", "final.md", "--diff", cwd=b.folder).stdout
+    assert (
+        b.run("history", b.folder / "final.md", "--version", versions[2]["id"], "--text").stdout
+        == "one\ntwo\n"
+    )
+
+    assert "would make 1 change" in b.run("restore", b.folder / "final.md", "--at", then, "--dry-run").stdout
+    assert b.read("final.md") == "one\n2\n"
+    b.json("restore", b.folder / "final.md", "--at", then)
+    assert b.read("final.md") == "one\ntwo\n"
+    assert cluster.converge()["final.md"] == b"one\ntwo\n"
+
+
+def test_a_deleted_folder_and_a_displaced_attachment_come_back(pair):
+    cluster, a, b = pair
+    old, new = os.urandom(100_000), os.urandom(100_000)
+    a.write("trip/plan.md", "plan\n")
+    a.write("trip/map.png", old)
+    cluster.converge()
+    a.write("trip/map.png", new)
+    cluster.converge()
+    b.json("restore", b.folder / "trip/map.png")
+    before = cluster.converge()
+    assert before["trip/map.png"] == old
+
+    for path in ("trip/plan.md", "trip/map.png"):
+        (a.folder / path).unlink()
+    (a.folder / "trip").rmdir()
+    assert "trip/plan.md" not in cluster.converge()
+    b.json("restore", b.folder / "trip")
+    assert cluster.converge() == before
+
+
+def test_review_lists_what_a_merge_left_until_it_is_edited_away_or_dismissed(pair):
+    cluster, a, b = pair
+    a.write("budget.md", "rent is 100\n")
+    a.write("gone.md", "old\n")
+    cluster.converge()
+    assert a.json("review") == []
+    with cluster.apart():
+        a.write("budget.md", "rent is 150\n")
+        b.write("budget.md", "rent is 200\n")
+        (a.folder / "gone.md").unlink()
+        b.write("gone.md", "old\nnew\n")
+    cluster.converge()
+    recovered, overlap = items = a.json("review")
+    assert b.json("review") == items
+    assert (recovered["kind"], recovered["path"]) == ("recovered", "Recovered/gone.md")
+    assert sorted(overlap["shown"]) == ["rent is 150", "rent is 200"]
+    assert "budget.md:1" in a.run("review").stdout
+
+    a.json("review", "--dismiss", recovered["id"])
+    b.write("budget.md", "rent is 150\n")
+    assert cluster.converge()["Recovered/gone.md"] == b"old\nnew\n"
+    assert a.json("review") == b.json("review") == []
+
+
+def test_restore_undoes_a_held_mass_deletion(pair):
+    cluster, a, _ = pair
+    for number in range(40):
+        a.write(f"many/{number}.md", f"note {number}\n")
+    before = cluster.converge()
+    for number in range(40):
+        (a.folder / f"many/{number}.md").unlink()
+    eventually(lambda: "confirm" in "".join(a.space()["problems"]))
+    assert len(a.json("restore", a.folder, "--dry-run")["changes"]) == 40
+    assert "many/0.md" not in a.files()
+    a.json("restore", a.folder)
+    assert cluster.converge() == before and a.space()["problems"] == []
+
+
+def test_mistakes_get_their_reason(pair):
+    _, a, _ = pair
+    assert "not in a shared folder" in a.refusal("history", a.folder.parent)
+    assert "no history" in a.refusal("restore", a.folder / "never.md")
+    assert "not a time" in a.refusal("restore", a.folder / "first.md", "--at", "soon")
+    assert "held nothing at that time" in a.refusal("restore", a.folder, "--at", "2001-01-01")
+    assert "nothing is listed" in a.refusal("review", "--dismiss", "abc")
