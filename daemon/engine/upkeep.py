@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from ramet.crdt.errors import RametError
 from ramet.storage.compaction import Fold, oldest_arrival, plan_fold
 from ramet.storage.errors import DamagedError
-from ramet.storage.segments import SEGMENT_SIZE
 
 if TYPE_CHECKING:
     from ramet.daemon.engine.space import Space
@@ -20,6 +19,7 @@ _SNAPSHOT_LULL = 0.5
 _FIRST_FOLD_CHECK, _FOLD_CHECK = 60.0, 3600.0
 _LONGEST_FOLD_DELAY = 3.5 * 86400
 _RETRY = 30.0
+_LEAST_RECLAIM = 64 << 10
 _REPLAY_PAUSE = 3600.0
 
 
@@ -105,7 +105,7 @@ class Upkeep:
             )
             replica.reclaim(forget_damage=True)
         elif space.kind.windowed:
-            if replica.reclaimable_bytes > max(2 * SEGMENT_SIZE, replica.log.record_bytes * 3 // 2):
+            if replica.reclaimable_bytes > max(_LEAST_RECLAIM, replica.log.record_bytes * 3 // 2):
                 replica.reclaim()
         elif replica.floors and self._reclaimed_after != replica.replays:
             if replica.reclaimable_bytes > 0:

@@ -4,45 +4,36 @@ Run as a program, it converts standard input to protobuf.
 """
 
 import base64
+import functools
 import json
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf import json_format
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from ramet.daemon.logs.otlp import MAX_REQUEST_FIELDS, BadRequestError, Request
+from ramet.daemon.logs.otlp import BadRequestError, Request
 
 EXIT_BAD_REQUEST = 65
 
-# The library would also take the original field names, and read them as base64.
-_ID_KEYS = ("traceId", "spanId", "trace_id", "span_id")
-_RECORDS_PER_STEP = 32
+_ID_KEYS = ("traceId", "spanId")
+_STEPPED = ("resource_logs", "scope_logs", "log_records")
+_ITEMS_PER_STEP = 64
+_MAX_DEPTH = 96  # Protobuf parsers stop at 100.
 
 
 def from_json(data: bytes, request: Request) -> Iterator[None]:
-    """Fill `request`, yielding between short steps."""
+    """Fill `request`, yielding between short steps.
+
+    Told to ignore unknown fields, the library's reader would take `"body": "text"` for an empty body.
+    """
     try:
-        document = json.loads(data)
-        records = [
-            [
-                _take(scope, "logRecords", "log_records")
-                for scope in _list(resource, "scopeLogs", "scope_logs")
-            ]
-            for resource in _list(document, "resourceLogs", "resource_logs")
-        ]
-        if sum(len(each) for scopes in records for each in scopes) > MAX_REQUEST_FIELDS:
-            raise ValueError(f"over {MAX_REQUEST_FIELDS:,} records")
-        for resource, scopes in zip(_list(document, "resourceLogs", "resource_logs"), records, strict=True):
-            yield
-            resource_logs = _fill(request.resource_logs.add(), resource)
-            for scope_logs, scope_records in zip(resource_logs.scope_logs, scopes, strict=True):
-                for position, record in enumerate(scope_records, 1):
-                    _fill(scope_logs.log_records.add(), _with_base64_ids(record))
-                    if position % _RECORDS_PER_STEP == 0:
-                        yield
-    except (json_format.ParseError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        for count, _ in enumerate(_fill(request, json.loads(data), 0), 1):
+            if count % _ITEMS_PER_STEP == 0:
+                yield
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise BadRequestError(f"the body is not an OTLP/JSON logs request ({str(error)[:200]})") from error
 
 
@@ -55,38 +46,70 @@ def to_json(message: Message) -> dict[str, Any]:
     return document
 
 
-def _fill(message: Any, value: Any) -> Any:
-    return json_format.ParseDict(value, message, ignore_unknown_fields=True)
-
-
-def _object(value: Any) -> dict[str, Any]:
+def _fill(message: Any, value: Any, depth: int) -> Iterator[None]:
+    """Yields once for each resource, scope and record."""
     if not isinstance(value, dict):
-        raise ValueError(f"expected an object, not {type(value).__name__}")
-    return value
+        raise ValueError(f"{message.DESCRIPTOR.name} must be an object, not {json.dumps(value)[:40]}")
+    if depth > _MAX_DEPTH:
+        raise ValueError("values are nested too deeply")
+    fields = _fields_of(message.DESCRIPTOR)
+    for key, item in value.items():
+        if item is None or key not in fields:
+            continue
+        name, field, repeated, nested = fields[key]
+        if field.containing_oneof and message.WhichOneof(field.containing_oneof.name):
+            raise ValueError(f"a value has one type, but {key} is its second")
+        if repeated and not isinstance(item, list):
+            raise ValueError(f"{key} must be an array")
+        if repeated and nested:
+            for each in item:
+                yield from _fill(getattr(message, name).add(), each, depth + 1)
+                if name in _STEPPED:
+                    yield
+        elif nested:
+            (child := getattr(message, name)).SetInParent()
+            yield from _fill(child, item, depth + 1)
+        elif repeated:
+            getattr(message, name).extend(_scalar(field, each) for each in item)
+        else:
+            setattr(message, name, _scalar(field, item))
 
 
-def _list(value: Any, key: str, original: str) -> list[Any]:
-    found = _object(value).get(key, value.get(original))
-    if found is not None and not isinstance(found, list):
-        raise ValueError(f"{key} must be an array")
-    return found or []
+@functools.cache
+def _fields_of(descriptor: Any) -> dict[str, tuple[str, Any, bool, bool]]:
+    """The specification allows only lowerCamelCase, but to ignore the other spelling would lose records."""
+    return {
+        key: (field.name, field, field.is_repeated, field.message_type is not None)
+        for field in descriptor.fields
+        for key in (field.json_name, field.name)
+    }
 
 
-def _take(value: Any, key: str, original: str) -> list[Any]:
-    found = _list(value, key, original)
-    value.pop(key, None)
-    value.pop(original, None)
-    return found
-
-
-def _with_base64_ids(record: Any) -> dict[str, Any]:
-    for key in _ID_KEYS:
-        if _object(record).get(key):
-            try:
-                record[key] = base64.b64encode(bytes.fromhex(record[key])).decode()
-            except (ValueError, TypeError):
-                raise ValueError(f"{key} must be in hex") from None
-    return _object(record)
+def _scalar(field: Any, value: Any) -> Any:
+    try:
+        match field.type, value:
+            case (FieldDescriptor.TYPE_STRING, str()) | (FieldDescriptor.TYPE_BOOL, bool()):
+                return value
+            case FieldDescriptor.TYPE_BYTES, str() if field.json_name in _ID_KEYS:
+                return bytes.fromhex(value)
+            case FieldDescriptor.TYPE_BYTES, str():
+                return base64.b64decode(
+                    value.rstrip("=") + "=" * (-len(value.rstrip("=")) % 4), "-_", validate=True
+                )
+            case (FieldDescriptor.TYPE_STRING | FieldDescriptor.TYPE_BOOL | FieldDescriptor.TYPE_BYTES, _) | (
+                _,
+                bool(),
+            ):
+                pass
+            case FieldDescriptor.TYPE_DOUBLE, _:
+                return float(value)
+            case FieldDescriptor.TYPE_ENUM, str() if value in field.enum_type.values_by_name:
+                return field.enum_type.values_by_name[value].number
+            case _ if not isinstance(value, float) or value.is_integer():
+                return int(value)
+    except (ValueError, TypeError):
+        pass
+    raise ValueError(f"{field.json_name} cannot be {json.dumps(value)[:40]}")
 
 
 def _main() -> int:

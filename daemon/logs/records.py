@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ class Filter(NamedTuple):
     until: int | None = None
     """Exclusive."""
     severity: int = 0
-    trace: bytes = b""
+    trace: str = ""
     text: str = ""
     """Case-folded."""
 
@@ -33,11 +34,9 @@ class Filter(NamedTuple):
         trace: str | None,
         text: str | None,
     ) -> "Filter":
-        try:
-            trace_id = bytes.fromhex(trace or "")
-        except ValueError:
-            raise RametError("a trace id is written in hex, as `ramet logs show` prints it") from None
-        return cls(since, until, severity_number(severity or 0), trace_id, (text or "").casefold())
+        if not re.fullmatch("[0-9a-f]*", trace := (trace or "").lower()):
+            raise RametError("a trace id is written in hex, as `ramet logs show` prints it")
+        return cls(since, until, severity_number(severity or 0), trace, (text or "").casefold())
 
     def passes(self, record: LogRecord, written: int) -> bool:
         time = time_of(record, written)
@@ -45,7 +44,7 @@ class Filter(NamedTuple):
             (self.since is None or time >= self.since)
             and (self.until is None or time < self.until)
             and (not self.severity or _severity_of(record) >= self.severity)
-            and record.trace_id.startswith(self.trace)
+            and (not self.trace or record.trace_id.hex().startswith(self.trace))
             and (not self.text or any(self.text in text.casefold() for text in _texts(record)))
         )
 

@@ -1,0 +1,161 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ramet.daemon.logs import otlp
+from ramet.daemon.logs.otlp import BadRequestError, Request, TooLargeError, bytes_field, cut, parse, select
+from ramet.daemon.logs.otlp_json import from_json, to_json
+from ramet.daemon.logs.pipe import MAX_LINE, request_of, split_lines
+from ramet.daemon.logs.values import any_value, key_values
+from tests.daemon.logs.devices import bodies_in, request
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=4,
+)
+attributes = st.dictionaries(st.text(max_size=3), values, max_size=2).map(key_values)
+records = st.fixed_dictionaries(
+    {},
+    optional={
+        "body": values.map(any_value),
+        "attributes": attributes,
+        "time_unix_nano": st.integers(0, 2**64 - 1),
+        "severity_number": st.integers(0, 99),
+        "trace_id": st.binary(max_size=16),
+        "span_id": st.binary(max_size=8),
+    },
+)
+scopes = st.fixed_dictionaries(
+    {"log_records": st.lists(records, max_size=3)},
+    optional={"scope": st.fixed_dictionaries({"name": st.text()}), "schema_url": st.text()},
+)
+resources = st.fixed_dictionaries(
+    {"scope_logs": st.lists(scopes, max_size=2)},
+    optional={"resource": st.fixed_dictionaries({"attributes": attributes}), "schema_url": st.text()},
+)
+requests = st.lists(resources, max_size=3).map(lambda each: Request(resource_logs=each))
+
+
+def flat(message):
+    return [
+        (resource.resource, resource.schema_url, scope.scope, scope.schema_url, record)
+        for resource in message.resource_logs
+        for scope in resource.scope_logs
+        for record in scope.log_records
+    ]
+
+
+def chunks(data, ids=b""):
+    return list(filter(None, cut(data, ids)))
+
+
+def read_json(data):
+    message = Request()
+    list(from_json(data, message))
+    return message
+
+
+@given(requests, st.sets(st.integers(0, 8)))
+def test_selection_and_json_keep_every_field(message, keep):
+    selected = parse(select(message.SerializeToString(), keep))
+    assert flat(selected) == [each for at, each in enumerate(flat(message)) if at in keep]
+    assert read_json(json.dumps(to_json(message)).encode()) == message
+
+
+def test_a_large_request_is_cut_in_order_with_its_ids_and_unknown_fields():
+    unknown = bytes_field(15, b"from a later OTLP")
+    message = request(range(5000), service="one")
+    message.MergeFrom(request(["x" * 100_000] * 9 + ["x" * otlp.MAX_RECORD_SIZE, "last"], service="two"))
+    message.resource_logs[1].MergeFromString(unknown)
+    message.resource_logs[0].scope_logs[0].log_records[4000].MergeFromString(unknown)
+    found = chunks(message.SerializeToString(), b"".join(n.to_bytes(8) for n in range(5011)))
+    joined = b"".join(chunk.payload for chunk in found)
+    assert flat(parse(joined)) == flat(message)[:-2] + flat(message)[-1:]
+    assert [int.from_bytes(each) for chunk in found for each in chunk.ids] == [*range(5009), 5010]
+    assert sum(chunk.oversized for chunk in found) == 1
+    assert all(len(chunk.payload) < otlp.CHUNK_SIZE + 1000 and len(chunk.ids) <= 2048 for chunk in found)
+    assert unknown in found[-1].payload and unknown in found[1].payload
+
+
+def test_a_uid_outranks_a_given_id_and_an_empty_one_is_none():
+    (first,) = chunks(request(["a", "", "b"], uids=True).SerializeToString(), b"12345678" * 3)
+    (second,) = chunks(request(["b", "", "a"], uids=True, service="other").SerializeToString())
+    assert first.ids == [second.ids[2], b"12345678", second.ids[0]] and second.ids[1] is None
+
+
+@given(st.binary(max_size=30), st.integers(0, 100), st.booleans())
+def test_damaged_protobuf_is_refused_or_readable(junk, at, large):
+    data = request(["one", 2]).SerializeToString()
+    data = request(["x" * otlp.CHUNK_SIZE] * large).SerializeToString() + data[:at] + junk + data[at + 1 :]
+    try:
+        found = chunks(data)
+    except BadRequestError:
+        return
+    assert all(len(flat(parse(chunk.payload))) == len(chunk.ids) for chunk in found)
+
+
+def test_a_request_of_millions_of_empty_records_is_refused():
+    with pytest.raises(TooLargeError):
+        chunks(bytes_field(1, bytes_field(2, b"\x12\x00" * 5_000_000)))
+
+
+def in_record(text):
+    return '{"resourceLogs": [{"scopeLogs": [{"logRecords": [' + text + "]}]}]}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", "null", '{"resourceLogs": 1}', '{"resourceLogs": [1]}', "[" * 100_000]
+    + [
+        in_record(record)
+        for record in (
+            "1",
+            "null",
+            '{"traceId": "not hex"}',
+            '{"spanId": 7}',
+            '{"timeUnixNano": "-1"}',
+            '{"timeUnixNano": 1e999}',
+            '{"body": "bare"}',
+            '{"body": 5}',
+            '{"body": {"stringValue": 5}}',
+            '{"body": {"intValue": 1.5}}',
+            '{"body": {"intValue": true}}',
+            '{"body": {"bytesValue": "*"}}',
+            '{"body": {"stringValue": "a", "intValue": 1}}',
+            '{"body": []}',
+            '{"attributes": ["x"]}',
+            '{"body": {"stringValue": "\\ud800"}}',
+            '{"body": ' + '{"arrayValue": {"values": [' * 200 + "]}}" * 200 + "}",
+        )
+    ],
+    ids=lambda text: text[-50:],
+)
+def test_bad_json_is_refused(text):
+    with pytest.raises(BadRequestError):
+        chunks(read_json(text.encode()).SerializeToString())
+
+
+def test_json_takes_numbers_or_strings_and_ignores_unknown_fields():
+    text = '{"timeUnixNano": 1544712660300000001, "observedTimeUnixNano": "1544712660300000003", "new": [1]}'
+    ((*_, record),) = flat(read_json(in_record(text).encode()))
+    assert (record.time_unix_nano, record.observed_time_unix_nano) == (
+        1544712660300000001,
+        1544712660300000003,
+    )
+
+
+@given(st.lists(st.binary(min_size=1) | st.just(b"\n")))
+def test_lines_do_not_depend_on_how_the_stream_is_read(blocks):
+    data = b"".join(blocks)
+    expected = data.removesuffix(b"\n").split(b"\n") if data else []
+    assert [line for lines in split_lines(blocks) for line in lines] == expected
+
+
+def test_a_long_line_is_cut_between_characters_and_other_bytes_are_kept():
+    text = "€" * MAX_LINE
+    lines = [line for lines in split_lines([text.encode(), b"\n\xff\n"]) for line in lines]
+    *pieces, last = bodies_in(request_of(lines, None, 0).SerializeToString())
+    assert ("".join(pieces), len(pieces), last) == (text, 4, b"\xff")

@@ -1,0 +1,109 @@
+import logging
+
+import trio
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import (
+    InMemoryLogRecordExporter,
+    LogRecordExportResult,
+    SimpleLogRecordProcessor,
+)
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+
+from ramet.daemon.client import Client, DisconnectedError
+from ramet.daemon.home import Home
+from ramet.daemon.logs.exporter import RametLogRecordExporter
+from ramet.daemon.logs.handler import RametHandler
+from ramet.daemon.logs.sender import Sender
+from tests.daemon.logs.devices import request
+
+in_thread = trio.to_thread.run_sync
+
+
+def sdk_batch(*bodies):
+    provider, memory = LoggerProvider(Resource({"service.name": "shop"})), InMemoryLogRecordExporter()
+    provider.add_log_record_processor(SimpleLogRecordProcessor(memory))
+    for number, body in enumerate(bodies):
+        provider.get_logger(f"scope{number % 2}").emit(
+            body=body, timestamp=1_700_000_000_123_456_789 + number
+        )
+    return memory.get_finished_logs()
+
+
+async def test_the_exporter_keeps_the_program_s_order_and_types(a):
+    exporter, bodies = RametLogRecordExporter(home=a.host.home), ["text", {"n": [1, 2.5]}, 3, True]
+    assert await in_thread(exporter.export, sdk_batch(*bodies)) is LogRecordExportResult.SUCCESS
+    records = await a.records()
+    assert [record["body"] for record in records] == bodies
+    assert [record["scope"]["name"] for record in records] == ["scope0", "scope1"] * 2
+    assert (records[1]["time"], records[1]["resource"]) == (
+        1_700_000_000_123_456_790,
+        {"service.name": "shop"},
+    )
+
+
+async def test_the_exporter_splits_a_batch_that_is_too_large(a):
+    exporter = RametLogRecordExporter(home=a.host.home)
+    assert await in_thread(exporter.export, sdk_batch(*["x" * 900_000] * 25)) is LogRecordExportResult.SUCCESS
+    assert (await a.call("health"))["accepted"] == 25
+
+
+async def test_the_exporter_fails_when_a_record_is_not_durable(a, tmp_path):
+    await a.call("set", options={"max_records": 1, "policy": "drop-newest"})
+    closed = RametLogRecordExporter(home=a.host.home)
+    closed.shutdown()
+    for exporter in (
+        closed,
+        RametLogRecordExporter(home=Home.at(tmp_path / "nobody"), patience=0),
+        RametLogRecordExporter("other", home=a.host.home),
+        RametLogRecordExporter(home=a.host.home),
+    ):
+        assert await in_thread(exporter.export, sdk_batch("x", "y")) is LogRecordExportResult.FAILURE
+    assert await a.bodies() == ["x"]
+
+
+async def test_a_lost_answer_does_not_double_the_records(a, monkeypatch):
+    call, answers = Client.call, []
+
+    def lose_the_first_answer(*words, **arguments):
+        answers.append(call(*words, **arguments))
+        if len(answers) == 1:
+            raise DisconnectedError("gone")
+        return answers[-1]
+
+    monkeypatch.setattr(Client, "call", lose_the_first_answer)
+    receipt = await in_thread(Sender(home=a.host.home, patience=60).send, request(["same", "same"]))
+    assert (receipt["duplicates"], await a.bodies()) == (2, ["same", "same"])
+
+
+async def test_the_handler_records_levels_extras_exceptions_and_the_span(a):
+    logger = logging.Logger("shop.cart")
+    logger.addHandler(RametHandler(home=a.host.home, resource={"service.name": "shop"}))
+    loop = []
+    loop += [loop, loop]
+
+    def log():
+        logger.info("took %d ms", 7, extra={"user": {"id": 2**70}, "file": "\udcff", "loop": loop})
+        logger.critical({"typed": True})
+        with TracerProvider().get_tracer("t").start_as_current_span("s") as span:
+            logger.error("failed", exc_info=ValueError("why"))
+        return span.get_span_context()
+
+    span = await in_thread(log)
+    first, second, third = await a.records()
+    assert (first["body"], first["severity_number"], first["scope"]["name"]) == ("took 7 ms", 9, "shop.cart")
+    assert (first["attributes"]["user"], first["attributes"]["file"]) == ({"id": str(2**70)}, "\\udcff")
+    assert (second["body"], second["level"], second["resource"]) == (
+        {"typed": True},
+        "fatal",
+        {"service.name": "shop"},
+    )
+    assert (third["attributes"]["exception.message"], third["trace_id"]) == ("why", f"{span.trace_id:032x}")
+
+
+def test_the_handler_reports_a_missing_daemon_and_does_not_raise(tmp_path, capsys):
+    logger = logging.Logger("shop")
+    logger.addHandler(RametHandler(home=Home.at(tmp_path), patience=0))
+    logger.error("the last words")
+    printed = capsys.readouterr().err
+    assert "no daemon is running" in printed and "the last words" in printed
