@@ -30,6 +30,8 @@ class Route:
         self.fruitless = False
         """Something answered, but it was another device, or had nothing to share."""
         self.busy = False
+        self.attempt: trio.CancelScope | None = None
+        """Set until the handshake is over."""
         self.last_try = -math.inf
         self.pause = 0.0
 
@@ -49,6 +51,13 @@ class Dialler:
             if key in (None, route.key):
                 route.pause, route.fruitless = 0, False
         self._wake.fire()
+
+    def start_over(self) -> None:
+        """This device has other addresses now, and attempts from the old ones can only time out."""
+        for route in self._routes.values():
+            if route.attempt:
+                route.attempt.cancel()
+        self.hurry()
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:

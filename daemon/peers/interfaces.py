@@ -31,16 +31,19 @@ def listen(wanted: Address, last_port: int) -> socket.socket:
         ) from None
 
 
+def own_hosts() -> list[str]:
+    """Every interface's IP addresses, IPv4 first."""
+    import ifaddr
+
+    ips = [each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips]
+    return [ip for ip in ips if isinstance(ip, str)] + [ip[0] for ip in ips if not isinstance(ip, str)]
+
+
 def own_addresses(bound: Address) -> list[Address]:
     """Where a socket bound there can be reached: IPv4 first, and loopback only if there is nothing else."""
     if not ipaddress.ip_address(bound.host).is_unspecified:
         return [bound]
-    import ifaddr
-
-    ips = [each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips]
-    hosts = [ip for ip in ips if isinstance(ip, str)]
-    if ":" in bound.host:
-        hosts += [ip[0] for ip in ips if not isinstance(ip, str) and not ip[0].startswith("fe80:")]
+    hosts = [host for host in own_hosts() if ":" not in host or (":" in bound.host and host[:5] != "fe80:")]
     outward = [host for host in hosts if not is_loopback(host)]
     return [Address(host, bound.port) for host in outward or hosts]
 

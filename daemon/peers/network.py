@@ -6,6 +6,7 @@ import contextlib
 import functools
 import itertools
 import logging
+import math
 import os
 import ssl
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from ramet.daemon.control.messages import is_bug
 from ramet.daemon.engine.space import Space
 from ramet.daemon.peers import interfaces, tls
 from ramet.daemon.peers.address_book import REACHED, AddressBook
-from ramet.daemon.peers.addresses import Address
+from ramet.daemon.peers.addresses import Address, is_loopback
 from ramet.daemon.peers.connection import ChannelEndedError
 from ramet.daemon.peers.dialler import Dialler, Route
 from ramet.daemon.peers.directory import Directory
@@ -199,7 +200,7 @@ class Network:
     async def dial(self, route: Route) -> None:
         """Returns when the attempt has failed, or the connection that it made has ended."""
         with _contained(), trio.move_on_after(HANDSHAKE_SECONDS) as scope:
-            route.fruitless = False
+            route.fruitless, route.attempt = False, scope
             with await tls.connect(route.address, self.dialler_context) as socket, self._noting_versions():
                 await socket.handshake()
                 route.fruitless = True
@@ -220,7 +221,7 @@ class Network:
                 if peer.id in self._sessions.get(peer.key, {}):
                     return
                 await socket.send_message(hello)
-                scope.deadline = float("inf")
+                scope.deadline, route.attempt = math.inf, None
                 session = Session(self, socket, me, peer)
                 try:
                     await self._run_session(session)
@@ -298,8 +299,12 @@ class Network:
 
     def _interfaces_changed(self) -> None:
         self.discovery.interfaces_changed.fire()
-        addresses = interfaces.own_addresses(self.bound)
+        hosts, addresses = interfaces.own_hosts(), interfaces.own_addresses(self.bound)
+        for session in self.sessions():
+            if session.own_host not in hosts and not is_loopback(session.own_host):
+                session.close()
         if addresses != self.addresses:
             self.addresses = addresses
             self.directory.moved()
+            self.dialler.start_over()
         self.dialler.hurry()

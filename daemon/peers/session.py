@@ -79,6 +79,7 @@ class Session:
         self.peer = peer
         self.rank = rank(me, peer)
         self.address = tls.address
+        self.own_host = tls.own_host
         self.dialled = tls.dialled
         self.claimed: list[Address] = []
         """The addresses that the peer says are its own."""

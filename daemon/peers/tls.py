@@ -46,6 +46,7 @@ class TlsSocket:
         with raw:
             host, port, *_ = raw.getpeername()
             self.address = Address(plain_host(host), port)
+            self.own_host = plain_host(raw.getsockname()[0])
             raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_IN_KERNEL)
             plain = socket.socket(fileno=raw.detach())
