@@ -5,9 +5,9 @@ from typing import Any
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines
 from ramet.crdt.page.page import Page, PageOp
-from ramet.crdt.page.payload import EDIT, INSERT, RIVAL, Payload, pack_gone, spelled_out, tag_of
+from ramet.crdt.page.payload import EDIT, INSERT, RIVAL, Payload, pack_gone, tag_of, whole_text
 from ramet.crdt.page.shape import Gone
-from ramet.crdt.page.text import indent_of
+from ramet.crdt.page.text import indent_of, split
 
 
 def fold(old: list[PageOp], recent: list[PageOp]) -> list[PageOp]:
@@ -37,7 +37,7 @@ def _without_dead_text(lines: Lines, change: Change, payload: Payload, settled: 
             dead[version] = pack_gone(Gone(indent_of(text), lines.digest(version), lines.shape(version)))
     if not dead:
         return payload
-    parents, *steps = spelled_out(payload) if type(payload) is bytes else payload
+    parents, *steps = [[], *whole_text(*split(payload))] if type(payload) is bytes else payload
     folded, version = [parents], change.versions.start
     for step in steps:
         if step[0] == INSERT:

@@ -1,24 +1,18 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import groupby, product
-from typing import Final, NamedTuple
+from itertools import count, groupby, product, takewhile
+from typing import NamedTuple
 
 from ramet.crdt.page.align import align, common_ends, gaps, longest_rising, unique_pairs
-from ramet.crdt.page.shape import BLANK, FENCE, FIELD, PUNCTUATION, depth_of, is_wordless, shape_of
+from ramet.crdt.page.alike import Unpaired, rank_alike
+from ramet.crdt.page.shape import FENCE, FIELD, PUNCTUATION, is_wordless, shape_of
+from ramet.crdt.page.slide import NEW, Side, slide
 from ramet.crdt.page.text import body_of, has_writing, indent_of
 from ramet.crdt.page.values import field_of, header_size
-from ramet.crdt.page.words import gist_of, likeness
-
-NEW: Final = -1
+from ramet.crdt.page.words import gist_of
 
 _CONTEXT = 50
-_ALL_PAIRS = 100
-_RARE = 3
-_MAX_CANDIDATES = 4
-_LIKE_IN_PLACE = 0.5
-_LIKE_ELSEWHERE = 0.72
 
 
 class Match(NamedTuple):
@@ -43,7 +37,7 @@ class _Matcher:
         if min(len(old), len(new)) - head - tail > 1:
             # Blocks often end alike, and the last one's ending must be free to travel with it.
             limit = max(tail - _CONTEXT, 0)
-            while tail > limit and (indent_of(old[-tail]) or old[-tail].startswith((b"```", b"~~~"))):
+            while tail > limit and (not old[-tail] or old[-tail].startswith((b" ", b"\t", b"```", b"~~~"))):
                 tail -= 1
         self.head, self.tail = head, tail
         self.olds, self.news = range(head, len(old) - tail), range(head, len(new) - tail)
@@ -61,9 +55,9 @@ class _Matcher:
             self._pair_equal(lambda row: True)
             self._pair_replacements()
             moved = self._moved()
-        self._slide(self.new, self.source, self.old, self.target, self.news)
-        self._slide(self.old, self.target, self.new, self.source, self.olds)
-        return Match(self.source, moved, self.head, self.tail)
+        old, new = Side(self.old, self.target), Side(self.new, self.source)
+        margin = slide(new, old, self.news) + slide(old, new, self.olds)
+        return Match(self.source, moved, max(self.head - margin, 0), max(self.tail - margin, 0))
 
     def _pair(self, i: int, j: int) -> None:
         self.target[i], self.source[j] = j, i
@@ -73,6 +67,8 @@ class _Matcher:
 
     def _moved(self) -> set[int]:
         pairs = self._pairs()
+        if len(pairs) < 2:
+            return set()
         return {j for _, j in pairs}.difference(j for _, j in longest_rising(pairs))
 
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
@@ -80,9 +76,21 @@ class _Matcher:
         if NEW not in self.target[self.olds.start : self.olds.stop]:
             return
         for left, right in gaps(longest_rising(self._pairs()), self.olds, self.news):
-            olds, news = (
-                [i for i in left if self.target[i] == NEW],
-                [j for j in right if self.source[j] == NEW],
+            olds = [i for i in left if self.target[i] == NEW]
+            news = [j for j in right if self.source[j] == NEW]
+            if olds and news:
+                yield olds, news
+
+    def _beside_moves(self, step: int) -> Iterator[tuple[list[int], list[int]]]:
+        """The unpaired rows just below a moved row, or just above it, where both sides have some."""
+        for j in sorted(self._moved()):
+            olds = list(
+                takewhile(
+                    lambda i: i in self.olds and self.target[i] == NEW, count(self.source[j] + step, step)
+                )
+            )
+            news = list(
+                takewhile(lambda at: at in self.news and self.source[at] == NEW, count(j + step, step))
             )
             if olds and news:
                 yield olds, news
@@ -121,56 +129,23 @@ class _Matcher:
         field = field_of(body_of((self.old, self.new)[side][index]), index < self.headers[side])
         return field.key if field else None
 
-    def _pair_alike(self) -> None:
-        olds = {
-            i: gist_of(body_of(self.old[i]))
-            for i in self.olds
-            if self.target[i] == NEW and has_writing(self.old[i])
-        }
-        news = (
-            {
-                j: gist_of(body_of(self.new[j]))
-                for j in self.news
-                if self.source[j] == NEW and has_writing(self.new[j])
-            }
-            if olds
-            else {}
+    def _unpaired(self, side: int) -> dict[int, Unpaired]:
+        rows, partners, window = (
+            (self.new, self.source, self.news) if side else (self.old, self.target, self.olds)
         )
-        if not news:
+        return {
+            at: Unpaired(gist_of(body_of(rows[at])), self._key(side, at), at < self.headers[side])
+            for at in window
+            if partners[at] == NEW and has_writing(rows[at])
+        }
+
+    def _pair_alike(self) -> None:
+        if not (olds := self._unpaired(0)) or not (news := self._unpaired(1)):
             return
-        gap_of_old, gap_of_new = {}, {}
-        candidates: set[tuple[int, int]] = set()
-        for number, (left, right) in enumerate(self._open_gaps()):
-            left, right = [i for i in left if i in olds], [j for j in right if j in news]
-            gap_of_old.update(dict.fromkeys(left, number))
-            gap_of_new.update(dict.fromkeys(right, number))
-            small = len(left) * len(right) <= _ALL_PAIRS
-            candidates.update(product(left, right) if small else zip(left, right, strict=False))
-        if len(candidates) < len(olds) * len(news):
-            holders = defaultdict(list)
-            for i, gist in olds.items():
-                for word in gist.words:
-                    holders[word].append(i)
-            for j, gist in news.items():
-                votes: dict[int, int] = defaultdict(int)
-                for word in gist.words:
-                    if len(holders.get(word, ())) <= _RARE:
-                        for i in holders.get(word, ()):
-                            votes[i] += 1
-                candidates.update(
-                    (i, j) for i in sorted(votes, key=lambda i: (-votes[i], i))[:_MAX_CANDIDATES]
-                )
-        scored = []
-        for i, j in candidates:
-            in_place = gap_of_old.get(i, -1) == gap_of_new.get(j)
-            keys = self._key(0, i), self._key(1, j)
-            score = likeness(olds[i], news[j])
-            if keys[0] and keys[1]:
-                score = (keys[0] == keys[1] and (in_place or j < self.headers[1])) * (1 + score)
-            if score >= (_LIKE_IN_PLACE if in_place else _LIKE_ELSEWHERE):
-                scored.append((-score - 0.1 * in_place, i, j))
         chosen = []
-        for _, i, j in sorted(scored):
+        for i, j in rank_alike(
+            olds, news, [*self._open_gaps(), *self._beside_moves(1), *self._beside_moves(-1)]
+        ):
             if self.target[i] == NEW and self.source[j] == NEW:
                 self._pair(i, j)
                 chosen.append((i, j))
@@ -188,56 +163,23 @@ class _Matcher:
 
     def _pair_replacements(self) -> None:
         """A line whose place one other line took was rewritten, even if that one brought children."""
-        for olds, news in list(self._open_gaps()):
-            olds, news = (
-                [i for i in olds if has_writing(self.old[i])],
-                [j for j in news if has_writing(self.new[j])],
-            )
+        within_moves = [
+            (olds, news)
+            for olds, news in self._beside_moves(1)
+            if self.target[olds[-1] + 1 : olds[-1] + 2] == [news[-1] + 1]
+        ]
+        for olds, news in [*within_moves, *self._open_gaps()]:
+            olds = [i for i in olds if self.target[i] == NEW and has_writing(self.old[i])]
+            news = [j for j in news if self.source[j] == NEW and has_writing(self.new[j])]
             if len(olds) != 1 or not news or self._key(0, olds[0]) != self._key(1, news[0]):
                 continue
-            indent = indent_of(self.new[news[0]])
-            if indent == indent_of(self.old[olds[0]]) and all(
-                len(indent_of(self.new[j])) > len(indent) for j in news[1:]
-            ):
+            first, *rest = (len(indent_of(self.new[j])) for j in news)
+            if all(width > first for width in rest) and self._same_level(olds[0], news[0]):
                 self._pair(olds[0], news[0])
 
-    def _slide(
-        self, rows: list[bytes], partner: list[int], others: list[bytes], back: list[int], window: range
-    ) -> None:
-        """Where repeated lines let an added or removed run lie in several places, choose a whole block."""
-        runs = [list(run) for lone, run in groupby(window, lambda at: partner[at] == NEW) if lone]
-        for start, stop in [(run[0], run[-1] + 1) for run in runs]:
-            before = partner[start - 1] if start else -1
-            if (partner[stop] if stop < len(rows) else len(others)) != before + 1 or (
-                start and before == NEW
-            ):
-                continue
-            if partner[start:stop].count(NEW) < stop - start:
-                continue
-            up = down = 0
-            while up < min(_CONTEXT, start, before + 1) and partner[start - up - 1] == before - up:
-                if not rows[stop - up - 1] == rows[start - up - 1] == others[before - up]:
-                    break
-                up += 1
-            while down < min(_CONTEXT, len(rows) - stop) and partner[stop + down] == before + down + 1:
-                if not rows[start + down] == rows[stop + down] == others[before + down + 1]:
-                    break
-                down += 1
-            if up or down:
-                shift = min(
-                    range(down, -up - 1, -1),
-                    key=lambda by: _awkwardness(rows[start + by], rows[stop + by - 1]),
-                )
-                for by in range(-up, down):
-                    at = start + by if by < shift else stop + by
-                    partner[at], back[before + 1 + by] = before + 1 + by, at
-                partner[start + shift : stop + shift] = [NEW] * (stop - start)
-                self.head, self.tail = (
-                    max(min(self.head, start - up, before + 1 - up), 0),
-                    max(min(self.tail, len(rows) - stop - down), 0),
-                )
-
-
-def _awkwardness(first: bytes, last: bytes) -> tuple[bool, int, bool, bool]:
-    shape = shape_of(body_of(first))
-    return shape.kind == BLANK, depth_of(indent_of(first), shape), bool(last.strip()), shape.kind != FENCE
+    def _same_level(self, i: int, j: int) -> bool:
+        """Indented as before, or else as much more as the row above."""
+        growth = len(indent_of(self.new[j])) - len(indent_of(self.old[i]))
+        if not growth or not i or self.target[i - 1] != j - 1:
+            return not growth
+        return growth == len(indent_of(self.new[j - 1])) - len(indent_of(self.old[i - 1]))

@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 from ramet.crdt.clock import Dot
 from ramet.crdt.page.lines import GONE_MARK, Lines
-from ramet.crdt.page.match import NEW, Match, match
-from ramet.crdt.page.payload import DELETE, INSERT, RIVAL, STYLE, Payload, Step, parse, tag_of
+from ramet.crdt.page.match import Match, match
+from ramet.crdt.page.payload import DELETE, INSERT, RIVAL, STYLE, Payload, Step, parse, tag_of, whole_text
 from ramet.crdt.page.replay import replay
 from ramet.crdt.page.script import Script
 from ramet.crdt.page.shape import digest_of
+from ramet.crdt.page.slide import NEW
 from ramet.crdt.page.text import Style, body_of, has_writing, indent_of, join, only_removes, split
 from ramet.crdt.page.view import Conflict, View
 from ramet.crdt.reorder import Reordering
@@ -75,7 +76,7 @@ class Page(Reordering[PageOp, int]):
             if new == self.view.rows and style == self.style:
                 return None
             if not any(map(has_writing, old)) and has_writing(data):
-                return self.op([*self._style_steps(style), *self._rewrite(new, True)])
+                return self.op(self._delete_all() + whole_text(new, style))
             if additive:
                 return self.op(self._additions(new))
             if not (new and new[-1] and old and old[-1]) and join(self.view.rows, self.style) == data:
@@ -93,7 +94,9 @@ class Page(Reordering[PageOp, int]):
         # What a merge shows can depend on lines nearby, which the save may have changed.
         if view.has_merges and self.complete and self._rows_after(steps) != new:
             steps = Script(self.lines, view, new, found, revived or {}, pin=True).steps()
-        return steps if len(steps) <= _MAX_STEPS else self._rewrite(new, False)
+        return (
+            steps if len(steps) <= _MAX_STEPS else [*self._delete_all(), [INSERT, [], b"\n".join(new), False]]
+        )
 
     def _rows_after(self, steps: list[Step]) -> list[bytes]:
         view, trial = self.view, (b"", self.op(steps))
@@ -106,10 +109,10 @@ class Page(Reordering[PageOp, int]):
     def _style_steps(self, style: Style) -> list[Step]:
         return [[STYLE, index, value] for index, value in enumerate(style) if value != self.style[index]]
 
-    def _rewrite(self, new: list[bytes], first: bool) -> list[Step]:
+    def _delete_all(self) -> list[Step]:
         lines = self.lines
         dead = lines.refs(head for line in lines.order.holding(lines.rows) for head in lines.heads(line))
-        return [*([[DELETE, dead]] if dead else []), *([[INSERT, [], b"\n".join(new), first]] if new else [])]
+        return [[DELETE, dead]] if dead else []
 
     def _additions(self, new: list[bytes]) -> list[Step]:
         """New lines are inserted. A line worded otherwise becomes a rival, which replaces nothing."""

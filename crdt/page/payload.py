@@ -16,7 +16,7 @@ Refs: TypeAlias = list[Any]
 INSERT: Final = 0  # anchor, lines, is first text, [index, *gone]...
 EDIT: Final = 1  # versions replaced, body or gone, hunks against each of them
 DELETE: Final = 2  # versions
-MOVE: Final = 3  # lines, anchor, reach
+MOVE: Final = 3  # lines, anchor, reach, depth afterwards
 INDENT: Final = 4  # lines, parent, indentation beyond the parent's, reach
 STYLE: Final = 5  # index in Style, value
 RIVAL: Final = 6  # line, body or gone
@@ -51,14 +51,14 @@ def sole_text(payload: Payload) -> bytes | None:
     return payload if type(payload) is bytes else None
 
 
-def spelled_out(data: bytes) -> Payload:
-    """A first text as the steps that it stands for."""
-    lines, style = split(data)
-    return [[], *_style_steps(style), *([[INSERT, [], b"\n".join(lines), True]] if lines else [])]
-
-
-def _style_steps(style: Style) -> list[Step]:
-    return [[STYLE, index, True] for index, value in enumerate(style) if value]
+def whole_text(lines: list[bytes], style: Style) -> list[Step]:
+    """The steps of a first text."""
+    if not lines:
+        return [[STYLE, Style._fields.index("bom"), True]] if style.bom else []
+    return [
+        [INSERT, [], b"\n".join(lines), True],
+        *([STYLE, index, value] for index, value in enumerate(style)),
+    ]
 
 
 def pack_gone(gone: Gone) -> list[Any]:
@@ -67,16 +67,13 @@ def pack_gone(gone: Gone) -> list[Any]:
 
 def parse(payload: Payload) -> Parsed | None:
     """None if the payload is malformed."""
-    parsed = Parsed([], [], [], [])
     if type(payload) is bytes:
         lines, style = split(payload)
-        steps = _style_steps(style)
-        refs: list[tuple[Refs, ...]] = [()] * len(steps)
+        steps = whole_text(lines[:1], style)
         if lines:
-            steps.append([INSERT, [], len(lines), True])
-            refs.append(([],))
-        parsed.texts.extend(lines)
-        return Parsed([], steps, parsed.texts, refs)
+            steps[0][2] = len(lines)
+        return Parsed([], steps, [*lines], [([],) if step[0] == INSERT else () for step in steps])
+    parsed = Parsed([], [], [], [])
     try:
         _require(type(payload) is list and type(payload[0]) is list)
         for tag in payload[0]:
@@ -120,8 +117,8 @@ def _parse_step(step: Any, texts: list[bytes | Gone]) -> tuple[Step, tuple[Refs,
         _, versions = step
         return step, (versions,)
     if kind == MOVE:
-        _, moved, anchor, reach = step
-        _require(bool(moved) and _is_anchor(anchor) and _is_reach(reach))
+        _, moved, anchor, reach, depth = step
+        _require(bool(moved) and _is_anchor(anchor) and _is_reach(reach) and _are_counts([depth]))
         return step, (moved, anchor)
     if kind == INDENT:
         _, shifted, parent, indent, reach = step

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from ramet.crdt.page.align import common_ends
 from ramet.crdt.page.history import Change
-from ramet.crdt.page.lines import Lines, unseen
+from ramet.crdt.page.lines import Lines
 from ramet.crdt.page.shape import BLANK, BULLET, FIELD, HEADING, depth_of, fenced_blocks, front_matter_size
 from ramet.crdt.rga import HEAD
 
@@ -22,31 +23,22 @@ def mover(lines: Lines, change: Change, line: int) -> Change | None:
     return trace.change if trace and not change.saw(trace.change) else None
 
 
+def stood(lines: Lines, change: Change, line: int, together: Change | None) -> bool:
+    """Whether the author of `change` saw the line, and nobody but `together` has moved it since."""
+    return lines.showed(change, line) and mover(lines, change, line) in (None, together)
+
+
 def strangers(lines: Lines, change: Change, anchor: int, slots: Iterable[int]) -> Iterator[int]:
     """The leading `slots`, up to a line that the author of `change` had next to `anchor`."""
     together = mover(lines, change, anchor)
     hidden = 0
     for slot in slots:
-        if lines.showed(change, slot) and mover(lines, change, slot) in (None, together):
+        if stood(lines, change, slot, together):
             return
         hidden = hidden + 1 if lines.rows[slot] is None else 0
         if hidden > _MAX_HIDDEN:
             return
         yield slot
-
-
-def opening_depth(lines: Lines, run: Sequence[int]) -> int:
-    """How deep a run starts. After a blank line, only indentation ties it to the line before."""
-    first = next((line for line in run if lines.newest_shape(line).kind != BLANK), run[0])
-    return lines.depth(first) if lines.indent(first) else min(lines.depth(first), lines.depth(run[0]))
-
-
-def follow(lines: Lines, change: Change, anchor: int, run: Sequence[int]) -> int:
-    """`anchor`, or the place that it was moved from, if `run` is no part of what was moved."""
-    for trace in unseen(change, lines.moved.get(anchor)):
-        if opening_depth(lines, run) <= trace.reach:
-            return trace.marker
-    return anchor
 
 
 def rivals(
@@ -76,24 +68,25 @@ def _is_marker(lines: Lines, slot: int) -> bool:
 
 
 def arrange(
-    lines: Lines, change: Change, anchor: int, run: Sequence[int], unbounded: bool
+    lines: Lines, change: Change, anchor: int, run: Sequence[int], unbounded: bool, sinking: int = 0
 ) -> list[tuple[int, int, int]]:
     """Parts of `run`, as start, stop and the slot to put them after.
 
     Each side's lines must stay under their own heading and parent. Beyond that, runs stay whole, and the
-    older comes first.
+    older comes first. `sinking` is how much deeper the run is about to be indented.
     """
     found, complete = rivals(lines, change, anchor, run, unbounded)
     moving = set(run)
     others = [slot for slot in found if lines.rows[slot] is not None and slot not in moving]
     if not others or not complete or _replaces(lines, change, anchor, others[0]):
         return [(0, len(run), anchor)]
-    own, theirs = _levels(lines, run, anchor == HEAD), _levels(lines, others, anchor == HEAD)
+    own = [level + sinking for level in _levels(lines, run, anchor == HEAD)]
+    theirs = _levels(lines, others, anchor == HEAD)
     starts = [0]
     for index, level in enumerate(own):
         if level < own[starts[-1]]:
             starts.append(index)
-    if len(starts) == 1 and (min(theirs) < own[0] or _clings(lines, run[0]) > _clings(lines, others[0])):
+    if len(starts) == 1 and (min(theirs) < own[0] or _goes_first(lines, run, others)):
         passed = next((index for index, level in enumerate(theirs) if level <= own[0]), len(theirs))
         return [(0, len(run), others[passed - 1] if passed else anchor)]
     parts, passed = [], 0
@@ -114,8 +107,17 @@ def _replaces(lines: Lines, change: Change, anchor: int, other: int) -> bool:
     )
 
 
-def _clings(lines: Lines, line: int) -> int:
-    return {BLANK: 0, BULLET: 2}.get(lines.newest_shape(line).kind, 1)
+def _goes_first(lines: Lines, run: Sequence[int], others: list[int]) -> bool:
+    """A run that begins like the lines after it belongs next to those. A bullet belongs to the list above."""
+    later = (slot for slot in lines.order.after(others[-1]) if lines.rows[slot] is not None)
+    below = [lines.newest_shape(slot) for slot in islice(later, _NEARBY)]
+
+    def urge(slots: Sequence[int]) -> tuple[int, int]:
+        shapes = [lines.newest_shape(slot) for slot in slots[:_NEARBY]]
+        echo = common_ends(shapes, below)[0]
+        return -echo, {BLANK: 0, BULLET: 2}.get(shapes[0].kind, 1)
+
+    return urge(run) > urge(others)
 
 
 def _levels(lines: Lines, run: Sequence[int], at_top: bool) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ramet.crdt.page.lines import Lines
-from ramet.crdt.page.match import NEW, Match
+from ramet.crdt.page.match import Match
 from ramet.crdt.page.payload import (
     DELETE,
     EDIT,
@@ -19,7 +19,8 @@ from ramet.crdt.page.payload import (
     Refs,
     Step,
 )
-from ramet.crdt.page.shape import BLANK_DEPTH, TEXT_DEPTH
+from ramet.crdt.page.shape import BLANK_DEPTH, TEXT_DEPTH, depth_of, shape_of
+from ramet.crdt.page.slide import NEW
 from ramet.crdt.page.text import body_of, indent_of
 from ramet.crdt.page.values import header_size
 from ramet.crdt.page.view import Knot, View
@@ -84,7 +85,8 @@ class Script:
             elif self._source[run.start] not in self._stand_ins:
                 if run.start in self._moved:
                     moved = lines.refs(map(self._slot, run))
-                    self._steps.append([MOVE, moved, self._ref(run.start - 1), self._move_reach(run)])
+                    depth = depth_of(indent_of(self._new[run.start]), shape_of(body_of(self._new[run.start])))
+                    self._steps.append([MOVE, moved, self._ref(run.start - 1), self._move_reach(run), depth])
                 self._indent(run)
         return self._steps
 
@@ -222,11 +224,10 @@ class Script:
         while j < run.stop:
             old_indent, indent = lines.indent(self._slots[j]), indent_of(new[j])
             stop = j + 1
-            if old_indent != indent or (j in self._moved and indent and not _is_blank(new[j])):
-                while (
-                    not _is_blank(new[j]) and stop < run.stop and self._goes_along(stop, old_indent, indent)
-                ):
-                    stop += 1
+            carries = (old_indent != indent or j in self._moved) and not _is_blank(new[j])
+            while carries and stop < run.stop and self._goes_along(stop, old_indent, indent):
+                stop += 1
+            if old_indent != indent or (carries and indent):
                 parent = self._parent(j)
                 beyond = indent if parent is None else indent[len(indent_of(new[parent])) :]
                 shifted = lines.refs(map(self._slot, range(j, stop)))

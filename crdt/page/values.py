@@ -12,6 +12,8 @@ _YAML_KEY = re.compile(
     rb"""((?:"[^"]*"|'[^']*'|(?!- |#)[^\s"'](?:[^:]|:(?=[^\s\xfd\xfe]))*):)(?:[ \t]+|$|(?=[\xfd\xfe]))"""
 )
 _ITEM = re.compile(rb"""(?:"[^"]*"|'[^']*'|\[\[.*?\]\]|[^,\s])(?:"[^"]*"|\[\[.*?\]\]|[^,])*""")
+_SPACED_ITEM = re.compile(rb"\S+")
+_SPACED = re.compile(rb"(?:- )?tags?:(?!:)[^,\[\"']*|.*::#[^\s,\[]+(?: +#[^\s,\[]+)*", re.I)
 _LIST_KEYS = frozenset(b"tag tags alias aliases cssclass cssclasses categories keywords".split())
 _MAX_LIST_SIZE = 10_000
 
@@ -28,6 +30,11 @@ class Field(NamedTuple):
         return self.value.startswith(b"[") and self.value.endswith(b"]") and not self.key.endswith(b"::")
 
     @property
+    def spaced(self) -> bool:
+        """Tags with only spaces between them."""
+        return b" " in self.value and bool(_SPACED.fullmatch(self.key + self.value))
+
+    @property
     def is_list(self) -> bool:
         if len(self.value) > _MAX_LIST_SIZE:
             return False
@@ -41,7 +48,7 @@ class Field(NamedTuple):
     def items(self) -> list[tuple[bytes, int]]:
         """Each with its offset in the line."""
         edge = int(self.bracketed and not self.value.startswith(b"[["))
-        found = _ITEM.finditer(self.value, edge, len(self.value) - edge)
+        found = (_SPACED_ITEM if self.spaced else _ITEM).finditer(self.value, edge, len(self.value) - edge)
         return [(item[0].rstrip(SPACE), self.offset + item.start()) for item in found]
 
 
@@ -68,7 +75,10 @@ def inline_list(fields: Sequence[Field], items: Sequence[bytes]) -> bytes:
     unique: dict[bytes, bytes] = {}
     for item in items:
         unique.setdefault(bare(item), item)
-    value = b", ".join(unique.values())
+    spaced = any(field.spaced for field in fields) and not any(
+        b"," in field.value or field.bracketed for field in fields
+    )
+    value = (b" " if spaced else b", ").join(unique.values())
     if not key.endswith(b"::") and (
         any(field.bracketed for field in fields) or _needs_brackets(fields, len(unique))
     ):
