@@ -97,4 +97,4 @@ class SpaceTasks:
     async def _serve_remotes(self) -> None:
         from ramet.daemon.remotes.serve import serve_remotes
 
-        await serve_remotes(self._daemon, self._space)
+        await serve_remotes(self._space)

@@ -16,7 +16,7 @@ Method = Callable[..., Awaitable[Any]]
 Emit = Callable[[Any], Awaitable[None]]
 """Sends the caller one event. It waits while that client is not reading, so hold no lock across it."""
 
-# A key is a whole name, or what comes before the first dot: "photos" covers "photos.ls".
+# A key is a whole name, or what comes before the first dot: "photos" covers "photos.list".
 MODULES = {
     "status": "methods.spaces",
     "subscribe": "methods.spaces",

@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ramet.crdt.state import Mint
 from ramet.crdt.vector import Vector
@@ -29,6 +29,9 @@ from ramet.storage.errors import DamagedError
 from ramet.storage.keys import Identity, tag_of
 from ramet.storage.private import PrivateFiles
 from ramet.storage.replica import Replica
+
+if TYPE_CHECKING:
+    from ramet.daemon.remotes.serve import Remotes
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +75,7 @@ class Space:
         self.problems: dict[str, str] = {}
         self.repairs: deque[str] = deque(maxlen=10)
         self.extra_status: dict[str, Callable[[], Any]] = {}
+        self.remotes: Remotes | None = None
         self.private = PrivateFiles(disk, identity)
         self.record = SpaceRecord(*self.private.read(RECORD_FILE))
         self.name, self.settings, self.joining = self.record.name, self.record.settings, self.record.newcomer

@@ -19,6 +19,7 @@ from ramet.protocol.membership.statement import (
     Removal,
     Seat,
     Statement,
+    founding_in,
     id_of,
     parse,
     sign,
@@ -144,6 +145,16 @@ class Member:
                 "run `ramet device readmit` on a member, or `ramet leave` here"
             )
         return seat
+
+
+def admit_by_phrase(statements: list[bytes], phrase: Identity, card: Card) -> list[bytes]:
+    """`statements`, and those by which the phrase admits `card` and gives it the keys."""
+    member = Member(phrase, [founding_in(statements)])
+    member.receive(statements, {})
+    if phrase.public_key not in member.roster.members:
+        raise RametError(f"this is not a current phrase of {member.founding.name!r}; try another phrase")
+    member.admit(card)
+    return member.log
 
 
 def _part_of(vector: Mapping[Writer, int], key: bytes) -> Vector:

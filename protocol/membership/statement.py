@@ -112,13 +112,18 @@ def parse(raw: bytes, *, trusted: bool = False) -> Statement:
     return Statement(statement_id, raw, space_id, author, body)
 
 
+def founding_in(statements: Iterable[bytes]) -> Statement:
+    for statement in map(parse, statements):
+        if isinstance(statement.body, Founding):
+            return statement
+    raise DamagedError("the statement that founded the space is missing; pair with a member again")
+
+
 def describe_space(statements: Iterable[bytes]) -> tuple[bytes, str, str]:
     """The id, name and kind of the space that these statements are about."""
-    for raw in statements:
-        statement = parse(raw)
-        if isinstance(statement.body, Founding):
-            return statement.id, statement.body.name, statement.body.kind
-    raise DamagedError("the statement that founded the space is missing; pair with a member again")
+    founding = founding_in(statements)
+    assert isinstance(founding.body, Founding)
+    return founding.id, founding.body.name, founding.body.kind
 
 
 def _body(fields: list[Any], trusted: bool) -> Body:

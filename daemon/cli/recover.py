@@ -1,0 +1,43 @@
+"""Rebuild a space from a remote, reading its recovery phrase from standard input.
+
+Starts the daemon if none runs. This device becomes a member, and keeps syncing with the remote. DIR is
+for notes. Examples:
+  ramet recover /media/usb/notes ~/notes
+  ramet recover s3://bucket/photos < phrase.txt
+"""
+
+import argparse
+
+from ramet.daemon.cli.connect import running_client
+from ramet.daemon.cli.frame import Output, Parser, absolute
+from ramet.daemon.cli.join import follow_first_sync
+from ramet.daemon.cli.phrase import read_phrase
+from ramet.daemon.cli.progress import ProgressBar
+from ramet.daemon.cli.remote import add_location, location_in
+from ramet.daemon.cli.terminal import count
+from ramet.storage.phrase import identity_of
+
+
+def configure(parser: Parser) -> None:
+    add_location(parser)
+    parser.add_argument("dir", metavar="DIR", nargs="?", type=absolute)
+
+
+def run(args: argparse.Namespace) -> Output:
+    location, phrase = location_in(args), read_phrase()
+    identity_of(phrase)  # A typing mistake should not start a daemon.
+    client, options = running_client(), {"path": args.dir} if args.dir else {}
+    with ProgressBar() as bar:
+        result = client.call("recover", on_event=bar.show, phrase=phrase, options=options, **location)
+    space = follow_first_sync(client, result["space"])
+    problems = space["problems"]
+    if result["missing_blobs"]:
+        missing = count(result["missing_blobs"], "attachment or photo", "attachments or photos")
+        problems.append(f"{missing} did not come from the remote; another device or remote may have a copy")
+    where = f" in {space['path']}" if "path" in space else ""
+    lines = [
+        f"Recovered {space['name']}{where}. {space.get('summary', '')}".rstrip(),
+        *(f"problem: {problem}" for problem in problems),
+        "Remove the devices that are lost: `ramet device list`, then `ramet device remove`.",
+    ]
+    return Output({**result, "problems": problems}, lines)

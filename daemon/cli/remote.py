@@ -1,0 +1,124 @@
+"""Keep an encrypted copy of a space in a directory or an S3 bucket, and sync through it.
+
+The daemon syncs remotes by itself. Add the same URL on each device that should use it. Examples:
+  ramet remote add notes usb /media/usb/notes
+  ramet remote add notes cloud s3://bucket/notes --endpoint https://s3.example.com
+  ramet remote sync notes && umount /media/usb
+  ramet remote verify notes --repair
+"""
+
+import argparse
+import os
+import time
+from typing import Any
+
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.phrase import show_phrase
+from ramet.daemon.cli.progress import ProgressBar
+from ramet.daemon.cli.terminal import count, table, tell
+from ramet.daemon.client import Client
+from ramet.storage.remotes.location import access_from, is_bucket, normal_url
+
+
+def configure(parser: Parser) -> None:
+    adding = parser.action("add", add)
+    adding.add_space()
+    adding.add_argument("name", metavar="NAME")
+    add_location(adding)
+    parser.action("list", list_remotes).add_space()
+    removing = parser.action("remove", remove)
+    removing.add_space()
+    removing.add_argument("name", metavar="NAME")
+    syncing, verifying = parser.action("sync", sync), parser.action("verify", verify)
+    for action in (syncing, verifying):
+        action.add_space()
+        action.add_argument("name", metavar="NAME", nargs="?", help="one remote, instead of all")
+    verifying.add_argument("--repair", action="store_true", help="replace what is damaged or missing")
+
+
+def add_location(parser: Parser) -> None:
+    parser.add_argument("url", metavar="URL", help="a directory, or s3://bucket/prefix")
+    parser.add_argument("--endpoint", metavar="URL", help="of an S3 service; by default $AWS_ENDPOINT_URL")
+    parser.add_argument("--region", help="by default $AWS_REGION, or else us-east-1")
+    parser.add_argument(
+        "--credentials", metavar="FILE", help="a 0600 file in AWS's format, instead of $AWS_ACCESS_KEY_ID"
+    )
+
+
+def location_in(args: argparse.Namespace) -> dict[str, Any]:
+    """The daemon has another working directory, and may have other variables."""
+    url = normal_url(args.url)
+    access = access_from(os.environ, endpoint=args.endpoint, region=args.region, file=args.credentials)
+    return {"url": url, "access": access if is_bucket(url) else None}
+
+
+def add(args: argparse.Namespace) -> Output:
+    """Prove that a place can be written and read, and start syncing with it.
+
+    Makes a recovery phrase if the space has none. Adding a remote again renews its credentials.
+    """
+    result = Client().call("remote.add", space=args.space, name=args.name, **location_in(args))
+    lines = [f"Added {result['name']}. The daemon is syncing it; `ramet remote sync` waits for that."]
+    if result["phrase"]:
+        lines += ["", *show_phrase(result["space"], result["phrase"])]
+    return Output(result, lines)
+
+
+def list_remotes(args: argparse.Namespace) -> Output:
+    """Show each remote, and how far behind it is."""
+    result = Client().call("remote.list", space=args.space)
+    lines = list(table((each["name"], each["url"], remote_state(each)) for each in result["remotes"]))
+    lines += [f"problem: {problem}" for each in result["remotes"] for problem in each["problems"]]
+    return Output(result, lines or [f"{result['space']} has no remote; add one with `ramet remote add`."])
+
+
+def remove(args: argparse.Namespace) -> Output:
+    """Stop syncing with a remote. Nothing on it is deleted."""
+    result = Client().call("remote.remove", space=args.space, name=args.name)
+    return Output(result, [f"Removed {result['name']}. Its files are still in {result['url']}."])
+
+
+def sync(args: argparse.Namespace) -> Output:
+    """Fetch, then push, and return when both are durable."""
+    with ProgressBar() as bar:
+        result = Client().call("remote.sync", on_event=bar.show, space=args.space, name=args.name)
+    return _with_problems(result, [_moved(each) for each in result["remotes"] if not each["error"]])
+
+
+def verify(args: argparse.Namespace) -> Output:
+    """Read every object, and report what is damaged, missing or rolled back."""
+    with ProgressBar() as bar:
+        result = Client().call(
+            "remote.verify", on_event=bar.show, space=args.space, name=args.name, repair=args.repair
+        )
+    lines = [f"repaired: {each}" for each in result["repaired"]]
+    if result["problems"]:
+        lines.append(
+            "Run it on a device that has the rest, too." if args.repair else "Add --repair to put this right."
+        )
+    return _with_problems(
+        result, lines if result["problems"] else [*lines, "Everything is there, and whole."]
+    )
+
+
+def remote_state(remote: dict[str, Any]) -> str:
+    behind = " and ".join(count(n, noun[:-1]) for noun, n in remote["behind"].items() if n)
+    state = f"behind by {behind}" if behind else "up to date"
+    if remote["synced_at"] is None:
+        return f"{state}, first sync under way" if remote["syncing"] and behind else "not synced yet"
+    return f"{state}, synced {time.strftime('%Y-%m-%d %H:%M', time.localtime(remote['synced_at']))}"
+
+
+def _moved(remote: dict[str, Any]) -> str:
+    def amounts(verb: str) -> str:
+        return (
+            f"{verb} {count(remote[f'frames_{verb}'], 'frame')} and {count(remote[f'blobs_{verb}'], 'blob')}"
+        )
+
+    return f"{remote['name']}: {amounts('fetched')}, {amounts('pushed')}; {remote_state(remote)}"
+
+
+def _with_problems(result: dict[str, Any], lines: list[str]) -> Output:
+    for problem in result["problems"]:
+        tell(f"problem: {problem}")
+    return Output(result, lines, code=int(bool(result["problems"])))

@@ -1,0 +1,108 @@
+"""Reading blobs: to keep them, or only to prove that they are whole."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from operator import attrgetter
+
+from ramet.daemon.engine.space import Space
+from ramet.daemon.remotes.batches import batches
+from ramet.daemon.remotes.inventory import Inventory
+from ramet.daemon.remotes.store import Reading, Store
+from ramet.daemon.remotes.upload import BATCH_BYTES, BATCH_OBJECTS
+from ramet.storage.blobs import BlobRef, BlobSink
+from ramet.storage.errors import DamagedError
+from ramet.storage.remotes.blob_parts import Part, parts_of
+
+
+class _Transfer:
+    """One blob. With no sink, its chunks are checked and dropped."""
+
+    def __init__(self, ref: BlobRef, stem: bytes, sink: BlobSink | None) -> None:
+        self.parts = parts_of(ref, stem)
+        self.finished = False
+        self.missing = False
+        self.fault: str | None = None
+        self._sink = sink
+        self._manifest = b""
+        self._next_chunk = 0
+
+    def needs(self, part: Part) -> bool:
+        ended = self.finished or self.missing or self.fault is not None
+        return not ended and (part.number == 0 or part.chunks.stop > self._next_chunk)
+
+    def take(self, part: Part, content: Reading) -> None:
+        if not self.needs(part):
+            return
+        try:
+            if not isinstance(content, bytes):
+                self.missing, self.fault = content is None, None if content is None else str(content)
+                return
+            self._manifest, chunks = part.unpack(content, self._manifest)
+        except DamagedError as error:
+            self.fault = str(error)
+            return
+        if self._sink is not None:
+            if part.number == 0:
+                self._next_chunk = self._sink.resume(self._manifest)
+            for chunk in chunks[max(0, self._next_chunk - part.chunks.start) :]:
+                self._sink.write(chunk)
+        self._next_chunk = max(self._next_chunk, part.chunks.stop)
+        if self._next_chunk == part.ref.chunk_count:
+            if self._sink is not None:
+                self._sink.finish()
+            self.finished = True
+
+
+class Download:
+    def __init__(self, space: Space, store: Store, inventory: Inventory) -> None:
+        self._space = space
+        self._store = store
+        self._inventory = inventory
+        self.taken = 0
+        self.checked = 0
+
+    async def fetch(self, refs: Iterable[BlobRef]) -> int:
+        """Bring in those that the remote holds, and return how many arrived."""
+        before, downloads = self.taken, self._space.downloads
+        for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+            sinks: dict[BlobRef, BlobSink] = {}
+            transfers: dict[BlobRef, _Transfer] = {}
+            try:
+                for ref in batch:
+                    if (stems := self._inventory.copies(ref)) and (sink := downloads.start(ref)) is not None:
+                        sinks[ref], transfers[ref] = sink, _Transfer(ref, stems[0], sink)
+                await self._run(transfers)
+            finally:
+                for ref, sink in sinks.items():
+                    sink.close()
+                    downloads.end(ref, transfers[ref].finished)
+                    self.taken += transfers[ref].finished
+            await self._store.pause()
+        return self.taken - before
+
+    async def check(self, refs: Iterable[BlobRef]) -> None:
+        """Read one copy of each whole. Any that is not whole leaves the inventory."""
+        for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+            self.checked += len(batch)
+            while batch := [ref for ref in batch if self._inventory.copies(ref)]:
+                transfers = {ref: _Transfer(ref, self._inventory.copies(ref)[0], None) for ref in batch}
+                await self._run(transfers)
+                batch = [ref for ref in batch if not transfers[ref].finished]
+            await self._store.pause()
+
+    async def _run(self, transfers: Mapping[BlobRef, _Transfer]) -> None:
+        parts = (part for transfer in transfers.values() for part in transfer.parts)
+        for batch in batches(parts, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+            if due := [part for part in batch if transfers[part.ref].needs(part)]:
+                contents = await self._store.read([part.name for part in due])
+                await self._store.threads.finish(partial(_take_all, transfers, due, contents))
+        for transfer in transfers.values():
+            if not transfer.finished:
+                self._inventory.discard([transfer.parts[0].stem])
+                if transfer.fault is not None:
+                    self._inventory.damaged[transfer.parts[0].stem] = transfer.fault
+
+
+def _take_all(transfers: Mapping[BlobRef, _Transfer], parts: list[Part], contents: list[Reading]) -> None:
+    for part, content in zip(parts, contents, strict=True):
+        transfers[part.ref].take(part, content)

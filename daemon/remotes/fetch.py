@@ -1,0 +1,117 @@
+"""Bringing a remote's frames into the log."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+
+from ramet.daemon.engine.space import Space
+from ramet.daemon.remotes.batches import batches
+from ramet.daemon.remotes.listing import Listing
+from ramet.daemon.remotes.store import Store
+from ramet.storage.errors import DamagedError
+from ramet.storage.frame import header_of
+from ramet.storage.remotes import op_files
+from ramet.storage.remotes.coverage import Coverage
+from ramet.storage.remotes.sealing import LockedError
+
+_READ_AHEAD = 4
+_STEP_BYTES, _STEP_FRAMES = 512 << 10, 256
+_MAX_WAITING_BYTES = 16 << 20
+
+
+async def read_op_files(
+    store: Store, listing: Listing, names: list[str]
+) -> AsyncIterator[tuple[str, list[bytes]]]:
+    """The frames of each file that opens. The listing learns what became of each."""
+    width = min(_READ_AHEAD, store.backend.parallelism)
+    for start in range(0, len(names), width):
+        batch = names[start : start + width]
+        for name, content in zip(batch, await store.read(batch), strict=True):
+            if isinstance(content, bytes):
+                try:
+                    file, frames = await store.threads.finish(partial(op_files.read, content))
+                except DamagedError as error:
+                    content = error
+                else:
+                    if name not in listing.files:
+                        listing.add(name, file)
+                    yield name, frames
+                    continue
+            listing.drop(name)
+            if isinstance(content, LockedError):
+                listing.locked.add(name)
+            elif content is not None:
+                listing.damaged[name] = str(content)
+
+
+class Fetch:
+    """A file counts as merged for as long as the log holds its frames, so nothing is marked too early.
+
+    For the same reason, a log that is damaged or restored from a backup fills up again by itself.
+    """
+
+    def __init__(self, space: Space, store: Store, listing: Listing) -> None:
+        self._space = space
+        self._store = store
+        self._listing = listing
+        self._waiting: list[bytes] = []
+        self._stuck: object = None
+        self.taken = 0
+
+    def lacking(self) -> Coverage:
+        """The remote's frames that count, and that the log does not have."""
+        space, coverage = self._space, self._listing.coverage
+        ranges = []
+        for writer, low, high in Coverage(space.replica.missing(coverage.tops())) & coverage:
+            if space.trust.signer(writer, high) is None:
+                high = space.trust.roster.vouched_frames.get(writer, 0)
+            if low <= high and space.trust.signer(writer, low) is not None:
+                ranges.append((writer, low, high))
+        return Coverage(ranges)
+
+    async def run(self, new_names: list[str]) -> None:
+        try:
+            await self._read(new_names)
+            while lacking := self.lacking():
+                # Frames that wait for one that no file has are not read again until something changes.
+                standing = (list(lacking), dict(self._space.replica.vector), self._space.trust.digest())
+                if standing == self._stuck:
+                    return
+                self._stuck, self._waiting = standing, []
+                await self._read(
+                    sorted(n for n, file in self._listing.files.items() if file.frames & lacking)
+                )
+            self._stuck = None
+        finally:
+            self._waiting = []
+
+    async def _read(self, names: list[str]) -> None:
+        async for name, frames in read_op_files(self._store, self._listing, names):
+            before = self.taken
+            try:
+                self._waiting += await self._offer(frames)
+            except DamagedError as error:
+                self._listing.drop(name)
+                self._listing.damaged[name] = str(error)
+            while self._waiting and self.taken > before:
+                before, waiting, self._waiting = self.taken, self._waiting, []
+                # If one is forged, the next round meets it in its own file and puts the blame there.
+                with contextlib.suppress(DamagedError):
+                    self._waiting = await self._offer(waiting)
+            if sum(map(len, self._waiting)) > _MAX_WAITING_BYTES:
+                self._waiting = []
+
+    async def _offer(self, frames: list[bytes]) -> list[bytes]:
+        """Returns those that must wait."""
+        waiting: list[bytes] = []
+        for step in batches(sorted(frames, key=op_files.order_of), len, _STEP_BYTES, _STEP_FRAMES):
+            if new := [raw for raw in step if self._lacks(raw)]:
+                later = self._space.receive(new)
+                self.taken += len(new) - len(later)
+                waiting += later
+            await self._store.pause()
+        return waiting
+
+    def _lacks(self, raw: bytes) -> bool:
+        header = header_of(raw)
+        return self._space.replica.log.index.lacks(header.writer, header.seq)

@@ -1,0 +1,56 @@
+"""Which blobs a remote is known to hold."""
+
+from collections.abc import Iterable
+
+from ramet.daemon.engine.trust import Trust
+from ramet.storage.blobs import BlobRef
+from ramet.storage.keys import KEY_ID_SIZE, SpaceKey
+from ramet.storage.remotes.blob_parts import STEM_SIZE, Namer
+
+
+class Inventory:
+    def __init__(self, trust: Trust) -> None:
+        self._trust = trust
+        self._namers: dict[bytes, Namer] = {}
+        self._key_ids: list[bytes] = []
+        self.stems: set[bytes] = set()
+        self.loose_parts: set[str] = set()
+        """Of blobs whose upload did not finish."""
+        self.damaged: dict[bytes, str] = {}
+        """Stems that are listed and do not open, and why."""
+        self.version = 0
+
+    def stem(self, ref: BlobRef, key: SpaceKey) -> bytes:
+        if key.id not in self._namers:
+            self._namers[key.id] = Namer(key)
+        return self._namers[key.id].stem(ref)
+
+    def copies(self, ref: BlobRef) -> list[bytes]:
+        """The stems that it is held under. Devices on two sides of a key turn may each have sent it."""
+        stems = (self.stem(ref, key) for key in map(self._trust.key, self._key_ids) if key is not None)
+        return [stem for stem in stems if stem in self.stems]
+
+    def add(self, stem: bytes) -> None:
+        self.stems.add(stem)
+        self.damaged.pop(stem, None)
+        self.version += 1
+        if stem[:KEY_ID_SIZE] not in self._key_ids:
+            self._key_ids.append(stem[:KEY_ID_SIZE])
+
+    def discard(self, stems: Iterable[bytes]) -> None:
+        count = len(self.stems)
+        self.stems.difference_update(stems)
+        self.version += len(self.stems) != count
+
+    def replace(self, stems: set[bytes]) -> None:
+        self.damaged = {stem: cause for stem, cause in self.damaged.items() if stem in stems}
+        stems = stems - self.damaged.keys()
+        self.version += stems != self.stems
+        self.stems = stems
+        self._key_ids = sorted({stem[:KEY_ID_SIZE] for stem in stems})
+
+    def dump(self) -> bytes:
+        return b"".join(self.stems)
+
+    def load(self, dumped: bytes) -> None:
+        self.replace({dumped[at : at + STEM_SIZE] for at in range(0, len(dumped), STEM_SIZE)})

@@ -1,0 +1,217 @@
+"""Control methods for remotes, and for recovering from one."""
+
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.engine.space import Space
+from ramet.daemon.host import Daemon
+from ramet.daemon.methods.members import make_phrase
+from ramet.daemon.remotes.recover import read_statements
+from ramet.daemon.remotes.remote import Remote
+from ramet.daemon.remotes.serve import remotes_of
+from ramet.daemon.remotes.served import Served
+from ramet.daemon.remotes.threads import TrioThreads
+from ramet.daemon.remotes.verify import verify
+from ramet.protocol.membership import card_of
+from ramet.protocol.membership.member import admit_by_phrase
+from ramet.storage.phrase import identity_of
+from ramet.storage.remotes.backend import RemoteError
+from ramet.storage.remotes.directory import make_directory
+from ramet.storage.remotes.location import Access, access_from, is_bucket, normal_url, open_backend
+
+_ROUNDS = 4
+_PROGRESS_PAUSE = 0.2
+
+
+async def add(
+    daemon: Daemon, *, name: str, url: str, space: str | None = None, access: dict[str, str] | None = None
+) -> dict[str, Any]:
+    """Returns before the first sync, so that nothing stands between making a phrase and showing it."""
+    found, url = daemon.find(space), normal_url(url)
+    if not re.fullmatch(r"\w[\w.-]{0,62}", name):
+        raise RametError(f"{name!r} cannot name a remote; use up to 63 letters, digits, dots and dashes")
+    remotes = remotes_of(found)
+    for other in remotes.served.values():
+        if (other.name == name) != (other.remote.url == url):
+            raise RametError(f"the remote {other.name} is already {other.remote.url}; remove it first")
+    if not is_bucket(url):
+        _keep_apart(url, [each.settings.get("path") for each in daemon.spaces.values()])
+        await trio.to_thread.run_sync(make_directory, url, abandon_on_cancel=True)
+    served = Served(found, name, url, _access_for(url, access))
+    await served.remote.attach()
+    result = {"space": found.name, "name": name, "url": url, "phrase": None}
+    async with served.turn() as remote:
+        await remotes.add(served)
+        daemon.start_remotes(found)
+        if not any(card.paper for card in found.trust.members()):
+            result["phrase"] = (await make_phrase(daemon, space=found.name))["phrase"]
+            with contextlib.suppress(RemoteError):  # The first sync tries again.
+                await remote.members.publish()
+    return result
+
+
+async def remove(daemon: Daemon, *, name: str, space: str | None = None) -> dict[str, Any]:
+    """What the remote holds stays there."""
+    found = daemon.find(space)
+    (served,) = _chosen(found, name)
+    await remotes_of(found).remove(name)
+    return {"space": found.name, "name": name, "url": served.remote.url}
+
+
+async def list_remotes(daemon: Daemon, *, space: str | None = None) -> dict[str, Any]:
+    found = daemon.find(space)
+    remotes = [{**each.status(), "problems": each.problems()} for each in remotes_of(found).served.values()]
+    return {"space": found.name, "remotes": remotes}
+
+
+async def sync(
+    daemon: Daemon, *, emit: Emit, space: str | None = None, name: str | None = None
+) -> dict[str, Any]:
+    """One remote that fails does not stop the others."""
+    found = daemon.find(space)
+    chosen = _chosen(found, name)
+    before = [each.remote.moved() for each in chosen]
+    for served in chosen:
+        await _sync(served, emit)
+    for served in chosen[:-1]:  # Each gets what the later ones brought.
+        if served.error is None and await served.has_work():
+            await _sync(served, emit)
+    return {
+        "space": found.name,
+        "remotes": [
+            {**served.status(), **{key: count - was[key] for key, count in served.remote.moved().items()}}
+            for served, was in zip(chosen, before, strict=True)
+        ],
+        "problems": [problem for served in chosen for problem in served.problems()],
+    }
+
+
+async def verify_remotes(
+    daemon: Daemon, *, emit: Emit, space: str | None = None, name: str | None = None, repair: bool = False
+) -> dict[str, Any]:
+    found = daemon.find(space)
+    result: dict[str, Any] = {"space": found.name, "problems": [], "repaired": []}
+    for served in _chosen(found, name):
+        async with _showing_progress(served, emit):
+            try:
+                async with served.turn() as remote:
+                    problems, repaired = await verify(remote, repair)
+            except RametError as error:
+                problems, repaired = [str(error)], []
+        result["problems"] += [f"remote {served.name}: {each}" for each in problems]
+        result["repaired"] += [f"remote {served.name}: {each}" for each in repaired]
+    return result
+
+
+async def recover(
+    daemon: Daemon,
+    *,
+    emit: Emit,
+    url: str,
+    phrase: str,
+    options: dict[str, Any] | None = None,
+    access: dict[str, str] | None = None,
+) -> dict[str, Any]:
+    """Nothing is written, here or there, until the phrase has opened the remote."""
+    url, paper, options = normal_url(url), identity_of(phrase), options or {}
+    access = _access_for(url, access)
+    if not is_bucket(url):
+        _keep_apart(url, [options.get("path")])
+    statements = await read_statements(url, open_backend(url, access), TrioThreads(), paper)
+    statements = admit_by_phrase(statements, paper, card_of(daemon.identity, daemon.config.name))
+    space = daemon.join_space(statements, options)
+    served = Served(space, "origin", url, access)
+    await remotes_of(space).add(served)
+    daemon.start_remotes(space)
+    await _sync(served, emit)
+    if space.joining:
+        if served.error is not None:
+            raise RametError(f"{served.error}. The daemon goes on trying; see `ramet status`")
+        space.caught_up()  # The space had no frames.
+    missing = [ref for ref in space.downloads.wanted() if not space.downloads.under_way(ref)]
+    return {"space": space.name, "kind": space.kind_name, "missing_blobs": len(missing)}
+
+
+async def _sync(served: Served, emit: Emit) -> None:
+    """Leaves a failure in `served.error`."""
+    space = served.remote.space
+    await _flush(space)
+    async with _showing_progress(served, emit):
+        for _ in range(_ROUNDS):
+            moved = served.remote.moved()
+            with contextlib.suppress(RametError):
+                async with served.turn() as remote:
+                    await remote.sync(eager=True)
+            # What was fetched may call for blobs, or let a newcomer record files of its own.
+            await _flush(space)
+            if served.error is not None and moved == served.remote.moved():
+                break
+            if not await served.has_work():
+                break
+        await trio.to_thread.run_sync(space.blobs.sync)
+
+
+async def _flush(space: Space) -> None:
+    """A folder that is away is the kind's problem to report, and no reason to hold back what is recorded."""
+    if not space.joining:
+        with contextlib.suppress(RametError):
+            await space.kind.flush()
+
+
+@contextlib.asynccontextmanager
+async def _showing_progress(served: Served, emit: Emit) -> AsyncIterator[None]:
+    async def show(remote: Remote, start: int) -> None:
+        while True:
+            await trio.sleep(_PROGRESS_PAUSE)
+            await emit({"what": f"{served.name}: frames and blobs", "done": _work_of(remote) - start})
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(show, served.remote, _work_of(served.remote))
+        yield
+        nursery.cancel_scope.cancel()
+
+
+def _work_of(remote: Remote) -> int:
+    return sum(remote.moved().values()) + remote.blobs.download.checked
+
+
+def _chosen(space: Space, name: str | None) -> list[Served]:
+    served = remotes_of(space).served
+    if not served:
+        raise RametError(f"{space.name} has no remote on this device; add one with `ramet remote add`")
+    if name is not None and name not in served:
+        raise RametError(f"{space.name} has no remote named {name!r}; it has {', '.join(served)}")
+    return [served[name]] if name else list(served.values())
+
+
+def _access_for(url: str, given: Access | None) -> Access:
+    """The caller's credentials, and failing those the daemon's own."""
+    given = given or {}
+    if not is_bucket(url):
+        return {}
+    return given if "key" in given or "file" in given else access_from(os.environ, **given)
+
+
+def _keep_apart(directory: str, folders: list[str | None]) -> None:
+    """A remote inside a synced folder would be synced to itself without end."""
+    for folder in filter(None, folders):
+        if Path(directory).resolve().is_relative_to(Path(folder).resolve()):
+            raise RametError(f"{directory} is inside the synced folder {folder}; choose a place outside it")
+
+
+METHODS: dict[str, Method] = {
+    "remote.add": add,
+    "remote.remove": remove,
+    "remote.list": list_remotes,
+    "remote.sync": sync,
+    "remote.verify": verify_remotes,
+    "recover": recover,
+}

@@ -1,0 +1,177 @@
+"""One space and one remote: the order in which a sync does things, and what is remembered between syncs."""
+
+import contextlib
+import hashlib
+from typing import Any
+
+from ramet.daemon.engine.space import Space
+from ramet.daemon.remotes.blobs import Blobs
+from ramet.daemon.remotes.cascade import Cascade
+from ramet.daemon.remotes.fetch import Fetch
+from ramet.daemon.remotes.listing import Listing
+from ramet.daemon.remotes.members import MemberFiles
+from ramet.daemon.remotes.push import Push
+from ramet.daemon.remotes.store import Store, Threads
+from ramet.storage.errors import DamagedError
+from ramet.storage.remotes.backend import LEFTOVER, OPERATIONS, Backend, RemoteError
+from ramet.storage.remotes.blob_parts import stem_name
+from ramet.storage.remotes.coverage import Coverage
+from ramet.storage.remotes.op_files import is_op_file
+from ramet.storage.remotes.sealing import LockedError
+
+_LISTINGS = 8
+
+
+class Remote:
+    """Run one of its coroutines at a time. Any may be cut short at any point, and nothing is lost."""
+
+    def __init__(self, space: Space, url: str, backend: Backend, threads: Threads) -> None:
+        self.space = space
+        self.url = url
+        self.store = store = Store(backend, threads, space.trust.key, space.identity)
+        self.listing = Listing()
+        self.members = MemberFiles(space, store)
+        self.fetch = Fetch(space, store, self.listing)
+        self.push = Push(space, store, self.listing, self.members)
+        self.blobs = Blobs(space, store, self.members)
+        self._cascade = Cascade(space, store, self.listing, self.members)
+        self.lost_frames = 0
+        """The most that were ever found missing. It stays until a repair, since other devices' may be too."""
+        self.synced_at: float | None = None
+        self._swept_for: list[bytes] = []
+        self._cache_name = "remote-" + hashlib.sha256(url.encode(errors="surrogateescape")).hexdigest()[:16]
+        with contextlib.suppress(DamagedError):
+            self._load()
+        self._saved = self._standing()
+
+    async def attach(self) -> None:
+        """Prove that the place works, and start a remote there unless it has this space's already."""
+        names = list(filter(is_op_file, await self.store.names(OPERATIONS)))
+        await self.members.fetch()
+        await self._check_ownership(names, may_be_empty=True)
+        await self.store.prove()
+        await self.members.publish()
+        self.listing.seen, self.lost_frames = Coverage(), 0
+
+    async def has_work(self) -> bool:
+        """Whether a sync would do something, as far as can be told without asking the remote."""
+        return bool(self.push.unsent()) or not self.members.is_current() or await self.blobs.has_work()
+
+    async def sync(self, *, eager: bool = False) -> None:
+        """Fetch, then push. `eager` is for when someone is waiting, and will take what there is."""
+        space = self.space
+        try:
+            complete = await self.look()
+            # An empty remote says nothing of the history that a newcomer waits for.
+            if self.listing.files and space.replica.whole and (complete or (eager and space.record.newcomer)):
+                space.caught_up()
+            try:
+                await self.push.run()
+            except RemoteError:
+                await self.blobs.receive(eager)  # A remote that is full or read-only can still be read.
+                raise
+            await self.blobs.receive(eager)
+            await self.blobs.send()
+            await self._cascade.run()
+            if complete and self._swept_for != space.replica.checkout.bases:
+                await self.sweep()
+            self.synced_at = space.clock.wall()
+        finally:
+            self.save()
+
+    async def look(self) -> bool:
+        """Take in the remote's statements and frames. Returns whether the log now has all that it offers."""
+        listing, previous, steady = self.listing, sorted(self.listing.files), False
+        for attempt in range(_LISTINGS):
+            # Keys reach the remote before what they seal, so they are listed after it.
+            found = await self.store.names(OPERATIONS)
+            names = list(filter(is_op_file, found))
+            listing.leftovers = [name for name in found if name.endswith(LEFTOVER)]
+            steady = [name for name in names if attempt or name not in listing.damaged] == previous
+            if attempt and steady:
+                break
+            listing.locked.clear()
+            await self.members.fetch()
+            await self._check_ownership(names, may_be_empty=False)
+            for name in listing.files.keys() - names:
+                listing.drop(name)
+            listing.damaged = {name: cause for name, cause in listing.damaged.items() if name in names}
+            await self.fetch.run([n for n in names if n not in listing.files and n not in listing.damaged])
+            if steady and not listing.lost(self.space.replica.floors):
+                break
+            # A listing that raced a cascade may show neither the sources nor their replacement.
+            previous, steady = names, False
+        if steady and (lost := listing.lost(self.space.replica.floors)):
+            self.lost_frames = max(self.lost_frames, len(lost))
+            self.blobs.distrust()
+        if steady:
+            listing.forget_lost()
+        return steady and not (listing.damaged or listing.locked or self.fetch.lacking())
+
+    async def sweep(self) -> None:
+        space = self.space
+        bases, names = list(space.replica.checkout.bases), await self.blobs.take_stock()
+        complete = await self.look()
+        if complete and not space.joining and space.replica.whole and not space.replica.log.damaged:
+            await self.blobs.sweep(names)
+            self._swept_for = bases
+
+    def moved(self) -> dict[str, int]:
+        """Since this object was made."""
+        frames = {"frames_fetched": self.fetch.taken, "frames_pushed": self.push.sent}
+        return {**frames, "blobs_fetched": self.blobs.download.taken, "blobs_pushed": self.blobs.upload.sent}
+
+    def faults(self) -> list[str]:
+        """What is known to be wrong with what the remote holds."""
+        damaged = self.members.damaged | self.listing.damaged
+        faults = [f"{name} is unusable: {cause}" for name, cause in damaged.items()]
+        faults += [
+            f"{stem_name(stem)} is unusable: {cause}" for stem, cause in self.blobs.inventory.damaged.items()
+        ]
+        if self.lost_frames:
+            faults.append(
+                f"it was rolled back or lost files: {self.lost_frames:,} of its frames went missing"
+            )
+        return faults
+
+    def save(self) -> None:
+        if (standing := self._standing()) != self._saved:
+            members = {name: sorted(ids) for name, ids in self.members.held.items()}
+            notes = [members, self.listing.dump(), self.lost_frames, self._swept_for, self.synced_at]
+            self.space.private.write(self._cache_name, notes)
+            if standing[0] != self._saved[0]:
+                self.space.private.write(self._cache_name + "-blobs", self.blobs.inventory.dump())
+            self._saved = standing
+
+    def forget(self) -> None:
+        self.space.private.remove(self._cache_name)
+        self.space.private.remove(self._cache_name + "-blobs")
+
+    def _load(self) -> None:
+        if (notes := self.space.private.read(self._cache_name)) is not None:
+            members, listing, self.lost_frames, self._swept_for, self.synced_at = notes
+            self.members.held = {name: set(ids) for name, ids in members.items()}
+            self.listing.load(listing)
+            self.blobs.inventory.load(self.space.private.read(self._cache_name + "-blobs") or b"")
+
+    def _standing(self) -> tuple[Any, ...]:
+        versions = self.blobs.inventory.version, self.listing.version
+        return *versions, list(self.members.held), self.lost_frames, self._swept_for
+
+    async def _check_ownership(self, op_names: list[str], may_be_empty: bool) -> None:
+        members = self.members
+        if members.held:
+            return
+        # With its member files lost, a remote is still ours if an op file is.
+        is_ours = not members.locked and (
+            not op_names or not all(isinstance(r, LockedError) for r in await self.store.read(op_names[:2]))
+        )
+        if not is_ours:
+            raise RemoteError(
+                f"{self.url} holds another space, or this device was removed from this one; "
+                "give each space a directory or prefix of its own"
+            )
+        if not (may_be_empty or members.damaged or op_names):
+            raise RemoteError(
+                f"{self.url} is empty; mount or plug in its disk, or start it anew with `ramet remote add`"
+            )

@@ -1,0 +1,121 @@
+"""One remote in the daemon: when it is synced, and what `status` says of it."""
+
+import contextlib
+import shlex
+from collections.abc import AsyncIterator
+from typing import Any
+
+import trio
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.engine.space import Space
+from ramet.daemon.remotes.remote import Remote
+from ramet.daemon.remotes.threads import TrioThreads
+from ramet.storage.remotes.location import Access, open_backend
+
+_AFTER_CHANGE = 2.0
+_FIRST_RETRY = 5.0
+_FAULTS_SHOWN = 3
+
+
+class Served:
+    """One remote, which the timer and people's commands take in turns."""
+
+    def __init__(self, space: Space, name: str, url: str, access: Access) -> None:
+        self.name = name
+        self.access = access
+        self.remote = Remote(space, url, open_backend(url, access), TrioThreads())
+        self.error: str | None = None
+        self._stopped = False
+        self._reported = False
+        self._scope = trio.CancelScope()
+        self._space = space
+        self._lock = trio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[Remote]:
+        async with self._lock:
+            self._scope = trio.CancelScope()
+            try:
+                with self._scope:
+                    self._require_running()
+                    yield self.remote
+                self._require_running()
+                self.error = None
+            except (RametError, OSError) as error:
+                self.error = str(error)
+                raise
+            finally:
+                self._report()
+
+    async def stop(self) -> None:
+        """End the present turn, and allow no other."""
+        self._stopped = True
+        self._scope.cancel()
+        with trio.CancelScope(shield=True):
+            async with self._lock:
+                self._report()
+
+    async def has_work(self) -> bool:
+        async with self._lock:
+            return await self.remote.has_work()
+
+    def problems(self) -> list[str]:
+        faults = self.remote.faults()
+        advice = f"run `ramet remote verify {shlex.quote(self._space.name)} --repair`"
+        shown = [f"{fault}; {advice}" for fault in faults[:_FAULTS_SHOWN]]
+        if len(faults) > _FAULTS_SHOWN:
+            shown.append(f"{len(faults) - _FAULTS_SHOWN:,} more objects are unusable")
+        return [f"remote {self.name}: {each}" for each in [*filter(None, [self.error]), *shown]]
+
+    def status(self) -> dict[str, Any]:
+        remote = self.remote
+        return {
+            "name": self.name,
+            "url": remote.url,
+            "syncing": self._lock.locked(),
+            "synced_at": remote.synced_at,
+            "error": self.error,
+            "behind": {"frames": len(remote.push.unsent()), "blobs": len(remote.blobs.absent)},
+        }
+
+    async def keep_synced(self) -> None:
+        backend, retry = self.remote.store.backend, _FIRST_RETRY
+        while not self._stopped:
+            began, seen = trio.current_time(), self._space.changed.count
+            try:
+                async with self.turn() as remote:
+                    await remote.sync()
+            except (RametError, OSError):
+                await trio.sleep(retry)
+                retry = min(retry * 2, backend.retry_interval)
+                continue
+            retry = _FIRST_RETRY
+            # After a slow sync the pause is longer, so that a busy space is not always syncing.
+            pause = min(max(_AFTER_CHANGE, 4 * (trio.current_time() - began)), backend.poll_interval / 2)
+            with trio.move_on_after(backend.poll_interval):
+                await self._wait_for_work(seen, pause)
+
+    async def _wait_for_work(self, seen: int, pause: float) -> None:
+        remote, space = self.remote, self._space
+        while True:
+            await space.changed.wait_past(seen)
+            await trio.sleep(pause)
+            seen = space.changed.count
+            if await self.has_work() or remote.fetch.lacking():
+                return
+
+    def _require_running(self) -> None:
+        if self._stopped:
+            raise RametError(f"the remote {self.name} was removed meanwhile")
+
+    def _report(self) -> None:
+        space, key = self._space, f"remote {self.name}"
+        problem = "; ".join(self.problems())
+        if problem and not self._stopped:
+            space.problems[key] = problem
+            self._reported = True
+        elif self._reported:
+            space.problems.pop(key, None)
+            self._reported = False
+        space.gossiped.fire()

@@ -1,0 +1,78 @@
+"""A backend, as coroutines that seal what they write and open what they read."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, TypeAlias, TypeVar
+
+from ramet.storage.errors import DamagedError
+from ramet.storage.keys import Identity, SpaceKey
+from ramet.storage.remotes.backend import LEFTOVER, OPERATIONS, Backend, RemoteError
+from ramet.storage.remotes.sealing import LockedError, unseal
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Reading: TypeAlias = bytes | DamagedError | LockedError | None
+"""An object's content, why it does not open, or None if it is not there."""
+
+
+class Threads(Protocol):
+    """Where blocking calls run. These are the only points at which a sync yields."""
+
+    async def finish(self, call: Callable[[], R]) -> R:
+        """Local work, which a cancellation waits for."""
+
+    async def each(self, call: Callable[[T], R], items: Sequence[T], at_once: int) -> list[R]:
+        """Calls to a backend, which a cancellation leaves behind."""
+
+
+class Store:
+    def __init__(
+        self, backend: Backend, threads: Threads, key_of: Callable[[bytes], SpaceKey | None], reader: Identity
+    ) -> None:
+        self.backend = backend
+        self.threads = threads
+        self._key_of = key_of
+        self._reader = reader
+
+    async def call(self, call: Callable[[T], R], item: T) -> R:
+        return (await self.threads.each(call, [item], 1))[0]
+
+    async def pause(self) -> None:
+        """Let others have the event loop."""
+        await self.threads.finish(lambda: None)
+
+    async def names(self, folder: str) -> list[str]:
+        return sorted(await self.call(self.backend.list, folder))
+
+    async def read(self, names: Sequence[str]) -> list[Reading]:
+        return await self.threads.each(self._read, names, self.backend.parallelism)
+
+    async def put(self, objects: Mapping[str, bytes]) -> None:
+        batches = [{name: objects[name] for name in share} for share in self._shares(list(objects))]
+        await self.threads.each(self.backend.put, batches, len(batches))
+
+    async def delete(self, names: Sequence[str]) -> None:
+        shares = self._shares(names)
+        await self.threads.each(self.backend.delete, shares, len(shares))
+
+    async def prove(self) -> None:
+        """Make the place ready, then write, list, read and delete one object."""
+        name, content = f"{OPERATIONS}/{os.urandom(8).hex()}{LEFTOVER}", os.urandom(64)
+        await self.call(lambda _: self.backend.create(), None)
+        await self.put({name: content})
+        works = name in await self.names(OPERATIONS) and await self.call(self.backend.get, name) == content
+        await self.delete([name])
+        if not works:
+            raise RemoteError("the remote did not give back what was just written; choose another place")
+
+    def _shares(self, names: Sequence[str]) -> list[Sequence[str]]:
+        count = min(len(names), self.backend.parallelism)
+        return [names[start::count] for start in range(count)]
+
+    def _read(self, name: str) -> Reading:
+        try:
+            sealed = self.backend.get(name)
+            return None if sealed is None else unseal(name, sealed, self._key_of, self._reader)
+        except (DamagedError, LockedError) as error:
+            return error

@@ -1,0 +1,44 @@
+"""Blocking calls, on Trio's worker threads."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import trio
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class TrioThreads:
+    async def finish(self, call: Callable[[], R]) -> R:
+        return await trio.to_thread.run_sync(call)
+
+    async def each(self, call: Callable[[T], R], items: Sequence[T], at_once: int) -> list[R]:
+        """Raises the first failure by itself, once the calls under way have ended."""
+        results: dict[int, R] = {}
+        failures: list[Exception] = []
+        queue = list(enumerate(items))[::-1]
+
+        def drain() -> None:
+            while queue and not failures:
+                try:
+                    index, item = queue.pop()
+                except IndexError:
+                    return
+                results[index] = call(item)
+
+        async def worker() -> None:
+            try:
+                await trio.to_thread.run_sync(drain, abandon_on_cancel=True)
+            except Exception as error:
+                failures.append(error)
+
+        try:
+            async with trio.open_nursery() as nursery:
+                for _ in range(min(at_once, len(items))):
+                    nursery.start_soon(worker)
+        finally:
+            queue.clear()
+        if failures:
+            raise failures[0]
+        return [results[index] for index in range(len(items))]

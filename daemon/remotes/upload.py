@@ -1,0 +1,81 @@
+"""Sending blobs. Many small ones go in one batch, and a large one resumes at the part that it had reached."""
+
+from collections.abc import Iterable
+from functools import partial
+from operator import attrgetter
+
+from ramet.daemon.engine.space import Space
+from ramet.daemon.remotes.batches import batches
+from ramet.daemon.remotes.inventory import Inventory
+from ramet.daemon.remotes.members import MemberFiles
+from ramet.daemon.remotes.store import Store
+from ramet.storage.blobs import BlobRef, BlobSource, check_manifest
+from ramet.storage.errors import DamagedError
+from ramet.storage.keys import SpaceKey
+from ramet.storage.remotes.blob_parts import Part, parts_of
+from ramet.storage.remotes.sealing import seal
+
+BATCH_BYTES, BATCH_OBJECTS = 16 << 20, 256
+
+
+class Upload:
+    def __init__(self, space: Space, store: Store, inventory: Inventory, members: MemberFiles) -> None:
+        self._space = space
+        self._store = store
+        self._inventory = inventory
+        self._members = members
+        self.sent = 0
+
+    async def run(self, refs: Iterable[BlobRef]) -> None:
+        """Those that this device cannot supply are skipped."""
+        for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+            key = await self._members.publish()
+            sources: dict[BlobRef, _Opened] = {}
+            try:
+                for ref in batch:
+                    if (source := self._space.kind.blob_source(ref)) is not None:
+                        sources[ref] = _Opened(source)
+                await self._send(key, sources)
+            finally:
+                for opened in sources.values():
+                    opened.source.close()
+            await self._store.pause()
+
+    async def _send(self, key: SpaceKey, sources: "dict[BlobRef, _Opened]") -> None:
+        inventory = self._inventory
+        stems = {ref: inventory.stem(ref, key) for ref in sources}
+        parts = [part for ref, stem in stems.items() for part in parts_of(ref, stem)]
+        due = (part for part in parts if part.name not in inventory.loose_parts)
+        for batch in batches(due, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+            objects = await self._store.threads.finish(partial(_seal_parts, key, batch, sources))
+            await self._store.put(objects)
+            inventory.loose_parts.update(objects)
+        for part in parts:
+            if not sources[part.ref].failed:
+                inventory.loose_parts.discard(part.name)
+                if part.number == 0:
+                    inventory.add(part.stem)
+                    self.sent += 1
+
+
+class _Opened:
+    def __init__(self, source: BlobSource) -> None:
+        self.source = source
+        self.manifest: bytes | None = None
+        self.failed = False
+
+
+def _seal_parts(key: SpaceKey, parts: list[Part], sources: dict[BlobRef, _Opened]) -> dict[str, bytes]:
+    objects = {}
+    for part in parts:
+        opened = sources[part.ref]
+        if opened.failed:
+            continue
+        try:
+            if opened.manifest is None:
+                opened.manifest = opened.source.manifest()
+                check_manifest(part.ref, opened.manifest)
+            objects[part.name] = seal(key, part.name, part.pack(opened.source, opened.manifest))
+        except (OSError, DamagedError):
+            opened.failed = True
+    return objects

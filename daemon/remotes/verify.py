@@ -1,0 +1,116 @@
+"""Reading everything on a remote, and putting right what this device can."""
+
+from typing import NamedTuple
+
+from ramet.daemon.remotes.fetch import read_op_files
+from ramet.daemon.remotes.members import COPIES
+from ramet.daemon.remotes.remote import Remote
+from ramet.daemon.remotes.store import Store
+from ramet.storage.errors import DamagedError
+from ramet.storage.frame import header_of
+from ramet.storage.remotes.blob_parts import stem_in
+from ramet.storage.remotes.coverage import Coverage
+
+_STEP_FRAMES = 1000
+
+
+class Report(NamedTuple):
+    problems: list[str]
+    repaired: list[str]
+
+
+async def verify(remote: Remote, repair: bool) -> Report:
+    """Without `repair`, nothing on the remote changes."""
+    try:
+        held_before = {name: file.frames for name, file in remote.listing.files.items()}
+        await _read_everything(remote)
+        found = _problems(remote)
+        if not repair:
+            return Report(found, [])
+        await _repair(remote, held_before)
+        left = _problems(remote)
+        return Report(left, [problem for problem in found if problem not in left])
+    finally:
+        remote.save()
+
+
+async def _read_everything(remote: Remote) -> None:
+    listing, blobs = remote.listing, remote.blobs
+    listing.damaged.clear()
+    blobs.inventory.damaged.clear()
+    await remote.look()
+    await remote.members.fetch(afresh=True)
+    checked: set[str] = set()
+    while unchecked := sorted(listing.files.keys() - checked):
+        checked.update(unchecked)
+        async for name, frames in read_op_files(remote.store, listing, unchecked):
+            if not await _agree_with_log(remote, frames):
+                listing.drop(name)
+                listing.damaged[name] = "its frames differ from those in the log"
+        # The frames of a damaged file are reported with it, and not as a rollback as well.
+        if listing.damaged:
+            listing.forget_lost()
+        await remote.look()
+    await blobs.take_stock()
+    await blobs.download.check(dict.fromkeys(remote.space.kind.live_blobs()))
+    await blobs.survey()
+
+
+async def _agree_with_log(remote: Remote, frames: list[bytes]) -> bool:
+    for count, raw in enumerate(frames, 1):
+        header = header_of(raw)
+        if next(remote.space.replica.frames([(header.writer, header.seq, header.seq)]), raw) != raw:
+            return False
+        if count % _STEP_FRAMES == 0:
+            await remote.store.pause()
+    return True
+
+
+def _problems(remote: Remote) -> list[str]:
+    problems = remote.faults()
+    problems += [
+        f"{name} is sealed under a key that this device lacks" for name in sorted(remote.listing.locked)
+    ]
+    if len(remote.members.held) < COPIES:
+        problems.append("a copy of the members' keys is missing")
+    elif not remote.members.is_current():
+        problems.append("its list of members is out of date")
+    if unsent := remote.push.unsent():
+        problems.append(f"{len(unsent):,} of this device's frames are not there")
+    if lacking := remote.fetch.lacking():
+        problems.append(f"{len(lacking):,} of its frames build on ones that neither it nor this device has")
+    if remote.blobs.absent:
+        problems.append(f"{len(remote.blobs.absent):,} of the blobs in use are not there")
+    return problems
+
+
+async def _repair(remote: Remote, held_before: dict[str, Coverage]) -> None:
+    listing, members, blobs, store = remote.listing, remote.members, remote.blobs, remote.store
+    await remote.push.run()
+    await blobs.send()
+    await store.delete([*members.damaged, *listing.leftovers])
+    members.damaged.clear()
+    for name in list(listing.damaged):
+        if (name in held_before and not held_before[name] - listing.coverage) or await _is_ruined(
+            store, name
+        ):
+            await store.delete([name])
+            del listing.damaged[name]
+    # A damaged copy under an older key was not overwritten by the good one.
+    keys, inventory = remote.space.trust.keys(), blobs.inventory
+    if inventory.damaged:
+        mended = (ref for ref in remote.space.kind.live_blobs() if inventory.copies(ref))
+        spare = {inventory.stem(ref, key) for ref in mended for key in keys} & inventory.damaged.keys()
+        await store.delete([name for name in await blobs.take_stock() if stem_in(name) in spare])
+    await remote.sweep()
+    await blobs.survey()
+    remote.lost_frames = 0
+
+
+async def _is_ruined(store: Store, name: str) -> bool:
+    """It may be the only copy of some frames, so a read that merely failed is not enough."""
+    try:
+        first, second = [await store.call(store.backend.get, name) for _ in range(2)]
+    except DamagedError:
+        return False
+    return first == second and isinstance((await store.read([name]))[0], DamagedError)

@@ -1,0 +1,1 @@
+"""Dumb, untrusted storage: its backends, and the objects that are kept there."""

@@ -1,0 +1,91 @@
+"""Blobs on a remote: parts of a few chunks, named by a keyed hash. The first part has the manifest."""
+
+import hmac
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from ramet.storage.blobs import CHUNK_SIZE, HASH_SIZE, BlobRef, BlobSource, check_chunk, check_manifest
+from ramet.storage.errors import DamagedError
+from ramet.storage.keys import KEY_ID_SIZE, SpaceKey, derive
+from ramet.storage.remotes.backend import BLOBS
+
+CHUNKS_PER_PART = 4
+STEM_SIZE = KEY_ID_SIZE + 16
+_NAME = re.compile(BLOBS + r"/[0-9a-f]{2}/([0-9a-f]{32})\.([0-9a-f]{16})\.[0-9]{1,9}of[0-9]{1,9}")
+
+
+class Namer:
+    """A stem stands for one blob under one key, so a removed device cannot tell what came after it."""
+
+    def __init__(self, key: SpaceKey) -> None:
+        self._key_id = key.id
+        self._secret = derive(key.secret, "remote blob names")
+
+    def stem(self, ref: BlobRef) -> bytes:
+        return self._key_id + hmac.digest(self._secret, ref.id + ref.role.encode(), "sha256")[:16]
+
+
+class Part(NamedTuple):
+    ref: BlobRef
+    stem: bytes
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"{stem_name(self.stem)}.{self.number + 1}of{_part_count(self.ref)}"
+
+    @property
+    def chunks(self) -> range:
+        return range(self.ref.chunk_count)[self.number * CHUNKS_PER_PART :][:CHUNKS_PER_PART]
+
+    @property
+    def size(self) -> int:
+        return min(self.ref.size - self.chunks.start * CHUNK_SIZE, CHUNKS_PER_PART * CHUNK_SIZE)
+
+    def pack(self, source: BlobSource, manifest: bytes) -> bytes:
+        """Checked on the way, since a source may be a file that has changed."""
+        pieces = [] if self.number else [manifest]
+        for index in self.chunks:
+            pieces.append(source.chunk(index))
+            check_chunk(self.ref, manifest, index, pieces[-1])
+        return b"".join(pieces)
+
+    def unpack(self, plain: bytes, manifest: bytes) -> tuple[bytes, list[bytes]]:
+        """The manifest, which the first part supplies, and the checked chunks."""
+        start = 0 if self.number else self.ref.chunk_count * HASH_SIZE
+        if len(plain) != start + self.size:
+            raise DamagedError("it has the wrong length")
+        if not self.number:
+            manifest = plain[:start]
+            check_manifest(self.ref, manifest)
+        chunks = [plain[at : at + CHUNK_SIZE] for at in range(start, len(plain), CHUNK_SIZE)]
+        for index, chunk in zip(self.chunks, chunks, strict=True):
+            check_chunk(self.ref, manifest, index, chunk)
+        return manifest, chunks
+
+
+def _part_count(ref: BlobRef) -> int:
+    return max(1, -(-ref.chunk_count // CHUNKS_PER_PART))
+
+
+def parts_of(ref: BlobRef, stem: bytes) -> list[Part]:
+    return [Part(ref, stem, number) for number in range(_part_count(ref))]
+
+
+def stem_name(stem: bytes) -> str:
+    digest = stem[KEY_ID_SIZE:].hex()
+    return f"{BLOBS}/{digest[:2]}/{digest}.{stem[:KEY_ID_SIZE].hex()}"
+
+
+def stem_in(name: str) -> bytes | None:
+    match = _NAME.fullmatch(name)
+    return bytes.fromhex(match[2] + match[1]) if match else None
+
+
+def take_stock(names: list[str]) -> tuple[set[bytes], set[str]]:
+    """The stems that have all their parts, and the names of the parts of the rest."""
+    found = Counter((stem, int(name.rpartition("of")[2])) for name in names if (stem := stem_in(name)))
+    whole = {stem for (stem, count), present in found.items() if present >= count}
+    unfinished = {stem for stem, _ in found} - whole
+    return whole, {name for name in names if stem_in(name) in unfinished} if unfinished else set()

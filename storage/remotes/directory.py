@@ -1,0 +1,128 @@
+"""A remote in a directory: a USB disk, or a share that is mounted."""
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from ramet.storage.disk import Disk, RealDisk
+from ramet.storage.errors import DamagedError
+from ramet.storage.remotes.backend import LEFTOVER, MAX_OBJECT_SIZE, MEMBERS, OPERATIONS, RemoteError
+
+_FEW = 8  # Up to this many files are synced one by one, which does not wait for other programs' writes.
+_SHARD = re.compile("[0-9a-f]{2}")
+_BAD_OBJECT = {errno.EIO, errno.EISDIR, errno.EACCES, errno.EBADMSG, errno.EUCLEAN}
+
+
+class DirectoryBackend:
+    parallelism = 1
+    poll_interval = 60.0
+    retry_interval = 5.0
+
+    def __init__(self, root: Disk, path: str) -> None:
+        self._root = root
+        self._path = path
+
+    def create(self) -> None:
+        with self._explained():
+            self._root.sub(MEMBERS)
+            self._root.sub(OPERATIONS)
+
+    def list(self, folder: str) -> list[str]:
+        with self._explained():
+            if folder not in self._root.names():
+                return []
+            disk, names = self._root.sub(folder), []
+            for name in disk.names():
+                if _SHARD.fullmatch(name):
+                    names += [f"{folder}/{name}/{inner}" for inner in disk.sub(name).names()]
+                else:
+                    names.append(f"{folder}/{name}")
+            return names
+
+    def get(self, name: str) -> bytes | None:
+        with self._explained():
+            try:
+                if self._root.size(name) > MAX_OBJECT_SIZE:
+                    raise DamagedError("it is larger than any that ramet writes")
+                return self._root.read(name)
+            except FileNotFoundError:
+                self._require_mounted()
+                return None
+            except OSError as error:
+                if error.errno in _BAD_OBJECT:
+                    raise DamagedError(f"it cannot be read: {error.strerror}") from None
+                raise
+
+    def put(self, objects: Mapping[str, bytes]) -> None:
+        with self._explained():
+            self._require_mounted()
+            folders = {folder: self._made(folder) for folder in dict.fromkeys(map(os.path.dirname, objects))}
+            staged: list[tuple[Disk, str, str]] = []
+            few = len(objects) <= _FEW
+            try:
+                for name, data in objects.items():
+                    folder, leaf = os.path.split(name)
+                    disk, temporary = folders[folder], os.urandom(8).hex() + LEFTOVER
+                    staged.append((disk, temporary, leaf))
+                    disk.write(temporary, data)
+                    if few:
+                        disk.sync(temporary)
+                if not few:
+                    self._root.sync_all()
+                for disk, temporary, leaf in staged:
+                    disk.rename(temporary, leaf)
+            except OSError:
+                for disk, temporary, _ in staged:
+                    with contextlib.suppress(OSError):
+                        disk.remove(temporary)
+                raise
+            if len(folders) > _FEW:
+                self._root.sync_all()
+            else:
+                for disk in folders.values():
+                    disk.sync_names()
+
+    def delete(self, names: Sequence[str]) -> None:
+        with self._explained():
+            for name in names:
+                self._root.remove(name)
+
+    def _made(self, folder: str) -> Disk:
+        disk = self._root
+        for part in folder.split("/"):
+            disk = disk.sub(part)
+        return disk
+
+    def _require_mounted(self) -> None:
+        if {MEMBERS, OPERATIONS}.isdisjoint(self._root.names()):
+            raise RemoteError(f"{self._path} holds no remote; mount or plug in its disk")
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise RemoteError(f"{self._path} is not there; mount or plug in its disk") from None
+        except OSError as error:
+            raise RemoteError(f"{self._path} cannot be used: {error.strerror}; check its disk") from None
+
+
+def open_directory(path: str) -> DirectoryBackend:
+    return DirectoryBackend(RealDisk(path), path)
+
+
+def make_directory(path: str, fstab: str = "/etc/fstab") -> None:
+    """Make the last part of `path` if need be, but never on the disk that lies under an empty mount point."""
+    real = os.path.realpath(path)
+    with contextlib.suppress(OSError), open(fstab, errors="surrogateescape") as table:
+        entries = [line.split() for line in table if not line.lstrip().startswith("#")]
+        for point in (entry[1].replace("\\040", " ").rstrip("/") for entry in entries if len(entry) > 1):
+            if point and f"{real}/".startswith(f"{point}/") and not os.path.ismount(point):
+                raise RemoteError(f"nothing is mounted on {point}; mount its disk, then add the remote")
+    parent, name = os.path.split(real)
+    try:
+        RealDisk(parent).sub(name)
+    except OSError as error:
+        raise RemoteError(f"{path} cannot be made: {error.strerror}; is its disk mounted?") from None
