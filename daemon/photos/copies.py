@@ -6,6 +6,7 @@ This is hearsay, and may be old. Eviction only takes from it whom to ask.
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,7 @@ class Copies:
         self.remotes = RemoteCopies(kind)
         self.unsaved = False
         self._told: dict[bytes, list[bytes]] = {}
+        self._last_count = -math.inf, 0
         self._counts: dict[int, tuple[list[bytes], int]] = {}
 
     def save(self) -> None:
@@ -60,6 +62,14 @@ class Copies:
 
     def lone_items(self) -> int:
         """How many items, trashed ones too, are not known to be in two places."""
+        space = self._kind.space
+        counted_at, count = self._last_count
+        # In bulk work every bucket changes all the time, and a progress bar asks ten times a second.
+        if not space.busy() or space.clock.monotonic() - counted_at > _PAUSE_WHILE_WORKING:
+            self._last_count = space.clock.monotonic(), (count := self._count())
+        return count
+
+    def _count(self) -> int:
         state = self._kind.state
         self.remotes.catch_up()
         holders = [self._kind.shelf.held, *self.elsewhere()]

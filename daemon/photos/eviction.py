@@ -9,6 +9,7 @@ crash: if it is lost, so is the attempt.
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -28,7 +29,9 @@ Ask: TypeAlias = Callable[[bytes, Any], Awaitable[Any]]
 _BATCH_ITEMS = 64
 _BATCH_BYTES = 256 << 20
 # A video that is being watched is read a piece at a time, and must not go between two pieces.
-VIEWING_SECONDS = 30.0
+_VIEWING_SECONDS = 30.0
+_RETRY_SECONDS = 10.0
+_REST_PER_ITEM = 5e-5
 
 
 class Evictor:
@@ -61,17 +64,14 @@ class Evictor:
         kind = self._kind
         while True:
             seen = kind.stirred.count, kind.space.linked()
+            # Two devices that refused each other must not try again in step.
+            jitter = 1 + os.urandom(1)[0] / 256
             if self.excess() and not kind.shelf.unseen and not kind.space.joining:
                 await self.evict(ask)
-            # Two devices that refused each other must not try again in step.
-            with trio.move_on_after(VIEWING_SECONDS * (1 + os.urandom(1)[0] / 256)) as retry:
-                if not self.excess():
-                    retry.deadline = float("inf")
+                await trio.sleep(jitter * (0.1 + len(kind.shelf.held) * _REST_PER_ITEM))
+            with trio.move_on_after(jitter * _RETRY_SECONDS if self.excess() else math.inf):
                 while (kind.stirred.count, kind.space.linked()) == seen:
                     await kind.space.gossiped.wait_past(kind.space.gossiped.count)
-            await trio.sleep(
-                (0.1 + os.urandom(1)[0] / 1000 + len(kind.shelf.held) / 20_000) * bool(self.excess())
-            )
 
     async def evict(self, ask: Ask) -> None:
         """One pass: the oldest go first, and those viewed lately last."""
@@ -83,19 +83,15 @@ class Evictor:
             batch: dict[bytes, Media] = {}
             size = 0
             while candidates and size < min(self.excess(), _BATCH_BYTES) and len(batch) < _BATCH_ITEMS:
-                item = candidates.pop()
-                if (
-                    (media := kind.state.media.get(item))
-                    and item in kind.shelf.held
-                    and not self._is_busy(item)
-                ):
-                    batch[item] = media
+                media = kind.state.media.get(candidates.pop())
+                if media and media.id in kind.shelf.held and not self._must_stay(media):
+                    batch[media.id] = media
                     size += media.size
             self._leaving.update(batch)
             try:
                 safe = await self._find_copies(batch, ask)
                 for item in safe:
-                    if self.excess() and not self._is_busy(item):
+                    if self.excess() and not self._must_stay(batch[item]):
                         kind.space.blobs.remove(original_ref(batch[item]))
                         kind.shelf.note([item])
             finally:
@@ -116,10 +112,11 @@ class Evictor:
         items = [item for item in self._kind.shelf.held if item in elsewhere]
         return sorted(items, key=lambda item: (viewed.get(item, 0), records.get(item, b"")), reverse=True)
 
-    def _is_busy(self, item: bytes) -> bool:
-        originals, now = self._kind.originals, self._kind.space.clock.monotonic()
-        viewed = originals.last_viewed.get(item)
-        return item in originals.in_use or (viewed is not None and now - viewed < VIEWING_SECONDS)
+    def _must_stay(self, media: Media) -> bool:
+        kind = self._kind
+        since_viewed = kind.space.clock.monotonic() - kind.originals.last_viewed.get(media.id, -math.inf)
+        in_use = media.id in kind.originals.in_use or since_viewed < _VIEWING_SECONDS
+        return in_use or kind.copies.remotes.is_owed(media)
 
     async def _find_copies(self, batch: dict[bytes, Media], ask: Ask) -> list[bytes]:
         safe: list[bytes] = []

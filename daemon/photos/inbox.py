@@ -43,6 +43,7 @@ class Inbox:
     def __init__(self, kind: PhotosKind, path: str) -> None:
         self.path = path
         self.problems: list[str] = []
+        self._stuck: str | None = None
         self._kind = kind
         self._watcher = Watcher(os.fsencode(path))
         self._lock = trio.Lock()
@@ -58,6 +59,7 @@ class Inbox:
                 while space.joining:  # Until then it is not known what was deleted.
                     self._done.clear()  # If the log was damaged, ops that it stood for may be gone.
                     await space.changed.wait_past(space.changed.count)
+                self._watcher.read()
                 with trio.move_on_after(await self._sweep()):
                     await self._watcher.wait()
                 await trio.sleep(0.25)
@@ -71,11 +73,12 @@ class Inbox:
             if self._first_seen:
                 await trio.sleep(QUIET_SECONDS)
                 await self._sweep()
+            if self._stuck:
+                raise RametError(self._stuck)
 
     async def _sweep(self) -> float:
         """Returns how soon the next is due if no event comes."""
         async with self._lock:
-            self._watcher.read()
             listing, now = Report(), trio.current_time
             shots = await trio.to_thread.run_sync(self._scan, listing)
             self._refused = {mark: why for mark, why in self._refused.items() if mark in shots}
@@ -83,6 +86,7 @@ class Inbox:
             self._first_seen = {mark: self._first_seen.get(mark, now()) for mark in fresh}
             quiet = [mark for mark in fresh if now() - self._first_seen[mark] >= QUIET_SECONDS]
             failures = dict(listing.failed)
+            self._stuck = None
             try:
                 for start in range(0, len(quiet), _SHOTS_PER_IMPORT):
                     await self._import(
@@ -92,7 +96,7 @@ class Inbox:
                     self._done &= shots.keys()
                     self._journal.rewrite(sorted(self._done))
             except (RametError, OSError) as error:
-                failures[self.path] = str(error)
+                failures[self.path] = self._stuck = str(error)
             self._report(failures)
             if failures:
                 return _RETRY_SECONDS

@@ -28,15 +28,28 @@ def _only(found: list[bytes], text: str, what: str, command: str) -> bytes:
     return found[0]
 
 
+def _find_live(state: PhotosState, texts: list[str]) -> list[bytes]:
+    """However many ids are shortened, the library is gone through once."""
+    records = state.media.records
+    short = (text for text in texts if len(text) < 2 * ID_SIZE and _ID.fullmatch(text))
+    near: dict[bytes, list[bytes]] = {bytes.fromhex(text[:6]): [] for text in short}
+    for id_ in records if near else ():
+        if id_[:3] in near:
+            near[id_[:3]].append(id_)
+    by_start = {start.hex(): ids for start, ids in near.items()}
+    fitting = (_matching(text, by_start.get(text[:6].lower(), records)) for text in texts)
+    live = (list(filter(state.media.is_live, ids)) for ids in fitting)
+    return [_only(ids, text, "item", "ls") for ids, text in zip(live, texts, strict=True)]
+
+
 def find_media(state: PhotosState, text: str) -> Media:
     """A live item, or a companion."""
-    found = _only(list(filter(state.media.is_live, _matching(text, state.media.records))), text, "item", "ls")
-    return Media.unpack(state.media.records[found])
+    return Media.unpack(state.media.records[_find_live(state, [text])[0]])
 
 
 def find_items(state: PhotosState, texts: list[str]) -> list[bytes]:
     """Live items that are not companions, each once."""
-    items = list(dict.fromkeys(find_media(state, text).id for text in texts))
+    items = list(dict.fromkeys(_find_live(state, texts)))
     for item in items:
         if item in state.media.owners:
             raise RametError(f"{item.hex()} is a companion, and follows its photo; name the photo instead")

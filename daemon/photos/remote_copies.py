@@ -73,6 +73,14 @@ class RemoteCopies:
             await trio.sleep(slices * _SLICE * _SECONDS_PER_ITEM)
             await gossiped.wait_past(seen)
 
+    def is_owed(self, media: Media) -> bool:
+        """Whether a working remote still lacks the original. Other devices may have no way to that remote."""
+        remotes = self._remotes()
+        if remotes is None:
+            return False
+        holders = remotes.holders(original_ref(media))
+        return any(not served.error and name not in holders for name, served in remotes.served.items())
+
     async def verify(self, media: Media) -> bool:
         """Read the original whole from some remote."""
         remotes = self._remotes()

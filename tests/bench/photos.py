@@ -30,7 +30,7 @@ ITEMS = 100_000
 
 
 def row(what, value):
-    print(f"{what:<72}{value}", flush=True)
+    print(f"{what:<78}{value}", flush=True)
 
 
 def timed(work):

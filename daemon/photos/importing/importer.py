@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _BATCH_SIZE = 200
 _BATCH_SECONDS = 1.0
+_TRIP_SECONDS = 0.05
 _UNDER_WAY = "photos-importing"
 
 
@@ -64,14 +66,23 @@ class Importer:
                 space.private.remove(_UNDER_WAY)
 
     async def _pipeline(self, shots: Iterator[Shot], stager: Stager, options: dict[str, Any]) -> None:
-        send, receive = trio.open_memory_channel[list[Staged]](_BATCH_SIZE)
+        send, receive = trio.open_memory_channel[list[Staged]](4 * CORES)
+
+        def stage_some() -> list[list[Staged]]:
+            """For small files, a trip to a thread for each would cost as much as storing it."""
+            staged, until = [], time.monotonic() + _TRIP_SECONDS
+            for shot in shots:
+                staged.append(stager.stage(shot))
+                if time.monotonic() > until:
+                    break
+            return staged
 
         async def lane(results: trio.MemorySendChannel[list[Staged]]) -> None:
             with results:
-                for shot in shots:
-                    await results.send(await trio.to_thread.run_sync(stager.stage, shot))
+                while staged := await trio.to_thread.run_sync(stage_some):
                     assert self.progress
-                    self.progress["done"] += 1
+                    self.progress["done"] += len(staged)
+                    await results.send([item for items in staged for item in items])
 
         async with trio.open_nursery() as nursery:
             with send:

@@ -83,12 +83,13 @@ class Stager:
                 owner.companions.append(video)
             if not owners:
                 items.append(video)
+        adjusted = photos if any(map(formats.is_image, paths)) else items
         for path in filter(formats.is_adjustments, paths):
-            if not items:
+            if not adjusted:
                 self.report.ignore(path, ".aae without its photo")
                 continue
             for adjustments in self._stage_each([path], shot, may_pair=False):
-                for owner in photos or items:
+                for owner in adjusted:
                     owner.companions.append(adjustments)
         return items
 

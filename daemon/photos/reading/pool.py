@@ -73,7 +73,7 @@ class ReaderPool:
             facts = worker.read(fd, name, side)
         except OSError:
             worker.end()
-            return Facts()
+            return self.read(fd, name, 0) if side else Facts()  # The tags may be readable without the pixels.
         worker.last_used = time.monotonic()
         self._idle.append(worker)
         return facts

@@ -25,6 +25,7 @@ async def ref_of(device, name):
 
 
 def damage(device, ref):
+    device.space.blobs.sync()  # Which gives the file its name.
     device.space.disk.sub("blobs").write(device.space.blobs._name(ref), b"rot", 50)
 
 

@@ -182,7 +182,7 @@ def test_a_bomb_keeps_its_date_and_is_not_decoded():
     )
 
 
-def test_a_reader_that_dies_costs_one_file(tmp_path):
+def test_a_reader_that_dies_costs_at_most_one_thumbnail(tmp_path):
     pool, path = ReaderPool(), tmp_path / "x.jpg"
     path.write_bytes(jpeg())
     with path.open("rb") as file:
@@ -190,7 +190,7 @@ def test_a_reader_that_dies_costs_one_file(tmp_path):
         (worker,) = pool._idle
         os.kill(worker.process.pid, signal.SIGSTOP)
         threading.Timer(0.5, worker.process.kill).start()
-        pool.read(file.fileno(), "x.jpg", 320)
+        assert pool.read(file.fileno(), "x.jpg", 320).date.iso() == "2000-05-17T10:00:00"
         assert worker not in pool._idle
         assert pool.read(file.fileno(), "x.jpg", 320).picture
     pool.end_idle()
