@@ -24,13 +24,14 @@ _PREFIX = b"old "
 _LINGER = 1.0
 """Covers a program that was already inside open(2), which a lease does not see."""
 _LINGER_WITHOUT_LEASE = 15.0
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 10.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 4.0
+_AFTER_FAILURE = 60.0
 _LONGEST_VERSION = 135
 _PRINT_SIZE = 8
 
 
 class _Item:
-    __slots__ = ("aside", "checked", "due", "known", "record", "since")
+    __slots__ = ("aside", "checked", "due", "failed_until", "known", "record", "since")
 
     def __init__(self, aside: bytes, record: Record, now: float, known: bytes = b"") -> None:
         self.aside = aside
@@ -38,6 +39,7 @@ class _Item:
         self.known = known
         self.checked: Stat | None = None
         self.since = self.due = now
+        self.failed_until = -math.inf
 
 
 def aside_name(record: Record, incoming_hash: bytes = b"") -> bytes:
@@ -80,7 +82,8 @@ class Displaced:
 
     def check_all_soon(self) -> None:
         for item in self._items.values():
-            item.due = self._due = -math.inf
+            if item.failed_until < self._workspace.now():
+                item.due = self._due = -math.inf
 
     def finish(self) -> None:
         """The daemon is stopping. Whatever is not surely recorded stays for the next start."""
@@ -95,7 +98,7 @@ class Displaced:
         for item in self._from.get(path, ()):
             found = self._workspace.folder.stat(item.aside)
             grew = found and found.size > (item.checked or item.record.stat).size
-            if grew and item.aside not in self._reader.pending and path not in self._workspace.unwritable:
+            if grew and item.aside not in self._reader.pending and item.failed_until < self._workspace.now():
                 news, item.due, self._due = True, -math.inf, -math.inf
         return news
 
@@ -105,7 +108,9 @@ class Displaced:
             return
         due = [item for item in self._items.values() if item.due <= now]
         for _, item in zip(self._workspace.slice(1024), due, strict=False):
-            item.due = now + min(max(now - item.since, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            # One that stays open for long is left to `check_all_soon`.
+            pause = max(now - item.since, _SHORTEST_PAUSE)
+            item.due = now + pause if pause < _LONGEST_PAUSE else math.inf
             try:
                 self._check(item, now)
             except ChangingError:
@@ -113,7 +118,7 @@ class Displaced:
             except FileNotFoundError:
                 self._forget(item)
             except (OSError, RefusedError) as error:
-                item.due = now + _LONGEST_PAUSE
+                item.due, item.failed_until = math.inf, now + _AFTER_FAILURE
                 why = f"its former bytes wait in {OWN_FOLDER.decode()} ({reason(error)})"
                 self._workspace.unwritable[item.record.path] = why
         self._due = min((item.due for item in self._items.values()), default=math.inf)
@@ -141,8 +146,8 @@ class Displaced:
             folder.remove(item.aside)
             self._forget(item)
             return
-        if not writers:
-            item.due = max(item.due, item.since + _LINGER)
+        if writers is False:
+            item.due = max(now + _SHORTEST_PAUSE, item.since + _LINGER)
 
     def _is_stored(self, record: Record, found: Stat) -> bool:
         unchanged = found.same_but_for_ctime(record.stat)

@@ -25,6 +25,7 @@ from ramet.storage.errors import DamagedError
 _RETRY_AFTER = 3.0
 _TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
 _WAIT_FOR_HISTORY = 10.0
+_WHILE_PAUSED = 0.1
 _NOW = -math.inf
 
 
@@ -71,6 +72,7 @@ class Engine:
         """Call every few seconds: no event tells of a mount over the folder, or of a rename above it."""
         if not self.fault:
             self._look_at = _NOW
+            self.displaced.check_all_soon()
 
     def hurry(self, rescan: bool) -> None:
         """Skip every wait that is not a grace."""
@@ -105,8 +107,15 @@ class Engine:
     def revert_held(self, folder: bytes) -> None:
         """Write back what held changes took away. Words that they added are recorded."""
         paths = self.held_under(folder)
-        if paths:  # Nothing can be written back into a folder that stays deleted.
-            paths += (path for path in self.suspects.waiting if is_within(folder, path) and path != folder)
+        try:
+            for above in sorted(
+                path for path in self.suspects.deleted() if paths and is_within(folder, path)
+            ):
+                if above != folder:
+                    self.workspace.folder.make_folder(above)
+                    self.hint(above)
+        finally:
+            self.workspace.folder.release()
         for record in filter(None, map(self._ledger.get, paths)):
             self._ledger.put(record._replace(unsure=True))
         self.recorder.look_again(self.suspects.release(paths))
@@ -124,8 +133,6 @@ class Engine:
         timers = [self._look_at, self.displaced.deadline(), self.marker.deadline(), self.writer.deadline()]
         if not self.writer.cautious:
             timers.append(self.recorder.deadline())
-        elif not self._space.joining:
-            timers.append(self.workspace.now() + 0.1)
         return min(timers)
 
     @property
@@ -196,6 +203,8 @@ class Engine:
         self._take_in_ops()
         self._verify_folder(now)
         self.writer.cautious = self._space.joining or now < self._paused_until or self._awaits_history(now)
+        if self.writer.cautious and not self._space.joining:
+            self._look_at = now + _WHILE_PAUSED
         self._follow_rules()
         self.displaced.step()
         changes = self._space.changed.count

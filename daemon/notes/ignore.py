@@ -3,12 +3,12 @@
 import contextlib
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ramet.daemon.notes.folder import parent_of
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+    from pathspec import RegexPattern
 
 IGNORE_FILE = b".rametignore"
 MAX_IGNORE_SIZE = 1 << 20
@@ -47,7 +47,7 @@ def looks_temporary(name: bytes) -> bool:
 class Ignore:
     def __init__(self, rules: bytes = b"") -> None:
         self.rules = rules
-        self._spec = _compile(rules) if rules.strip() else None
+        self._patterns = _compile(rules) if rules.strip() else []
         self._folders: dict[bytes, bool] = {b"": False}
 
     def covers(self, path: bytes, is_folder: bool) -> bool:
@@ -55,10 +55,11 @@ class Ignore:
         folder, _, name = path.rpartition(b"/")
         if self._covers_folder(folder) or name.lower() in _NEVER:
             return True
-        if self._spec:
-            verdict = self._spec.check_file(os.fsdecode(path) + "/" * is_folder).include
-            if verdict is not None:
-                return verdict
+        for pattern, only_folders in self._patterns:
+            found = pattern.match_file(os.fsdecode(path)) if is_folder or not only_folders else None
+            # The group is set when only a folder above matches, and that has been decided already.
+            if found and not found.match.groupdict().get("ps_d"):
+                return bool(pattern.include)
         special = _IN_FOLDERS.get(folder.rpartition(b"/")[2])
         return bool(_NAMES.fullmatch(name) or (special and special.fullmatch(name)))
 
@@ -73,11 +74,13 @@ class Ignore:
         return self._folders[folder]
 
 
-def _compile(rules: bytes) -> "GitIgnoreSpec":
+def _compile(rules: bytes) -> list[tuple["RegexPattern", bool]]:
+    """The patterns, last first, each with whether it is only for folders."""
     from pathspec import GitIgnoreSpec  # Slow to import, and most folders have no rules.
 
-    patterns: list[Any] = []
+    patterns = []
     for line in rules.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n"):
+        bare = line.rstrip().removesuffix("/") if line.rstrip().endswith("/") else line
         with contextlib.suppress(ValueError, re.error):  # Like git, skip a line that is no pattern.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
+            patterns += [(each, bare != line) for each in GitIgnoreSpec.from_lines([bare]).patterns]
+    return patterns[::-1]

@@ -139,6 +139,7 @@ def converge(*desks):
     """Let them meet in a chain and then part. Returns the files, which must be the same on all."""
     pairs = list(zip(desks, desks[1:], strict=False))
     for desk in desks:
+        desk.engine.poke()
         desk.run(3)
     for pair in pairs:
         rig.link(*pair)

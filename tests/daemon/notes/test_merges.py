@@ -301,7 +301,7 @@ def test_no_line_vanishes_while_an_edit_waits_for_the_one_it_builds_on(pair):
     converge(a, b)
     b.replace("note.md", "two", "two too")
     b.run()
-    *from_a, from_b = b.space.replica.frames(b.space.replica.missing(c.space.replica.vector))
+    *from_a, from_b = b.space.replica.frames(c.space.replica.missing(b.space.replica.vector))
     assert c.space.receive([from_b]) == [from_b]
     c.run()
     assert c.read("note.md") == "one\n"
