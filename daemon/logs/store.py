@@ -129,8 +129,14 @@ class LogStore:
                 delivered[writer], self.unsaved = seq, True
 
     def peer_vectors(self) -> list[Mapping[Writer, int]]:
-        """What each connected peer holds, which is also noted as delivered."""
-        vectors: list[Mapping[Writer, int]] = [self.space.peer_vector(p) or {} for p in self.space.linked()]
+        """What each peer within reach holds, which is also noted as delivered."""
+        space = self.space
+        vectors: list[Mapping[Writer, int]] = [space.peer_vector(peer) or {} for peer in space.linked()]
+        for served in space.remotes.served.values() if space.remotes else ():
+            # A remote stands in for a peer only if another device uses it: else it drops what we drop.
+            listing = served.remote.listing
+            if not served.error and listing.horizon.windows.keys() - {space.identity.tag}:
+                vectors.append(listing.coverage.tops())
         for vector in vectors:
             self.note_delivered(vector)
         return vectors

@@ -1,0 +1,142 @@
+"""Logs spaces through the command line and the stock OpenTelemetry exporter, on real daemons."""
+
+import json
+import os
+import subprocess
+import urllib.request
+
+import pytest
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+
+from ramet.daemon.cli.launch import RAMET
+from tests.data import data_file
+from tests.e2e.harness import eventually
+
+
+@pytest.fixture(scope="module")
+def pair(module_cluster):
+    a, b = module_cluster.start("a", "b")
+    a.json("logs", "init", "app", "--otlp", "127.0.0.1:0")
+    b.join(a)
+    return a, b
+
+
+@pytest.fixture(autouse=True)
+def _no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
+def url_of(device):
+    return f"http://{device.call('logs.health')['otlp']}/v1/logs"
+
+
+def post_json(device, body):
+    request = urllib.request.Request(url_of(device), body, {"Content-Type": "application/json"})
+    with urllib.request.urlopen(request) as response:
+        assert response.status == 200
+
+
+def bodies(device, **filters):
+    return [record["body"] for page in device.client.events("logs.show", **filters) for record in page]
+
+
+def test_the_stock_sdk_delivers_to_one_device_and_another_shows_it(pair):
+    a, b = pair
+    provider = LoggerProvider(Resource({"service.name": "shop"}))
+    exporter = OTLPLogExporter(url_of(a), compression=Compression.Gzip, timeout=90)
+    provider.add_log_record_processor(BatchLogRecordProcessor(exporter))
+    with TracerProvider().get_tracer("t").start_as_current_span("checkout") as span:
+        for number in range(1000):
+            provider.get_logger("cart", "1.2").emit(
+                body={"n": number}, timestamp=1_700_000_000_000_000_001 + number, attributes={"price": 1.0}
+            )
+    provider.shutdown()
+    a.wait(peer="b")
+    records = b.json("logs", "show", "app", "--trace", f"{span.get_span_context().trace_id:032x}")
+    assert [record["body"] for record in records] == [{"n": number} for number in range(1000)]
+    last = records[-1]
+    assert (last["device"], last["time_unix_nano"]) == ("a", 1_700_000_000_000_001_000)
+    assert (last["resource"], last["scope"]["version"]) == ({"service.name": "shop"}, "1.2")
+    assert repr(last["attributes"]) == "{'price': 1.0}"
+
+
+@pytest.mark.parametrize("name", ["logs.json", "events.json"])
+def test_the_specification_s_examples_come_out_as_they_went_in(pair, name):
+    a, b = pair
+    body = data_file(f"otlp/{name}").read_bytes()
+    post_json(a, body)
+    a.wait(peer="b")
+    expected = json.loads(body)
+    record = expected["resourceLogs"][0]["scopeLogs"][0]["logRecords"][0]
+    record |= {key: record[key].lower() for key in ("traceId", "spanId") if key in record}
+    assert b.json("logs", "show", "--last", 1, "--otlp") == [expected]
+
+
+def test_a_kill_right_after_a_200_loses_nothing_and_a_joiner_can_receive(pair):
+    _, b = pair
+    address = b.json("logs", "set", "--otlp", "0")["otlp"]
+    uid = {"key": "log.record.uid", "value": {"stringValue": "01J"}}
+    record = {"body": {"stringValue": "last words"}, "attributes": [uid]}
+    body = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}).encode()
+    post_json(b, body)
+    b.kill()
+    assert bodies(b.start(), text="last words") == ["last words"]
+    post_json(b, body)
+    health = b.json("logs", "health", "app")
+    assert [health[key] for key in ("otlp", "accepted", "duplicates", "dropped")] == [address, 1, 1, 0]
+
+
+def test_piped_lines_are_followed_elsewhere_and_cannot_drive_the_terminal(pair):
+    a, b = pair
+    command = [*RAMET, "logs", "show", "--follow", "--severity", "fatal"]
+    with subprocess.Popen(command, env=b.environment, stdout=subprocess.PIPE) as follower:
+        try:
+            text = "\x1b]0;title\x07\x9b2J\r\u202e\n\nsame\nsame\n\udcff"
+            piped = a.run("logs", "pipe", "--severity", "fatal", "--service", "\x1b[1m", "--tee", input=text)
+            assert piped.returncode == 0 and piped.stdout.endswith("same\n\udcff")
+            lines = [follower.stdout.readline().decode().removesuffix("\n") for _ in range(5)]
+        finally:
+            follower.terminate()
+    assert all(line.isprintable() for line in lines)
+    assert [line.partition("FATAL ")[2] for line in lines[1:]] == [
+        "",
+        "same",
+        "same",
+        '{"bytesValue": "/w=="}',
+    ]
+    assert bodies(b, severity="fatal")[0] == text.partition("\n")[0]
+
+
+def test_records_travel_by_snapshot_and_by_remote_between_devices_that_are_apart(cluster, tmp_path):
+    a, b = cluster.start("a", "b")
+    a.json("logs", "init", "app", "--otlp", "off", "--max-records", 3)
+    b.join(a)
+    file, disk = tmp_path / "carried", tmp_path / "disk"
+    disk.mkdir()
+    with cluster.apart():
+        a.json("logs", "pipe", input="private one\n")
+        a.json("logs", "snapshot", file)
+        assert b"private" not in file.read_bytes()
+        assert [b.json("logs", "merge", file)["merged"] for _ in range(2)] == [1, 0]
+        os.truncate(file, file.stat().st_size - 9)
+        assert "cut short" in b.refusal("logs", "merge", file)
+        assert "not a snapshot" in a.refusal("logs", "snapshot", a.home.config_file)
+
+        for device in (a, b):
+            device.json("remote", "add", "app", "usb", disk)
+            device.json("remote", "sync", "app")
+        a.json("remote", "sync", "app")
+        a.json("logs", "pipe", input="".join(f"{number}\n" for number in range(10)))
+        for device in (a, b):
+            device.json("remote", "sync", "app")
+        assert bodies(b) == ["private one", *map(str, range(10))]
+        assert (bodies(a), a.call("logs.health")["lost"]) == (["7", "8", "9"], 0)
+        assert a.json("logs", "clear")["cleared"] == 3
+        a.json("remote", "sync", "app")
+    eventually(lambda: a.space()["peers"][0]["in_sync"])
+    assert (bodies(a), len(bodies(b)), a.json("doctor")["problems"]) == ([], 11, [])
