@@ -1,0 +1,171 @@
+"""One seeded run: a few devices, a person, and faults at rates that the seed draws."""
+
+import copy
+import itertools
+
+from ramet.daemon.engine.standing import problems_of
+from ramet.storage.checkout import Checkout
+from tests.rig import DAY
+from tests.sim.person import Person, words_in
+from tests.sim.world import Host, seeded_world
+
+FAULTS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "compact"]
+
+
+def simulate(seed, faults=FAULTS, crash_at=None):
+    """Raises AssertionError if the devices fail their promises. `crash_at` numbers a storage call."""
+    with seeded_world(seed) as world:
+        scenario = Scenario(world, faults)
+        world.crash_at = crash_at
+        scenario.play()
+        scenario.storage_calls, world.crash_at = world.storage_calls, None
+        scenario.heal()
+        scenario.check()
+        return scenario
+
+
+class Scenario:
+    def __init__(self, world, faults):
+        self.world, self.rng = world, world.rng
+        self.person = Person(world)
+        self.happened = set()
+        self._rates = {fault: self.rng.choice([0, 0, 0.5, 1, 2]) for fault in faults}
+        self._backups = {}
+        world.delay = self.rng.choice([0.001, 0.05, 1.0])
+        world.on_power_cut = self.person.forgive_unacknowledged
+        first = world.add_host("a")
+        for name in "bc"[: self.rng.randint(1, 2)]:
+            world.connect(first, world.add_host(name, first))
+        world.run(self.rng.choice([0.01, 10]))
+        world.storage_calls = 0
+
+    def play(self):
+        world, rng = self.world, self.rng
+        events = {"write": 12, "wait": 2, "connect": 2, "start": 2, **self._rates}
+        for name in rng.choices(list(events), list(events.values()), k=rng.randint(15, 45)):
+            host = rng.choice(world.hosts)
+            world.note(name, host.name)
+            if host.space is not None or name in ("write", "start"):
+                getattr(self, name)(host)
+                self.happened.add(name)
+            world.run(rng.choice([0.01, 0.2, 4]), steps=rng.choice([1, 3, 10, 100]))
+
+    def write(self, host):
+        self.person.act(host)
+
+    def wait(self, host):
+        host.engine.hurry(rescan=True)
+        self.world.run(4, steps=100)
+        if host.space is not None:
+            host.engine.marker.hurry()
+            self.world.run(0.01, steps=20)
+        if host.space is not None and host.has_recorded_all():
+            self.person.acknowledge(host)
+
+    def connect(self, host):
+        self.world.connect(host, self.rng.choice(self.world.hosts))
+
+    def start(self, host):
+        for each in self.world.hosts:
+            each.set_full(False)
+            self.world.start(each)
+
+    def partition(self, host):
+        for wire in list(host.peers.values()):
+            self.world.cut(wire)
+
+    def stop(self, host):
+        self.world.stop(host)
+
+    def crash(self, host):
+        host.fuse = self.rng.randrange(40)
+
+    def fill_disk(self, host):
+        host.set_full(True)
+
+    def jump_clock(self, host):
+        host.clock.offset += self.rng.choice([-26 * 365, -1, 1, 365]) * DAY
+
+    def compact(self, host):
+        if not host.space.joining:
+            with self.world.surviving(host):
+                host.space.upkeep.compact(self.rng.choice([0, 1, 5]))
+
+    def restore(self, host):
+        """Take a backup the first time. Put back its state, its folder or both the next."""
+        if host not in self._backups:
+            self._backups[host] = self._image_of(host)
+            return
+        disk, folder = self._backups.pop(host)
+        self.world.kill(host, power_cut=False)
+        what = self.rng.choice(["state", "folder", "both"])
+        self.happened.add(f"restore {what}")
+        if what != "folder":
+            # What this state alone held is gone with it, unless the folder that stays still shows it.
+            kept = words_in((folder if what == "both" else host.folder).files())
+            others = [words_in(other.folder.files()) for other in self.world.hosts if other is not host]
+            self.person.owed &= kept.union(*others)
+            host.disk, host.durable = disk, {}
+        if what != "state":
+            self.person.forgive_unacknowledged(host)
+            host.folder = folder
+        # The words that rest on a folder alone are no safer than unacknowledged ones.
+        for each in self.world.hosts:
+            self.person.unacknowledged.setdefault(each, set()).update(words_in(each.folder.files()))
+        host.attach()
+
+    def clone(self, host):
+        if len(self.world.hosts) < 4:
+            self.world.hosts.append(Host(self.world, host.name, *self._image_of(host), host.identity))
+
+    def _image_of(self, host):
+        folder = copy.copy(host.folder)
+        folder.hook = folder.on_change = None
+        folder = copy.deepcopy(folder)
+        folder.full = False
+        return host.disk.copy(), folder
+
+    def heal(self):
+        """End the faults, and join the devices in a chain."""
+        world = self.world
+        world.delay = 0.01
+        for host in world.hosts:
+            host.fuse = None
+        self.start(None)
+        for _ in range(12):
+            # Everyone has met the founder, whose key the clones of it share.
+            for pair in [*itertools.pairwise(world.hosts), (world.hosts[0], world.hosts[-1])]:
+                world.connect(*pair)
+            for host in world.hosts:
+                if host.engine.suspects.held:
+                    host.engine.confirm()
+            if not world.run(12):
+                return
+        raise AssertionError("the devices keep writing or sending")
+
+    def check(self):
+        first, *others = hosts = self.world.hosts
+        files = first.folder.files()
+        for host in hosts:
+            space = host.space
+            assert not space.repairs or not any("differed" in repair for repair in space.repairs), (
+                space.repairs
+            )
+            assert space.replica.vector == first.space.replica.vector, f"{host.name} holds other frames"
+            assert space.digest() == first.space.digest(), f"{host.name} has another state"
+            assert not space.busy() and not space.joining, f"{host.name} never settles"
+            replayed = Checkout(space.replica.log, space.replica.rules)
+            replayed.replay()
+            assert replayed.state.digest() == space.digest(), f"{host.name} differs from its own replay"
+        # An attachment that was overwritten before any peer had it is gone, and everyone says so.
+        gone = {path for host in hosts for path in host.engine.attachments.missing_paths()}
+        for host in others:
+            theirs = host.folder.files()
+            differing = {
+                path for path in {*files, *theirs} - gone if files.get(path, 0) != theirs.get(path, 0)
+            }
+            assert not differing, f"{host.name} differs from {first.name} in {differing}"
+        assert not gone or "restore" in self.happened, problems_of(first.space)
+        surviving = set().union(*(words_in(host.folder.files()) for host in hosts))
+        assert not self.person.owed - surviving, f"lost {self.person.owed - surviving}"
+        assert not surviving - self.person.typed, f"nobody typed {surviving - self.person.typed}"

@@ -1,0 +1,268 @@
+"""Real notes spaces on a fake clock, network and disk. All chance comes from one seed."""
+
+import contextlib
+import hashlib
+import os
+import random
+from collections import deque
+from unittest import mock
+
+from ramet.crdt.vector import covers
+from ramet.daemon.notes.kind import NotesKind
+from ramet.storage.errors import DamagedError
+from tests.rig import Device, fetch_blobs
+from tests.sim.disk import Crash
+from tests.sim.folder import FakeFolder
+
+SETTINGS = {"path": "/notes"}
+_POWER_CUTS = 0.6  # The share of crashes in which unsynced writes are forgotten.
+
+
+@contextlib.contextmanager
+def seeded_world(seed):
+    with mock.patch.object(os, "urandom", random.Random(f"keys {seed}").randbytes):
+        yield World(random.Random(seed))
+
+
+class _Clock:
+    def __init__(self, world):
+        self._world = world
+        self.offset = 1_800_000_000.0
+
+    def wall(self):
+        return self.offset + self._world.now
+
+    def monotonic(self):
+        return self._world.now
+
+
+class Host(Device):
+    """A machine. Its `space` is None while the daemon is down."""
+
+    def __init__(self, world, name, disk=None, folder=None, identity=None):
+        super().__init__(name, disk, _Clock(world), make_kind=self._notes, identity=identity)
+        self.world = world
+        self.folder = folder or FakeFolder()
+        self.durable = {}
+        """The frames that the engine has said are on its disk."""
+        self.fuse = None
+        """Storage calls left until a crash."""
+        self.polled = None
+        self.attach()
+
+    def attach(self):
+        self.disk.machine.on_call = self.folder.hook = self._on_call
+
+    def _on_call(self, call, name):
+        if self.disk.machine.dead:
+            raise Crash
+        self.world.storage_calls += 1
+        if self.world.storage_calls == self.world.crash_at:
+            self.fuse = 0
+        if self.fuse is not None:
+            self.fuse -= 1
+            if self.fuse < 0:
+                self.disk.machine.dead = True
+                raise Crash
+
+    def _notes(self, space):
+        kind = NotesKind(space)
+        kind.open_folder = lambda path: self.folder
+        return kind
+
+    def start(self):
+        super().start()
+        self.folder.on_change, self.polled = self.engine.hint, None
+        assert covers(self.space.replica.vector, self.durable), f"{self.name} lost acknowledged frames"
+        return self
+
+    @property
+    def engine(self):
+        return self.space.kind.engine
+
+    def set_full(self, full):
+        self.disk.machine.full = self.folder.full = full
+
+    def deadline(self):
+        return min(self.space.deadline(), self.engine.deadline())
+
+    def has_recorded_all(self):
+        """What `ramet wait --local` waits for."""
+        engine = self.engine
+        idle = not (self.space.joining or engine.busy() or engine.fault or engine.suspects.held)
+        return idle and not engine.workspace.ledger.unsettled
+
+
+class Wire:
+    """Like TCP, it delays and keeps order, and loses messages only by breaking while they are in flight."""
+
+    def __init__(self, a, b):
+        self.ends = a, b
+        self.queues = {a: deque(), b: deque()}  # towards each
+
+
+class World:
+    def __init__(self, rng):
+        self.rng = rng
+        self.now = 0.0
+        self.hosts = []
+        self.wires = []
+        self.delay = 0.001
+        self.on_power_cut = lambda host: None
+        self.on_send = lambda message: None
+        self.storage_calls = 0
+        self.crash_at = None
+        self._trace = hashlib.sha256()
+
+    def note(self, *facts):
+        self._trace.update(repr((round(self.now, 6), facts)).encode())
+
+    @property
+    def trace(self):
+        return self._trace.hexdigest()
+
+    def running(self):
+        return [host for host in self.hosts if host.space is not None]
+
+    def add_host(self, name, inviter=None):
+        host = Host(self, name)
+        self.hosts.append(host.join(inviter, SETTINGS) if inviter else host.found("notes", SETTINGS))
+        return host
+
+    def connect(self, a, b):
+        if (
+            a is b
+            or a.space is None
+            or b.space is None
+            or any({a, b} == set(w.ends) for w in a.peers.values())
+        ):
+            return
+        for one, other in ((a, b), (b, a)):  # as the handshake does
+            if not one.space.trust.is_member(other.identity.public_key):
+                with self.surviving(one):
+                    one.space.receive_statements(other.space.trust.credentials())
+                if one.space is None or not one.space.trust.is_member(other.identity.public_key):
+                    return
+        self.wires.append(wire := Wire(a, b))
+        for one, other in ((a, b), (b, a)):
+            one.peers[other.id] = wire
+            one.space.link_up(other.id)
+
+    def cut(self, wire):
+        self.wires.remove(wire)
+        for one, other in (wire.ends, wire.ends[::-1]):
+            del one.peers[other.id]
+            one.space.link_down(other.id)
+
+    def stop(self, host):
+        with self.surviving(host):
+            host.space.close()
+        self.kill(host, power_cut=False)
+
+    def kill(self, host, power_cut):
+        self.note("down", host.name, power_cut)
+        for wire in list(host.peers.values()):
+            self.cut(wire)
+        host.space = host.folder.on_change = host.fuse = None
+        host.disk.machine.dead = False
+        if power_cut:
+            host.disk.lose_power(self.rng)
+            host.folder.crash(self.rng)
+            self.on_power_cut(host)
+
+    def start(self, host):
+        if host.space is None:
+            with self.surviving(host):
+                host.start()
+
+    @contextlib.contextmanager
+    def surviving(self, host):
+        """What the daemon's tasks outlive, and the crash that they do not."""
+        try:
+            yield
+        except Crash:
+            self.kill(host, power_cut=self.rng.random() < _POWER_CUTS)
+        except OSError:
+            if not host.disk.machine.full:
+                raise
+            for wire in list(host.peers.values()):
+                self.cut(wire)
+        except DamagedError:
+            assert host.space.replica.needs_replay
+        if host.space is not None:
+            if host.disk.machine.dead:  # A job or a `finally` swallowed the crash.
+                self.kill(host, power_cut=self.rng.random() < _POWER_CUTS)
+            else:
+                host.durable = dict(host.space.replica.vector)
+
+    def run(self, seconds, steps=None):
+        """Let time pass, or stop early after so many rounds. Returns whether anything was sent or written."""
+        end, before = self.now + seconds, self._activity()
+        for _ in range(20_000) if steps is None else range(steps):
+            if any([self._turn(host) for host in self.running()]):  # noqa: C419 (each must have its turn)
+                self.now += 0.0005
+                continue
+            arrivals = (queue[0][0] for wire in self.wires for queue in wire.queues.values() if queue)
+            self.now = max(self.now, min([end, *arrivals, *(host.deadline() for host in self.running())]))
+            if self.now >= end:
+                break
+        else:
+            assert steps is not None, "the devices never fall quiet"
+        return self._activity() != before
+
+    def _activity(self):
+        return self.trace, [host.disk.machine.writes for host in self.hosts]
+
+    def _turn(self, host):
+        with self.surviving(host):
+            return self._deliver(host) | self._work(host) | self._send(host)
+        return True
+
+    def _deliver(self, host):
+        delivered = False
+        for peer, wire in list(host.peers.items()):
+            if wire.queues[host] and wire.queues[host][0][0] <= self.now:
+                host.space.on_message(peer, wire.queues[host].popleft()[1])
+                delivered = True
+        return delivered
+
+    def _work(self, host):
+        space, engine = host.space, host.engine
+        due = engine.deadline() <= self.now or bool(engine.workspace.jobs.waiting)
+        if engine.workspace.jobs.waiting and self.rng.random() < 0.7:
+            engine.run_jobs()
+        elif engine.deadline() <= self.now:
+            engine.step()
+        if host.polled != space.gossiped.count or space.deadline() <= self.now:
+            space.tick()
+        if space.downloads.unsynced or any(True for _ in space.downloads.wanted()):
+            peers = [end for wire in host.peers.values() for end in wire.ends if end is not host]
+            with _unarmed(peers):
+                due |= fetch_blobs(space, [peer.space for peer in peers])
+        return due
+
+    def _send(self, host):
+        if host.polled == host.space.gossiped.count:
+            return False
+        host.polled = host.space.gossiped.count
+        for peer, wire in host.peers.items():
+            queue = wire.queues[wire.ends[wire.ends[0] is host]]
+            while messages := host.space.poll(peer):
+                arrival = max(self.now + self.rng.expovariate(1 / self.delay), queue[-1][0] if queue else 0)
+                for message in messages:
+                    self.note("send", host.name, len(message))
+                    self.on_send(message)
+                    queue.append((arrival, message))
+        return True
+
+
+@contextlib.contextmanager
+def _unarmed(hosts):
+    """A peer that serves a blob does so on another's turn, where its own crash could not be told apart."""
+    for host in hosts:
+        host.disk.machine.on_call, host.folder.hook = (lambda call, name: None), None
+    try:
+        yield
+    finally:
+        for host in hosts:
+            host.attach()
