@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgpack
+
 from ramet.crdt.state import Mint
 from ramet.crdt.vector import Vector
 from ramet.daemon.engine.clock import Clock
@@ -48,7 +50,16 @@ class SpaceRecord(NamedTuple):
     folded_at: float = 0.0
 
     def save(self, disk: Disk, identity: Identity) -> None:
-        PrivateFiles(disk, identity).write(RECORD_FILE, list(self))
+        # Settings hold paths, and CBOR cannot hold a string that is not UTF-8.
+        settings = msgpack.packb(self.settings, unicode_errors="surrogateescape")
+        PrivateFiles(disk, identity).write(RECORD_FILE, list(self._replace(settings=settings)))
+
+    @classmethod
+    def load(cls, private: PrivateFiles) -> "SpaceRecord":
+        name, packed, *rest = private.read(RECORD_FILE)
+        return cls(
+            name, msgpack.unpackb(packed, unicode_errors="surrogateescape", strict_map_key=False), *rest
+        )
 
 
 class Space:
@@ -77,7 +88,7 @@ class Space:
         self.extra_status: dict[str, Callable[[], Any]] = {}
         self.remotes: Remotes | None = None
         self.private = PrivateFiles(disk, identity)
-        self.record = SpaceRecord(*self.private.read(RECORD_FILE))
+        self.record = SpaceRecord.load(self.private)
         self.name, self.settings, self.joining = self.record.name, self.record.settings, self.record.newcomer
         self.trust = Trust.open(disk, identity)
         self.id, self.kind_name = self.trust.space_id, self.trust.kind

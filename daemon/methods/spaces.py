@@ -13,6 +13,7 @@ from ramet.daemon.engine.standing import holds, links_of
 from ramet.daemon.host import Daemon
 
 _EVENT_PAUSE = 0.1
+_PROBLEM_PAUSE = 3
 
 
 async def status(daemon: Daemon) -> dict[str, Any]:
@@ -28,7 +29,8 @@ async def subscribe(daemon: Daemon, *, emit: Emit) -> None:
             last = current
         await trio.sleep(_EVENT_PAUSE)
         if not any(space["busy"] for space in current["spaces"]):  # Progress fires no signal.
-            await daemon.changed.wait_past(seen)
+            with trio.move_on_after(_PROBLEM_PAUSE):  # Nor does every problem that comes or goes.
+                await daemon.changed.wait_past(seen)
 
 
 async def create(
