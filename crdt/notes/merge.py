@@ -32,13 +32,19 @@ class Outcome(NamedTuple):
         return all(save.flags & BLANK for save in self.members)
 
 
-def outcomes(log: FileLog, heads: Iterable[Dot]) -> list[Outcome]:
-    """The different files that `heads` make, the one that wins the path first."""
+def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list[Outcome]:
+    """The different files that `heads` make, the one that wins the path first.
+
+    Recovered JSON is not merged `by_key`: it is there to keep the very values that a merge let go.
+    """
     saves = [log.saves[dot] for dot in sorted(heads, reverse=True)]
     groups: dict[object, list[Save]] = {}
     for save in saves:
         merges = save.form == Form.PAGE or (
-            save.form == Form.JSON and len(saves) > 1 and json_merge.parse(save.data or b"") is not None
+            by_key
+            and save.form == Form.JSON
+            and len(saves) > 1
+            and json_merge.parse(save.data or b"") is not None
         )
         groups.setdefault(save.form if merges else save.dot, []).append(save)
     found = [Outcome(members, [save.dot for save in members]) for members in groups.values()]

@@ -74,9 +74,8 @@ def _view(
     where, first = group.location, outcome.members[0]
     digest, size = first.hash, first.size
     flags |= _content_flags(first.flags & ~EXECUTABLE)
-    # A version's record of its own hash holds unless compaction has since dropped some of its text.
-    doubtful = first.form == Form.PAGE and (tag != FILE or not log.has_whole_page([first.dot]))
-    if (len(outcome.members) > 1 or doubtful) and (text := text_of(log, outcome)) is not None:
+    # A page's record of its own hash is not enough here: compaction may have dropped some of its text.
+    if (text := text_of(log, outcome)) is not None:
         digest, size = content_hash(text), len(text)
     if len(outcome.members) > 1 and first.form == Form.PAGE:
         flags = flags & ~shown.TO_REVIEW | shown.TO_REVIEW * bool(log.page(outcome.members).conflicts())

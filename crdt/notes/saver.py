@@ -63,10 +63,11 @@ class Saver:
             first = outcome.members[0]
             mode_changed = is_executable(log, outcome) != content.executable
             unchanged = first.hash == content.hash and first.mtime_ns == content.mtime_ns and not mode_changed
-            if unchanged and len(outcome.heads) == 1 and log.has_whole_page(outcome.heads):
+            is_whole = log.has_whole_page(outcome.heads) and not self._state.lacks_text(base)
+            if unchanged and len(outcome.heads) == 1 and is_whole:
                 return base
             flags |= ops.MODE_CHANGED * mode_changed
-            if content.form == outcome.form == Form.PAGE and log.has_whole_page(outcome.heads):
+            if content.form == outcome.form == Form.PAGE and is_whole:
                 page = log.page(outcome.members)
                 flags |= ops.CONTINUES | ops.UNSETTLED * _is_unsettled(page, outcome)
                 data = page.diff(content.data or b"")
@@ -123,7 +124,7 @@ class Saver:
 
     def _base(self, version: Version) -> tuple[FileLog, Outcome | None]:
         log = self.log_of(version)
-        return log, next(iter(outcomes(log, dots_of(version))), None)
+        return log, next(iter(outcomes(log, dots_of(version), by_key=not is_recovered(version))), None)
 
     def _united(self, newer: Content, older: Content) -> tuple[Content, bool]:
         """What stands for both, and whether that loses any of the older."""

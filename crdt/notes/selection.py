@@ -79,17 +79,18 @@ def select(log: FileLog, group: Group, *, folder_deleted: bool) -> list[tuple[by
         saves = (log.saves[dot] for dot in heads if dot not in covered or log.saves[dot].form == Form.JSON)
         for winner in outcomes(log, (save.dot for save in saves if not save.flags & ASIDE))[:1]:
             found.append((FILE, winner))
+            beaten = (save for save in beaten_in(log, winner) if save.dot not in covered)
+            found += ((RECOVERED_FILE, Outcome([save], [save.dot])) for save in beaten)
             heads = [dot for dot in heads if dot not in winner.heads]
     if unseen := [dot for dot in heads if dot not in covered]:
         seen = (parent for delete in deletes if delete.kind != DISCARD for parent in delete.parents)
         known = {save.hash for save in log.ancestry(seen).values()}
         blank_counts = folder_deleted and group.location.moved and not known
-        for outcome in outcomes(log, unseen):
+        for outcome in outcomes(log, unseen, by_key=False):
             writing = [save for save in outcome.members if blank_counts or not save.flags & BLANK]
             if outcome.aside or any(save.hash not in known for save in writing):
                 found.append((RECOVERED_FILE, outcome))
-    beaten = [save for _, outcome in found for save in beaten_in(log, outcome) if save.dot not in covered]
-    return found + [(RECOVERED_FILE, Outcome([save], [save.dot])) for save in beaten]
+    return found
 
 
 def shown_heads(log: FileLog, places: Mapping[Dot, Place]) -> list[tuple[Dot, ...]]:

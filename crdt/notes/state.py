@@ -24,6 +24,7 @@ from ramet.crdt.notes.entry import (
     Version,
     dots_of,
     is_folder,
+    is_recovered,
     key_of,
 )
 from ramet.crdt.notes.file_log import FileLog
@@ -170,8 +171,11 @@ class NotesState:
 
     def lacks_text(self, version: Version) -> bool:
         """Whether a version is a late edit of a page that compaction dropped. Saving it again mends that."""
-        log, outcome = self._outcome(version)
-        return outcome is not None and not log.has_whole_page(outcome.heads)
+        topic, heads = key_of(version), dots_of(version)
+        shown = [view for _, view in self.wanted(topic) if view.version[1:] == version[1:]]
+        if not shown or shown[0].flags & IS_PLAIN or len(heads) > 1:
+            return False
+        return self.logs.get(topic).saves[heads[0]].hash != shown[0].hash
 
     def without(self, leave_out: Callable[[list[Op]], list[Op]], below: Dot) -> "NotesState":
         """An unsettled state made of what `leave_out` returns for each topic's ops.
@@ -219,7 +223,7 @@ class NotesState:
 
     def _outcome(self, version: Version) -> tuple[FileLog, Outcome | None]:
         log, heads = self.logs.get(key_of(version)), dots_of(version)
-        found = outcomes(log, heads) if log.knows(heads) else []
+        found = outcomes(log, heads, by_key=not is_recovered(version)) if log.knows(heads) else []
         return log, found[0] if found else None
 
     def _apply_main(self, ops: list[tuple[Dot, Any]]) -> None:

@@ -80,3 +80,14 @@ def test_a_late_edit_of_a_page_long_deleted_keeps_its_own_lines(a, b):
     assert b.state.lacks_text(on_disk)
     b.write("x.md", "one\nlate\ntwo\n", base=on_disk)
     assert meet(a, b) == {"Recovered/x.md": "one\nlate\ntwo\n"}
+
+
+def test_a_recovered_page_gets_back_lines_that_were_folded_while_it_lived(a, b):
+    sharing(a, b, {"x.md": "one\ntwo\n"})
+    a.write("x.md", "one\n")
+    on_disk = b.write("x.md", "one\ntwo\nlate\n")
+    compact(a, b)
+    a.delete("x.md")
+    assert meet(a, b) == {"Recovered/x.md": "one\nlate\n"} and b.state.lacks_text(on_disk)
+    b.write("x.md", "one\ntwo\nlate\n", base=on_disk)
+    assert meet(a, b) == {"Recovered/x.md": "one\ntwo\nlate\n"}

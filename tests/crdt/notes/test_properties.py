@@ -6,6 +6,7 @@ import re
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ramet.crdt.notes.entry import is_recovered, key_of
 from tests.crdt.notes.devices import Device, meet
 
 NAMES = [b"a.md", b"b.md", b"a.json", b"a.bin", b"d", b"e", b"Recovered"]
@@ -28,6 +29,7 @@ class World:
         self.devices = [Device(name, ahead, blobs) for name, ahead in zip("abc", skews, strict=True)]
         self.mirrors = [{} for _ in self.devices]
         self.typed, self.erased = set(), set()
+        self.never_folded = Device("d", blobs=blobs)
         for device in self.devices:
             device.state.drain_changes()
 
@@ -35,6 +37,7 @@ class World:
         device = self.devices[who]
         state = device.state
         getattr(self, action)(device, *picks)
+        self.never_folded.receive(device.ops)
         # Following only the reported changes must give the same picture as listing everything.
         for index, each in enumerate(self.devices):
             mirror = self.mirrors[index]
@@ -131,9 +134,8 @@ class World:
             before = sorted(device.state.entries()), device.files()
             base = device.folded(ops[pick % len(ops)].dot if pick % 2 else None)
             # Each dot's body may come from any base, as long as it is the same one everywhere.
-            held = {op.dot: op for op in base}
             for each in self.devices:
-                each.adopt(held.values())
+                each.adopt(base)
             assert (sorted(device.state.entries()), device.files()) == before
 
 
@@ -143,5 +145,16 @@ def test_devices_converge_and_no_writing_is_lost(skews, steps):
     world = World(skews)
     for step in steps:
         world.run(*step)
-    shown = words("".join(meet(*world.devices).values()))
+    files = meet(*world.devices)
+    shown = words("".join(files.values()))
+    # Only a late op that revives what was deleted or replaced can tell that there was a base.
+    unfolded, state = world.never_folded.state, world.devices[0].state
+    for entry in unfolded.entries():
+        log = unfolded.logs.get(key_of(entry.version))
+        if (
+            not (is_recovered(entry.version) or log.deletes)
+            and len({s.form for s in log.saves.values()}) == 1
+        ):
+            assert state.read(entry.version) == unfolded.read(entry.version)
+            assert entry.hash in [shown.hash for shown in state.entries_of(entry.version)]
     assert world.typed - world.erased <= shown <= world.typed

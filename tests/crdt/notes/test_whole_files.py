@@ -149,3 +149,14 @@ def test_an_additive_save_of_json_adds_its_keys(a, b):
     b.write("x.json", '{"b":2,"c":3}', additive=True)
     ((_, text),) = meet(a, b).items()
     assert json.loads(text) == {"a": 1, "b": 2, "c": 3}
+
+
+def test_recovered_json_keeps_the_value_that_it_was_recovered_for(a, b):
+    sharing(a, b, {"x.json": '{"k":0}'})
+    a.write("x.json", '{"k":"from a"}')
+    b.write("x.json", '{"k":"from b"}')
+    lost = meet(a, b)["Recovered/x.json"]
+    a.delete("x.json")
+    b.write("Recovered/x.json", lost.replace("}", ',"note":1}'))
+    b.write("x.json", '{"k":"new"}')
+    assert {lost.replace("}", ',"note":1}'), '{"k":"new"}'} <= set(meet(a, b).values())
