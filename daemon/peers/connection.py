@@ -67,7 +67,9 @@ class Channel:
         self._connection.flush()
         return message
 
-    def finish(self) -> None:
+    def finish(self, *last: bytes) -> None:
+        for message in last:
+            self._connection.streams.send(self.stream, message)
         self._connection.streams.finish(self.stream)
         self._connection.flush()
 

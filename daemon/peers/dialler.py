@@ -94,7 +94,7 @@ class Dialler:
     async def _try(self, route: Route) -> None:
         route.pause = min(max(2 * route.pause, _FIRST_PAUSE), _LONGEST_PAUSE)
         try:
-            await self._network.dial(route)
+            await self._network.switchboard.dial(route)
         finally:
             route.busy = False
             self._wake.fire()

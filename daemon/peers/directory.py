@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from ramet.daemon.peers.network import Network
     from ramet.daemon.peers.session import Session
 
-# Bytes about third devices when a link comes up. A large space is told a different sample each time.
-_BUDGET = 512
+# Bytes about third devices. A peer that was known at this address gets only a sample, a new one each time.
+_FOR_NEWS, _FOR_RECONNECT = 8192, 160
 
 
 class Directory:
@@ -31,8 +31,10 @@ class Directory:
         key = session.peer.key
         # The peer's own key is among them, for the sake of its clones.
         members = [card.key for card in space.trust.members() if card.key != self._network.key]
-        self._tell(session, space, sorted(members, key=lambda _: os.urandom(4)))
-        if self._book.add(key, SEEN, [Address(session.address.host, session.peer.port)]):
+        members.sort(key=lambda _: os.urandom(4))
+        news = self._book.add(key, SEEN, [Address(session.address.host, session.peer.port)])
+        self._tell(session, space, members, _FOR_NEWS if news else _FOR_RECONNECT)
+        if news:
             self._spread(session, space)
 
     def moved(self) -> None:
@@ -62,8 +64,8 @@ class Directory:
             if session is not source and space in session.linked():
                 self._tell(session, space, [source.peer.key])
 
-    def _tell(self, session: Session, space: Space, keys: list[bytes]) -> None:
-        others, room = [], _BUDGET
+    def _tell(self, session: Session, space: Space, keys: list[bytes], room: int = _FOR_NEWS) -> None:
+        others = []
         for key in keys:
             entry = [tag_of(key), encode_for(session.address, self._book.of(key))]
             if (room := room - len(pack(entry))) < 0:

@@ -26,7 +26,8 @@ class Discovery:
         self.wanted = trio.Event()
         """Set it to start without delay."""
         self.changed = Signal()
-        self.interfaces_changed = Signal()
+        self.stale = Signal()
+        """Fire it to announce and ask afresh."""
         self.problems: list[str] = []
         self._tag = tag
         self._instance = instance
@@ -54,7 +55,7 @@ class Discovery:
 
         try:
             while True:
-                seen = self.interfaces_changed.count
+                seen = self.stale.count
                 try:
                     await trio.to_thread.run_sync(announce)
                     self.problems = []
@@ -63,7 +64,7 @@ class Discovery:
                     self.problems = [
                         f"mDNS does not work here ({error}); pair with --at, or set mdns = false"
                     ]
-                await self.interfaces_changed.wait_past(seen)
+                await self.stale.wait_past(seen)
         finally:
             if responder:
                 with trio.CancelScope(shield=True):

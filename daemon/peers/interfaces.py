@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import socket
+import struct
 from collections.abc import Callable
 
 import trio
@@ -12,6 +13,8 @@ from ramet.daemon.peers.addresses import Address, is_loopback
 
 # From linux/rtnetlink.h: RTMGRP_LINK, RTMGRP_IPV4_IFADDR and RTMGRP_IPV6_IFADDR.
 _NETLINK_GROUPS = 0x1 | 0x10 | 0x100
+_RTM_NEWLINK = 16
+_LINK_NEWS = struct.Struct("=4xH14xiI")  # nlmsg_type, ifi_index, ifi_flags
 _SETTLE = 0.2
 
 
@@ -49,13 +52,19 @@ def own_addresses(bound: Address) -> list[Address]:
 
 
 async def watch_interfaces(on_change: Callable[[], None]) -> None:
+    """The kernel also reports renewed leases and Wi-Fi scans. Only other addresses or link states count."""
     with trio.socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as netlink:
         await netlink.bind((0, _NETLINK_GROUPS))
+        link_flags: dict[int, int] = {}
+        hosts = None
         while True:
             await trio.lowlevel.wait_readable(netlink)
-            # Changes come in bursts. An overflow only means that there were many.
+            flags_before = dict(link_flags)
             with trio.move_on_after(_SETTLE):
                 while True:
-                    with contextlib.suppress(OSError):
-                        await netlink.recv(1)
-            on_change()
+                    with contextlib.suppress(OSError):  # An overflow.
+                        kind, index, flags = _LINK_NEWS.unpack(await netlink.recv(_LINK_NEWS.size))
+                        if kind == _RTM_NEWLINK:
+                            link_flags[index] = flags
+            if hosts != (hosts := own_hosts()) or link_flags != flags_before:
+                on_change()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import ssl
 from typing import TYPE_CHECKING, Any
@@ -59,7 +58,7 @@ class Joining:
     async def at(self, address: Address) -> Space:
         try:
             with trio.fail_after(_CONNECT_SECONDS) as scope:
-                with await tls.connect(address, self._network.dialler_context) as socket:
+                with await tls.connect(address, self._network.switchboard.dialler_context) as socket:
                     await socket.handshake()
                     key = socket.peer_key()
                     if route_of(tag_of(key)) != self._code.route:
@@ -81,6 +80,7 @@ class Joining:
         """Try every device that discovery finds and the code's first word fits."""
         discovery = self._network.discovery
         discovery.wanted.set()
+        discovery.stale.fire()
         outcome: Space | RametError = RametError(
             "no device on this network has that code; check the code, or give the other device's address "
             "with --at HOST:PORT (`ramet status` there shows the port)"
@@ -120,22 +120,26 @@ class Joining:
 
     async def _pair(self, socket: tls.TlsSocket, key: bytes, address: Address) -> Space:
         daemon = self._daemon
+        await trio.lowlevel.checkpoint_if_cancelled()  # The turn before may have succeeded.
         # One device has many addresses, and a slip must cost it only one guess.
         if key in self._refusers or self._guesses >= MAX_GUESSES:
             raise WrongCodeError
         greeting = Greeting(key, await socket.receive_message())
-        await socket.send_message(greeting.hello(daemon.identity, self._network.new_endpoint(), PAIR))
+        await socket.send_message(
+            greeting.hello(daemon.identity, self._network.switchboard.new_endpoint(), PAIR)
+        )
         if greeting.listener().id == self._network.id:
             raise RametError("this device made that code; run `ramet join` on the other one")
         joiner = Joiner(self._code, daemon.identity.public_key, key)
         await socket.send_message(joiner.request)
-        with contextlib.ExitStack() as unless_right:
-            unless_right.callback(self._refusers.add, key)
+        try:
             confirmation = joiner.confirm(await socket.receive_message())
             self._guesses += 1
             await socket.send_message(confirmation)
             offer = joiner.offer(await socket.receive_message())
-            unless_right.pop_all()
+        except WrongCodeError:
+            self._refusers.add(key)
+            raise
         self._check(offer)
         await socket.send_message(pack(list(card_of(daemon.identity, daemon.config.name))))
         statements = self._statements_in(await socket.receive_message(LARGE_MESSAGE), offer)
@@ -153,7 +157,7 @@ class Joining:
         space = self._daemon.spaces.get(offer.space_id)
         if space is None:
             kind_named(offer.kind).settings_for_joining(self._daemon, self._options)
-        elif any(space.settings.get(name) != value for name, value in self._options.items()):
+        elif (path := self._options.get("path")) and os.path.realpath(path) != space.settings.get("path"):
             raise RametError(
                 f"this device already has the space {space.name!r}, kept elsewhere; "
                 f"leave out the folder, or run `ramet leave` for it first"

@@ -1,27 +1,19 @@
-"""This device's connections: one for each run of each peer, whoever dialled."""
+"""What the rest of the daemon sees of other devices, and the wiring between this package's parts."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import itertools
-import logging
-import math
-import os
-import ssl
-from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import trio
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.control.messages import is_bug
 from ramet.daemon.engine.space import Space
-from ramet.daemon.peers import interfaces, tls
-from ramet.daemon.peers.address_book import REACHED, AddressBook
+from ramet.daemon.peers import interfaces
+from ramet.daemon.peers.address_book import AddressBook
 from ramet.daemon.peers.addresses import Address, is_loopback
 from ramet.daemon.peers.connection import ChannelEndedError
-from ramet.daemon.peers.dialler import Dialler, Route
+from ramet.daemon.peers.dialler import Dialler
 from ramet.daemon.peers.directory import Directory
 from ramet.daemon.peers.discovery import Discovery
 from ramet.daemon.peers.doorway import Doorway
@@ -29,8 +21,8 @@ from ramet.daemon.peers.download import Suppliers
 from ramet.daemon.peers.inviting import Inviting
 from ramet.daemon.peers.questions import put_question
 from ramet.daemon.peers.session import Session
+from ramet.daemon.peers.switchboard import Switchboard, contained
 from ramet.protocol import requests
-from ramet.protocol.handshake import INSTANCE_SIZE, PAIR, SYNC, Challenge, Endpoint, Greeting, VersionError
 from ramet.protocol.streams import LARGE_MESSAGE
 from ramet.storage.disk import RealDisk
 from ramet.storage.keys import tag_of
@@ -39,29 +31,14 @@ from ramet.storage.private import PrivateFiles
 if TYPE_CHECKING:
     from ramet.daemon.host import Daemon
 
-BEAT = 3
-HANDSHAKE_SECONDS = 6
-_MAX_CLONES = 4
-
-logger = logging.getLogger(__name__)
-
-
-@contextlib.contextmanager
-def _contained() -> Iterator[None]:
-    """Whatever happens to one connection, the others carry on."""
-    try:
-        yield
-    except* Exception as group:
-        if is_bug(group):
-            logger.error("a connection failed", exc_info=group)
-
 
 class Network:
     def __init__(self, daemon: Daemon) -> None:
         self.daemon = daemon
         self.key = daemon.identity.public_key
-        self._instance = os.urandom(INSTANCE_SIZE)
-        self.id = self.key + self._instance
+        self.switchboard = Switchboard(self)
+        self.id = self.switchboard.id
+        self.sessions = self.switchboard.sessions
         self.bound = Address(*daemon.config.listen)
         self.addresses: list[Address] = []
         self.sought: dict[bytes, bool] = {}
@@ -71,14 +48,10 @@ class Network:
         self.dialler = Dialler(self)
         self.directory = Directory(self)
         self.inviting = Inviting(daemon)
-        self.discovery = Discovery(daemon.identity.tag, self._instance, self.dialler.look_again)
-        self._serials = itertools.count()
-        self._sessions: dict[bytes, dict[bytes, Session]] = {}
+        self.discovery = Discovery(daemon.identity.tag, self.switchboard.instance, self.dialler.look_again)
         self._trouble: dict[tuple[bytes, bytes], str] = {}
-        self._mismatches: dict[bytes, VersionError] = {}
         self._told: set[bytes] = set()
         self._nursery: trio.Nursery | None = None
-        self._beating = False
 
     @property
     def port(self) -> int:
@@ -95,9 +68,10 @@ class Network:
             async with trio.open_nursery() as nursery:
                 self._nursery = nursery
                 self.spaces_changed()
-                nursery.start_soon(Doorway(listening, self._answer).run)
+                nursery.start_soon(Doorway(listening, self.switchboard.answer).run)
+                nursery.start_soon(self.switchboard.keep_alive)
                 nursery.start_soon(self.dialler.run)
-                nursery.start_soon(interfaces.watch_interfaces, self._interfaces_changed)
+                nursery.start_soon(self._watch_interfaces)
                 if self.daemon.config.mdns:
                     nursery.start_soon(self.discovery.run, self.bound)
                 task_status.started()
@@ -124,7 +98,7 @@ class Network:
             for key in trust.roster.cards:
                 if key != self.key and trust.is_member(key) and trust.is_member(self.key):
                     self.sought[key] = True
-                elif key == self.key or (trust.was_member(key) and key not in self._told):
+                elif key not in self._told:  # A clone, one to tell of its removal, or a readmitter.
                     self.sought.setdefault(key, False)
         for session in self.sessions():
             session.refresh()
@@ -133,12 +107,8 @@ class Network:
                 self._told.discard(key)
                 self.dialler.hurry(key)
         if before:
-            self.book.forget_all_but(self.sought)
+            self.book.forget_all_but(self.sought.keys() | self._told)
         self.dialler.look_again()
-
-    def sessions(self, key: bytes | None = None) -> list[Session]:
-        runs = self._sessions.values() if key is None else [self._sessions.get(key, {})]
-        return [session for each in runs for session in each.values()]
 
     def connected(self, device_key: bytes) -> bool:
         return any(session.linked() for session in self.sessions(device_key))
@@ -168,7 +138,7 @@ class Network:
         trust, problems = space.trust, []
         for card in trust.members() if trust.is_member(self.key) else ():
             name = trust.name_of(card.key)
-            if mismatch := self._mismatches.get(card.key):
+            if mismatch := self.switchboard.mismatches.get(card.key):
                 problems.append(mismatch.advice(name))
             elif trouble := self._trouble.get((space.id, card.key)):
                 problems.append(f"not syncing with {name}: {trouble}")
@@ -182,123 +152,35 @@ class Network:
     def linked(self, session: Session, space: Space) -> None:
         self._trouble.pop((space.id, session.peer.key), None)
         self.directory.introduce(session, space)
-        if not self._beating and self._nursery:
-            self._beating = True
-            self._nursery.start_soon(self._beat)
 
-    def new_endpoint(self) -> Endpoint:
-        return Endpoint(self.key, self._instance, next(self._serials), self.port)
-
-    @functools.cached_property
-    def dialler_context(self) -> ssl.SSLContext:
-        return tls.dialler_context()
-
-    @functools.cached_property
-    def _listener_context(self) -> ssl.SSLContext:
-        return tls.listener_context(self.daemon.identity)
-
-    async def dial(self, route: Route) -> None:
-        """Returns when the attempt has failed, or the connection that it made has ended."""
-        with _contained(), trio.move_on_after(HANDSHAKE_SECONDS) as scope:
-            route.fruitless, route.attempt = False, scope
-            with await tls.connect(route.address, self.dialler_context) as socket, self._noting_versions():
-                await socket.handshake()
-                route.fruitless = True
-                if socket.peer_key() != route.key:
-                    return
-                route.fruitless = False
-                greeting, me = Greeting(route.key, await socket.receive_message()), self.new_endpoint()
-                hello = greeting.hello(self.daemon.identity, me, SYNC)
-                try:
-                    peer = greeting.listener()
-                except VersionError:
-                    await socket.send_message(hello)
-                    raise
-                route.leads_to = peer.id
-                if peer.id == self.id:
-                    return
-                self.book.add(route.key, REACHED, [route.address])
-                if peer.id in self._sessions.get(peer.key, {}):
-                    return
-                await socket.send_message(hello)
-                scope.deadline, route.attempt = math.inf, None
-                session = Session(self, socket, me, peer)
-                try:
-                    await self._run_session(session)
-                finally:
-                    route.fruitless = session.refused
-
-    async def _answer(self, accepted: trio.socket.SocketType, welcome: Callable[[], object]) -> None:
-        with _contained(), tls.TlsSocket(accepted, self._listener_context) as socket, self._noting_versions():
-            with trio.move_on_after(HANDSHAKE_SECONDS) as scope:
-                await socket.handshake()
-                me = self.new_endpoint()
-                challenge = Challenge(me)
-                await socket.send_message(challenge.greeting)
-                peer, intent = challenge.check(await socket.receive_message())
-            if scope.cancelled_caught:
-                return
-            if intent == PAIR:
-                await self.inviting.receive(socket, peer, welcome)
-            else:
-                await self._run_session(Session(self, socket, me, peer, welcome))
-
-    async def _run_session(self, session: Session) -> None:
-        key, peer_id = session.peer.key, session.peer.id
-        runs = self._sessions.setdefault(key, {})
-        if (rival := runs.get(peer_id)) and rival.rank > session.rank:
-            return
-        if rival or len(runs) >= _MAX_CLONES:
-            runs.pop(peer_id if rival else next(iter(runs))).close()
-        runs[peer_id] = session
-        self._mismatches.pop(key, None)
-        began = trio.current_time()
-        try:
-            await session.run()
-        finally:
-            if runs.get(peer_id) is session:
-                del runs[peer_id]
-                if not runs:
-                    del self._sessions[key]
-            if self.sought.get(key) is False and key != self.key and session.has_told:
-                self._told.add(key)
-                del self.sought[key]
-            self.book.save()
-            if session.has_linked and trio.current_time() - began > 1:
-                self.dialler.hurry(key)
-            self.dialler.look_again()
-
-    @contextlib.contextmanager
-    def _noting_versions(self) -> Iterator[None]:
-        try:
-            yield
-        except VersionError as error:
-            if self.sought.get(error.key) and error.key not in self._mismatches:
-                logger.warning("%s", error)
-            if self.sought.get(error.key):
-                self._mismatches[error.key] = error
-                self.daemon.changed.fire()
+    def session_ended(self, session: Session, lasted: float) -> None:
+        key = session.peer.key
+        if session.has_told and self.sought.get(key) is False and key != self.key:
+            self._told.add(key)
+            del self.sought[key]
+        self.book.save()
+        # One that fails at once must keep backing off.
+        if session.has_linked and lasted > 1 and self.sought.get(key):
+            self.dialler.hurry(key)
+        self.dialler.look_again()
 
     async def _follow(self, space: Space, suppliers: Suppliers) -> None:
         statements = 0
         with suppliers.scope:
             while True:
                 seen = space.changed.count
-                with _contained():
+                with contained():
                     if statements != (statements := len(space.trust.statements())):
                         self.spaces_changed()
                     suppliers.fill()
                 await space.changed.wait_past(seen)
 
-    async def _beat(self) -> None:
-        while self._sessions:
-            await trio.sleep(BEAT)
-            for session in self.sessions():
-                session.beat()
-        self._beating = False
+    async def _watch_interfaces(self) -> None:
+        with contained():
+            await interfaces.watch_interfaces(self._interfaces_changed)
 
     def _interfaces_changed(self) -> None:
-        self.discovery.interfaces_changed.fire()
+        self.discovery.stale.fire()
         hosts, addresses = interfaces.own_hosts(), interfaces.own_addresses(self.bound)
         for session in self.sessions():
             if session.own_host not in hosts and not is_loopback(session.own_host):

@@ -34,5 +34,4 @@ async def answer_question(space: Space, device: bytes, channel: Channel) -> None
         reply = [True, await space.kind.answer(device, question)]
     except (RametError, OSError) as error:
         reply = [False, explain(error)]
-    channel.send(pack(reply))
-    channel.finish()
+    channel.finish(pack(reply))

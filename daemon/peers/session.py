@@ -130,9 +130,7 @@ class Session:
 
     def tell(self, purpose: int, space: Space, value: Any) -> None:
         """A message that has no answer."""
-        channel = self.open(purpose, space, requests.URGENT)
-        channel.send(pack(value))
-        channel.finish()
+        self._connection.open(requests.URGENT).finish(pack([purpose, space.id]), pack(value))
 
     @contextlib.contextmanager
     def within(self, space: Space) -> Iterator[trio.CancelScope]:
@@ -211,6 +209,7 @@ class Session:
     async def _accept(self, channel: Channel) -> None:
         with channel, contextlib.suppress(ChannelEndedError):
             purpose, space_id = read_opening(await channel.receive())
+            await trio.lowlevel.checkpoint()  # An offer of ours that the peer refused just before ends first.
             space = self._spaces.get(space_id)
             if purpose == requests.NOTICE or (
                 purpose == requests.GOSSIP and not (space and self.allows(space))
@@ -286,7 +285,12 @@ class Session:
             yield
         except* ChannelEndedError as group:
             ended = first_leaf(group)
-            if isinstance(ended, ChannelEndedError) and ended.code == requests.NOT_SHARED and not share.link:
+            code = ended.code if isinstance(ended, ChannelEndedError) else None
+            if code == requests.FAILED:
+                self._network.note_trouble(
+                    share.space, self.peer.key, "see `ramet status` there for the cause"
+                )
+            elif code == requests.NOT_SHARED and not share.link:
                 share.refused_at = share.space.trust.digest()
                 self.refused = not self.has_linked
                 self._network.note_trouble(

@@ -6,7 +6,7 @@ import os
 import pytest
 import trio
 
-from ramet.daemon.peers import doorway, network, session, tls
+from ramet.daemon.peers import doorway, session, switchboard, tls
 from ramet.daemon.peers.connection import ChannelEndedError, Connection
 from ramet.daemon.peers.dialler import Route
 from ramet.protocol import requests
@@ -111,7 +111,7 @@ async def test_a_member_of_one_space_gets_nothing_of_another(lan):
 async def test_another_device_at_a_members_address_is_sent_nothing(lan):
     a, b = await lan.sharing()
     other = await lan.start("other")
-    await a.network.dial(route := Route(b.key, other.network.bound))
+    await a.network.switchboard.dial(route := Route(b.key, other.network.bound))
     assert route.fruitless and other.network.bound not in a.network.book.of(b.key)
 
 
@@ -133,7 +133,7 @@ async def test_silent_connections_are_capped_and_members_still_get_in(lan):
     a, b = await lan.sharing()
     (before,) = a.network.sessions()
     flood = [await trio.open_tcp_stream(*a.network.bound) for _ in range(doorway.MAX_STRANGERS + 20)]
-    with trio.fail_after(network.HANDSHAKE_SECONDS * 10):
+    with trio.fail_after(switchboard.HANDSHAKE_SECONDS * 10):
         for stream in flood[:20]:
             assert await stream.receive_some() == b""
     assert a.network.sessions() == [before]

@@ -5,7 +5,7 @@ import pytest
 import trio
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.peers import network, session
+from ramet.daemon.peers import session, switchboard, tls
 from ramet.daemon.peers.dialler import Route
 from ramet.protocol import handshake
 from tests.daemon.peers.hosts import until
@@ -76,7 +76,7 @@ async def test_simultaneous_dials_leave_one_connection(lan, nursery):
         only_session(b, a).close()
         await until(lambda: not a.network.sessions() and not b.network.sessions())
         for one, other in [(a, b), (b, a)] * 2:
-            nursery.start_soon(one.network.dial, Route(other.key, other.network.bound))
+            nursery.start_soon(one.network.switchboard.dial, Route(other.key, other.network.bound))
         a.write(b"round", round)
         await until(lambda: b.read(b"round") == round and a.linked(b) and b.linked(a))  # noqa: B023
         await until(lambda: only_session(a, b).rank == only_session(b, a).rank)
@@ -116,7 +116,7 @@ async def test_clones_sync_through_a_third_device_and_with_each_other(lan):
 
 
 async def test_a_link_that_stalls_silently_is_replaced(lan, nursery, monkeypatch):
-    monkeypatch.setattr(network, "BEAT", 0.2)
+    monkeypatch.setattr(switchboard, "BEAT", 0.2)
     a, b = await lan.start("a"), await lan.start("b")
     a.found()
     proxy = await Proxy(a.network.port).start(nursery)
@@ -127,7 +127,7 @@ async def test_a_link_that_stalls_silently_is_replaced(lan, nursery, monkeypatch
 
 
 async def test_an_idle_link_stays_up(lan, monkeypatch):
-    monkeypatch.setattr(network, "BEAT", 0.05)
+    monkeypatch.setattr(switchboard, "BEAT", 0.05)
     a, b = await lan.sharing()
     before = only_session(a, b)
     await trio.sleep(0.5)
@@ -174,7 +174,7 @@ async def test_a_readmitted_device_is_told_and_catches_up(lan):
 
 
 async def test_a_peer_that_left_is_named_in_status(lan, monkeypatch):
-    monkeypatch.setattr(network, "BEAT", 0.05)
+    monkeypatch.setattr(switchboard, "BEAT", 0.05)
     monkeypatch.setattr(session, "_RETRY", 0.05)
     a, b = await lan.sharing()
     await b.daemon.leave(b.space)
@@ -184,7 +184,7 @@ async def test_a_peer_that_left_is_named_in_status(lan, monkeypatch):
 
 
 async def test_a_link_that_fails_comes_back_and_spares_the_other_spaces(lan, monkeypatch):
-    monkeypatch.setattr(network, "BEAT", 0.05)
+    monkeypatch.setattr(switchboard, "BEAT", 0.05)
     monkeypatch.setattr(session, "_RETRY", 0.05)
     a, b = await lan.sharing()
     await b.join(a, a.found("second"))
@@ -207,11 +207,11 @@ async def test_another_version_names_the_device_to_upgrade(lan, monkeypatch, ver
     await b.stop()
     with monkeypatch.context() as patch:
         patch.setattr(handshake, "VERSION", version)
-        socket = await network.tls.connect(a.network.bound, b.network.dialler_context)
+        socket = await tls.connect(a.network.bound, b.network.switchboard.dialler_context)
         with socket:
             await socket.handshake()
             greeting = handshake.Greeting(a.key, await socket.receive_message())
-            hello = greeting.hello(b.daemon.identity, b.network.new_endpoint(), handshake.SYNC)
+            hello = greeting.hello(b.daemon.identity, b.network.switchboard.new_endpoint(), handshake.SYNC)
             patch.undo()
             await socket.send_message(hello)
             (problem,) = await until(a.problems)

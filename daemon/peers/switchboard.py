@@ -1,0 +1,158 @@
+"""This device's connections: one for each run of each peer, whoever dialled."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import logging
+import math
+import os
+import ssl
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import trio
+
+from ramet.daemon.control.messages import first_leaf, is_bug
+from ramet.daemon.engine.signal import Signal
+from ramet.daemon.peers import tls
+from ramet.daemon.peers.address_book import REACHED
+from ramet.daemon.peers.dialler import Route
+from ramet.daemon.peers.session import Session
+from ramet.protocol.handshake import INSTANCE_SIZE, PAIR, SYNC, Challenge, Endpoint, Greeting, VersionError
+from ramet.protocol.wire import ProtocolError
+
+if TYPE_CHECKING:
+    from ramet.daemon.peers.network import Network
+
+BEAT = 3
+HANDSHAKE_SECONDS = 6
+_MAX_CLONES = 4
+
+logger = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def contained() -> Iterator[None]:
+    """Whatever happens to one connection, the others carry on."""
+    try:
+        yield
+    except* Exception as group:
+        if is_bug(group):
+            logger.error("a connection failed", exc_info=group)
+
+
+class Switchboard:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._identity = network.daemon.identity
+        self.instance = os.urandom(INSTANCE_SIZE)
+        self.id = self._identity.public_key + self.instance
+        self.mismatches: dict[bytes, VersionError] = {}
+        """For members that speak another version."""
+        self._serials = itertools.count()
+        self._sessions: dict[bytes, dict[bytes, Session]] = {}
+        self._opened = Signal()
+
+    def sessions(self, key: bytes | None = None) -> list[Session]:
+        runs = self._sessions.values() if key is None else [self._sessions.get(key, {})]
+        return [session for each in runs for session in each.values()]
+
+    async def keep_alive(self) -> None:
+        while True:
+            if not self._sessions:
+                await self._opened.wait_past(self._opened.count)
+            # Devices whose clocks agree beat together, and so wake once for all their peers.
+            await trio.sleep(1.5 * BEAT - (self._network.daemon.clock.wall() + BEAT / 2) % BEAT)
+            for session in self.sessions():
+                session.beat()
+
+    def new_endpoint(self) -> Endpoint:
+        return Endpoint(self._identity.public_key, self.instance, next(self._serials), self._network.port)
+
+    @functools.cached_property
+    def dialler_context(self) -> ssl.SSLContext:
+        return tls.dialler_context()
+
+    @functools.cached_property
+    def _listener_context(self) -> ssl.SSLContext:
+        return tls.listener_context(self._identity)
+
+    async def dial(self, route: Route) -> None:
+        """Returns when the attempt has failed, or the connection that it made has ended."""
+        with contained(), trio.move_on_after(HANDSHAKE_SECONDS) as scope:
+            route.fruitless, route.attempt = False, scope
+            with await tls.connect(route.address, self.dialler_context) as socket, self._noting_versions():
+                await socket.handshake()
+                route.fruitless = True
+                if socket.peer_key() != route.key:
+                    return
+                route.fruitless = False
+                greeting, me = Greeting(route.key, await socket.receive_message()), self.new_endpoint()
+                hello = greeting.hello(self._identity, me, SYNC)
+                try:
+                    peer = greeting.listener()
+                except VersionError:
+                    await socket.send_message(hello)
+                    raise
+                route.leads_to = peer.id
+                if peer.id == self.id:
+                    return
+                self._network.book.add(route.key, REACHED, [route.address])
+                if peer.id in self._sessions.get(peer.key, {}):
+                    return
+                await socket.send_message(hello)
+                scope.deadline, route.attempt = math.inf, None
+                session = Session(self._network, socket, me, peer)
+                try:
+                    await self._run_session(session)
+                finally:
+                    route.fruitless = session.refused
+
+    async def answer(self, accepted: trio.socket.SocketType, welcome: Callable[[], object]) -> None:
+        with contained(), tls.TlsSocket(accepted, self._listener_context) as socket, self._noting_versions():
+            with trio.move_on_after(HANDSHAKE_SECONDS) as scope:
+                await socket.handshake()
+                me = self.new_endpoint()
+                challenge = Challenge(me)
+                await socket.send_message(challenge.greeting)
+                peer, intent = challenge.check(await socket.receive_message())
+            if scope.cancelled_caught:
+                return
+            if intent == PAIR:
+                await self._network.inviting.receive(socket, peer, welcome)
+            else:
+                await self._run_session(Session(self._network, socket, me, peer, welcome))
+
+    async def _run_session(self, session: Session) -> None:
+        key, peer_id = session.peer.key, session.peer.id
+        runs = self._sessions.setdefault(key, {})
+        if (rival := runs.get(peer_id)) and rival.rank > session.rank:
+            return
+        if rival or len(runs) >= _MAX_CLONES:
+            runs.pop(peer_id if rival else next(iter(runs))).close()
+        runs[peer_id] = session
+        self.mismatches.pop(key, None)
+        self._opened.fire()
+        began = trio.current_time()
+        try:
+            await session.run()
+        except* ProtocolError as group:
+            if session.has_linked:
+                logger.warning("dropped the connection with %s: %s", session.address, first_leaf(group))
+        finally:
+            if runs.get(peer_id) is session:
+                del runs[peer_id]
+                if not runs:
+                    del self._sessions[key]
+            self._network.session_ended(session, trio.current_time() - began)
+
+    @contextlib.contextmanager
+    def _noting_versions(self) -> Iterator[None]:
+        try:
+            yield
+        except VersionError as error:
+            if self._network.sought.get(error.key):
+                self.mismatches[error.key] = error
+                self._network.daemon.changed.fire()
