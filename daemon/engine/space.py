@@ -275,10 +275,10 @@ class Space:
 
     def caught_up(self) -> None:
         """A peer or a remote has no more history for us."""
+        if self.record.newcomer:
+            self.update_record(newcomer=False)
         self.compared = True
         if self.joining:
-            if self.record.newcomer:
-                self.update_record(newcomer=False)
             self.joining = False
             self._holder.end_preview()
             self.changed.fire()
