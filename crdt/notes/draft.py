@@ -203,7 +203,7 @@ class Draft:
         if moves or renames:
             self._delete_twins(version)
             self._keep_suffixes(version)
-            self._saver.move(version, target if moves else None, name if renames else None)
+        self._saver.move(version, target if moves else None, name if renames else None)
 
     @staticmethod
     def _is_in(node: Dot | None, folder: Version) -> bool:

@@ -107,7 +107,8 @@ class Saver:
 
     def move(self, version: Version, folder: Dot | None, name: bytes | None) -> None:
         self._moved.add(version)
-        self._mint(key_of(version), [ops.MOVE, b"".join(dots_of(version)), folder, name])
+        if folder is not None or name is not None:
+            self._mint(key_of(version), [ops.MOVE, b"".join(dots_of(version)), folder, name])
 
     def delete(self, version: Version, kind: int) -> None:
         heads = dots_of(version)

@@ -39,7 +39,11 @@ def run(args: argparse.Namespace) -> Output:
         raise RametError(
             "that version has no text to show; `ramet restore PATH --version ID` brings a file back"
         )
-    return Output(found, text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
+    return Output(found, _split(text))
+
+
+def _split(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
@@ -58,7 +62,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     for version, row in zip(versions, table(rows), strict=True):
         yield row
         if "diff" in version:
-            yield from (version["diff"] or "(no text to compare)").removesuffix("\n").split("\n")
+            yield from _split(version["diff"] or "(no text to compare)")
             yield ""
     if found["more"]:
         yield "There is more; raise --limit, or give 0 for all."

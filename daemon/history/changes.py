@@ -11,7 +11,7 @@ from ramet.crdt.clock import Dot
 from ramet.crdt.notes import folders, ops
 from ramet.crdt.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
 from ramet.crdt.notes.file_log import ABOVE_ALL_DOTS, FileLog
-from ramet.crdt.notes.names import join
+from ramet.crdt.notes.names import RECOVERED, join
 from ramet.crdt.notes.recognise import topics_at
 from ramet.crdt.notes.selection import Group, groups
 from ramet.crdt.notes.state import NotesState
@@ -117,6 +117,8 @@ def _of_file(state: NotesState, path: bytes) -> list[Change]:
             )
         ]
         found += _of_groups(state, topic, log, here)
+    if not found and path.startswith(RECOVERED + b"/"):
+        return _of_file(state, path.removeprefix(RECOVERED + b"/"))
     for topic in [] if found else topics_at(state, path)[:1]:
         log = state.logs.get(topic)
         found += _of_groups(state, topic, log, groups(log, places))

@@ -1,21 +1,20 @@
 """Bringing back an earlier state of a file or folder, by ordinary edits."""
 
+import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import trio
 
 from ramet.crdt.notes.content import Content, Form
 from ramet.crdt.notes.draft import Draft
-from ramet.crdt.notes.entry import ROOT_VERSION, Version, is_recovered
+from ramet.crdt.notes.entry import ROOT_VERSION, Entry, Version, is_recovered
 from ramet.crdt.notes.state import NotesState
 from ramet.daemon.engine.space import Space
 from ramet.daemon.history.past import whole_content
 from ramet.daemon.history.plan import Step, newer_than, steps_for
 from ramet.daemon.history.wish import Wish
 from ramet.storage.blobs import BlobRef
-
-T = TypeVar("T")
 
 _FILES_PER_COMMIT = 100
 
@@ -30,10 +29,9 @@ class Report(NamedTuple):
 class Restorer:
     def __init__(self, space: Space, wish: Wish, path: bytes) -> None:
         self._space = space
-        self._wish = wish
+        self._source, self._wanted = wish
         self._path = path
         self._folders: dict[bytes, Version] = {b"": ROOT_VERSION}
-        self._report = Report([], [], [])
 
     @property
     def _state(self) -> NotesState:
@@ -41,56 +39,27 @@ class Restorer:
         return state
 
     async def run(self, *, dry_run: bool, delete_newer: bool) -> Report:
-        state, report = self._state, self._report
-        steps = steps_for(state, self._wish.entries)
-        is_folder = self._wish.entries[self._path].is_folder
-        newer = newer_than(state, self._path, steps) if is_folder else []
-        folders = [step for step in steps if step.past.is_folder and step.path]
-        files = [step for step in steps if not step.past.is_folder]
-        regrouped = any(step.moves for step in folders)
-        report.done.extend(self._described(step) for step in folders if step.moves or not step.present)
+        steps = steps_for(self._state, self._wanted)
+        newer = newer_than(self._state, self._path, steps) if self._wanted[self._path].is_folder else []
+        unavailable = await self._unavailable(steps, fetch=not dry_run)
+        steps = [step for step in steps if step.path not in unavailable]
+        done = [_described(step) for step in steps if step.moves or step.rewrites]
+        if delete_newer:
+            done += (("delete", entry.path + b"/" * entry.is_folder, None) for entry in newer)
         if not dry_run:
-            with self._space.commit() as mint:
-                self._restore_folders(Draft(state, mint), folders)
-        files = [step for step in files if step.moves or step.rewrites or regrouped]
-        for batch in _batches(files):
-            ready = await self._with_contents(batch, fetch=not dry_run)
-            report.done.extend(self._described(step) for step, _ in ready if step.moves or step.rewrites)
-            if not dry_run:
-                with self._space.commit() as mint:
-                    draft = Draft(self._state, mint)
-                    for step, content in ready:
-                        self._restore_file(draft, step, content)
-        if not delete_newer:
-            report.kept.extend(entry.path for entry in reversed(newer) if not entry.is_folder)
-            return report
-        report.done.extend(("delete", entry.path, None) for entry in newer)
-        for entries in () if dry_run else _batches(newer):
-            with self._space.commit() as mint:
-                draft = Draft(self._state, mint)
-                for entry in entries:
-                    draft.delete(entry.version)
-            await trio.lowlevel.checkpoint()
-        return report
+            await self._carry_out(steps, newer if delete_newer else [])
+        kept = [] if delete_newer else [entry.path for entry in reversed(newer) if not entry.is_folder]
+        return Report(done, kept, list(unavailable))
 
-    @staticmethod
-    def _described(step: Step) -> tuple[str, bytes, bytes | None]:
-        path = step.path + b"/" * step.past.is_folder
-        if step.present is None:
-            return "create", path, None
-        return "revert" if step.rewrites else "move", path, step.present.path if step.moves else None
-
-    async def _with_contents(self, steps: list[Step], *, fetch: bool) -> list[tuple[Step, Content | None]]:
-        """Leaves out, and reports, the files whose bytes are no longer to be had."""
-        ready: list[tuple[Step, Content | None]] = []
+    async def _unavailable(self, steps: list[Step], *, fetch: bool) -> dict[bytes, None]:
+        missing: dict[bytes, None] = {}
         for step in steps:
-            await trio.lowlevel.checkpoint()
-            content = whole_content(self._wish.source, step.past.version) if step.rewrites else None
-            if step.rewrites and not (content and await self._has_bytes(content, fetch)):
-                self._report.unavailable.append(step.path)
-            else:
-                ready.append((step, content))
-        return ready
+            if step.rewrites and not step.past.is_folder:
+                content = whole_content(self._source, step.past.version)
+                if content is None or not await self._has_bytes(content, fetch):
+                    missing[step.path] = None
+                await trio.lowlevel.checkpoint()
+        return missing
 
     async def _has_bytes(self, content: Content, fetch: bool) -> bool:
         if content.form != Form.BLOB:
@@ -101,10 +70,46 @@ class Restorer:
             return True
         return await self._space.downloads.fetch(ref) if fetch else bool(self._space.linked())
 
-    def _restore_folders(self, draft: Draft, steps: list[Step]) -> None:
+    async def _carry_out(self, steps: list[Step], newer: list[Entry]) -> None:
+        """Names are freed before they are given, so that nothing ends up with a suffix."""
+        await self._delete([entry for entry in newer if not entry.is_folder])
+        with self._draft() as draft:
+            self._place_folders(draft, [step for step in steps if step.past.is_folder and step.path])
+        # Planned again, as most files have come along with their folders.
+        files = steps_for(self._state, {step.path: step.past for step in steps if not step.past.is_folder})
+        with self._draft() as draft:
+            for step in files:
+                if step.present and step.moves and not is_recovered(step.present.version):
+                    draft.move(step.present.version, *self._parent(draft, step.path))
+        files = [step for step in files if step.rewrites]
+        for start in range(0, len(files), _FILES_PER_COMMIT):
+            with self._draft() as draft:
+                for step in files[start : start + _FILES_PER_COMMIT]:
+                    self._write(draft, step)
+            await trio.lowlevel.checkpoint()
+        unwanted = {
+            node for entry in newer if entry.is_folder for node in self._state.entries_of(entry.version)
+        }
+        await self._delete(
+            sorted((entry for entry in unwanted if entry.path not in self._wanted), reverse=True)
+        )
+
+    @contextlib.contextmanager
+    def _draft(self) -> Iterator[Draft]:
+        with self._space.commit() as mint:
+            yield Draft(self._state, mint)
+
+    async def _delete(self, entries: list[Entry]) -> None:
+        for start in range(0, len(entries), _FILES_PER_COMMIT):
+            with self._draft() as draft:
+                for entry in entries[start : start + _FILES_PER_COMMIT]:
+                    draft.delete(entry.version)
+            await trio.lowlevel.checkpoint()
+
+    def _place_folders(self, draft: Draft, steps: list[Step]) -> None:
         for step in steps:
-            if step.present and step.moves and step.present.path in self._wish.entries:
-                # Out of the way, or it would be taken for the folder that belongs where it is.
+            if step.present and step.moves:
+                # Out of the way first, or it could be taken for a folder that belongs where it is now.
                 draft.move(step.present.version, ROOT_VERSION, step.present.version.hex()[-32:].encode())
         for step in steps:
             parent, name = self._parent(draft, step.path)
@@ -115,29 +120,29 @@ class Restorer:
             else:
                 self._folders[step.path] = draft.move(step.present.version, parent, name)
 
-    def _restore_file(self, draft: Draft, step: Step, content: Content | None) -> None:
-        parent, name = self._parent(draft, step.path)
+    def _write(self, draft: Draft, step: Step) -> None:
+        content = self._source.content(step.past.version)
+        assert content is not None
         if step.present is None:
-            assert content is not None
-            draft.create(parent, name, content)
-            return
-        version = step.present.version
-        if not is_recovered(version) and (step.moves or content is None or step.path != self._path):
-            draft.move(version, parent, name)
-        if content is not None:
+            draft.create(*self._parent(draft, step.path), content)
+        else:
             # With a new time, so that editors and backups notice the change.
-            draft.save(version, name, content._replace(mtime_ns=int(self._space.clock.wall() * 1e9)))
+            content = content._replace(mtime_ns=int(self._space.clock.wall() * 1e9))
+            draft.save(step.present.version, step.path.rpartition(b"/")[2], content)
 
     def _parent(self, draft: Draft, path: bytes) -> tuple[Version, bytes]:
         above, _, name = path.rpartition(b"/")
         if above not in self._folders:
             shown = self._state.entry(above)
-            is_there = shown is not None and shown.is_folder
-            self._folders[above] = (
-                shown.version if shown and is_there else draft.create_folder(*self._parent(draft, above))
-            )
+            if shown and shown.is_folder:
+                self._folders[above] = shown.version
+            else:
+                self._folders[above] = draft.create_folder(*self._parent(draft, above))
         return self._folders[above], name
 
 
-def _batches(items: list[T]) -> Iterator[list[T]]:
-    return (items[start : start + _FILES_PER_COMMIT] for start in range(0, len(items), _FILES_PER_COMMIT))
+def _described(step: Step) -> tuple[str, bytes, bytes | None]:
+    path = step.path + b"/" * step.past.is_folder
+    if step.present is None:
+        return "create", path, None
+    return "revert" if step.rewrites else "move", path, step.present.path if step.moves else None

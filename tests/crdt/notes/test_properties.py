@@ -1,12 +1,13 @@
 """Three devices that do anything to a few names, meet in part, restart and compact."""
 
 import json
+import random
 import re
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ramet.crdt.notes.entry import is_recovered, key_of
+from ramet.crdt.notes.entry import FILE, FOLDER, IMPLIED_FOLDER, RECOVERED_FILE, dots_of, is_recovered, key_of
 from tests.crdt.notes.devices import Device, meet
 
 NAMES = [b"a.md", b"b.md", b"a.json", b"a.bin", b"d", b"e", b"Recovered"]
@@ -158,3 +159,17 @@ def test_devices_converge_and_no_writing_is_lost(skews, steps):
             assert state.read(entry.version) == unfolded.read(entry.version)
             assert entry.hash in [shown.hash for shown in state.entries_of(entry.version)]
     assert world.typed - world.erased <= shown <= world.typed
+
+
+def test_the_steps_reach_every_kind_of_collision():
+    seen = set()
+    for seed in range(40):
+        rng, world = random.Random(seed), World([0, 20, 10_000])
+        for _ in range(40):
+            world.run(rng.randrange(3), rng.choice(ACTIONS), *(rng.randrange(60) for _ in range(3)))
+        meet(*world.devices)
+        for entry in world.devices[0].state.entries():
+            seen.add((entry.version[:1], len(dots_of(entry.version)) > 1 and not is_recovered(entry.version)))
+            seen.update(["suffix"] * (b" (" in entry.path) + ["blob"] * entry.is_blob)
+    merged = {(FILE, True), (FOLDER, True)}
+    assert seen >= {*merged, (RECOVERED_FILE, False), (IMPLIED_FOLDER, False), "suffix", "blob"}

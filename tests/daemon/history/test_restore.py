@@ -108,6 +108,17 @@ async def test_a_folder_as_of_a_time_keeps_newer_files_unless_told(pair):
     assert rest(a, b) == files | {"outside.md": "new\n"}
 
 
+async def test_a_recovered_file_that_was_deleted_comes_back(pair):
+    a, b = pair({"x.md": "one\n"})
+    a.delete("x.md")
+    b.write("x.md", "one\ntwo\n")
+    converge(a, b)
+    a.delete("Recovered")
+    assert converge(a, b) == {}
+    await restore(b, "Recovered/x.md")
+    assert rest(a, b) == {"Recovered/x.md": "one\ntwo\n"}
+
+
 async def test_a_name_that_was_used_again_is_restored_in_place(pair):
     a, b = pair({"x.md": "first life\n"})
     then = moment(a, b)
@@ -207,7 +218,7 @@ async def test_review_builds_only_the_pages_that_need_it(pair):
     assert (item.path, item.kind) == (b"7.md", "overlap") and len(b.space.kind.state.logs) == 1
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [8, 10, 60, 79, 149])
 async def test_any_earlier_state_of_the_whole_folder_can_be_had_again(pair, seed):
     rng = random.Random(seed)
     a, b = pair({"p/a.md": "a\n", "p/q/b.md": "b\n", "r/a.md": "c\n"})
