@@ -12,6 +12,7 @@ from ramet.daemon.notes.installer import Installer, with_run_bit
 from ramet.daemon.notes.jobs import reason
 from ramet.daemon.notes.layout import parked_path
 from ramet.daemon.notes.ledger import LEFTOVER, Record
+from ramet.daemon.notes.resupply import resupply
 from ramet.daemon.notes.scanner import Scanner
 from ramet.daemon.notes.suspects import Suspects
 from ramet.daemon.notes.workspace import Workspace
@@ -46,6 +47,7 @@ class Writer:
         self._waiting: dict[bytes, None] = {}
         self._waited_at: object = None
         self._retry_at, self._retry_after = math.inf, _FIRST_RETRY
+        self._saved_again: set[bytes] = set()
         self.obstructed: set[bytes] = set()
         """Paths that something unrecorded occupies."""
 
@@ -168,7 +170,8 @@ class Writer:
         self._require_unchanged(record)
         if record.hash != entry.hash:
             self._require_known(record)
-            self.installer.stage(entry, record)
+            if self.cautious or not resupply(self._workspace, record):
+                self.installer.stage(entry, record)
             return
         if self.cautious and record.unsure:
             raise _NotYetError
@@ -277,6 +280,16 @@ class Writer:
                 self._ledger.drop(record.path)
                 self._workspace.doubted.add(record.path)
                 self._scanner.hint(record.path)
+            raise _NotYetError
+
+    def _require_whole(self, record: Record) -> None:
+        """After a late edit of a page that compaction dropped, only this disk has the rest of its text."""
+        if record.hash not in self._saved_again and self._workspace.state.lacks_text(record.version):
+            self._saved_again.add(record.hash)
+            self._ledger.put(
+                record._replace(hash=b"", stat=record.stat._replace(ctime_ns=0), earlier=(), past=b"")
+            )
+            self._scanner.hint(record.path)
             raise _NotYetError
 
     def _obstructed(self, path: bytes) -> _NotYetError:

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.daemon.notes.desks import converge, rest
+
+
+@pytest.mark.parametrize("deleted", ["dir/x.md", "dir"])
+def test_a_page_edited_during_a_long_absence_is_recovered_whole(pair, deleted):
+    a, b, away = pair({"dir/x.md": "one\ntwo\n", "dir/untouched.md": "gone\n", "y.md": "y\n"}, names="abc")
+    a.delete("dir/untouched.md")
+    a.delete(deleted)
+    converge(a, b)
+    assert a.space.upkeep.compact(0).gains
+    converge(a, b)
+    away.write("dir/x.md", "one\nlate\ntwo\n")
+    files = {path: text for path, text in rest(a, b, away).items() if text is not None}
+    assert files == {"Recovered/dir/x.md": "one\nlate\ntwo\n", "y.md": "y\n"}
