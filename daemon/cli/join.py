@@ -27,13 +27,22 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "code", metavar="CODE", help="from `ramet share` or `ramet invite` on the other device"
     )
-    parser.add_argument("dir", metavar="DIR", nargs="?", type=absolute)
+    add_joining_options(parser)
     parser.add_argument(
         "--at", metavar="HOST:PORT", help="the other device's address, if mDNS cannot find it"
     )
+
+
+def add_joining_options(parser: Parser) -> None:
+    parser.add_argument("dir", metavar="DIR", nargs="?", type=absolute)
     parser.add_argument(
         "--budget", metavar="SIZE", type=parse_size, help="for photos: keep only so much here, as 20G"
     )
+
+
+def joining_options(args: argparse.Namespace) -> dict[str, Any]:
+    given = {"path": args.dir, "budget": args.budget}
+    return {key: value for key, value in given.items() if value is not None}
 
 
 def run(args: argparse.Namespace) -> Output:
@@ -42,9 +51,7 @@ def run(args: argparse.Namespace) -> Output:
     client = running_client()
     with ProgressBar() as bar:
         bar.show({"what": "pairing"})
-        given = {"path": args.dir, "budget": args.budget}
-        options = {key: value for key, value in given.items() if value is not None}
-        name = client.pair(code=args.code, at=args.at, options=options)["space"]
+        name = client.pair(code=args.code, at=args.at, options=joining_options(args))["space"]
     space = follow_first_sync(client, name)
     result = {"space": name, "kind": space["kind"], "differences": space.get("differences", {})}
     return Output({**result, "problems": space["problems"]}, _report(space))

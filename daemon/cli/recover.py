@@ -9,8 +9,8 @@ for notes. Examples:
 import argparse
 
 from ramet.daemon.cli.connect import running_client
-from ramet.daemon.cli.frame import Output, Parser, absolute
-from ramet.daemon.cli.join import follow_first_sync
+from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.join import add_joining_options, follow_first_sync, joining_options
 from ramet.daemon.cli.phrase import read_phrase
 from ramet.daemon.cli.progress import ProgressBar
 from ramet.daemon.cli.remote import add_location, location_in
@@ -20,13 +20,13 @@ from ramet.storage.phrase import identity_of
 
 def configure(parser: Parser) -> None:
     add_location(parser)
-    parser.add_argument("dir", metavar="DIR", nargs="?", type=absolute)
+    add_joining_options(parser)
 
 
 def run(args: argparse.Namespace) -> Output:
     location, phrase = location_in(args), read_phrase()
     identity_of(phrase)  # A typing mistake should not start a daemon.
-    client, options = running_client(), {"path": args.dir} if args.dir else {}
+    client, options = running_client(), joining_options(args)
     with ProgressBar() as bar:
         result = client.call("recover", on_event=bar.show, phrase=phrase, options=options, **location)
     space = follow_first_sync(client, result["space"])

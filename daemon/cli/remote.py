@@ -9,12 +9,12 @@ The daemon syncs remotes by itself. Add the same URL on each device that should 
 
 import argparse
 import os
-import time
 from typing import Any
 
 from ramet.daemon.cli.frame import Output, Parser
 from ramet.daemon.cli.phrase import show_phrase
 from ramet.daemon.cli.progress import ProgressBar
+from ramet.daemon.cli.status import remote_state
 from ramet.daemon.cli.terminal import count, table, tell
 from ramet.daemon.client import Client
 from ramet.storage.remotes.location import access_from, is_bucket, normal_url
@@ -101,15 +101,7 @@ def verify(args: argparse.Namespace) -> Output:
     )
 
 
-def remote_state(remote: dict[str, Any]) -> str:
-    behind = " and ".join(count(n, noun[:-1]) for noun, n in remote["behind"].items() if n)
-    state = f"behind by {behind}" if behind else "up to date"
-    if remote["synced_at"] is None:
-        return f"{state}, first sync under way" if remote["syncing"] and behind else "not synced yet"
-    return f"{state}, synced {time.strftime('%Y-%m-%d %H:%M', time.localtime(remote['synced_at']))}"
-
-
-def _moved(remote: dict[str, Any]) -> str:
+def _moved(remote: Any) -> str:
     def amounts(verb: str) -> str:
         return (
             f"{verb} {count(remote[f'frames_{verb}'], 'frame')} and {count(remote[f'blobs_{verb}'], 'blob')}"

@@ -6,13 +6,14 @@ Examples:
 """
 
 import argparse
+import time
 from collections.abc import Iterator
 
 from ramet.daemon.cli.frame import Output, Parser
 from ramet.daemon.cli.progress import progress_line
-from ramet.daemon.cli.terminal import table
+from ramet.daemon.cli.terminal import count, table
 from ramet.daemon.client import Client
-from ramet.daemon.control.shapes import PeerStatus, SpaceStatus, Status
+from ramet.daemon.control.shapes import PeerStatus, RemoteStatus, SpaceStatus, Status
 
 
 def configure(parser: Parser) -> None:
@@ -26,7 +27,6 @@ def run(args: argparse.Namespace) -> Output:
 
 def _describe(status: Status) -> Iterator[str]:
     yield f"{status['device']}, listening on {status['listen']}"
-    yield from (f"problem: {problem}" for problem in status["problems"])
     yield from (f"problem: {problem}" for problem in status["problems"])
     if not status["spaces"]:
         yield "No spaces yet. Start with `ramet share DIR` or `ramet join CODE DIR`."
@@ -46,9 +46,18 @@ def _details(space: SpaceStatus) -> Iterator[str]:
     yield from table((peer["name"], peer_state(peer)) for peer in space["peers"])
     if not space["peers"]:
         yield "no other device yet; `ramet invite` makes a code"
+    yield from (f"remote {each['name']}: {remote_state(each)}" for each in space.get("remotes", ()))
     yield from (f"problem: {problem}" for problem in space["problems"])
     yield from (f"repaired: {repair}" for repair in space["repairs"])
 
 
 def peer_state(peer: PeerStatus) -> str:
     return "not connected" if not peer["connected"] else "in sync" if peer["in_sync"] else "syncing"
+
+
+def remote_state(remote: RemoteStatus) -> str:
+    behind = " and ".join(count(n, noun[:-1]) for noun, n in remote["behind"].items() if n)
+    state = f"behind by {behind}" if behind else "up to date"
+    if remote["synced_at"] is None:
+        return f"{state}, first sync under way" if remote["syncing"] and behind else "not synced yet"
+    return f"{state}, synced {time.strftime('%Y-%m-%d %H:%M', time.localtime(remote['synced_at']))}"

@@ -20,6 +20,16 @@ class Differing(TypedDict):
     paths: list[str]
 
 
+class RemoteStatus(TypedDict):
+    name: str
+    url: str
+    syncing: bool
+    synced_at: float | None
+    error: str | None
+    behind: dict[str, int]
+    """The `frames` and `blobs` that it lacks."""
+
+
 class SpaceStatus(TypedDict):
     name: str
     kind: str
@@ -29,6 +39,7 @@ class SpaceStatus(TypedDict):
     repairs: list[str]
     joining: bool
     busy: bool
+    remotes: NotRequired[list[RemoteStatus]]
     path: NotRequired[str]
     summary: NotRequired[str]
     progress: NotRequired[ProgressStatus | None]

@@ -10,6 +10,7 @@ from ramet.protocol.membership.member import Member, RemovedError, found
 from ramet.protocol.membership.names import label_of
 from ramet.protocol.membership.roster import Roster
 from ramet.protocol.membership.statement import Heard, Removal, founding_in, parse
+from ramet.protocol.membership.verdict import removals_in
 from ramet.storage.disk import Disk
 from ramet.storage.keys import Identity, SpaceKey
 from ramet.storage.private import PrivateFiles
@@ -27,6 +28,7 @@ class Trust:
         copies = [journal.read() for journal in self._journals]
         stored = max(copies, key=len)
         self._identity = identity
+        self._own_key = identity.public_key
         self._copies_agree = all(copy == stored for copy in copies)
         self._load(stored or ([founding] if founding else []))
         self._saved = len(stored)
@@ -98,7 +100,7 @@ class Trust:
     def sealing_key(self) -> SpaceKey:
         """Mints one if need be, which adds a statement. Raises RemovedError if this device is out."""
         key = self._member.keyring.sealing
-        if key is not None and self.is_member(self._identity.public_key):
+        if key is not None and self.is_member(self._own_key):
             return key
         with self._saving() as member:
             return member.sealing_key()
@@ -116,15 +118,22 @@ class Trust:
     def credentials(self, key: bytes | None = None) -> list[bytes]:
         """The chain of admissions that leads to `key` or this device, for one that has not heard of it."""
         roster, chain = self.roster, {}
-        seat = roster.members.get(key or self._identity.public_key)
+        seat = roster.members.get(key or self._own_key)
         while seat is not None and seat in roster.admissions and seat not in chain:
             chain[seat] = roster.admissions[seat].raw
             seat = roster.admissions[seat].author
         return list(reversed(chain.values()))
 
+    def owes_notice(self, key: bytes) -> bool:
+        """Whether one of the two is out, so that they get no link and only swap `notices`."""
+        return key in self.roster.cards and not (self.is_member(key) and self.is_member(self._own_key))
+
     def notices(self, key: bytes) -> list[bytes]:
-        """What a former member is told: why it is out, and who has heard."""
+        """A former member is told why it is out. A member is told whom this device had removed."""
         roster = self.roster
+        if self.is_member(key):
+            removals = removals_in(roster.statements.values())
+            return [each.raw for each, _ in removals if each.author.key == self._own_key]
         admitters = {each.author.key for seat, each in roster.admissions.items() if seat.key == key}
         return self.credentials() + [
             each.raw

@@ -172,7 +172,7 @@ class Session:
                     if not share.gossip and share.refused_at != space.trust.digest():
                         share.gossip = trio.CancelScope()
                         self._spawn(self._offer, share, share.gossip)
-            elif space.trust.was_member(self.peer.key) and space.id not in self._notified:
+            elif space.trust.owes_notice(self.peer.key) and space.id not in self._notified:
                 self._notified.add(space.id)
                 self._spawn(self._give_notice, space)
         self._connection.streams.limits = MEMBER if self._shares else STRANGER

@@ -37,11 +37,11 @@ async def read_op_files(
                         listing.add(name, file)
                     yield name, frames
                     continue
-            listing.drop(name)
-            if isinstance(content, LockedError):
+            if isinstance(content, DamagedError):
+                listing.reject(name, str(content))
+            elif isinstance(content, LockedError):
                 listing.locked.add(name)
-            elif content is not None:
-                listing.damaged[name] = str(content)
+            listing.drop(name)
 
 
 class Fetch:
@@ -91,8 +91,7 @@ class Fetch:
             try:
                 self._waiting += await self._offer(frames)
             except DamagedError as error:
-                self._listing.drop(name)
-                self._listing.damaged[name] = str(error)
+                self._listing.reject(name, str(error))
             while self._waiting and self.taken > before:
                 before, waiting, self._waiting = self.taken, self._waiting, []
                 # If one is forged, the next round meets it in its own file and puts the blame there.

@@ -15,6 +15,8 @@ class Listing:
         self.seen = Coverage()
         """Every frame that the remote has been known to hold, and has no reason to have dropped."""
         self.damaged: dict[str, str] = {}
+        self.once_held: dict[str, Coverage] = {}
+        """For damaged files that had been read before."""
         self.locked: set[str] = set()
         self.leftovers: list[str] = []
         self.version = 0
@@ -45,6 +47,12 @@ class Listing:
         if self.files.pop(name, None) is not None:
             self.version += 1
             self._coverage = None
+
+    def reject(self, name: str, cause: str) -> None:
+        if name in self.files:
+            self.once_held[name] = self.files[name].frames
+        self.drop(name)
+        self.damaged[name] = cause
 
     def lost(self, floors: Vector) -> Coverage:
         """Frames once seen that are gone, though neither `floors` nor the remote's horizon explains it."""

@@ -16,7 +16,7 @@ class Remotes:
     def __init__(self, space: Space) -> None:
         self._space = space
         self.served: dict[str, Served] = {}
-        self.changed = Signal()
+        self.changed = Signal(space.gossiped)
         for name, setting in space.settings.get("remotes", {}).items():
             self.served[name] = Served(space, name, setting["url"], setting["access"])
         space.extra_status["remotes"] = lambda: [each.status() for each in self.served.values()]
@@ -43,6 +43,7 @@ class Remotes:
                 await each.remote.blobs.download.check([ref])
                 if each.remote.blobs.inventory.copies(ref):
                     return True
+        self._space.gossiped.fire()  # The inventory may have changed.
         return False
 
     async def add(self, served: Served) -> None:

@@ -3,11 +3,11 @@
 import contextlib
 import shlex
 from collections.abc import AsyncIterator
-from typing import Any
 
 import trio
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.control.shapes import RemoteStatus
 from ramet.daemon.engine.space import Space
 from ramet.daemon.remotes.remote import Remote
 from ramet.daemon.remotes.threads import TrioThreads
@@ -68,7 +68,7 @@ class Served:
             shown.append(f"{len(faults) - _FAULTS_SHOWN:,} more objects are unusable")
         return [f"remote {self.name}: {each}" for each in [*filter(None, [self.error]), *shown]]
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> RemoteStatus:
         remote = self.remote
         return {
             "name": self.name,

@@ -9,7 +9,6 @@ from ramet.daemon.remotes.store import Store
 from ramet.storage.errors import DamagedError
 from ramet.storage.frame import header_of
 from ramet.storage.remotes.blob_parts import stem_in
-from ramet.storage.remotes.coverage import Coverage
 
 _STEP_FRAMES = 1000
 
@@ -22,12 +21,11 @@ class Report(NamedTuple):
 async def verify(remote: Remote, repair: bool) -> Report:
     """Without `repair`, nothing on the remote changes."""
     try:
-        held_before = {name: file.frames for name, file in remote.listing.files.items()}
         await _read_everything(remote)
         found = _problems(remote)
         if not repair:
             return Report(found, [])
-        await _repair(remote, held_before)
+        await _repair(remote)
         left = _problems(remote)
         return Report(left, [problem for problem in found if problem not in left])
     finally:
@@ -45,8 +43,7 @@ async def _read_everything(remote: Remote) -> None:
         checked.update(unchecked)
         async for name, frames in read_op_files(remote.store, listing, unchecked):
             if not await _agree_with_log(remote, frames):
-                listing.drop(name)
-                listing.damaged[name] = "its frames differ from those in the log"
+                listing.reject(name, "its frames differ from those in the log")
         # The frames of a damaged file are reported with it, and not as a rollback as well.
         if listing.damaged:
             listing.forget_lost()
@@ -84,16 +81,15 @@ def _problems(remote: Remote) -> list[str]:
     return problems
 
 
-async def _repair(remote: Remote, held_before: dict[str, Coverage]) -> None:
+async def _repair(remote: Remote) -> None:
     listing, members, blobs, store = remote.listing, remote.members, remote.blobs, remote.store
     await remote.push.run()
     await blobs.send()
     await store.delete([*members.damaged, *listing.leftovers])
     members.damaged.clear()
     for name in list(listing.damaged):
-        if (name in held_before and not held_before[name] - listing.coverage) or await _is_ruined(
-            store, name
-        ):
+        is_replaced = name in listing.once_held and not listing.once_held[name] - listing.coverage
+        if is_replaced or await _is_ruined(store, name):
             await store.delete([name])
             del listing.damaged[name]
     # A damaged copy under an older key was not overwritten by the good one.

@@ -1,0 +1,94 @@
+import os
+import random
+from unittest import mock
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ramet.protocol.membership.roster import Roster
+from ramet.protocol.membership.statement import Admission, Heard, Removal, Seat, id_of, parse
+from ramet.protocol.membership.verdict import judge
+from tests.protocol.membership.party import Party, group
+
+EXAMPLES = int(os.environ.get("RAMET_MEMBERSHIP_EXAMPLES", 50))
+_ACTS = ["hear", "hear", "hear", "glimpse", "write", "remove", "admit", "readmit", "forge"]
+histories = st.lists(
+    st.tuples(st.sampled_from(_ACTS), st.integers(0, 7), st.integers(0, 7)), min_size=8, max_size=30
+)
+
+
+def play(history, rng, forging=True):
+    with mock.patch.object(os, "urandom", rng.randbytes):
+        parties = group("abcd")
+        for act, first, second in history:
+            one, other = parties[first % len(parties)], parties[second % len(parties)]
+            is_in = one.trust.is_member(one.key)
+            if act == "hear":
+                one.hear(other)
+            elif act == "glimpse":
+                one.trust.receive(rng.sample(other.trust.statements(), 2), one.vector)
+            elif act == "write" and one.trust.is_member(other.key):
+                one.vector[other.writer] = one.vector.get(other.writer, 0) + 1
+            elif act == "remove" and is_in and one is not other and one.trust.is_member(other.key):
+                one.remove(other)
+            elif act == "admit" and is_in:
+                parties.append(Party("n", one))
+            elif act == "readmit" and is_in:
+                one.trust.admit(other.card)
+            elif act == "forge" and forging:
+                seat = Seat(other.key, rng.randrange(2))
+                named = [id_of(raw) for raw in one.trust.statements() if rng.random() < 0.5]
+                bodies = [Removal(seat, {}, named), Heard(seat, {other.writer: 9}, named)]
+                body = rng.choice([*bodies, Admission(other.card, seat.term)])
+                rng.choice(parties).trust.receive([one.forge(body, rng.randrange(2))], {})
+    return parties
+
+
+def answers(roster):
+    counting = set(filter(roster.counts, roster.statements))
+    facts = roster.members, roster.out, roster.cards, roster.terms, roster.vouched_frames, roster.heard_by
+    return counting, roster.digest(), facts
+
+
+@settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
+@given(histories, st.integers())
+def test_the_outcome_depends_on_the_set_of_statements_alone(history, seed):
+    rng = random.Random(seed)
+    parties = play(history, rng)
+    everything = [parse(raw) for raw in dict.fromkeys(r for p in parties for r in p.trust.statements())]
+    expected = answers(Roster(everything))
+    for shuffled in (everything, rng.sample(everything, len(everything)), everything[::-1]):
+        roster = Roster([])
+        for statement in shuffled:
+            roster.add([statement])
+            assert (roster.seats, roster.sound, roster.removals) == judge(roster.statements)
+        assert answers(roster) == expected
+    for party in parties:
+        assert answers(party.reopened().roster) == answers(party.trust.roster)
+
+
+@settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
+@given(histories, st.integers(), st.booleans())
+def test_those_who_remain_agree_and_those_who_are_out_cannot_read(history, seed, forging):
+    parties = play(history, random.Random(seed), forging)
+
+    def trusts(one, other):
+        return one.trust.is_member(one.key) and one.trust.is_member(other.key)
+
+    for _ in range(30):
+        for party in parties:
+            if trusts(party, party):
+                party.trust.sealing_key()
+        if not sum(one.hear(other) for one in parties for other in parties):
+            break
+    else:
+        raise AssertionError("the statements never stop")
+    for one in filter(lambda party: trusts(party, party), parties):
+        for other in parties:
+            if trusts(one, other):
+                assert one.trust.digest() == other.trust.digest()
+                assert one.trust.roster.members == other.trust.roster.members
+                assert one.trust.roster.vouched_frames == other.trust.roster.vouched_frames
+                assert other.can_read(one)
+            elif not trusts(other, one):
+                assert not other.can_read(one)
