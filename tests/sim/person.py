@@ -21,7 +21,8 @@ class Person:
         """Every word is typed once. It is owed until it is knowingly deleted or lost unacknowledged."""
         self.unacknowledged = {}
 
-    def act(self, host):
+    def act(self, host, path=None):
+        """Do anything, or start the page at `path` from a template."""
         folder, rng = host.folder, self._rng
         before = folder.files()
         files = [path for path, data in before.items() if data is not None]
@@ -30,6 +31,8 @@ class Person:
         choices += [(lambda f: self._edit(f, (path := rng.choice(pages)), before[path]), 9)] * bool(pages)
         choices += [(lambda f: self._move(f, rng.choice(list(before))), 2)] * bool(before)
         choices += [(lambda f: f.delete(rng.choice(list(before))), 1)] * bool(before)
+        if path:
+            choices = [(lambda f: f.save(path, b"# Today\n\n## Plan\n- %s\n" % self._word()), 1)]
         with contextlib.suppress(OSError):  # such as a folder where a file was meant to go
             rng.choices(*zip(*choices, strict=True))[0](folder)
         after = folder.files()

@@ -41,7 +41,7 @@ class Scenario:
 
     def play(self):
         world, rng = self.world, self.rng
-        events = {"write": 12, "wait": 2, "connect": 2, "start": 2, **self._rates}
+        events = {"write": 12, "journal": 1, "wait": 2, "connect": 2, "start": 2, **self._rates}
         for name in rng.choices(list(events), list(events.values()), k=rng.randint(15, 45)):
             host = rng.choice(world.hosts)
             world.note(name, host.name)
@@ -52,6 +52,13 @@ class Scenario:
 
     def write(self, host):
         self.person.act(host)
+
+    def journal(self, host):
+        """Every device opens the same new page, at about the same time."""
+        path = b"day %d.md" % len(self.person.typed)
+        for each in self.rng.sample(self.world.hosts, len(self.world.hosts)):
+            self.person.act(each, path)
+            self.world.run(0.001, steps=3)
 
     def wait(self, host):
         host.engine.hurry(rescan=True)
