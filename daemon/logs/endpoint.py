@@ -24,7 +24,7 @@ from ramet.daemon.logs.otlp import (
     TooLargeError,
     bytes_field,
 )
-from ramet.daemon.logs.pace import give_way
+from ramet.daemon.pace import give_way
 
 PATH = "/v1/logs"
 PROTOBUF = "application/x-protobuf"

@@ -12,8 +12,8 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.logs.state import Batch
 from ramet.daemon.control.messages import explain
 from ramet.daemon.logs.backend import Backend, RecordsRefusedError, RetryableError
-from ramet.daemon.logs.pace import give_way
 from ramet.daemon.logs.store import Held, LogStore
+from ramet.daemon.pace import give_way
 from ramet.storage.errors import DamagedError, NewerFormatError
 from ramet.storage.remotes.coverage import Coverage
 

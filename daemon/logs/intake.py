@@ -9,8 +9,8 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.logs.ops import MAX_BATCH_RECORDS
 from ramet.daemon.logs.admission import Outcome
 from ramet.daemon.logs.otlp import CHUNK_SIZE, MAX_ORIGIN_SIZE, MAX_RECORD_SIZE, Chunk, cut
-from ramet.daemon.logs.pace import give_way
 from ramet.daemon.logs.store import LogStore
+from ramet.daemon.pace import give_way
 from ramet.storage.errors import DamagedError
 
 _FULL = "the space is full and its policy is drop-newest; run `ramet logs clear`, or raise its budget"

@@ -14,10 +14,10 @@ from ramet.daemon.control.table import Emit, Method
 from ramet.daemon.logs import transfer
 from ramet.daemon.logs.backend import check_headers, full_url
 from ramet.daemon.logs.kind import LogsKind
-from ramet.daemon.logs.pace import give_way
 from ramet.daemon.logs.reading import Reader
 from ramet.daemon.logs.records import Filter
 from ramet.daemon.logs.settings import DEFAULT_ADDRESS, receiver_address
+from ramet.daemon.pace import give_way
 
 if TYPE_CHECKING:
     from ramet.daemon.host import Daemon

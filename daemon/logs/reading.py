@@ -8,9 +8,9 @@ import trio
 
 from ramet.crdt.logs.state import Batch
 from ramet.daemon.logs.otlp import BadRequestError, Request, parse, records_of, select
-from ramet.daemon.logs.pace import give_way
 from ramet.daemon.logs.records import Filter, plain_records
 from ramet.daemon.logs.store import LogStore
+from ramet.daemon.pace import give_way
 from ramet.storage.remotes.coverage import Coverage
 
 _PAGE_RECORDS = 128

@@ -3,6 +3,7 @@
 import trio
 
 from ramet.daemon.engine.space import Space
+from ramet.daemon.pace import give_way
 from ramet.daemon.peers.connection import Channel
 from ramet.daemon.peers.download import Downloader, Suppliers
 
@@ -31,7 +32,11 @@ class Link:
 
     async def _take(self) -> None:
         while True:
-            self._space.on_message(self._peer, await self._gossip.receive())
+            message = await self._gossip.receive()
+            if self._space.kind.windowed:
+                await give_way()
+                await trio.lowlevel.checkpoint_if_cancelled()
+            self._space.on_message(self._peer, message)
             if self._gossip.inbox:
                 await trio.lowlevel.checkpoint()
 

@@ -1,7 +1,7 @@
 """Log work goes last, so that a flood of records does not delay a note."""
 
 import trio
-import trio.testing
+from trio._core import wait_all_tasks_blocked  # public in trio.testing, which would load pytest
 
 _LONGEST_WAIT = 0.02
 _turn = trio.lowlevel.RunVar[trio.Lock | None]("logs turn", None)
@@ -16,4 +16,4 @@ async def give_way() -> None:
         _turn.set(turn := trio.Lock())
     async with turn:
         with trio.move_on_after(_LONGEST_WAIT):
-            await trio.testing.wait_all_tasks_blocked()
+            await wait_all_tasks_blocked()
