@@ -2,7 +2,7 @@
 """The Python client of the control socket: `Client` blocks, and `AsyncClient` is for Trio.
 
     Client().status()["spaces"]
-    Client().call("photos.ls", space="family")
+    Client().call("photos.list", space="family")
     async with AsyncClient().events("subscribe") as statuses:
         async for status in statuses: ...
 

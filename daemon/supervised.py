@@ -17,7 +17,7 @@ from ramet.daemon.host import Daemon, run_daemon
 
 log = logging.getLogger(__name__)
 
-_STATUS_PAUSE = 2
+_STATUS_PAUSE, _STATUS_REFRESH = 2, 60
 
 
 def run_supervised(home: Home, config: Config, on_ready: Callable[[], None]) -> None:
@@ -51,7 +51,8 @@ async def _run(home: Home, config: Config, on_ready: Callable[[], None]) -> None
 async def _report_status(daemon: Daemon) -> None:
     seen = daemon.changed.count
     while True:
-        await daemon.changed.wait_past(seen)
+        with trio.move_on_after(_STATUS_REFRESH):  # not every problem fires the signal
+            await daemon.changed.wait_past(seen)
         await trio.sleep(_STATUS_PAUSE)
         seen = daemon.changed.count
         systemd.notify(f"STATUS={_summary(daemon)}")

@@ -16,7 +16,7 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> Output:
-    result = Client().confirm(space=args.space)
+    result = Client().call("confirm", space=args.space)
     if result["released"]:
         return Output(result, [f"Recorded {count(result['released'], 'held change')} in {result['space']}."])
     if result["adopted"]:

@@ -13,7 +13,7 @@ from ramet.daemon.cli.frame import Output, Parser
 from ramet.daemon.cli.terminal import count
 from ramet.daemon.client import Client
 
-_KINDS = {
+KINDS = {
     "overlap": "two devices changed the same words, and both wordings are there",
     "value": "two devices set different values, and one won",
     "kept": "one device deleted or moved this while another edited it",
@@ -40,7 +40,7 @@ def _lines(items: list[dict[str, Any]]) -> Iterator[str]:
     several = len({item["space"] for item in items}) > 1
     for item in items:
         where = f"{item['space']}: " * several + item["path"] + (f":{item['line']}" if item["line"] else "")
-        yield f"{item['id']}  {where}: {_KINDS[item['kind']]}"
+        yield f"{item['id']}  {where}: {KINDS[item['kind']]}"
         yield from (f"    | {line}" for line in item["shown"])
         yield from (f"    lost: {line}" for line in item["lost"])
     yield "Edit these away, or `ramet review --dismiss ID`." if items else "There is nothing to review."

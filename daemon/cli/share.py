@@ -26,7 +26,6 @@ def run(args: argparse.Namespace) -> Output:
             if args.name not in (None, space["name"]):
                 raise RametError(f"{args.dir} is already shared as {space['name']!r}; leave out --name")
             return invitation(client, space["name"], f"{args.dir} is already shared as {space['name']}.")
-    # A space's name is text for every device, whatever bytes the folder's name has.
-    name = args.name or os.fsencode(os.path.basename(args.dir)).decode(errors="replace")
+    name = args.name or "".join(c if c.isprintable() else "_" for c in os.path.basename(args.dir))[:63]
     name = client.create(kind="notes", name=name, options={"path": args.dir})["space"]
     return invitation(client, name, f"Sharing {args.dir} as {name}.")

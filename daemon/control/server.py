@@ -114,6 +114,8 @@ class _Connection:
             case [rpc.NOTIFICATION, "cancel", [int(call)]]:
                 if call in self._calls:
                     self._calls[call].cancel()
+            case [rpc.NOTIFICATION, _, _]:
+                pass  # some libraries introduce themselves
             case _:
                 raise rpc.MalformedError(
                     "a request is [0, id, method, params], with an id that is not in use"

@@ -114,7 +114,7 @@ def bench_state(bodies):
     row(f"Dump and load the snapshot ({len(dumped) >> 20} MiB)", f"{dump:.2f} s; {load:.2f} s")
 
 
-def bench_paging(cluster, bodies):
+def large_library(cluster, bodies):
     (device,) = cluster.start("large")
     device.client.create(kind="photos", name="large", options={})
     device.stop()
@@ -126,6 +126,11 @@ def bench_paging(cluster, bodies):
             for each in bodies[start : start + 400]:
                 mint(MAIN_TOPIC, each)
     space.close()
+    return device
+
+
+def bench_paging(cluster, bodies):
+    device = large_library(cluster, bodies)
     row("Start the daemon with them", f"{timed(device.start):.2f} s")
     row("Then look for every blob, in the background", f"{timed(lambda: device.wait(local=True)):.2f} s")
     row("Memory", memory(device, "VmRSS"))

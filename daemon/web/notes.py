@@ -1,0 +1,64 @@
+"""A page's history, with restore, and the review list."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ramet.daemon.cli.review import KINDS
+from ramet.daemon.web.pages import client_of, form, go_to, number, page, query
+
+_VERSIONS_SHOWN = 25
+_LINES_SHOWN = 400
+_LINES_SHOWN_FOR_FOLDER = 12
+_LINE_LENGTH = 5000
+
+
+async def history(request: Request) -> Response:
+    asked = query(request)
+    limit = number(asked.get("limit", str(_VERSIONS_SHOWN)))
+    found = await client_of(request).call(
+        "history", space=asked.get("space"), path=asked.get("path", "."), limit=limit, diff=True
+    )
+    most = _LINES_SHOWN_FOR_FOLDER if found["folder"] else _LINES_SHOWN
+    for version in found["versions"]:
+        version["lines"] = list(_marked_lines(version.get("diff") or "", most))
+    return await page(request, "history.html", found=found, limit=limit)
+
+
+def _marked_lines(diff: str, most: int) -> Iterator[tuple[str, str]]:
+    """Each line of a unified diff as its mark and its text."""
+    lines = [line for line in diff.split("\n")[1:] if line[:1] in ("+", "-", " ", "@")]
+    for line in lines[:most]:
+        text = line[1:_LINE_LENGTH].removesuffix("\r") + "…" * (len(line) > _LINE_LENGTH)
+        yield line[0], "⋯" if line[0] == "@" else text
+    if len(lines) > most:
+        yield "@", f"and {len(lines) - most:,} more lines"
+
+
+async def restore(request: Request) -> Response:
+    given = await form(request)
+    where: dict[str, Any] = {"space": given.get("space"), "path": given.get("path")}
+    await client_of(request).call("restore", version=given.get("version"), **where)
+    return go_to("history", **where)
+
+
+async def review(request: Request) -> Response:
+    items = await client_of(request).call("review", space=query(request).get("space"))
+    return await page(request, "review.html", items=items, kinds=KINDS)
+
+
+async def dismiss(request: Request) -> Response:
+    given = await form(request)
+    await client_of(request).call("review.dismiss", space=given.get("space"), ids=[given.get("id")])
+    return go_to("review", space=given.get("space"))
+
+
+ROUTES = [
+    Route("/history", history),
+    Route("/restore", restore, methods=["POST"]),
+    Route("/review", review),
+    Route("/dismiss", dismiss, methods=["POST"]),
+]

@@ -1,0 +1,142 @@
+"""What every route uses: the daemon, the templates, and live connections."""
+
+import contextlib
+import json
+import re
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import jinja2
+import trio
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.cli.status import peer_state
+from ramet.daemon.cli.terminal import count, safe, size
+from ramet.daemon.client import AsyncClient
+
+HERE = Path(__file__).parent
+
+_MAX_FORM = 2**20
+
+
+def _spelled_out(value: Any) -> Any:
+    """Bytes of a name that were not UTF-8, which a page cannot carry."""
+    if type(value) is not str or value.isascii():
+        return value
+    return re.sub("[\ud800-\udfff]", lambda match: safe(match[0]), value)
+
+
+def _local_time(moment: str | float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    """`moment` is in ISO 8601, or in seconds since 1970."""
+    try:
+        when = datetime.fromisoformat(moment) if isinstance(moment, str) else datetime.fromtimestamp(moment)
+        return when.astimezone().strftime(pattern)
+    except (ValueError, OverflowError):
+        return str(moment)  # from a clock that is far out
+
+
+def _brief(value: Any, length: int = 600) -> str:
+    """Any data as text of a bounded length."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=bytes.hex)
+    return text[:length] + "…" * (len(text) > length)
+
+
+def encoded(**values: Any) -> str:
+    """A query string. File names keep their bytes."""
+    given = {key: value for key, value in values.items() if value not in (None, "")}
+    return urlencode(given, errors="surrogateescape")
+
+
+def _decoded(data: bytes) -> dict[str, str]:
+    return dict(parse_qsl(data.decode(errors="surrogateescape"), errors="surrogateescape"))
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(HERE / "templates"),
+    autoescape=True,
+    finalize=_spelled_out,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(brief=_brief, count=count, size=size, local_time=_local_time, peer_state=peer_state)
+_templates.globals.update(encoded=encoded)
+
+
+def client_of(connection: HTTPConnection) -> AsyncClient:
+    client: AsyncClient = connection.app.state.client
+    return client
+
+
+def query(connection: HTTPConnection) -> dict[str, str]:
+    """Without those that are empty."""
+    return _decoded(connection.scope["query_string"])
+
+
+async def form(request: Request) -> dict[str, str]:
+    """The query and the posted form, together."""
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MAX_FORM:
+            raise RametError("that form is too large; send less at once")
+    return query(request) | _decoded(body)
+
+
+def number(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise RametError(f"{text[:40]!r} is not a number; go back and try again")
+    return int(text)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)
+
+
+async def page(request: Request, template: str, **values: Any) -> Response:
+    """A whole page. `space` is the status of the one that the query names."""
+    status, asked = await client_of(request).status(), query(request)
+    space = next((each for each in status["spaces"] if each["name"] == asked.get("space")), None)
+    if space is None and template != "overview.html":
+        raise RametError("this device has no such space; choose one from the overview")
+    here = request.url.path.rpartition("/")[2]
+    return HTMLResponse(render(template, status=status, space=space, asked=asked, here=here, **values))
+
+
+def json_response(value: Any) -> Response:
+    return Response(json.dumps(value), media_type="application/json")  # ASCII, so any name fits
+
+
+def go_to(path: str, /, **values: Any) -> Response:
+    return RedirectResponse(f"./{path}?{encoded(**values)}", 303)
+
+
+async def show_error(request: Request, error: Exception) -> Response:
+    if request.headers.get("accept") == "application/json":
+        return json_response({"error": str(error)})
+    return HTMLResponse(render("error.html", message=str(error)), 400)
+
+
+async def follow(socket: WebSocket, *feeds: Callable[[], Awaitable[None]]) -> None:
+    """Run `feeds`, which send `{"html": ...}` messages, until one ends or the page goes away."""
+
+    async def run(feed: Callable[[], Awaitable[None]]) -> None:
+        with contextlib.suppress(WebSocketDisconnect):
+            try:
+                await feed()
+            except RametError as error:
+                await socket.send_json({"error": safe(str(error))})
+        nursery.cancel_scope.cancel()
+
+    await socket.accept()
+    async with trio.open_nursery() as nursery:
+        for feed in feeds:
+            nursery.start_soon(run, feed)
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+        nursery.cancel_scope.cancel()

@@ -1,0 +1,57 @@
+"""Puts the page's routes together, and serves them."""
+
+import logging
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any, cast
+
+import trio
+from hypercorn.config import Config
+from hypercorn.trio import serve
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from ramet.crdt.errors import RametError
+from ramet.daemon.cli.terminal import tell
+from ramet.daemon.client import AsyncClient
+from ramet.daemon.control.messages import explain
+from ramet.daemon.home import Home
+from ramet.daemon.web import logs, notes, photos, spaces
+from ramet.daemon.web.guard import Guard
+from ramet.daemon.web.pages import HERE, show_error
+
+
+def _tell_briefly(record: logging.LogRecord) -> bool:
+    """One line in place of the server's traceback."""
+    error = record.exc_info and record.exc_info[1]
+    tell(f"ramet: a request failed: {explain(error) if error else record.getMessage()}")
+    return False
+
+
+def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], None]) -> None:
+    """Serve on a socket that is bound already, until Ctrl-C or SIGTERM."""
+    static = Mount("/static", StaticFiles(directory=HERE / "static"))
+    app = Starlette(
+        routes=[*spaces.ROUTES, *notes.ROUTES, *photos.ROUTES, *logs.ROUTES, static],
+        exception_handlers={RametError: show_error},
+    )
+    app.state.client = AsyncClient(home)
+    guard = Guard(app, listening.getsockname()[1])
+    config = Config()
+    config.bind = [f"fd://{listening.detach()}"]
+    config.errorlog = logging.getLogger(__name__)
+    config.errorlog.addFilter(_tell_briefly)
+    config.graceful_timeout = 0.1
+
+    async def main() -> None:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+
+            async def interrupted() -> None:
+                await anext(signals)
+
+            on_ready(guard)
+            await serve(cast(Any, guard), config, shutdown_trigger=interrupted, mode="asgi")
+
+    trio.run(main)
