@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from ramet.daemon.engine.space import Space
@@ -10,30 +10,30 @@ from ramet.daemon.peers.address_book import CLAIMED, HEARD, SEEN
 from ramet.daemon.peers.addresses import Address, decode_from, encode_for
 from ramet.protocol.handshake import fields
 from ramet.protocol.requests import ADDRESSES
-from ramet.protocol.wire import pack, unpack
+from ramet.protocol.wire import unpack
 from ramet.storage.keys import tag_of
 
 if TYPE_CHECKING:
     from ramet.daemon.peers.network import Network
     from ramet.daemon.peers.session import Session
 
-# Bytes about third devices. A peer that was known at this address gets only a sample, a new one each time.
-_FOR_NEWS, _FOR_RECONNECT = 8192, 160
+_MAX_ENTRIES = 512
 
 
 class Directory:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._book = network.book
+        self._owed: defaultdict[bytes, set[bytes]] = defaultdict(set)
+        """For each member, the devices that have moved while it was away."""
 
     def introduce(self, session: Session, space: Space) -> None:
-        """A link has come up."""
+        """A link has come up. A peer at a new address is told of everyone, its own clones included."""
         key = session.peer.key
-        # The peer's own key is among them, for the sake of its clones.
-        members = [card.key for card in space.trust.members() if card.key != self._network.key]
-        members.sort(key=lambda _: os.urandom(4))
         news = self._book.add(key, SEEN, [Address(session.address.host, session.peer.port)])
-        self._tell(session, space, members, _FOR_NEWS if news else _FOR_RECONNECT)
+        members = [card.key for card in space.trust.members() if news or card.key in self._owed[key]]
+        self._owed[key].difference_update(members)
+        self._tell(session, space, members)
         if news:
             self._spread(session, space)
 
@@ -59,17 +59,16 @@ class Directory:
             self._network.dialler.look_again()
 
     def _spread(self, source: Session, space: Space) -> None:
-        """Only what was learnt first-hand is passed on at once, so that rumours do not echo."""
-        for session in self._network.sessions():
-            if session is not source and space in session.linked():
-                self._tell(session, space, [source.peer.key])
+        """Only what was learnt first-hand is passed on unasked, so that rumours do not echo."""
+        for card in space.trust.members():
+            linked = [session for session in self._network.sessions(card.key) if space in session.linked()]
+            if not linked:
+                self._owed[card.key].add(source.peer.key)
+            for session in linked:
+                if session is not source:
+                    self._tell(session, space, [source.peer.key])
 
-    def _tell(self, session: Session, space: Space, keys: list[bytes], room: int = _FOR_NEWS) -> None:
-        others = []
-        for key in keys:
-            entry = [tag_of(key), encode_for(session.address, self._book.of(key))]
-            if (room := room - len(pack(entry))) < 0:
-                break
-            if entry[1]:
-                others.append(entry)
+    def _tell(self, session: Session, space: Space, keys: list[bytes]) -> None:
+        entries = ([tag_of(key), encode_for(session.address, self._book.of(key))] for key in keys)
+        others = [entry for entry in entries if entry[1]][:_MAX_ENTRIES]
         session.tell(ADDRESSES, space, [encode_for(session.address, self._network.addresses), others])

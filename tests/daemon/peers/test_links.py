@@ -90,6 +90,19 @@ async def test_third_devices_learn_each_others_addresses(lan):
     await until(lambda: b.read(b"t") == "direct")
 
 
+async def test_a_device_that_was_away_hears_who_moved_meanwhile(lan):
+    a, b, c = await lan.sharing("abc")
+    await until(lambda: b.linked(c))
+    await c.stop()
+    await b.stop()
+    with socket.create_server(b.network.bound):
+        await b.start()
+    await until(lambda: a.linked(b))
+    await b.stop()
+    await c.start()
+    await until(lambda: b.network.bound in c.network.book.of(b.key))
+
+
 async def test_a_newcomer_shows_its_admission_to_a_member_that_was_away(lan):
     a, b = await lan.sharing()
     await b.stop()
