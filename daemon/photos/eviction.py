@@ -108,8 +108,8 @@ class Evictor:
     def _candidates(self, witnesses: dict[bytes, Inventory], remotes: list[Inventory]) -> list[bytes]:
         """What another is said to hold, the first to go last in the list."""
         records, viewed = self._kind.state.media.records, self._kind.originals.last_viewed
-        elsewhere = {item for held in (*witnesses.values(), *remotes) for item in held}
-        items = [item for item in self._kind.shelf.held if item in elsewhere]
+        others = [*witnesses.values(), *remotes]
+        items = [item for item in self._kind.shelf.held if any(item in held for held in others)]
         return sorted(items, key=lambda item: (viewed.get(item, 0), records.get(item, b"")), reverse=True)
 
     def _must_stay(self, media: Media) -> bool:

@@ -64,7 +64,7 @@ class Export:
         self._ledger_name = "photos-export-" + hashlib.sha256(os.fsencode(directory)).hexdigest()[:16]
         self._ledger: dict[str, list[Any]] = {}
         self._pending: dict[str, tuple[str, str, Media]] = {}  # by folded path: the path, and where it waits
-        self._written = self._unchanged = 0
+        self._written = self._unchanged = self._pending_bytes = 0
         self._missing: list[dict[str, str]] = []
 
     async def run(self, records: list[Record], emit: Emit) -> dict[str, Any]:
@@ -78,8 +78,7 @@ class Export:
                 if done % 16 == 0:
                     await emit({"what": "exporting", "done": done, "total": len(records)})
                 await self._export(Media.unpack(record))
-                size = sum(media.size for _, _, media in self._pending.values())
-                if len(self._pending) >= _BATCH_FILES or size >= _BATCH_BYTES:
+                if len(self._pending) >= _BATCH_FILES or self._pending_bytes >= _BATCH_BYTES:
                     await trio.to_thread.run_sync(self._publish)
         finally:
             with trio.CancelScope(shield=True):
@@ -112,6 +111,7 @@ class Export:
                 self._missing.append({"id": media.id.hex(), "name": path, "reason": str(error)})
             else:
                 self._pending[path.casefold()] = path, temporary, media
+                self._pending_bytes += media.size
 
     def _stems(self, item: Media, name: str) -> Iterator[str]:
         stem = _stem(name, item.name)
@@ -155,7 +155,7 @@ class Export:
 
     def _publish(self) -> None:
         """Files take their names once durable, or a crash could leave one that looks foreign."""
-        pending, self._pending = self._pending, {}
+        pending, self._pending, self._pending_bytes = self._pending, {}, 0
         if not pending:
             return
         self._sync()

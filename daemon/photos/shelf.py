@@ -16,7 +16,8 @@ from ramet.storage.blobs import BlobRef, BlobSink
 if TYPE_CHECKING:
     from ramet.storage.blob_store import BlobStore
 
-_SLICE = 300
+_SLICE = 100
+_COST_OF_REMOVAL = 20
 
 
 class _Lacking:
@@ -57,9 +58,10 @@ class Shelf:
         self.catch_up()
 
     def catch_up(self) -> None:
-        batch = self.unseen[-_SLICE:]
-        del self.unseen[-_SLICE:]
-        for media in batch:
+        work = 0
+        while self.unseen and work < _SLICE:
+            media = self.unseen.pop()
+            work += _COST_OF_REMOVAL if media in self._table.tombstones else 1
             if record := self._table.records.get(media):
                 self._look_at(Media.unpack(record), record)
 

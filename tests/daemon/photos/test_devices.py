@@ -7,9 +7,10 @@ import trio
 from ramet.crdt.errors import RametError
 from ramet.daemon.methods.doctor import compact, doctor
 from ramet.daemon.photos.eviction import Evictor
+from ramet.daemon.photos.kind import PhotosKind
 from ramet.daemon.photos.refs import original_ref
 from ramet.storage.blobs import CHUNK_SIZE
-from tests.daemon.peers.hosts import until
+from tests.daemon.peers.hosts import Lan, until
 from tests.daemon.photos.samples import jpeg
 
 PHOTOS = {f"{seed}.jpg": jpeg(seed, padding=10_000) for seed in range(4)}
@@ -177,3 +178,15 @@ async def test_a_lost_original_is_named_and_an_import_mends_it(a):
     assert "known to have the original of 1.jpg" in (await doctor(a.daemon, repair=True))["problems"][0]
     await a.take(PHOTOS)
     assert ((await doctor(a.daemon))["problems"], len(await held(a))) == ([], 4)
+
+
+async def test_a_newcomer_previews_the_snapshot_and_then_drops_it_for_an_equal_state(libraries, monkeypatch):
+    monkeypatch.setattr("ramet.daemon.engine.holder.SNAPSHOT_FROM_FRAMES", 0)
+    shown = []
+    monkeypatch.setattr(PhotosKind, "preview", lambda kind, state: shown.append(state and state.digest()))
+    (a,) = await libraries({})
+    await a.take(PHOTOS)
+    b = await type(a)(Lan(a.home.state_dir.parent, a.daemon.nursery), "b").start()
+    await b.join(a)
+    await b.in_sync()
+    assert (shown, list(b.space.repairs)) == ([a.space.digest(), None], [])
