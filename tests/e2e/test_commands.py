@@ -1,5 +1,6 @@
 """The core verbs, as a person or a script meets them."""
 
+import importlib
 import json
 import os
 import pty
@@ -8,6 +9,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from pynvim.msgpack_rpc import socket_session
@@ -15,7 +17,10 @@ from pynvim.msgpack_rpc import socket_session
 from ramet.daemon.cli.frame import Parser
 from ramet.daemon.cli.launch import RAMET
 from ramet.daemon.cli.main import VERBS, configured
+from ramet.daemon.control.table import MODULES
 from tests.e2e.harness import PATIENCE, eventually
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 @pytest.fixture(scope="module")
@@ -192,3 +197,18 @@ def test_bash_completes_verbs_actions_options_and_spaces(sharer, line, offered):
 @pytest.mark.parametrize("verb", VERBS)
 def test_help_has_an_example(verb):
     assert f"ramet {verb}" in configured(Parser(), verb).description
+
+
+def test_the_documented_python_examples_run(sharer):
+    examples = re.findall(r"```python\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", "".join(examples)], env=sharer.environment, text=True
+    )
+    assert printed.splitlines() == ["notes notes []", "created on laptop", "laptop is idle"]
+
+
+def test_every_command_and_method_is_documented():
+    modules = [importlib.import_module(f"ramet.daemon.{name}") for name in MODULES.values()]
+    api, cli = (DOCS / "api.md").read_text(), (DOCS / "cli.md").read_text()
+    assert [name for module in modules for name in module.METHODS if f"`{name}`" not in api] == []
+    assert [verb for verb in VERBS if not re.search(f"`{verb}[ `]", cli)] == []
