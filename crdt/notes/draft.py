@@ -4,7 +4,6 @@ Every call is given the versions that its caller saw, and acts on those, whateve
 """
 
 from collections.abc import Iterable
-from itertools import count
 from typing import Any
 
 from ramet.crdt.clock import Dot
@@ -23,7 +22,7 @@ from ramet.crdt.notes.entry import (
     make_version,
 )
 from ramet.crdt.notes.folders import CREATE_FOLDER, DELETE_FOLDER, DISMISS, MOVE_FOLDER
-from ramet.crdt.notes.names import MAX_DEPTH, MAX_FILES, RefusedError, check_name, derive_key, join, readable
+from ramet.crdt.notes.names import MAX_DEPTH, MAX_FILES, RefusedError, check_name, join, readable, unused_key
 from ramet.crdt.notes.saver import Saver
 from ramet.crdt.notes.selection import locations
 from ramet.crdt.notes.state import NotesState
@@ -56,10 +55,8 @@ class Draft:
         if existing and self._vacated.isdisjoint(dots_of(existing)):
             return existing
         depth = self._depth_inside(node, name)
-        keys = (derive_key(FOLDER, parent_key, name, generation) for generation in count())
-        key = next(
-            key for key in keys if key not in self._state.folders.with_key and key not in self._new_keys
-        )
+        known = self._state.folders.with_key
+        key = unused_key(FOLDER, parent_key, name, lambda key: key in known or key in self._new_keys)
         dot = self._mint(MAIN_TOPIC, [CREATE_FOLDER, key, node, name])
         self._new_keys.add(key)
         self._depths[dot] = depth
@@ -73,12 +70,9 @@ class Draft:
             raise RefusedError(f"a space holds at most {MAX_FILES:,} files; share the rest as another space")
         node, parent_key = self._node(parent)
         views = self._state.views
-        for generation in count():
-            topic = derive_key(FILE, parent_key, name, generation)
-            if not self._saver.has_touched(topic) and (
-                topic not in views or self._lives_at(topic, node, name)
-            ):
-                break
+        topic = self._unwritten_file(node, name) or unused_key(
+            FILE, parent_key, name, lambda key: key in views or self._saver.has_touched(key)
+        )
         self._file_count += 1
         return self._saver.create(topic, node, name, content)
 
@@ -170,14 +164,15 @@ class Draft:
         places = self._state.folders.places
         return places.get(one, one) == places.get(other, other)
 
-    def _lives_at(self, topic: bytes, node: Dot, name: bytes) -> bool:
-        return any(
-            not is_recovered(view.version)
-            and not view.flags & WAS_MOVED
-            and view.name == name
-            and self._same_place(view.folder, node)
-            for _, view in self._state.wanted(topic)
+    def _unwritten_file(self, parent: Dot, name: bytes) -> bytes | None:
+        """The topic of a file that was created with this name, and that the caller evidently has not seen."""
+        place = self._state.folders.places.get(parent)
+        view = (
+            self._state.projection.files.get(join(place.path, name)) if place and not place.deleted else None
         )
+        if view is None or is_recovered(view.version) or view.flags & WAS_MOVED or view.name != name:
+            return None
+        return None if self._saver.has_touched(key_of(view.version)) else key_of(view.version)
 
     def _move_folder(self, version: Version, parent: Version, name: bytes) -> None:
         folders, nodes = self._state.folders, dots_of(version)

@@ -1,6 +1,9 @@
 """File names, which are bytes: which are safe, and how two files on one path are told apart."""
 
 import hashlib
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import count
 from typing import Final
 
 from ramet.crdt.errors import RametError
@@ -46,6 +49,18 @@ def join(folder: bytes, name: bytes) -> bytes:
 def derive_key(tag: bytes, parent_key: bytes, name: bytes, generation: int) -> bytes:
     """Equal on devices that create the same name in the same folder, so that they make one file."""
     return hashlib.sha256(b"%b%b%d/%b" % (tag, parent_key, generation, name)).digest()[:KEY_SIZE]
+
+
+def unused_key(tag: bytes, parent_key: bytes, name: bytes, is_used: Callable[[bytes], bool]) -> bytes:
+    """That of the first unused generation. They are used in order, so a much reused name takes few tries."""
+    if not is_used(key := derive_key(tag, parent_key, name, 0)):
+        return key
+
+    def is_free(generation: int) -> bool:
+        return not is_used(derive_key(tag, parent_key, name, generation))
+
+    free = next(2**power for power in count() if is_free(2**power))
+    return derive_key(tag, parent_key, name, bisect_left(range(free), True, key=is_free))
 
 
 def with_suffix(path: bytes, seed: bytes) -> bytes:

@@ -95,14 +95,17 @@ class Saver:
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
         log, outcome = self._base(base)
         assert outcome is not None and outcome.form == Form.PAGE
-        # The op states what it results in, so try it out on a page that the cache does not hold.
-        before = log.payloads(log.ancestry((save.dot for save in outcome.members), one_page=True))
-        page = Page([*before, (ABOVE_ALL_DOTS, payload)])
-        text = page.render()
+        # The op states what it results in, so it is tried out before it is minted.
+        page, trial = log.page(outcome.members), (ABOVE_ALL_DOTS, payload)
+        before = page.do_op(trial)
+        try:
+            text, unsettled = page.render(), bool(page.conflicts())
+        finally:
+            page.undo_op(trial, before)
         content = Content(
             Form.PAGE, self._state.content_hash(text), len(text), mtime_ns, is_executable(log, outcome), text
         )
-        flags = _whole(content)[0] | ops.CONTINUES | ops.UNSETTLED * bool(page.conflicts())
+        flags = _whole(content)[0] | ops.CONTINUES | ops.UNSETTLED * unsettled
         return self._mint_save(base, flags, content, payload, None)
 
     def move(self, version: Version, folder: Dot | None, name: bytes | None) -> None:

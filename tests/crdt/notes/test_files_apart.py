@@ -129,6 +129,16 @@ def test_a_name_used_again_is_a_new_file(a, b, leave):
     assert meet(a, b) == {"note.md": "fresh\n", old: EDITED}
 
 
+def test_devices_agree_on_a_name_that_has_been_used_many_times(a, b):
+    for number in range(20):
+        for device in (a, b):
+            device.write("Untitled.md", f"{number} from {device.writer[:1].decode()}\n")
+        assert len(meet(a, b)["Untitled.md"].splitlines()) == 2
+        a.move("Untitled.md", f"{number}.md")
+        b.pull(a)
+    assert len(meet(a, b)) == 20
+
+
 def test_a_name_is_used_again_within_one_commit(a, b):
     sharing(a, b, {"dir/note.md": NOTE})
     folder, note = a.entry("dir").version, a.entry("dir/note.md").version
