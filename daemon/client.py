@@ -122,6 +122,9 @@ class _Methods:
 
 
 class Client(_Methods):
+    silence_limit: float | None = None
+    """Seconds after which a daemon that says nothing gives TimeoutError."""
+
     def call(self, method: str, /, on_event: OnEvent | None = None, **arguments: Any) -> Any:
         """The method's result. `on_event` gets what it reports on the way, such as progress."""
         call = _Call(method, arguments)
@@ -139,6 +142,7 @@ class Client(_Methods):
         with socket.socket(socket.AF_UNIX) as connection:
             with _address(self.home) as address:
                 connection.connect(address)
+            connection.settimeout(self.silence_limit)
             with contextlib.suppress(ConnectionError):  # a refusal may be waiting to be read
                 connection.sendall(call.request)
             while not call.done:

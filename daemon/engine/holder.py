@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from ramet.crdt.clock import Writer
-from ramet.crdt.vector import Vector, covers
+from ramet.crdt.vector import Vector, advance, covers
 from ramet.protocol.gossip.messages import BUSY, DIGEST_SIZE, WAITING, Condition, Snapshot
 from ramet.storage.checkout import Checkout
 from ramet.storage.index import Range
@@ -39,6 +39,13 @@ class SpaceHolder:
 
     def take_frames(self, frames: list[bytes]) -> bool:
         return len(self._space.receive(frames)) < len(frames)
+
+    def pass_over(self, heads: Vector) -> None:
+        """Heads must meet though a window has dropped the frames. The gap stays open for another peer."""
+        space = self._space
+        if space.kind.windowed and not covers(space.replica.vector, heads):
+            advance(space.replica.vector, heads)
+            space.gossip.gained(heads)
 
     def statements(self) -> list[bytes]:
         return self._space.trust.statements()

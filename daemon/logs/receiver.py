@@ -14,7 +14,7 @@ from ramet.daemon.logs.intake import Intake
 from ramet.daemon.logs.otlp import MAX_REQUEST_SIZE, TOO_LARGE
 from ramet.daemon.logs.settings import format_address, receiver_address
 
-MAX_CONNECTIONS = 256
+MAX_CONNECTIONS = 200
 MAX_BUFFERED = 3 * MAX_REQUEST_SIZE
 REQUEST_SECONDS = 120
 """From the end of one request until the next has arrived whole."""
@@ -56,6 +56,8 @@ class Receiver:
             await trio.serve_listeners(self._serve, [self._listener])
 
     async def _serve(self, stream: trio.SocketStream) -> None:
+        if self._connections >= 2 * MAX_CONNECTIONS:
+            return  # Silent ones must not use up the daemon's file descriptors.
         connection = h11.Connection(h11.SERVER)
         self._connections += 1
         try:

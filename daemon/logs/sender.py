@@ -4,12 +4,14 @@ import os
 import time
 from typing import Any
 
+from ramet.crdt.errors import RametError
 from ramet.crdt.logs.ops import ID_SIZE
 from ramet.daemon.client import Client, DisconnectedError, NotRunningError
 from ramet.daemon.home import Home
 from ramet.daemon.logs.otlp import Request, count_records
 
 _RETRY_SECONDS = 0.1
+_SILENCE_SECONDS = 30
 
 
 class Sender:
@@ -17,6 +19,7 @@ class Sender:
         """`patience` is how many seconds to wait for a daemon that is restarting."""
         self._space = space
         self._client = Client(home)
+        self._client.silence_limit = max(patience, _SILENCE_SECONDS)
         self._patience = patience
         self._gave_up = False
 
@@ -34,6 +37,8 @@ class Sender:
                 receipt: dict[str, Any] = self._client.call(
                     "logs.export", space=self._space, request=payload, ids=ids
                 )
+            except TimeoutError:
+                raise RametError("the daemon does not answer; see `ramet status`") from None
             except (NotRunningError, DisconnectedError):
                 self._gave_up = time.monotonic() >= deadline
                 if self._gave_up:

@@ -53,6 +53,9 @@ class Holder(Protocol):
     def take_frames(self, frames: list[bytes]) -> bool:
         """Returns whether any was new."""
 
+    def pass_over(self, heads: Vector) -> None:
+        """A peer has sent all that it still has up to `heads`."""
+
     def statements(self) -> list[bytes]: ...
     def trust_digest(self) -> bytes: ...
     def take_statements(self, statements: list[bytes]) -> None: ...
@@ -183,6 +186,8 @@ class Node:
         if update.answer != UNASKED and link.asked is not None:
             if update.answer == ANSWER_END or not progressed:
                 advance(link.barren, {writer: high for writer, _, high in link.asked})
+            if update.answer == ANSWER_END:
+                self._holder.pass_over({writer: high for writer, _, high in link.asked})
             link.asked = None
             if self._asking is link:
                 self._asking = None

@@ -92,6 +92,8 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 
 def _settings(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "receiver", f"http://{result['otlp']}/v1/logs" if result["otlp"] else "off"
+    if result["otlp"] and not result["otlp"].startswith(("127.", "[::1]")):
+        yield "", "not on loopback: whoever can reach it can add records, and they travel in the clear"
     for side in ("own", "foreign"):
         use = result[side]
         records = f"{use['records']:,} of {count(use['max_records'], 'record')}"

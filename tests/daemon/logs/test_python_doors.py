@@ -1,5 +1,7 @@
 import logging
+import socket
 
+import pytest
 import trio
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import (
@@ -10,8 +12,10 @@ from opentelemetry.sdk.logs.export import (
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
+from ramet.crdt.errors import RametError
 from ramet.daemon.client import Client, DisconnectedError
 from ramet.daemon.home import Home
+from ramet.daemon.logs import sender
 from ramet.daemon.logs.exporter import RametLogRecordExporter
 from ramet.daemon.logs.handler import RametHandler
 from ramet.daemon.logs.sender import Sender
@@ -99,6 +103,16 @@ async def test_the_handler_records_levels_extras_exceptions_and_the_span(a):
         {"service.name": "shop"},
     )
     assert (third["attributes"]["exception.message"], third["trace_id"]) == ("why", f"{span.trace_id:032x}")
+
+
+def test_a_daemon_that_hangs_does_not_hang_the_program(tmp_path, monkeypatch):
+    monkeypatch.setattr(sender, "_SILENCE_SECONDS", 0.01)
+    home = Home.at(tmp_path)
+    with socket.socket(socket.AF_UNIX) as mute, home.short_path(home.socket_path.name) as address:
+        mute.bind(address)
+        mute.listen()
+        with pytest.raises(RametError, match="does not answer"):
+            Sender(home=home, patience=0).send(request(["x"]))
 
 
 def test_the_handler_reports_a_missing_daemon_and_does_not_raise(tmp_path, capsys):

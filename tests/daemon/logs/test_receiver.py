@@ -135,6 +135,18 @@ async def test_stalled_uploads_are_bounded_and_give_their_room_back(a, monkeypat
         assert await stream.receive_some() == b""
 
 
+async def test_connections_are_limited(a, monkeypatch):
+    monkeypatch.setattr(receiver, "MAX_CONNECTIONS", 1)
+    async with await connect(a):
+        await until(lambda: a.kind.receiver._connections == 1)
+        assert (await a.post(ONE)).status == 503
+        await until(lambda: a.kind.receiver._connections == 1)
+        async with await connect(a):
+            await until(lambda: a.kind.receiver._connections == 2)
+            async with await connect(a) as third:
+                assert await third.receive_some() == b""
+
+
 async def test_the_receiver_moves_keeps_its_port_and_reports_a_taken_one(a):
     first = a.kind.receiver.address
     with socket.create_server(("127.0.0.1", 0)) as taken:

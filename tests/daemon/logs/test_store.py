@@ -118,6 +118,7 @@ def test_a_small_device_never_trims_a_big_one():
     small = joiner(big, max_records=5)
     link(big, small)
     big.export(range(100))
+    big.clock.advance(1)
     small.export(range(100, 200))
     settle(big, small)
     assert big.shown() == list(range(200))
@@ -158,6 +159,25 @@ def test_only_what_no_peer_had_is_lost():
     meet(a, b)
     assert a.start().counts("dropped", "lost") == (15, 10)
     assert b.shown() == [*range(5), *range(15, 20)]
+
+
+def test_devices_are_in_sync_though_a_whole_run_was_dropped_and_a_third_still_fills_it():
+    a = founder(max_records=2)
+    b, c, big = joiner(a), joiner(a, "c"), joiner(a, "big")
+    a.export("ab")
+    meet(a, big)
+    a.restart().export("cd")
+    a.store.release()
+    for reopen in (b.space.replay, b.start, b.restart):
+        reopen()
+        link(a, b), link(b, c)
+        settle(a, b, c)
+        assert a.space.digest() == b.space.digest() == c.space.digest()
+        assert all(map(b.space.in_sync, b.space.gossip.links.values()))
+    assert c.shown() == ["c", "d"]
+    link(big, b)
+    settle(a, b, c, big)
+    assert b.shown() == c.shown() == list("abcd")
 
 
 def test_a_peer_that_takes_nothing_cannot_make_the_log_grow():
