@@ -12,10 +12,10 @@ from ramet.crdt.notes.entry import Entry
 from ramet.crdt.notes.names import join
 from ramet.daemon.notes.attachments import Attachments, Part
 from ramet.daemon.notes.displaced import Displaced, aside_name
-from ramet.daemon.notes.folder import OWN_FOLDER, Stat
+from ramet.daemon.notes.folder import OWN_FOLDER, Stat, parent_of
 from ramet.daemon.notes.jobs import Failure, reason
 from ramet.daemon.notes.ledger import Record
-from ramet.daemon.notes.reader import STORE_LIMIT
+from ramet.daemon.notes.reader import STORE_LIMIT, content_hash
 from ramet.daemon.notes.suspects import past_with
 from ramet.daemon.notes.workspace import Workspace
 
@@ -72,6 +72,8 @@ class Installer:
     def stage(self, entry: Entry, replaces: Record | None) -> None:
         folder = self._workspace.folder
         source: bytes | Part | None = None if entry.is_blob else self._workspace.state.read(entry.version)
+        if isinstance(source, bytes) and content_hash(source) != entry.hash:
+            source = None  # Compaction took some of its text here, but the device that saved it has the file.
         if source is None and (source := self._attachments.obtain(entry)) is None:
             return
         self._count += 1
@@ -124,9 +126,12 @@ class Installer:
                     self._install(staged)
                 else:
                     self._discard(staged, None)
-            except (FileExistsError, FileNotFoundError):
+            except FileExistsError:
                 self._discard(staged, None)
                 self._hint(path)
+            except FileNotFoundError:
+                self._discard(staged, None)
+                self._hint(parent_of(path))
             except OSError as error:
                 self._discard(staged, error)
 

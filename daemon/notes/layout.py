@@ -51,6 +51,7 @@ class Layout:
             versions = {path: self._move(draft, origin, path) for path, origin in moves.items()}
             for origin in moves.values():
                 self._vacate(origin.path)
+                self._scanner.hint(origin.path)  # A folder may have been waiting for the name.
             for path, origin in moves.items():
                 self._suspects.clear(path)
                 self._workspace.agree(origin._replace(path=path, version=versions[path]))
@@ -120,6 +121,7 @@ class Layout:
         self._parked = self._parked | {origin.version} if in_passing else self._parked - {origin.version}
         for record in self._ledger.subtree(origin.path):
             self._suspects.clear(record.path)
+            self._workspace.vacated(record.path)
         for record in self._ledger.move(origin.path, path):
             if record.path == path:
                 record = record._replace(version=version)
@@ -164,4 +166,4 @@ class Layout:
     def _vacate(self, path: bytes) -> None:
         self._ledger.drop(path)
         self._suspects.clear(path)
-        self._workspace.dirty[path] = None
+        self._workspace.vacated(path)

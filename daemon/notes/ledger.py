@@ -194,6 +194,7 @@ class Ledger:
             self.unsettled = dict.fromkeys(doubtful)
         else:
             self.forgotten = doubtful
+            self.note("rebooted", "cleanly" if items[-1][0] == _CLOSED else "abruptly")
             del changes[settled:]
         for item in changes:
             self._set(item[1], _record_from(item) if item[0] == _PUT else None)

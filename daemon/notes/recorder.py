@@ -84,6 +84,7 @@ class Recorder:
         self._scanner.overdue.clear()
         self._workspace.doubted.clear()
         self._workspace.ledger.note("acquainted", True)
+        self._workspace.ledger.note("rebooted", None)
         self.look_again(self._suspects.judge())
 
     def _follow_renames(self, search: Generator[None, None, Moves]) -> bool:
@@ -143,6 +144,9 @@ class Recorder:
             changed = content.hash != record.hash
             harm = suspects.harm_in(record, reading.stat, content.hash, content.data) if changed else None
             if harm and path not in suspects.released:
+                rebooted = workspace.ledger.facts.get("rebooted")
+                if rebooted == "abruptly" or (rebooted and not content.size):
+                    workspace.doubt([path])  # A power loss empties or cuts files that were just saved.
                 suspects.add(record, harm)
                 return
             suspects.clear(path)

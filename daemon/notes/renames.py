@@ -95,7 +95,7 @@ class Renames:
     def _match_words(self, new: list[bytes], gone: Moves, moves: Moves) -> Generator[None, None, None]:
         new = [path for path in new if needs_bytes(name_of(path), self._scanner.files[path].size)]
         holders: dict[int, list[bytes]] = {}
-        for record in gone.values() if new else ():
+        for record in (record for record in gone.values() if new and not record.unsure):
             if record.version not in self._sketches:
                 self._sketches[record.version] = sketch(self._text(record) or b"")
                 yield

@@ -103,6 +103,8 @@ class Scanner:
         known = found or (record and record.stat)
         if workspace.ignore.covers(path, is_folder=bool(known and known.is_folder)):
             self._ignore(record)
+            if found is None:
+                workspace.vacated(path)
         elif found is None:
             self._missing(path, record)
         elif not found.is_file and not found.is_folder:
@@ -158,6 +160,8 @@ class Scanner:
             self.unmatched = True
             for each in self._workspace.ledger.subtree(path):
                 self._suspects.add(each, Harm.DELETED)
+        else:
+            self._workspace.vacated(path)
 
     def _ignore(self, record: Record | None) -> None:
         """Nothing that happens to a file while it is ignored may later count as a deletion."""

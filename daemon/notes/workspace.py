@@ -58,6 +58,12 @@ class Workspace:
         self.ledger.put(record)
         self.dirty[record.path] = None
 
+    def vacated(self, path: bytes) -> None:
+        """The state may want something else there, and a leftover folder above it may now be empty."""
+        self.dirty[path] = None
+        if (parent := self.ledger.get(parent_of(path))) and parent.version == LEFTOVER:
+            self.dirty[parent.path] = None
+
     def restamped(self, record: Record) -> Record:
         """With the change time that our own rename gave the file, unless someone has written to it since."""
         with contextlib.suppress(OSError):
@@ -99,9 +105,9 @@ class Workspace:
         entry = self.state.entry(record.path)
         if entry and entry.version == record.version:
             return entry
-        if record.version == LEFTOVER:
-            return entry if entry and entry.is_folder else None
-        entries = self.state.entries_of(record.version)
+        entries = self.state.entries_of(record.version) if record.version != LEFTOVER else []
+        if not entries and entry and entry.is_folder and record.stat.is_folder:
+            return entry  # One folder is as good as another.
         if entry in entries:
             return entry
         entries = sorted(entries, key=lambda each: each.hash != record.hash)

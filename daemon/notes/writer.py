@@ -47,7 +47,6 @@ class Writer:
         self._waiting: dict[bytes, None] = {}
         self._waited_at: object = None
         self._retry_at, self._retry_after = math.inf, _FIRST_RETRY
-        self._saved_again: set[bytes] = set()
         self.obstructed: set[bytes] = set()
         """Paths that something unrecorded occupies."""
 
@@ -153,7 +152,8 @@ class Writer:
             if not self._is_ignored(record) and (self.cautious or workspace.target_of(record) == entry):
                 self._move(record, entry)
                 return
-        self._require_parent(entry.path)
+        if not self._has_parent(entry.path):
+            raise _NotYetError
         found = workspace.folder.stat(entry.path)
         if found and not (found.is_folder and entry.is_folder):
             raise self._obstructed(entry.path)
@@ -200,8 +200,7 @@ class Writer:
         elif not self._remove_folder(record):
             return
         self._ledger.drop(record.path)
-        if (parent := self._ledger.get(parent_of(record.path))) and parent.version == LEFTOVER:
-            self._workspace.dirty[parent.path] = None
+        self._workspace.vacated(record.path)
 
     def _remove_folder(self, record: Record) -> bool:
         children = [child for path in self._ledger.children(record.path) if (child := self._ledger.get(path))]
@@ -224,10 +223,11 @@ class Writer:
         if self.cautious:
             raise _NotYetError
         self._require_unchanged(record)
-        if is_within(target.path, record.path):
-            self._rename(record, parked_path(record))  # Its own name is needed for a folder above it.
+        if not self._has_parent(target.path):
+            if not self._workspace.state.entry(record.path):
+                raise _NotYetError
+            self._rename(record, parked_path(record))  # The folder that it waits for may need its name.
             return
-        self._require_parent(target.path)
         if occupant := self._ledger.get(target.path):
             if not self._workspace.target_of(occupant) and not is_within(record.path, occupant.path):
                 self._workspace.dirty[occupant.path] = None
@@ -255,15 +255,17 @@ class Writer:
             self._ledger.put(workspace.restamped(moved[0]))
         else:
             self._scanner.hint(path)
+        workspace.vacated(record.path)
         workspace.dirty.update(dict.fromkeys(each.path for each in (*records, *moved)))
 
-    def _require_parent(self, path: bytes) -> None:
-        """The folder on disk above `path` must be the one that the state has there."""
-        if folder := parent_of(path):
-            record = self._ledger.get(folder)
-            target = record and self._workspace.target_of(record)
-            if not target or target.path != folder or not target.is_folder or folder in self._suspects:
-                raise _NotYetError
+    def _has_parent(self, path: bytes) -> bool:
+        """Whether the folder on disk above `path` is the one that the state has there."""
+        folder = parent_of(path)
+        record = self._ledger.get(folder)
+        target = record and self._workspace.target_of(record)
+        return not folder or bool(
+            target and target.path == folder and target.is_folder and folder not in self._suspects
+        )
 
     def _require_unchanged(self, record: Record) -> None:
         if record.path in self._suspects:
@@ -280,16 +282,6 @@ class Writer:
                 self._ledger.drop(record.path)
                 self._workspace.doubted.add(record.path)
                 self._scanner.hint(record.path)
-            raise _NotYetError
-
-    def _require_whole(self, record: Record) -> None:
-        """After a late edit of a page that compaction dropped, only this disk has the rest of its text."""
-        if record.hash not in self._saved_again and self._workspace.state.lacks_text(record.version):
-            self._saved_again.add(record.hash)
-            self._ledger.put(
-                record._replace(hash=b"", stat=record.stat._replace(ctime_ns=0), earlier=(), past=b"")
-            )
-            self._scanner.hint(record.path)
             raise _NotYetError
 
     def _obstructed(self, path: bytes) -> _NotYetError:

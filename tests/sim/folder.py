@@ -97,12 +97,11 @@ class FakeFolder:
         """Write a file in place, or by renaming a new one over it. Folders are made as needed."""
         self.make_folders(parent_of(path))
         directory, name = self._locate(path)
+        if name in directory.children and directory.children[name].children is not None:
+            raise _error(errno.EISDIR)
         if atomic or name not in directory.children:
             self._link((directory, name, self._new(stat.S_IFREG | 0o644)))
-        inode = directory.children[name]
-        if inode.children is not None:
-            raise _error(errno.EISDIR)
-        self.put(inode, data)
+        self.put(directory.children[name], data)
         self.changed(path)
 
     def append(self, path, data):

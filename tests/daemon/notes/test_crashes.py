@@ -140,13 +140,12 @@ def test_a_recorded_save_outlives_a_power_loss_that_the_file_did_not(seed):
 class Person:
     """Does random things to folders, and knows which words must survive."""
 
-    def __init__(self, rng):
-        self.rng = rng
+    def __init__(self):
         self.typed = set()
         self.removed = set()
 
-    def act(self, folder):
-        rng, present = self.rng, folder.files()
+    def act(self, folder, rng):
+        present = folder.files()
         files = [path for path, data in present.items() if data is not None]
         fresh = b"/".join(rng.choices([b"p", b"q"], k=rng.randint(0, 2)) + [rng.choice(NAMES)])
         choice = rng.random()
@@ -188,16 +187,20 @@ def words_in(contents):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RAMET_FOLDER_SEEDS", "25"))))
 def test_random_work_on_three_devices_converges_and_keeps_every_word(seed, monkeypatch):
-    rng = random.Random(seed)
     monkeypatch.setattr(os, "urandom", random.Random(seed).randbytes)
-    clock, person = rig.FakeClock(), Person(rng)
+    work_at_random(range(60 * seed, 60 * seed + 60))
+
+
+def work_at_random(steps):
+    """Each step has its own seed, so that a failing run can be shrunk by leaving steps out."""
+    clock, person = rig.FakeClock(), Person()
     desks = [FakeDesk(name, clock) for name in "abc"]
     connect(*desks)
-    for _ in range(60):
+    for rng in map(random.Random, steps):
         one, other = rng.sample(desks, 2)
         choice = rng.random()
         if choice < 0.55:
-            person.act(one.folder)
+            person.act(one.folder, rng)
         elif choice < 0.75:
             one.run(rng.choice([0, 3]))
         elif choice < 0.95:
@@ -210,5 +213,7 @@ def test_random_work_on_three_devices_converges_and_keeps_every_word(seed, monke
             one.start()
     files = converge(*desks)
     assert person.typed - person.removed <= words_in(files.values())
-    assert [desk.problems for desk in desks] == [[]] * 3
-    assert {entry.path for entry in desks[0].space.kind.state.entries()} == set(files)
+    # A large attachment that was deleted before any peer had it is gone, even if a peer's move spares it.
+    gone = desks[0].engine.attachments.missing_paths()
+    assert [len(desk.problems) for desk in desks] == [len(gone)] * 3
+    assert {entry.path for entry in desks[0].space.kind.state.entries()} == {*files, *gone}
