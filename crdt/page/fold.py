@@ -45,7 +45,7 @@ def _without_dead_text(lines: Lines, change: Change, payload: Payload, settled: 
             gone = [[index, *dead[version + index]] for index in range(len(texts)) if version + index in dead]
             for index, *_ in gone:
                 texts[index] = b""
-            step = [INSERT, step[1], b"\n".join(texts), step[3], *gone]
+            step = [INSERT, step[1], b"\n".join(texts), *step[3:5], *gone]
             version += len(texts)
         elif step[0] in (EDIT, RIVAL):
             step = [*step[:2], dead.get(version, step[2]), *step[3:]]

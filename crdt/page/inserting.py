@@ -68,6 +68,7 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, whole: bool) -
     theirs = [
         line
         for line in found
+        if not lines.is_marker(line)
         if (
             not lines.showed(change, line)
             if lines.heads(line)

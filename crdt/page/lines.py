@@ -72,6 +72,7 @@ class Lines:
         self.deleted: dict[int, Change] = {}
         self.moved: dict[int, Moved] = {}
         self.shifted: dict[int, Shifted] = {}
+        self.leans: dict[int, int] = {}
         self.marks: dict[tuple[int, str], bool | int | None] = {}
         self.contested: dict[int, bool] = {}
         """True for the lines that have several live versions."""
@@ -117,6 +118,9 @@ class Lines:
             else:
                 refs += change.tag, index, 1
         return refs
+
+    def is_marker(self, slot: int) -> bool:
+        return slot not in self.writers[slot].versions
 
     def home(self, version: int) -> int:
         return self._homes.get(version, version)

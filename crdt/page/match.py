@@ -24,6 +24,8 @@ class Match(NamedTuple):
     """So many rows at the start are as they were."""
     tail: int
     """And so many at the end."""
+    leans: dict[int, int]
+    """By its first row, the lean of each added run that has one."""
 
 
 def match(old: list[bytes], new: list[bytes]) -> Match:
@@ -56,8 +58,10 @@ class _Matcher:
             self._pair_replacements()
             moved = self._moved()
         old, new = Side(self.old, self.target), Side(self.new, self.source)
-        margin = slide(new, old, self.news) + slide(old, new, self.olds)
-        return Match(self.source, moved, max(self.head - margin, 0), max(self.tail - margin, 0))
+        added, removed = slide(new, old, self.news), slide(old, new, self.olds)
+        margin = sum(max((run.distance for run in runs), default=0) for runs in (added, removed))
+        leans = {run.start: run.lean for run in added}
+        return Match(self.source, moved, max(self.head - margin, 0), max(self.tail - margin, 0), leans)
 
     def _pair(self, i: int, j: int) -> None:
         self.target[i], self.source[j] = j, i

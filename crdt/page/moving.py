@@ -4,11 +4,12 @@ from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines, Moved, Shifted, unseen
 from ramet.crdt.page.payload import REACH_ALL, REACH_LEVEL, REACH_NONE
 from ramet.crdt.page.placing import arrange, mover, stood, strangers
-from ramet.crdt.page.shape import BLANK, BLANK_DEPTH
+from ramet.crdt.page.shape import BLANK, BLANK_DEPTH, BULLET, TEXT_DEPTH
 from ramet.crdt.rga import HEAD
 
 _EVERYTHING = -1
 _NOTHING = 1 << 30
+_MAX_BLANKS = 20
 
 
 def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: int, depth: int) -> bool:
@@ -47,10 +48,13 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     root = listed[0]
     together = mover(lines, change, root)
     just_moved = root in lines.moved and lines.moved[root].change is change
-    if parent != HEAD and not just_moved and together is not mover(lines, change, parent):
+    parted = parent != HEAD and not just_moved and together is not mover(lines, change, parent)
+    if parted and (together or unseen(change, lines.shifted.get(parent))):
         return
     listed = [line for line in listed if mover(lines, change, line) is together]
     floor = _floor(lines, listed, reach)
+    if floor != _EVERYTHING and floor < BLANK_DEPTH:
+        floor = TEXT_DEPTH
     inner, tail = _gather(lines, change, listed, floor)
     old, new = lines.indent(root), lines.indent(parent) + beyond
     for group, group_floor in (inner, _EVERYTHING), (tail, floor):
@@ -88,8 +92,9 @@ def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tupl
     tail: list[int] = [listed[-1]]
     blanks: list[int] = []
     together = mover(lines, change, listed[-1])
+    is_item = lines.newest_shape(listed[0]).kind == BULLET
     for slot in lines.order.after(listed[-1]):
-        if slot in inner or (change.alone and lines.heads(slot)):
+        if slot in inner or len(blanks) > _MAX_BLANKS or (change.alone and lines.heads(slot)):
             break
         depth = lines.depth(slot)
         if depth == BLANK_DEPTH and floor != _EVERYTHING:
@@ -97,7 +102,7 @@ def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tupl
             continue
         if not lines.indent(slot) and any(map(lines.heads, blanks)):
             depth = min(depth, BLANK_DEPTH)
-        sunk = floor != _EVERYTHING and unseen(change, lines.shifted.get(slot))
+        sunk = is_item and floor != _EVERYTHING and unseen(change, lines.shifted.get(slot))
         if depth <= floor or (stood(lines, change, slot, together) and not sunk):
             break
         tail += [*blanks, slot]

@@ -89,14 +89,19 @@ class Page(Reordering[PageOp, int]):
         return [self.lines.history.heads(), *steps] if steps else None
 
     def steps(self, new: list[bytes], found: Match, revived: dict[int, int] | None = None) -> list[Step]:
+        """The steps that make the rows `new`. `revived` gives deleted lines for some of them."""
         view = self.view
-        steps = Script(self.lines, view, new, found, revived or {}, pin=False).steps()
-        # What a merge shows can depend on lines nearby, which the save may have changed.
-        if view.has_merges and self.complete and self._rows_after(steps) != new:
-            steps = Script(self.lines, view, new, found, revived or {}, pin=True).steps()
-        return (
-            steps if len(steps) <= _MAX_STEPS else [*self._delete_all(), [INSERT, [], b"\n".join(new), False]]
-        )
+        # What a merge shows can depend on the lines around it, so such a page tries its steps out first.
+        for pin in False, True:
+            steps = Script(self.lines, view, new, found, revived or {}, pin).steps()
+            if len(steps) <= _MAX_STEPS and (
+                not view.has_merges or not self.complete or self._rows_after(steps) == new
+            ):
+                return steps
+        return self._rewrite(new)
+
+    def _rewrite(self, new: list[bytes]) -> list[Step]:
+        return [*self._delete_all(), [INSERT, [], b"\n".join(new), False, 0]]
 
     def _rows_after(self, steps: list[Step]) -> list[bytes]:
         view, trial = self.view, (b"", self.op(steps))
@@ -124,7 +129,7 @@ class Page(Reordering[PageOp, int]):
             if added:
                 text = b"\n".join(new[j] for j in group)
                 if has_writing(text):
-                    steps.append([INSERT, lines.refs([anchor] if anchor else []), text, False])
+                    steps.append([INSERT, lines.refs([anchor] if anchor else []), text, False, 0])
                 continue
             for j in group:
                 anchor, body = view.slots[source[j]] or anchor, body_of(new[j])

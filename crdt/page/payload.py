@@ -13,7 +13,7 @@ Step: TypeAlias = list[Any]
 Refs: TypeAlias = list[Any]
 """Versions of lines, as flat triples: an op's tag, the index of a text in that op, and a count."""
 
-INSERT: Final = 0  # anchor, lines, is first text, [index, *gone]...
+INSERT: Final = 0  # anchor, lines, is first text, lean, [index, *gone]...
 EDIT: Final = 1  # versions replaced, body or gone, hunks against each of them
 DELETE: Final = 2  # versions
 MOVE: Final = 3  # lines, anchor, reach, depth afterwards
@@ -56,7 +56,7 @@ def whole_text(lines: list[bytes], style: Style) -> list[Step]:
     if not lines:
         return [[STYLE, Style._fields.index("bom"), True]] if style.bom else []
     return [
-        [INSERT, [], b"\n".join(lines), True],
+        [INSERT, [], b"\n".join(lines), True, 0],
         *([STYLE, index, value] for index, value in enumerate(style)),
     ]
 
@@ -105,14 +105,14 @@ def _parse_step(step: Any, texts: list[bytes | Gone]) -> tuple[Step, tuple[Refs,
         texts.append(_parse_body(body))
         return step, (replaced,)
     if kind == INSERT:
-        _, anchor, text, first, *gone = step
-        _require(type(text) is bytes and type(first) is bool and _is_anchor(anchor))
+        _, anchor, text, first, lean, *gone = step
+        _require(type(text) is bytes and type(first) is bool and type(lean) is int and _is_anchor(anchor))
         lines: list[Any] = text.split(b"\n")
         for entry in gone:
             _require(type(entry) is list and _are_counts(entry[:1]))
             lines[entry[0]] = _parse_gone(entry[1:])
         texts += lines
-        return [INSERT, anchor, len(lines), first], (anchor,)
+        return [INSERT, anchor, len(lines), first, lean], (anchor,)
     if kind == DELETE:
         _, versions = step
         return step, (versions,)

@@ -3,10 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from ramet.crdt.page.align import common_ends
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines
-from ramet.crdt.page.shape import BLANK, BULLET, FIELD, HEADING, depth_of, fenced_blocks, front_matter_size
+from ramet.crdt.page.shape import (
+    BLANK,
+    BLANK_DEPTH,
+    BULLET,
+    FIELD,
+    HEADING,
+    depth_of,
+    fenced_blocks,
+    front_matter_size,
+)
 from ramet.crdt.rga import HEAD
 
 # Levels extend depths, for lines that must not be parted from the line before them.
@@ -55,16 +63,12 @@ def rivals(
         return found, True
     # Lines whose author did not know the anchor were put after something else, and stay behind our run.
     placer = mover(lines, change, first) or lines.writers[first]
-    if anchor != HEAD and lines.known_version(placer, anchor) is None and not _is_marker(lines, anchor):
+    if anchor != HEAD and lines.known_version(placer, anchor) is None and not lines.is_marker(anchor):
         return [], True
     if unbounded or _levels(lines, [first], False)[0] > min(_levels(lines, run, False)):
         return [*found, *ahead], True
     found += islice(ahead, _NEARBY + 2 * len(run))
     return found, next(ahead, None) is None
-
-
-def _is_marker(lines: Lines, slot: int) -> bool:
-    return slot not in lines.writers[slot].versions
 
 
 def arrange(
@@ -86,7 +90,7 @@ def arrange(
     for index, level in enumerate(own):
         if level < own[starts[-1]]:
             starts.append(index)
-    if len(starts) == 1 and (min(theirs) < own[0] or _goes_first(lines, run, others)):
+    if len(starts) == 1 and (min(theirs) < own[0] or _goes_first(lines, anchor, run, others)):
         passed = next((index for index, level in enumerate(theirs) if level <= own[0]), len(theirs))
         return [(0, len(run), others[passed - 1] if passed else anchor)]
     parts, passed = [], 0
@@ -102,20 +106,17 @@ def arrange(
 def _replaces(lines: Lines, change: Change, anchor: int, other: int) -> bool:
     """Whether the run takes the place of its anchor, which `other` was only meant to follow."""
     enders = lines.ended.get(lines.known_version(change, anchor) or HEAD, ())
-    return (
-        change in enders and not any(map(lines.writers[other].saw, enders)) and not _is_marker(lines, anchor)
-    )
+    return change in enders and not any(map(lines.writers[other].saw, enders)) and not lines.is_marker(anchor)
 
 
-def _goes_first(lines: Lines, run: Sequence[int], others: list[int]) -> bool:
-    """A run that begins like the lines after it belongs next to those. A bullet belongs to the list above."""
-    later = (slot for slot in lines.order.after(others[-1]) if lines.rows[slot] is not None)
-    below = [lines.newest_shape(slot) for slot in islice(later, _NEARBY)]
+def _goes_first(lines: Lines, anchor: int, run: Sequence[int], others: list[int]) -> bool:
+    """By lean. Then a bullet belongs to the list above, and paragraphs need a blank between them."""
 
     def urge(slots: Sequence[int]) -> tuple[int, int]:
-        shapes = [lines.newest_shape(slot) for slot in slots[:_NEARBY]]
-        echo = common_ends(shapes, below)[0]
-        return -echo, {BLANK: 0, BULLET: 2}.get(shapes[0].kind, 1)
+        lean = lines.leans.get(slots[0], 0)
+        if lines.newest_shape(anchor).kind == BLANK:
+            return -lean, lines.newest_shape(slots[-1]).kind == BLANK
+        return -lean, {BLANK: 0, BULLET: 2}.get(lines.newest_shape(slots[0]).kind, 1)
 
     return urge(run) > urge(others)
 
@@ -131,7 +132,8 @@ def _levels(lines: Lines, run: Sequence[int], at_top: bool) -> list[int]:
         levels[block.start + 1 : block.stop] = [_ENCLOSED] * (len(block) - 1)
     header = front_matter_size(shapes) if at_top else 0
     levels[:header] = [_ENCLOSED] * header
-    following = _ENCLOSED if any(shape.kind != BLANK for shape in shapes) else depth_of(b"", shapes[0])
+    only_blanks = all(shape.kind == BLANK for shape in shapes)
+    following = BLANK_DEPTH if only_blanks and lines.leans.get(run[0], 0) >= 0 else _ENCLOSED
     for index in reversed(range(len(run))):
         if shapes[index].kind == BLANK:
             levels[index] = following

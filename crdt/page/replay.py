@@ -40,6 +40,8 @@ def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
         else:
             anchor = lines.home(fields[-1][0]) if fields[-1] else HEAD
             if kind == INSERT:
+                if step[4]:
+                    lines.trail.put(lines.leans, version, step[4])
                 shows = insert(lines, change, range(version, version + step[2]), anchor, step[3])
                 version += step[2]
             elif kind in (MOVE, INDENT):

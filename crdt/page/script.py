@@ -19,7 +19,7 @@ from ramet.crdt.page.payload import (
     Refs,
     Step,
 )
-from ramet.crdt.page.shape import BLANK_DEPTH, TEXT_DEPTH, depth_of, shape_of
+from ramet.crdt.page.shape import BLANK_DEPTH, BULLET, TEXT_DEPTH, depth_of, shape_of
 from ramet.crdt.page.slide import NEW
 from ramet.crdt.page.text import body_of, indent_of
 from ramet.crdt.page.values import header_size
@@ -47,6 +47,7 @@ class Script:
         self._lines, self._view, self._new = lines, view, new
         self._source, self._moved = match.source, match.moved | revived.keys()
         self._head, self._tail = (0, 0) if pin else (match.head, match.tail)
+        self._leans = match.leans
         self._pin = pin
         self._header = header_size(new)
         self._steps: list[Step] = []
@@ -181,7 +182,15 @@ class Script:
                 last += 1
             if last > first and len(indent_of(self._new[run.start])) <= len(indent_of(olds[first])):
                 anchor = self._lines.refs([slots[last - 1]])
-        self._steps.append([INSERT, anchor, b"\n".join(self._new[run.start : run.stop]), False])
+        self._steps.append(
+            [
+                INSERT,
+                anchor,
+                b"\n".join(self._new[run.start : run.stop]),
+                False,
+                self._leans.get(run.start, 0),
+            ]
+        )
         self._own.update(zip(run, range(self._texts, self._texts + len(run)), strict=True))
         self._texts += len(run)
 
@@ -247,6 +256,7 @@ class Script:
         )
 
     def _parent(self, j: int) -> int | None:
+        """The list item that row `j` is in. Under anything else, indentation is absolute."""
         indent, parent = indent_of(self._new[j]), None
         for at in range(j - 1, max(j - _LOOK_AROUND, -1), -1) if indent else ():
             above = indent_of(self._new[at])
@@ -254,7 +264,8 @@ class Script:
                 parent = self._parents[at]
                 break
             if len(above) < len(indent) and not _is_blank(self._new[at]):
-                parent = at if indent.startswith(above) else None
+                is_item = shape_of(body_of(self._new[at])).kind == BULLET
+                parent = at if is_item and indent.startswith(above) else None
                 break
         self._parents[j] = parent
         return parent

@@ -16,18 +16,25 @@ class Side(NamedTuple):
     """For each row, the other side's row that it is, or NEW."""
 
 
-def slide(own: Side, other: Side, window: range) -> int:
-    """Settle the unpaired runs of `own`. Returns how far outside `window` that may have changed pairs."""
+class Slid(NamedTuple):
+    start: int
+    distance: int
+    lean: int
+    """How much further down a plain diff would have put it: by the save's other changes, or else lowest."""
+
+
+def slide(own: Side, other: Side, window: range) -> list[Slid]:
+    """Settle the unpaired runs of `own`. Returns those that had a choice."""
     runs = [list(run) for lone, run in groupby(window, lambda at: own.partners[at] == NEW) if lone]
-    return max((_slide_run(own, other, run[0], run[-1] + 1) for run in runs), default=0)
+    return [slid for run in runs if (slid := _slide_run(own, other, run[0], run[-1] + 1))]
 
 
-def _slide_run(own: Side, other: Side, start: int, stop: int) -> int:
+def _slide_run(own: Side, other: Side, start: int, stop: int) -> Slid | None:
     rows, partners = own
     before = partners[start - 1] if start else -1
     after = partners[stop] if stop < len(rows) else len(other.rows)
     if after != before + 1 or (start and before == NEW) or partners[start:stop].count(NEW) < stop - start:
-        return 0
+        return None
 
     def unchanged(at: int, partner: int) -> bool:
         return 0 <= at < len(rows) and partners[at] == partner != NEW and rows[at] == other.rows[partner]
@@ -44,20 +51,20 @@ def _slide_run(own: Side, other: Side, start: int, stop: int) -> int:
     ):
         down += 1
     if not up and not down:
-        return 0
+        return None
 
-    def awkwardness(by: int) -> tuple[bool, int, bool, bool, bool]:
-        """Best is a whole block with the blank line that ends it, next to the save's other changes."""
-        first, last = rows[start + by], rows[stop + by - 1]
-        shape = shape_of(body_of(first))
-        above = start + by == 0 or by > -up or unchanged(start - up - 1, before - up)
-        below = stop + by == len(rows) or by < down or unchanged(stop + down, after + down)
-        depth = depth_of(indent_of(first), shape)
-        return shape.kind == BLANK, depth, bool(last.strip()), shape.kind != FENCE, above and below
-
-    shift = min(range(down, -up - 1, -1), key=awkwardness)
+    choices = range(down, -up - 1, -1)
+    shift = min(choices, key=lambda by: _awkwardness(rows[start + by], rows[stop + by - 1]))
+    change_above = start > up and not unchanged(start - up - 1, before - up)
+    change_below = stop + down < len(rows) and not unchanged(stop + down, after + down)
     for by in range(-up, down):
         at = start + by if by < shift else stop + by
         partners[at], other.partners[after + by] = after + by, at
     partners[start + shift : stop + shift] = [NEW] * (stop - start)
-    return abs(shift)
+    return Slid(start + shift, abs(shift), (-up if change_above and not change_below else down) - shift)
+
+
+def _awkwardness(first: bytes, last: bytes) -> tuple[bool, int, bool, bool]:
+    """Best is a whole block, with the blank line that ends it."""
+    shape = shape_of(body_of(first))
+    return shape.kind == BLANK, depth_of(indent_of(first), shape), bool(last.strip()), shape.kind != FENCE

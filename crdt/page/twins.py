@@ -113,7 +113,7 @@ def _pair_labels(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
 def _pair_weak(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
     """Blank lines go by the line after them, and lines of punctuation by either neighbour."""
     taken = set(pairs.values())
-    if not any(scope is not None for scope in own.scopes):
+    if not any(scope is not None for scope in own.scopes + other.scopes):
         pairs.setdefault(len(own.shapes), len(other.shapes))
     for step in -1, 1:
         for index, twin in sorted(pairs.items()):

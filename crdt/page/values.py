@@ -15,7 +15,7 @@ _ITEM = re.compile(rb"""(?:"[^"]*"|'[^']*'|\[\[.*?\]\]|[^,\s])(?:"[^"]*"|\[\[.*?
 _SPACED_ITEM = re.compile(rb"\S+")
 _SPACED = re.compile(rb"(?:- )?tags?:(?!:)[^,\[\"']*|.*::#[^\s,\[]+(?: +#[^\s,\[]+)*", re.I)
 _LIST_KEYS = frozenset(b"tag tags alias aliases cssclass cssclasses categories keywords".split())
-_MAX_LIST_SIZE = 10_000
+_MAX_LIST_SIZE = 4000
 
 
 class Field(NamedTuple):
@@ -32,7 +32,11 @@ class Field(NamedTuple):
     @property
     def spaced(self) -> bool:
         """Tags with only spaces between them."""
-        return b" " in self.value and bool(_SPACED.fullmatch(self.key + self.value))
+        return (
+            b" " in self.value
+            and len(self.value) <= _MAX_LIST_SIZE
+            and bool(_SPACED.fullmatch(self.key + self.value))
+        )
 
     @property
     def is_list(self) -> bool:
@@ -47,6 +51,8 @@ class Field(NamedTuple):
 
     def items(self) -> list[tuple[bytes, int]]:
         """Each with its offset in the line."""
+        if len(self.value) > _MAX_LIST_SIZE:
+            return [(self.value, self.offset)]
         edge = int(self.bracketed and not self.value.startswith(b"[["))
         found = (_SPACED_ITEM if self.spaced else _ITEM).finditer(self.value, edge, len(self.value) - edge)
         return [(item[0].rstrip(SPACE), self.offset + item.start()) for item in found]

@@ -1,0 +1,139 @@
+"""Laws that hold for any text and any history."""
+
+from copy import deepcopy
+from random import Random
+
+import cbor2
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ramet.crdt.page import Page, describe, first_text, fold
+from tests.crdt.page.devices import Device
+from tests.crdt.page.typist import Typist, typed_words
+
+pieces = st.sampled_from(
+    ["\n", "\r\n", "\r", " ", "\t", "\ufeff", "- ", "---\n", "a: b", "a:: b", "```", "é", "中", "\f"]
+)
+texts = st.lists(pieces | st.text(max_size=4), max_size=12).map("".join)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2), texts), max_size=8))
+def test_any_text_that_is_saved_renders_back(saves):
+    devices = [Device(), Device(), Device()]
+    for author, peer, text in saves:
+        assert devices[author].pull(devices[peer]).save(text).text == text
+
+
+def visible_words(device):
+    lost = [text for conflict in device.page.conflicts() for text in conflict.lost]
+    return typed_words("\n".join([device.text, *lost]))
+
+
+def play(random):
+    """Three devices edit and sync at random. Returns them, the words typed, and those knowingly deleted."""
+    typist = Typist(random)
+    devices = [Device(), Device(), Device()]
+    if random.randrange(4):
+        devices[0].save(typist.page(), clock=0)
+        devices[1:] = Device(devices[0]), Device(devices[0])
+    typed, deleted = typed_words(devices[0].text), set()
+    gentle = random.randrange(2)
+    for _ in range(random.randint(2, 25)):
+        device = random.choice(devices)
+        if random.randrange(3) == 0:
+            device.pull(random.choice(devices))
+            continue
+        before, text = visible_words(device), device.text if device.ops else typist.page()
+        for _ in range(random.randint(1, 3)):
+            text = typist.edit(text, gentle and random.randrange(4))
+        device.save(text, clock=random.randrange(50))
+        typed |= typed_words(text)
+        deleted |= before - visible_words(device)
+    return devices, typed, deleted
+
+
+def check_convergence(random):
+    devices, typed, deleted = play(random)
+    for device in devices * 2:
+        device.pull(*random.sample(devices, 3))
+    replayed = Page(devices[0].ops.items())
+    for device in devices:
+        assert device.page.render() == replayed.render()
+        assert device.page.conflicts() == replayed.conflicts()
+    assert typed - deleted <= visible_words(devices[0]) <= typed
+
+
+def check_compaction(random):
+    devices, _, _ = play(random)
+    whole = Device(*devices)
+    bases = [whole.ops, *(dict(cbor2.loads(cbor2.dumps(device.folded()))) for device in devices)]
+    mixed = Page((dot, random.choice([base[dot] for base in bases if dot in base])) for dot in whole.ops)
+    assert mixed.render() == whole.page.render()
+    assert mixed.conflicts() == whole.page.conflicts()
+
+    old = sorted(devices[0].ops.items())
+    folded = whole.ops | dict(
+        fold(old, sorted(op for op in whole.ops.items() if op[0] not in devices[0].ops))
+    )
+    for device in devices:
+        if device is devices[0] or device.ops.keys() - devices[0].ops.keys():
+            assert Page((dot, folded[dot]) for dot in device.ops).render() == device.page.render()
+
+
+@settings(max_examples=200)
+@given(st.randoms(use_true_random=True))
+def test_devices_converge_on_every_word_typed_and_not_deleted_and_no_other(random):
+    check_convergence(random)
+
+
+@settings(max_examples=100)
+@given(st.randoms(use_true_random=True))
+def test_any_mix_of_folded_and_unfolded_ops_gives_the_same_page(random):
+    check_compaction(random)
+
+
+def test_random_histories_reach_every_step_and_every_kind_of_conflict():
+    devices = [Device(*play(Random(seed))[0]) for seed in range(60)]
+    steps = {step["step"] for device in devices for op in device.ops.values() for step in describe(op)}
+    assert steps == {"insert", "edit", "delete", "move", "indent", "style"}
+    assert {found.kind for device in devices for found in device.page.conflicts()} == {
+        "overlap",
+        "value",
+        "kept",
+    }
+
+
+def check_damage(random):
+    whole = Device(*play(random)[0])
+    ops = dict(whole.folded()) if random.randrange(2) else deepcopy(whole.ops)
+    lists = [payload for payload in ops.values() if isinstance(payload, list)]
+    for found in lists:
+        lists += [item for item in found if isinstance(item, list)]
+    values = [item for found in lists for item in found if not isinstance(item, list)]
+    for found in random.sample(lists, min(len(lists), 6)):
+        junk = [None, -1, 0, 1, 2, 3, 7, 2**70, 1.0, True, "", b"", b"\xff\n ", [], [[]], {}, *values[:20]]
+        at = random.randint(0, len(found))
+        found[at : at + random.randrange(2)] = [random.choice(junk)] * random.randrange(2)
+    device = Device()
+    for op in random.sample(sorted(ops.items()), len(ops)):
+        device.page.apply([op])
+        describe(op[1])
+    assert device.page.render() == Page(ops.items()).render() == Page(fold(sorted(ops.items()), [])).render()
+    device.page.conflicts()
+    device.ops = ops
+    device.save("- mended\n", clock=0)
+
+
+@settings(max_examples=100)
+@given(st.randoms(use_true_random=True))
+def test_damaged_ops_never_raise_and_leave_the_same_page_everywhere(random):
+    check_damage(random)
+
+
+@pytest.mark.parametrize(
+    "payload", [None, 5, "text", {}, [], [[], [9]], [[], [0, [b"unknown", 0, 1], b"x", False, 0]]]
+)
+def test_a_malformed_op_does_nothing(payload):
+    assert Page([(b"1", first_text(b"text\n")), (b"2", payload)]).render() == b"text\n"
