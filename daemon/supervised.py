@@ -25,18 +25,20 @@ def run_supervised(home: Home, config: Config, on_ready: Callable[[], None]) -> 
     handler.setFormatter(LogFormatter(journal=_writes_to_journal()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("ramet").setLevel(logging.INFO)
+    ready = trio.Event()
     try:
-        trio.run(_run, home, config, on_ready)
+        trio.run(_run, home, config, on_ready, ready)
     except Exception as error:
-        if is_bug(error):
+        if is_bug(error) or ready.is_set():  # a refusal to start needs only its message
             log.exception("the daemon failed")
         raise
 
 
-async def _run(home: Home, config: Config, on_ready: Callable[[], None]) -> None:
+async def _run(home: Home, config: Config, on_ready: Callable[[], None], ready: trio.Event) -> None:
     async with trio.open_nursery() as reporters:
         async with trio.open_nursery() as nursery:
             daemon = await nursery.start(run_daemon, home, config)
+            ready.set()
             on_ready()
             log.info("%s is ready, and listens on port %d", config.name, daemon.network.port)
             if systemd.supervised():

@@ -66,7 +66,7 @@ def follow_first_sync(client: Client, name: str) -> SpaceStatus:
                 space: SpaceStatus | None = next((s for s in status["spaces"] if s["name"] == name), None)
                 if space is None:
                     break
-                if not space["joining"] and not space["busy"]:
+                if _has_ended(space):
                     return space
                 for problem in space["problems"]:
                     if problem not in told:
@@ -81,9 +81,18 @@ def follow_first_sync(client: Client, name: str) -> SpaceStatus:
     raise RametError(f"this device left {name} before the first sync ended; join again with a new code")
 
 
+def _has_ended(space: SpaceStatus) -> bool:
+    if space["joining"] or space["busy"]:
+        return False
+    # What only this copy had must reach the other device too, unless something stands in the way.
+    connected = [peer for peer in space["peers"] if peer["connected"]]
+    sending = space.get("differences") and connected and not any(peer["in_sync"] for peer in connected)
+    return not sending or bool(space["problems"])
+
+
 def _waiting(space: SpaceStatus) -> dict[str, Any]:
     connected = any(peer["connected"] for peer in space["peers"])
-    return {"what": "receiving" if connected else "waiting for the other device"}
+    return {"what": "syncing" if connected else "waiting for the other device"}
 
 
 def _report(space: SpaceStatus) -> Iterator[str]:

@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> Output:
                 pipe.write(verdict)
             args.ready_fd = None
 
+    launched = args.ready_fd is not None
     try:
         home = Home.locate()
         config = _configuration(home, args)
@@ -44,8 +45,9 @@ def run(args: argparse.Namespace) -> Output:
         gc.enable()
         run_supervised(home, config, on_ready=lambda: report(READY))
     except Exception as error:
-        if args.ready_fd is None:
+        if not launched:
             raise
+        # Not to standard error, which is the log: a message may name a file.
         report(TAKEN if isinstance(first_leaf(error), AlreadyRunningError) else os.fsencode(explain(error)))
         return Output({"stopped": True}, code=1)
     return Output({"stopped": True})

@@ -65,8 +65,8 @@ def test_the_command_that_share_prints_joins_with_progress_and_says_what_differe
     assert r"mine\x1b[2J.md" in screen
     assert joiner.read("note.md") == "one\n"
 
-    joiner.json("wait", "--peer", "laptop", "--timeout", PATIENCE)
     assert sharer.read("mine\x1b[2J.md") == "two\n"
+    assert joiner.json("wait", "--peer", "laptop", "--timeout", PATIENCE) == {"spaces": ["notes"]}
     eventually(lambda: re.search("desktop +in sync", sharer.run("status").stdout))
 
     assert joiner.json("leave", "notes")["kept"] == str(joiner.folder)

@@ -137,8 +137,10 @@ def test_an_original_is_served_in_ranges_and_never_as_a_page(devices, url):
 def test_the_overview_follows_peers_and_problems_live(devices, page):
     a, b = devices
     expect(card(page, "notes")).to_contain_text("b in sync")
+    card(page, "notes").get_by_role("button").focus()
     b.stop()
     expect(card(page, "notes")).to_contain_text("b not connected")
+    expect(card(page, "notes").get_by_role("button")).to_be_focused()
     b.start()
     a.folder.rename(a.folder.with_name("away"))
     expect(card(page, "notes").locator(".problem")).to_be_visible()

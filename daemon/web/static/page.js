@@ -3,6 +3,8 @@
 const RETRY_MS = 2000;
 const MAX_LINES = 2000;
 
+let postponed;
+
 export function showTrouble(message) {
   const trouble = document.getElementById("trouble");
   trouble.textContent = message ?? "";
@@ -20,8 +22,7 @@ function follow(region) {
       reason = error;
     } else if (first || !("appends" in region.dataset)) {
       showTrouble(null);
-      region.innerHTML = html;
-      region.scrollTop = region.scrollHeight;
+      replace(region, html);
     } else {
       append(region, html);
     }
@@ -31,6 +32,19 @@ function follow(region) {
     showTrouble(reason);
     setTimeout(follow, RETRY_MS, region);
   };
+}
+
+// It waits out a click under way and keeps the focus, or progress would make the buttons unusable.
+function replace(region, html) {
+  clearTimeout(postponed);
+  if (region.matches(":active")) {
+    postponed = setTimeout(replace, 100, region, html);
+    return;
+  }
+  const controls = () => [...region.querySelectorAll("a, button")];
+  const focused = controls().indexOf(document.activeElement);
+  region.innerHTML = html;
+  controls()[focused]?.focus({ preventScroll: true });
 }
 
 function append(region, html) {
