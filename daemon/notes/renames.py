@@ -39,12 +39,13 @@ class Renames:
         gone = {record.path: record for record in records if record and record.stat.is_file}
         replaced = {
             path: record
-            for path, found in files.items()
-            if (record := ledger.get(path)) and record.stat.inode != found.inode
+            for path in self._scanner.replaced
+            if path in files and (record := ledger.get(path)) and record.stat.inode != files[path].inode
         }
+        self._scanner.replaced.clear()
         if not gone:
             self._sketches.clear()
-            if not replaced:
+            if not replaced or len(files) == 1:
                 return {}
         new = [path for path in files if ledger.get(path) is None and self._workspace.can_hold(path)]
         by_inode = {record.stat.inode: record for record in (*gone.values(), *replaced.values())}

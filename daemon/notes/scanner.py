@@ -30,6 +30,8 @@ class Scanner:
         self.folders: dict[bytes, Stat] = {}
         self.files: dict[bytes, Stat] = {}
         """With `folders`: what is new or changed on disk, for the recorder to take."""
+        self.replaced: dict[bytes, None] = {}
+        """Those of `files` that are another file than the recorded one."""
         self.unmatched = False
         """Something came or went since renames were last looked for."""
 
@@ -121,7 +123,9 @@ class Scanner:
                 workspace.dirty[path] = None
         elif path not in self.writing:
             self.files[path] = found
-            self.unmatched |= record is None or record.stat.inode != found.inode
+            if record and record.stat.inode != found.inode:
+                self.replaced[path] = None
+            self.unmatched |= record is None or path in self.replaced
 
     def _folder(self, path: bytes, found: Stat, record: Record | None) -> None:
         if path.count(b"/") >= MAX_DEPTH:
