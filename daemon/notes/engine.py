@@ -186,6 +186,7 @@ class Engine:
                 if self.fault is None and self._ledger.is_open and self.marker.verify() is Standing.SAME:
                     self.writer.installer.abandon()
                     self.displaced.finish()
+                    self.marker.advance()
                     if self._ledger.unsettled:
                         self.marker.checkpoint()
                         self.run_jobs()
@@ -218,6 +219,8 @@ class Engine:
         if is_recorded and changes == self._space.changed.count and not workspace.state.unsettled:
             self.writer.step()
         self.reader.start_jobs()
+        if changes == self._space.changed.count:
+            self.marker.advance()
         self._ledger.save()
         if now >= self.marker.deadline():
             self.marker.checkpoint()
@@ -238,11 +241,13 @@ class Engine:
 
     def _compare(self) -> None:
         workspace, ledger = self.workspace, self._ledger
-        versions = {entry.path: entry.version for entry in workspace.state.entries()}
-        if not versions and not self._space.joining:
+        shown = {entry.path: (entry.version, entry.hash) for entry in workspace.state.entries()}
+        if not shown and not self._space.joining:
             ledger.note("acquainted", True)
-        differing = [r.path for r in ledger.records() if versions.pop(r.path, None) != r.version or r.unsure]
-        differing += versions
+        differing = [
+            r.path for r in ledger.records() if shown.pop(r.path, None) != (r.version, r.hash) or r.unsure
+        ]
+        differing += shown
         workspace.dirty.update(dict.fromkeys((*differing, *self.attachments.missing_paths())))
         if not self._has_compared and not ledger.was_closed:
             # The last run may have been stopped between a commit or a write and its note in the ledger.
@@ -256,6 +261,7 @@ class Engine:
         self._look_at = math.inf
         if standing in (Standing.OLDER, Standing.NEWER):
             self._doubt_everything()
+            self._ledger.save(sync=True)
             if not self._must_resume:
                 self._paused_until = now + GRACE  # The restore may still be going on.
             if standing is Standing.NEWER and len(self._space.trust.members()) > 1:

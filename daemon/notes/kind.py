@@ -158,10 +158,9 @@ class NotesKind(Kind[NotesState]):
         """
         engine = self.engine
         await self._wait_until(lambda: not engine.busy(), rescan=True)
-        engine.marker.hurry()
-        turn = engine.workspace.ledger.turn + bool(engine.workspace.ledger.unsettled)
+        checkpoints = engine.marker.hurry()  # So that a power loss leaves nothing in doubt.
         self._woken.fire()
-        while engine.workspace.ledger.settled_turn < turn:
+        while engine.marker.checkpoints < checkpoints:
             await self._next_step()
 
     async def catch_up(self) -> None:

@@ -5,6 +5,7 @@ After a power loss the folder may be behind the journal, so only what precedes t
 """
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ramet.storage.errors import NewerFormatError
 from ramet.storage.private import Journal
 
 FORMAT = 1
-_FORMAT, _BOOT, _PUT, _DROP, _FACT, _TURN, _SETTLED, _CLOSED = range(8)
+_FORMAT, _BOOT, _PUT, _DROP, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED = range(9)
 _SLACK = 1 << 20
 
 LEFTOVER: Version = b""
@@ -56,8 +57,9 @@ class Ledger:
         self.file_count = 0
         self.revision = 0
         self.facts: dict[str, Any] = {}
-        self.turn = self.settled_turn = 0
-        """The number of the last checkpoint that was begun, and of the last that was finished."""
+        self.turn = 0
+        self.expected_turns: tuple[int, float] = (0, 0)
+        """The lowest and highest that the marker can hold, unless a backup was restored."""
         self.unsettled: dict[bytes, None] = {}
         """Paths whose records may be ahead of what the folder has made durable."""
         self.forgotten: list[bytes] = []
@@ -109,6 +111,10 @@ class Ledger:
             self.facts[fact] = value
             self._unwritten.append([_FACT, fact, value])
 
+    def take_turn(self, turn: int) -> None:
+        self.turn, self.expected_turns = turn, (turn, turn)
+        self._unwritten.append([_TURN, turn])
+
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """Changes to records are taken back if the block raises."""
@@ -138,18 +144,15 @@ class Ledger:
             self._journal.append(self._unwritten, sync)
             self._unwritten = []
 
-    def begin_checkpoint(self, turn: int) -> list[bytes]:
+    def begin_checkpoint(self) -> list[bytes]:
         """Returns the paths to make durable before `end_checkpoint`."""
-        self.turn = turn
-        self._unwritten.append([_TURN, turn])
-        self.save(sync=True)
+        self._unwritten.append([_BEGUN])
         paths, self.unsettled = list(self.unsettled), {}
         return paths
 
     def end_checkpoint(self) -> None:
-        self.settled_turn = self.turn
         self._unwritten.append([_SETTLED])
-        self.save()
+        self.save(sync=True)
         if not self.unsettled and self._journal.size > 2 * self._rewritten_size + _SLACK:
             self._rewrite()
 
@@ -164,9 +167,9 @@ class Ledger:
                 [_BOOT, self._boot_id],
                 *([_FACT, *fact] for fact in self.facts.items()),
                 *([_PUT, *record] for record in self._records.values()),
-                [_TURN, self.settled_turn],
-                [_SETTLED],
                 [_TURN, self.turn],
+                [_BEGUN],
+                [_SETTLED],
             ]
         )
         self._unwritten, self._needs_rewrite, self._rewritten_size = [], False, self._journal.size
@@ -177,7 +180,7 @@ class Ledger:
             return True
         if items[0][1] > FORMAT:
             raise NewerFormatError("a later ramet wrote the record of this folder; upgrade this device")
-        boot_id, begun, settled, changes = b"", 0, 0, []
+        boot_id, begun, settled, changes = b"", (0, 0), (0, 0), []
         for item in items:
             if item[0] in (_PUT, _DROP):
                 changes.append(item)
@@ -186,19 +189,25 @@ class Ledger:
             elif item[0] == _FACT:
                 self.facts[item[1]] = item[2]
             elif item[0] == _TURN:
-                self.turn, begun = item[1], len(changes)
+                self.turn = item[1]
+            elif item[0] == _BEGUN:
+                begun = len(changes), self.turn
             elif item[0] == _SETTLED:
-                self.settled_turn, settled = self.turn, begun
-        doubtful = [item[1] for item in changes[settled:]]
+                settled = begun
+        doubtful = [item[1] for item in changes[settled[0] :]]
+        closed = items[-1][0] == _CLOSED
+        self.expected_turns = self.turn, self.turn + (not closed)
         if boot_id == self._boot_id:
             self.unsettled = dict.fromkeys(doubtful)
         else:
             self.forgotten = doubtful
-            self.note("rebooted", "cleanly" if items[-1][0] == _CLOSED else "abruptly")
-            del changes[settled:]
+            self.note("rebooted", "cleanly" if closed else "abruptly")
+            del changes[settled[0] :]
+            if doubtful or not closed:
+                self.turn, self.expected_turns = settled[1], (settled[1], math.inf)
         for item in changes:
             self._set(item[1], _record_from(item) if item[0] == _PUT else None)
-        self.was_closed = items[-1][0] == _CLOSED and not self.forgotten
+        self.was_closed = closed and not self.forgotten
         self._rewritten_size = self._journal.size * len(self._records) // len(items)
         return bool(self.forgotten)
 

@@ -1,12 +1,11 @@
 """The file that tells the shared folder from an empty mount point, and from a backup of itself.
 
-It is named for the space, and holds the number of the ledger's last checkpoint.
+It is named for the space, and holds the ledger's turn: a number that rises with every change.
 """
 
 import contextlib
 import enum
 import math
-from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 
@@ -18,6 +17,7 @@ from ramet.daemon.notes.workspace import Workspace
 
 _GIT_IGNORE = join(OWN_FOLDER, b".gitignore")
 _CHECKPOINT_AFTER = 3.0
+_TURN = b"%020d\n"
 
 
 class UnavailableError(RametError):
@@ -33,9 +33,10 @@ class Standing(enum.Enum):
     """The state was."""
 
 
-def _write(folder: Folder, path: bytes, data: bytes) -> None:
+def _write(folder: Folder, path: bytes, data: bytes) -> Stat:
     with closing(folder.open_to_write(path)) as file:
         file.write(0, data)
+        return file.stat()
 
 
 class Marker:
@@ -43,17 +44,18 @@ class Marker:
         self._workspace = workspace
         self._path = join(OWN_FOLDER, workspace.space.id.hex().encode())
         self._seen: Stat | None = None
-        self._turn = 0
+        self._next_turn = self._revision = self.checkpoints = 0
         self._due = math.inf
         self.is_missing = False
-        self.is_checkpointing = False
+        self._is_checkpointing = False
 
     def make(self) -> None:
         folder = self._workspace.folder
         with contextlib.suppress(FileExistsError):
             folder.make_folder(OWN_FOLDER)
         _write(folder, _GIT_IGNORE, b"*\n")
-        self._stamp(self._workspace.ledger.turn, [_GIT_IGNORE], folder)
+        _write(folder, self._path, _TURN % self._workspace.ledger.turn)
+        self._sync([_GIT_IGNORE, self._path], folder)
 
     def remove(self) -> None:
         """Leaves `.ramet` if it holds displaced files, or the marker of another space."""
@@ -88,49 +90,55 @@ class Marker:
             raise UnavailableError(
                 f"{where} cannot be used: {reason(error)}; sync resumes when it is back and readable"
             ) from None
-        is_copy = self._seen is not None and self._seen.inode != found.inode
-        if self.is_checkpointing and not is_copy:
-            return Standing.SAME
-        self._seen = found
-        self._turn = int(data) if data and data.strip().isdigit() else -1
-        if ledger.settled_turn <= self._turn <= ledger.turn:
+        is_copy, self._seen = self._seen is not None and self._seen.inode != found.inode, found
+        turn = int(data) if data and data.strip().isdigit() else -1
+        lowest, highest = ledger.expected_turns
+        self._next_turn = max(turn, ledger.turn) + 1
+        if lowest <= turn <= highest:
+            if turn != ledger.turn:
+                ledger.take_turn(turn)
             return Standing.COPY if is_copy else Standing.SAME
-        ledger.unsettled[self._path] = None
-        return Standing.NEWER if self._turn > ledger.turn else Standing.OLDER
+        self._revision = -1
+        return Standing.NEWER if turn > highest else Standing.OLDER
+
+    def advance(self) -> None:
+        """From here on, a backup of the folder or of the state is known to be out of date."""
+        ledger = self._workspace.ledger
+        if self._revision != ledger.revision:
+            with contextlib.suppress(OSError):  # It is tried again at the next step.
+                self._seen = _write(self._workspace.folder, self._path, _TURN % self._next_turn)
+                ledger.take_turn(self._next_turn)
+                ledger.unsettled[self._path] = None
+                self._next_turn += 1
+                self._revision = ledger.revision
 
     def deadline(self) -> float:
-        if self.is_checkpointing or not self._workspace.ledger.unsettled:
+        if self._is_checkpointing or not self._workspace.ledger.unsettled:
             return math.inf
         self._due = min(self._due, self._workspace.now() + _CHECKPOINT_AFTER)
         return self._due
 
-    def hurry(self) -> None:
+    def hurry(self) -> int:
+        """Returns what `checkpoints` will be once all that the ledger now says is durable in the folder."""
         if self._workspace.ledger.unsettled:
             self._due = -math.inf
+        return self.checkpoints + self._is_checkpointing + bool(self._workspace.ledger.unsettled)
 
     def checkpoint(self) -> None:
-        """Make durable, in the folder, all that the ledger says of it."""
-        ledger = self._workspace.ledger
-        turn = max(ledger.turn, self._turn) + 1
-        paths = ledger.begin_checkpoint(turn)
-        self.is_checkpointing, self._due = True, math.inf
-        self._workspace.jobs.start(partial(self._restamp, turn, paths), partial(self._end, paths))
+        paths = self._workspace.ledger.begin_checkpoint()
+        self._is_checkpointing, self._due = True, math.inf
+        self._workspace.jobs.start(partial(self._sync, paths), partial(self._end, paths))
 
-    def _restamp(self, turn: int, paths: list[bytes], folder: Folder) -> None:
+    def _sync(self, paths: list[bytes], folder: Folder) -> None:
         if folder.stat(self._path) is None:
-            raise UnavailableError("the folder went away")
-        self._stamp(turn, paths, folder)
-
-    def _stamp(self, turn: int, paths: Iterable[bytes], folder: Folder) -> None:
-        _write(folder, self._path, b"%020d\n" % turn)
-        files = [self._path, *paths]
-        folder.sync(dict.fromkeys((*files, *map(parent_of, files), b"")))
+            raise UnavailableError("the folder went away; sync resumes when it is back")
+        folder.sync(dict.fromkeys((*paths, *map(parent_of, paths), b"")))
 
     def _end(self, paths: list[bytes], failure: Failure | None) -> None:
         ledger = self._workspace.ledger
-        self.is_checkpointing = False
-        if failure is None:
-            ledger.end_checkpoint()
-        else:
+        self._is_checkpointing = False
+        if failure is not None:
             ledger.unsettled.update(dict.fromkeys(paths))
             raise failure
+        self.checkpoints += 1
+        ledger.end_checkpoint()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator
 
+from ramet.crdt.notes.content import Content
 from ramet.crdt.notes.draft import Draft
 from ramet.crdt.notes.names import RefusedError
 from ramet.daemon.notes.displaced import Displaced
@@ -10,6 +11,8 @@ from ramet.daemon.notes.folder import Stat, name_of
 from ramet.daemon.notes.ignore import looks_temporary
 from ramet.daemon.notes.jobs import reason
 from ramet.daemon.notes.layout import Layout
+from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.likeness import resemble
 from ramet.daemon.notes.reader import ChangingError, Reader, Reading
 from ramet.daemon.notes.renames import Moves, Renames
 from ramet.daemon.notes.saves import Finding, record_new, record_save, record_unsure
@@ -115,7 +118,7 @@ class Recorder:
                 except FileNotFoundError:
                     self._scanner.hint(path)
                 except (OSError, RefusedError) as error:
-                    workspace.unreadable[path] = f"it cannot be recorded ({reason(error)})"
+                    workspace.unrecorded[path] = f"it cannot be recorded ({reason(error)})"
                     self._suspects.clear(path)
 
     def _read(self, path: bytes, found: Stat) -> Reading | None:
@@ -132,6 +135,16 @@ class Recorder:
             return None
         return reading
 
+    def _may_be_wreckage(self, record: Record, content: Content) -> bool:
+        """A power loss empties or cuts files that were just saved, and someone may have typed on since."""
+        rebooted = self._workspace.ledger.facts.get("rebooted")
+        if rebooted != "abruptly":
+            return bool(rebooted) and not content.size
+        text = self._workspace.state.read(record.version)
+        if text is None or content.data is None:
+            return content.size < record.stat.size
+        return text.startswith(content.data) or not resemble(text, content.data)
+
     def _wake(self, path: bytes) -> None:
         self._scanner.hint(path, Change.WRITTEN)
 
@@ -143,10 +156,9 @@ class Recorder:
         if record:
             changed = content.hash != record.hash
             harm = suspects.harm_in(record, reading.stat, content.hash, content.data) if changed else None
+            if changed and not record.unsure and self._may_be_wreckage(record, content):
+                workspace.ledger.put(record := record._replace(unsure=True))
             if harm and path not in suspects.released:
-                rebooted = workspace.ledger.facts.get("rebooted")
-                if rebooted == "abruptly" or (rebooted and not content.size):
-                    workspace.doubt([path])  # A power loss empties or cuts files that were just saved.
                 suspects.add(record, harm)
                 return
             suspects.clear(path)

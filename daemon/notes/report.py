@@ -60,7 +60,7 @@ def problems_of(engine: Engine) -> list[str]:
             f"`ramet confirm {space.name}` sends it to the other devices, and "
             f"`ramet restore {space.settings.get('path', '')}` undoes it"
         )
-    paths = workspace.unwritable | workspace.unreadable
+    paths = workspace.unwritable | workspace.unrecorded | workspace.unreadable
     if not engine.busy() and not space.joining:
         in_the_way = "another file, folder or link has that name here; rename that"
         obstructed = engine.writer.obstructed.difference(engine.scanner.writing)

@@ -70,6 +70,7 @@ class Scanner:
                 return
             path, how = self.queue.popitem()
             self._workspace.unreadable.pop(path, None)
+            self._workspace.unrecorded.pop(path, None)
             try:
                 self._look(path, how)
             except OSError as error:

@@ -33,6 +33,8 @@ class Workspace:
         """Paths without a record, where a file may be one that the state already has."""
         self.unreadable: dict[bytes, str] = {}
         self.unwritable: dict[bytes, str] = {}
+        self.unrecorded: dict[bytes, str] = {}
+        """Like `unwritable`, and unlike `unreadable`, these are tried again by themselves."""
 
     @property
     def state(self) -> NotesState:

@@ -16,8 +16,9 @@ from ramet.daemon.notes.resupply import resupply
 from ramet.daemon.notes.scanner import Scanner
 from ramet.daemon.notes.suspects import Suspects
 from ramet.daemon.notes.workspace import Workspace
+from ramet.daemon.watch.inotify import Change
 
-_FIRST_RETRY, _LAST_RETRY = 4.0, 300.0
+_FIRST_RETRY, _LAST_RETRY = 4.0, 60.0
 _MOST_STAGED = 2048
 
 
@@ -46,7 +47,7 @@ class Writer:
         self._queue: list[bytes] = []
         self._waiting: dict[bytes, None] = {}
         self._waited_at: object = None
-        self._retry_at, self._retry_after = math.inf, _FIRST_RETRY
+        self._retry_at, self._retried_at, self._retry_after = math.inf, -math.inf, _FIRST_RETRY
         self.obstructed: set[bytes] = set()
         """Paths that something unrecorded occupies."""
 
@@ -63,20 +64,26 @@ class Writer:
         return bool(self._queue or self._workspace.dirty or self._waiting_may_go_on())
 
     def deadline(self) -> float:
-        if not self._workspace.unwritable:
-            self._retry_at, self._retry_after = math.inf, _FIRST_RETRY
+        if not self._workspace.unwritable and not self._workspace.unrecorded:
+            self._retry_at = math.inf
         elif self._retry_at == math.inf:
-            self._retry_at = self._workspace.now() + self._retry_after
+            now = self._workspace.now()
+            # Doubles for as long as each retry fails again.
+            again = now < self._retried_at + _LAST_RETRY
+            self._retry_after = min(2 * self._retry_after, _LAST_RETRY) if again else _FIRST_RETRY
+            self._retry_at = now + self._retry_after
         return self._retry_at
 
     def retry(self) -> None:
         self._workspace.dirty.update(dict.fromkeys((*self._workspace.unwritable, *self._waiting)))
+        for path in list(self._workspace.unrecorded):
+            del self._workspace.unrecorded[path]
+            self._scanner.hint(path, Change.WRITTEN)
 
     def step(self) -> None:
         workspace = self._workspace
         if workspace.now() >= self._retry_at:
-            self._retry_after = min(2 * self._retry_after, _LAST_RETRY)
-            self._retry_at = workspace.now() + self._retry_after
+            self._retry_at, self._retried_at = math.inf, workspace.now()
             self.retry()
         self.installer.install()
         for _ in workspace.slice(1024):
