@@ -4,6 +4,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.remotes.download import Download
 from ramet.daemon.remotes.inventory import Inventory
 from ramet.daemon.remotes.members import MemberFiles
+from ramet.daemon.remotes.push import Push
 from ramet.daemon.remotes.store import Store
 from ramet.daemon.remotes.upload import Upload
 from ramet.storage.blobs import BlobRef
@@ -18,7 +19,8 @@ _LONGEST_TRUST = 86400.0
 class Blobs:
     """A large library is slow to list, so the inventory is renewed only when there is a reason."""
 
-    def __init__(self, space: Space, store: Store, members: MemberFiles) -> None:
+    def __init__(self, space: Space, store: Store, members: MemberFiles, push: Push) -> None:
+        self._push = push
         self._space = space
         self._store = store
         self.inventory = Inventory(space.trust)
@@ -67,6 +69,8 @@ class Blobs:
         await self.survey()
         await self._delete_dead()
         tried, self._arrivals = set(self.absent), self._space.downloads.arrivals
+        if self.absent:
+            await self._push.run()  # Another device would sweep a blob that no frame there refers to.
         await self.upload.run(self.absent)
         await self.survey()
         self._unsendable = [ref for ref in self.absent if ref in tried]

@@ -91,6 +91,8 @@ class Fetch:
             try:
                 self._waiting += await self._offer(frames)
             except DamagedError as error:
+                if self._space.replica.needs_replay:
+                    raise  # The damage is in the log.
                 self._listing.reject(name, str(error))
             while self._waiting and self.taken > before:
                 before, waiting, self._waiting = self.taken, self._waiting, []

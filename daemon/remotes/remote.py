@@ -33,7 +33,7 @@ class Remote:
         self.members = MemberFiles(space, store)
         self.fetch = Fetch(space, store, self.listing)
         self.push = Push(space, store, self.listing, self.members)
-        self.blobs = Blobs(space, store, self.members)
+        self.blobs = Blobs(space, store, self.members, self.push)
         self._cascade = Cascade(space, store, self.listing, self.members)
         self.lost_frames = 0
         """The most that were ever found missing. It stays until a repair, since other devices' may be too."""

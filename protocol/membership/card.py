@@ -1,5 +1,6 @@
 """A member's public half."""
 
+import re
 from typing import NamedTuple
 
 from ramet.crdt.errors import RametError
@@ -25,7 +26,7 @@ class Card(NamedTuple):
 
 
 def is_name(name: str) -> bool:
-    return 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()
+    return 0 < len(name) <= MAX_NAME_LENGTH and not re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
 
 
 def check_name(name: str) -> None:

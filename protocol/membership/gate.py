@@ -5,11 +5,14 @@ one look alike. So once a device has heard that a seat is out, it takes no more 
 unless a member vouches for them.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 from ramet.protocol.membership.roster import Roster
 from ramet.protocol.membership.statement import Admission, Heard, Removal, Seat, Statement
+from ramet.protocol.membership.verdict import removals_in
 
+MAX_APPEALS = 8
 MAX_WAITING = 1024
 MAX_WAITING_BYTES = 4 << 20
 
@@ -52,13 +55,13 @@ class Gate:
         return list(taken.values())
 
     def _is_appeal(self, roster: Roster, statement: Statement, taken: Iterable[Statement]) -> bool:
-        """The first removal of its own remover by a seat that is out."""
+        """A removal of its own remover by a seat that is out."""
         body = statement.body
         if not isinstance(body, Removal) or statement.author not in roster.out:
             return False
-        known = [*(roster.statements[i] for i in roster.removals), *taken]
-        pairs = {(each.author, each.body.seat) for each in known if isinstance(each.body, Removal)}
-        if (body.seat, statement.author) not in pairs or (statement.author, body.seat) in pairs:
+        known = [*roster.statements.values(), *taken]
+        pairs = Counter((each.author, removal.seat) for each, removal in removals_in(known))
+        if not pairs[body.seat, statement.author] or pairs[statement.author, body.seat] >= MAX_APPEALS:
             return False
         # A device does not put itself out on the word of one that it removed: there may be nobody left.
         return (

@@ -60,7 +60,7 @@ class Member:
         offered = [parse(raw) for raw in raws if id_of(raw) not in roster.statements]
         if any(statement.space_id != self.space_id for statement in offered):
             raise DamagedError("a membership statement belongs to another space")
-        if taken := self._gate.select(roster, offered):
+        while taken := self._gate.select(roster, offered):
             self._extend(taken, vector)
 
     def admit(self, card: Card) -> None:
@@ -68,7 +68,7 @@ class Member:
         if not card.is_genuine():
             raise DamagedError(f"the card of {card.name!r} was not signed by that device")
         if card.key not in self.roster.members:
-            admission = Admission(card, self.roster.terms.get(card.key, -1) + 1)
+            admission = Admission(card, self.roster.fresh_term(card.key))
             self._extend([self._sign(admission)], {})
 
     def remove(self, key: bytes, vector: Mapping[Writer, int]) -> None:
@@ -77,8 +77,15 @@ class Member:
             raise RametError("a device cannot remove itself; remove it from another one")
         if key not in roster.members:
             raise RametError("that device is not a member; `ramet device list` shows who is")
-        accepted = [i for i, each in roster.statements.items() if each.author.key == key and roster.counts(i)]
-        self._extend([self._sign(Removal(roster.members[key], _part_of(vector, key), accepted))], vector)
+        accepted = [
+            i for i, each in roster.statements.items() if each.author.key == key and i in roster.sound
+        ]
+        seats = sorted(seat for seat in roster.seats if seat.key == key)
+        self._extend([self._sign(Removal(seat, _part_of(vector, key), accepted)) for seat in seats], vector)
+        if self.identity.public_key not in roster.members:
+            raise RametError(
+                "this device's own membership rests on a removal by that one; remove it from another device"
+            )
         self.sealing_key()
 
     def sealing_key(self) -> SpaceKey:
@@ -93,16 +100,28 @@ class Member:
         # A ruling replaces these sets, so they keep telling what was known before the news.
         was_out, was_sound, rulings = roster.out, roster.sound, roster.rulings
         self._add(statements)
-        if own_key not in roster.members:
-            return
         if roster.rulings != rulings:
             was_sound = was_sound - {statement.id for statement in statements}
-            removed_here = {r.seat for each, r in removals_in(statements) if each.author.key == own_key}
-            for seat in sorted(roster.out):
-                is_news = seat not in was_out and seat not in removed_here
-                if seat.key != own_key and (is_news or own_key not in roster.heard_by.get(seat, ())):
-                    self._add([self._sign(self._heard(seat, was_sound, vector))])
-        self._add([self._sign(grant) for grant in self.keyring.owed()])
+            told = was_out | {r.seat for each, r in removals_in(statements) if each.author.key == own_key}
+            # Vouching can itself change who is out, this device included.
+            while own_key in roster.members and (seats := self._unacknowledged(told, vector)):
+                self._add([self._sign(self._heard(seat, was_sound, vector)) for seat in seats])
+                told = told.union(seats)
+        if own_key in roster.members:
+            self._add([self._sign(grant) for grant in self.keyring.owed()])
+
+    def _unacknowledged(self, told: set[Seat], vector: Mapping[Writer, int]) -> list[Seat]:
+        """Seats that are newly out, or whose frames here have lost their voucher."""
+        roster, own_key = self.roster, self.identity.public_key
+        others = (seat for seat in sorted(roster.out) if seat.key != own_key)
+        unvouched = {device_tag(writer) for writer, seq in vector.items() if not roster.signer(writer, seq)}
+        return [
+            seat
+            for seat in others
+            if seat not in told
+            or own_key not in roster.heard_by.get(seat, ())
+            or tag_of(seat.key) in unvouched
+        ]
 
     def _heard(self, seat: Seat, was_sound: set[bytes], vector: Mapping[Writer, int]) -> Heard:
         """Vouch for the removals that put `seat` out, and for what was accepted here but not by them."""

@@ -1,5 +1,6 @@
 """The statements of one space, and what follows from them, indexed for constant-time questions."""
 
+import itertools
 from collections.abc import Iterable
 
 from ramet.crdt.clock import Writer, device_tag
@@ -27,7 +28,7 @@ class Roster:
         self.rulings = 0
         """Goes up whenever seats may have left or returned."""
         self._authors: set[Seat] = set()
-        self._removed_keys: set[bytes] = set()
+        self._targets: set[Seat] = set()
         for statement in statements:
             self._store(statement)
         self._judge()
@@ -56,11 +57,17 @@ class Roster:
         key = self.keys_by_tag.get(device_tag(writer))
         return key if key in self.members or 0 <= seq <= self.vouched_frames.get(writer, -1) else None
 
+    def fresh_term(self, key: bytes) -> int:
+        return next(term for term in itertools.count() if self._is_fresh(Seat(key, term)))
+
+    def _is_fresh(self, seat: Seat) -> bool:
+        return seat not in self.admissions and seat not in self._authors and seat not in self._targets
+
     def _store(self, statement: Statement) -> None:
         self.statements[statement.id] = statement
         self._authors.add(statement.author)
         if isinstance(statement.body, Removal):
-            self._removed_keys.add(statement.body.seat.key)
+            self._targets.add(statement.body.seat)
 
     def _is_routine(self, statement: Statement) -> bool:
         """Whether it is sound, and changes the standing of nothing else."""
@@ -72,8 +79,7 @@ class Roster:
             case Heard(accepted=accepted):
                 return self.sound.issuperset(accepted)
             case Admission(card=card) as admission:
-                known = card.key in self.cards or card.key in self._removed_keys
-                return not known and admission.seat not in self._authors
+                return card.key not in self.cards and self._is_fresh(admission.seat)
         return False
 
     def _judge(self) -> None:
@@ -85,8 +91,6 @@ class Roster:
         self.cards: dict[bytes, Card] = {}
         self.admissions: dict[Seat, Statement] = {}
         self._card_terms: dict[bytes, int] = {}
-        self.terms: dict[bytes, int] = {}
-        """The highest for each device, in or out."""
         self.keys_by_tag: dict[bytes, bytes] = {}
         self.keys_by_name: dict[str, set[bytes]] = {}
         self.vouched_frames: Vector = {}
@@ -110,13 +114,10 @@ class Roster:
             self.heard_by.setdefault(body.seat, set()).add(statement.author.key)
             if statement.id in self.sound:
                 self.vouched_statements.update(body.accepted)
-            if isinstance(body, Removal):
-                self._note_term(body.seat)
 
     def _index_seat(self, seat: Seat, card: Card, admission: Statement) -> None:
         self.admissions.setdefault(seat, admission)
         self.keys_by_tag[tag_of(seat.key)] = seat.key
-        self._note_term(seat)
         known = self.cards.get(seat.key)
         latest = self._card_terms.get(seat.key, -1)
         if known is None or (seat.term, card) > (latest, known):
@@ -129,6 +130,3 @@ class Roster:
             self.member_tags.add(tag_of(seat.key))
         else:
             self.out.add(seat)
-
-    def _note_term(self, seat: Seat) -> None:
-        self.terms[seat.key] = max(seat.term, self.terms.get(seat.key, 0))

@@ -21,7 +21,7 @@ _PURPOSE = "statement"
 
 
 class Seat(NamedTuple):
-    """One stay of a device in a space. Readmission gives a higher term, and revives nothing said before."""
+    """One stay of a device in a space. Readmission gives another term, and revives nothing said before."""
 
     key: bytes
     term: int
@@ -44,7 +44,7 @@ class Admission(NamedTuple):
 
 
 class Removal(NamedTuple):
-    """Ends `seat` and the device's earlier ones, and vouches for the frames and statements named."""
+    """Ends `seat`, and vouches for the frames and statements named."""
 
     seat: Seat
     frames: Vector
@@ -104,6 +104,7 @@ def parse(raw: bytes, *, trusted: bool = False) -> Statement:
     if not trusted and not verify(author.key, _PURPOSE, signed, signature):
         raise DamagedError("a membership statement is damaged or forged: its signature does not match")
     body = _body(fields[2:], trusted)
+    _require(not isinstance(body, Removal) or body.seat.key != author.key)
     statement_id = id_of(raw)
     if isinstance(body, Founding):
         _require(space_id == b"" and author == (body.card.key, 0))

@@ -16,7 +16,7 @@ class Verdict(NamedTuple):
     sound: set[bytes]
     """Statements by a seat that is in, and those that a sound statement vouches for."""
     removals: set[bytes]
-    """Those that take effect: the sound ones, and both halves of a mutual removal."""
+    """Those that take effect: the sound ones, and disputed ones whose target has no sound one."""
 
 
 def removals_in(statements: Iterable[Statement]) -> Iterator[tuple[Statement, Removal]]:
@@ -36,15 +36,14 @@ def judge(statements: Mapping[bytes, Statement]) -> Verdict:
     mutual = {statement.id for statement, removal in removals if (removal.seat, statement.author) in pairs}
 
     def assuming(sound_removals: set[bytes]) -> Verdict:
-        ended: dict[bytes, int] = {}
-        known_to_removers: dict[bytes, list[tuple[int, set[bytes]]]] = {}
+        ended: set[Seat] = set()
+        known_to_removers: dict[Seat, list[set[bytes]]] = {}
         for statement, (seat, _, accepted) in removals:
             if statement.id in sound_removals or statement.id in mutual:
-                ended[seat.key] = max(seat.term, ended.get(seat.key, 0))
+                ended.add(seat)
             if statement.id in sound_removals:
-                known_to_removers.setdefault(seat.key, []).append((seat.term, set(accepted)))
-        admitted = _admitted(founders, by_author, known_to_removers)
-        seats = {seat for seat in admitted if seat.term > ended.get(seat.key, -1)}
+                known_to_removers.setdefault(seat, []).append(set(accepted))
+        seats = _admitted(founders, by_author, known_to_removers) - ended
         sound = _vouched([each.id for seat in seats for each in by_author.get(seat, ())], statements)
         return Verdict(seats, sound, {statement.id for statement, _ in removals if statement.id in sound})
 
@@ -53,20 +52,23 @@ def judge(statements: Mapping[bytes, Statement]) -> Verdict:
         possible = assuming(certain).removals
         verdict = assuming(possible)
         if verdict.removals == certain:
-            return Verdict(verdict.seats, verdict.sound, possible | mutual)
+            settled = {removal.seat for statement, removal in removals if statement.id in certain}
+            disputed = possible | mutual
+            decisive = {s.id for s, removal in removals if s.id in disputed and removal.seat not in settled}
+            return Verdict(verdict.seats, verdict.sound, certain | decisive)
         certain = verdict.removals
 
 
 def _admitted(
     founders: list[Seat],
     by_author: Mapping[Seat, list[Statement]],
-    known_to_removers: Mapping[bytes, list[tuple[int, set[bytes]]]],
+    known_to_removers: Mapping[Seat, list[set[bytes]]],
 ) -> set[Seat]:
     """An admission by a removed seat holds only if whoever removed that seat knew of it."""
     admitted, queue = set(founders), list(founders)
     while queue:
         author = queue.pop()
-        known = [ids for term, ids in known_to_removers.get(author.key, ()) if term >= author.term]
+        known = known_to_removers.get(author, ())
         for statement in by_author.get(author, ()):
             body = statement.body
             if not isinstance(body, Admission) or body.seat in admitted:

@@ -40,15 +40,17 @@ class Run:
     def play(self, steps=2500):
         for machine in (self.place.disk.machine, *(device.disk.machine for device in self.devices)):
             machine.on_call = self.maybe_crash
-        for _ in range(steps):
-            device = self.rng.choice(self.devices)
-            try:
-                self.act(device)
-            except Crash:
-                self.crash(device)
-        self.fault_rate = 0
-        for sync, _ in self.syncs.values():
-            sync.close()
+        try:
+            for _ in range(steps):
+                device = self.rng.choice(self.devices)
+                try:
+                    self.act(device)
+                except Crash:
+                    self.crash(device)
+        finally:
+            self.fault_rate = 0
+            for sync, _ in self.syncs.values():
+                sync.close()
         self.place.disk.lose_power(self.rng)
 
     def act(self, device):

@@ -92,6 +92,22 @@ def test_a_sweep_spares_what_another_device_sends_meanwhile():
     assert head_start > 5
 
 
+def test_a_blob_made_during_a_sync_never_gets_there_before_its_frame():
+    for head_start in range(20):
+        a, b = sharing()
+        a.write(b"topic", 1)
+        sync = a.remote.sync()
+        try:
+            for _ in range(head_start):
+                sync.send(None)
+        except StopIteration:
+            break
+        a.put(b"1", b"new")
+        run(sync)
+        assert not a.place.list("blobs") or b"blob1" in b.sync().values
+    assert head_start > 5
+
+
 def test_a_key_turn_sends_no_blob_again():
     a, b = sharing()
     a.put(b"1", b"photo")

@@ -2,15 +2,17 @@ import os
 import random
 from unittest import mock
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from ramet.crdt.errors import RametError
 from ramet.protocol.membership.roster import Roster
 from ramet.protocol.membership.statement import Admission, Heard, Removal, Seat, id_of, parse
 from ramet.protocol.membership.verdict import judge
 from tests.protocol.membership.party import Party, group
 
 EXAMPLES = int(os.environ.get("RAMET_MEMBERSHIP_EXAMPLES", 50))
+quick = settings(max_examples=EXAMPLES, deadline=None, derandomize=True, phases=[Phase.generate])
 _ACTS = ["hear", "hear", "hear", "glimpse", "write", "remove", "admit", "readmit", "forge"]
 histories = st.lists(
     st.tuples(st.sampled_from(_ACTS), st.integers(0, 7), st.integers(0, 7)), min_size=8, max_size=30
@@ -30,12 +32,15 @@ def play(history, rng, forging=True):
             elif act == "write" and one.trust.is_member(other.key):
                 one.vector[other.writer] = one.vector.get(other.writer, 0) + 1
             elif act == "remove" and is_in and one is not other and one.trust.is_member(other.key):
-                one.remove(other)
+                try:
+                    one.remove(other)
+                except RametError as error:
+                    assert "own membership rests on" in str(error)
             elif act == "admit" and is_in:
                 parties.append(Party("n", one))
             elif act == "readmit" and is_in:
                 one.trust.admit(other.card)
-            elif act == "forge" and forging:
+            elif act == "forge" and forging and one is not other:
                 seat = Seat(other.key, rng.randrange(2))
                 named = [id_of(raw) for raw in one.trust.statements() if rng.random() < 0.5]
                 bodies = [Removal(seat, {}, named), Heard(seat, {other.writer: 9}, named)]
@@ -46,11 +51,11 @@ def play(history, rng, forging=True):
 
 def answers(roster):
     counting = set(filter(roster.counts, roster.statements))
-    facts = roster.members, roster.out, roster.cards, roster.terms, roster.vouched_frames, roster.heard_by
+    facts = roster.members, roster.out, roster.cards, roster.vouched_frames, roster.heard_by
     return counting, roster.digest(), facts
 
 
-@settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
+@quick
 @given(histories, st.integers())
 def test_the_outcome_depends_on_the_set_of_statements_alone(history, seed):
     rng = random.Random(seed)
@@ -67,7 +72,7 @@ def test_the_outcome_depends_on_the_set_of_statements_alone(history, seed):
         assert answers(party.reopened().roster) == answers(party.trust.roster)
 
 
-@settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
+@quick
 @given(histories, st.integers(), st.booleans())
 def test_those_who_remain_agree_and_those_who_are_out_cannot_read(history, seed, forging):
     parties = play(history, random.Random(seed), forging)
@@ -84,11 +89,12 @@ def test_those_who_remain_agree_and_those_who_are_out_cannot_read(history, seed,
     else:
         raise AssertionError("the statements never stop")
     for one in filter(lambda party: trusts(party, party), parties):
+        assert all(one.trust.signer(writer, seq) for writer, seq in one.vector.items())
         for other in parties:
-            if trusts(one, other):
+            if trusts(one, other) and trusts(other, one):
                 assert one.trust.digest() == other.trust.digest()
                 assert one.trust.roster.members == other.trust.roster.members
                 assert one.trust.roster.vouched_frames == other.trust.roster.vouched_frames
                 assert other.can_read(one)
-            elif not trusts(other, one):
+            elif not trusts(one, other):
                 assert not other.can_read(one)

@@ -169,6 +169,20 @@ def test_a_readmitted_device_cannot_be_put_out_again_by_the_one_it_removed():
     agree("ab", a, b)
 
 
+def test_a_removal_cannot_dodge_the_answer_by_naming_a_later_term():
+    a, b, c = group("abc")
+    b.trust.receive([c.forge(Removal(Seat(a.key, 1), {}, []))], {})
+    a.remove(c)
+    agree("ab", a, b)
+
+
+def test_a_device_that_gave_itself_a_second_seat_loses_both():
+    a, c = group("ac")
+    a.trust.receive([c.forge(Admission(c.card, 5))], {})
+    a.remove(c)
+    assert a.members == "a"
+
+
 def test_the_last_device_does_not_put_itself_out_on_the_word_of_the_removed():
     a, c = group("ac")
     a.remove(c), c.remove(a)
