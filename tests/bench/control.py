@@ -49,7 +49,7 @@ def bench_grid(cluster):
 
         def show(action):
             action()
-            page.wait_for_function("document.elementFromPoint(800, 450)?.closest('.tile')?.title")
+            page.wait_for_function("() => document.elementFromPoint(800, 450)?.closest('.tile')?.title")
 
         row(
             f"Open the grid of {ITEMS:,}",

@@ -148,6 +148,18 @@ def test_the_overview_follows_peers_and_problems_live(devices, page):
     expect(card(page, "notes").locator(".problem")).to_have_count(0)
 
 
+def test_an_open_page_outlives_a_restart_of_the_daemon_and_says_when_its_server_has_gone(devices, browser):
+    b = devices[1]
+    with browser.new_page() as page:
+        with served(b) as url:
+            page.goto(url)
+            b.stop()
+            expect(page.get_by_role("alert")).to_contain_text("daemon")
+            b.start()
+            expect(page.get_by_role("alert")).to_be_hidden()
+        expect(page.get_by_role("alert")).to_contain_text("ramet web")
+
+
 def test_invite_and_join(devices, page, url):
     a, b = devices
     card(page, "logs").get_by_role("button", name="Invite").click()
