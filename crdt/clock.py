@@ -16,6 +16,8 @@ DOT_SIZE = 8 + WRITER_SIZE
 _COUNTER_BITS = 16
 # Wall clocks are capped at half of this, in the year 4199, so even the wrongest leaves room to count on.
 MAX_CLOCK = 2**63
+BEFORE_RAMET = 1_735_689_600
+"""The start of 2025, in seconds. A wall clock below it has not been set."""
 
 
 def make_dot(clock: int, writer: Writer) -> Dot:

@@ -1,15 +1,18 @@
 """Checking all that a space holds against all else, and mending it on request."""
 
-from typing import NamedTuple
+import contextlib
+from typing import Any, NamedTuple
 
 import trio
 
+from ramet.crdt.errors import RametError
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.standing import problems_of
 from ramet.daemon.engine.wrong_clocks import clock_problems
 from ramet.storage.audit import Audit
-from ramet.storage.blobs import BlobRef
+from ramet.storage.blobs import BlobRef, BlobSource
 from ramet.storage.errors import DamagedError
+from ramet.storage.index import FrameIndex
 
 _LULL_PATIENCE = 5.0
 _HEALING_PATIENCE = 30.0
@@ -24,8 +27,26 @@ class Findings(NamedTuple):
     damaged_blobs: list[BlobRef]
 
 
-async def examine(space: Space) -> Findings:
+async def report_on(spaces: list[Space], known: list[str], repair: bool) -> dict[str, Any]:
+    problems, repaired, checked = list(known), [], []
+    for each in spaces:
+        findings = await _examine(each)
+        if repair and findings.problems:
+            await _repair(each, findings)
+            before, findings = findings, await _examine(each)
+            mended = (problem for problem in before.problems if problem not in findings.problems)
+            repaired += [f"{each.name}: {problem.partition('; ')[0]}" for problem in mended]
+        problems += [f"{each.name}: {problem}" for problem in findings.problems]
+        compared = sum(map(each.in_sync, each.gossip.links.values()))
+        checked.append(
+            {"space": each.name, "frames": findings.frames, "blobs": findings.blobs, "peers": compared}
+        )
+    return {"problems": problems, "repaired": repaired, "checked": checked, "daemon": True}
+
+
+async def _examine(space: Space) -> Findings:
     """Writes nothing."""
+    space.problems.pop("doctor", None)
     await _until_idle(space, _LULL_PATIENCE)
     audit, digest = await _audit(space)
     replica = space.replica
@@ -33,15 +54,14 @@ async def examine(space: Space) -> Findings:
         segment: cause for segment, cause in audit.damaged.items() if segment in replica.log.segments.sizes
     }
     found = [cause for segment, cause in damaged.items() if segment not in replica.log.damaged]
-    if not damaged and any(low > replica.floors.get(writer, 0) for writer, low, _ in audit.absent):
-        found.append("the end of a log segment is damaged or missing")
     if audit.digest not in (None, digest):
         found.append("the snapshot disagrees with a replay of the log")
     try:
         space.private.read("snapshot")
-    except DamagedError:
+    except (DamagedError, OSError):
         found.append("the snapshot is damaged")
     rebuild = bool(found or space.diverged_peers())
+    found += [f"the state file {name!r} is damaged or incomplete" for name in space.unsound_copies()]
     stored = [ref for ref in dict.fromkeys(space.kind.live_blobs()) if space.blobs.has(ref)]
     unsound = await trio.to_thread.run_sync(
         lambda: [
@@ -51,11 +71,19 @@ async def examine(space: Space) -> Findings:
     found += [f"the stored blob {ref.id.hex()[:16]} is damaged" for ref in unsound]
     problems = [f"{cause}; run `ramet doctor --repair`" for cause in found]
     problems += [*await space.kind.check(False), *problems_of(space), *clock_problems(space, audit.newest)]
+    if found:
+        space.problems["doctor"] = (
+            f"`ramet doctor` found that {' and '.join(found[:3])}; run it with --repair"
+        )
     return Findings(list(dict.fromkeys(problems)), audit.frames, len(stored), rebuild, damaged, unsound)
 
 
-async def repair(space: Space, findings: Findings) -> None:
+async def _repair(space: Space, findings: Findings) -> None:
+    space.mend_copies()
     space.blobs.damaged |= dict.fromkeys(findings.damaged_blobs)
+    for ref in list(space.blobs.damaged):
+        if source := space.kind.blob_source(ref):
+            await trio.to_thread.run_sync(_store_again, space, ref, source)
     space.downloads.stalled = False
     space.changed.fire()
     if findings.rebuild:
@@ -74,12 +102,21 @@ async def repair(space: Space, findings: Findings) -> None:
     await _until_idle(space, _HEALING_PATIENCE)
 
 
+def _store_again(space: Space, ref: BlobRef, source: BlobSource) -> None:
+    """From a copy outside the store, such as the file in the folder."""
+    with contextlib.closing(source), contextlib.suppress(OSError, RametError):
+        space.blobs.put(map(source.chunk, range(ref.chunk_count)), ref.role)
+        space.blobs.sync()
+
+
 async def _audit(space: Space) -> tuple[Audit, bytes]:
     while True:
         replica, replays = space.replica, space.replica.replays
-        held = [(writer, *each) for writer in replica.log.index.tops() for each in replica.held(writer)]
+        held = FrameIndex()
+        held.load(replica.log.index.dump())
         digest, audit = space.digest(), Audit(space.disk.sub("log"), space.trust, replica.rules)
-        await trio.to_thread.run_sync(audit.run, held, dict(replica.floors), dict(replica.vector))
+        with space.upkeep.segments_kept():
+            await trio.to_thread.run_sync(audit.run, held, dict(replica.vector))
         if replica.replays == replays:  # Otherwise a base moved the ground meanwhile.
             return audit, digest
 

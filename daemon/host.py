@@ -10,7 +10,9 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.config import Config
+from ramet.daemon.control.messages import is_bug
 from ramet.daemon.control.server import serve_control
+from ramet.daemon.control.systemd import SignOfLife
 from ramet.daemon.engine.clock import Clock, SystemClock
 from ramet.daemon.engine.founding import enter_space, found_space
 from ramet.daemon.engine.kind import kind_named
@@ -19,7 +21,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.standing import status_of
 from ramet.daemon.home import Home
 from ramet.daemon.peers.network import Network
-from ramet.daemon.space_dirs import SpaceDirs, check_format
+from ramet.daemon.space_dirs import SpaceDirs, cannot_open, check_format
 from ramet.daemon.space_tasks import SpaceTasks
 from ramet.protocol.membership import describe_space
 from ramet.storage.disk import RealDisk
@@ -42,15 +44,16 @@ class Daemon:
         """A space came, went or changed."""
         self.spaces: dict[bytes, Space] = {}
         self.problems: list[str] = []
+        self._alive = SignOfLife().give
         self._dirs = SpaceDirs(home.state_dir)
         self._running: dict[bytes, tuple[RealDisk, SpaceTasks]] = {}
         for disk in self._dirs.existing():
             try:
                 self._open(disk)
-            except (RametError, OSError) as error:
-                self.problems.append(
-                    f"the space in {disk.path} does not open, and was left as it is: {error}"
-                )
+            except Exception as error:  # The other spaces must still sync.
+                if is_bug(error):
+                    logger.exception("a space does not open")
+                self.problems.append(cannot_open(disk, error))
         self.network = Network(self)
 
     def find(self, name: str | None, kind: str | None = None) -> Space:
@@ -138,7 +141,11 @@ class Daemon:
 
     def _open(self, disk: RealDisk) -> Space:
         retention = self.config.retention_days * 86400
-        space = Space(disk, self.identity, self.clock, retention, on_change=self.changed)
+        space = Space(
+            disk, self.identity, self.clock, retention, on_change=self.changed, on_progress=self._alive
+        )
+        if space.id in self.spaces:
+            raise RametError(f"it is a second copy of {self.spaces[space.id].name!r}")
         tasks = SpaceTasks(self, space)
         self.spaces[space.id], self._running[space.id] = space, (disk, tasks)
         self.nursery.start_soon(tasks.run)

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ramet.daemon.engine.space import RECORD_FILE
+from ramet.daemon.engine.record import RECORD_FILES
 from ramet.storage.disk import RealDisk, replace_file
 from ramet.storage.errors import DamagedError, NewerFormatError
 
@@ -27,6 +27,14 @@ def check_format(state_dir: Path) -> None:
         )
 
 
+def cannot_open(disk: RealDisk, error: Exception) -> str:
+    cause = str(error) or type(error).__name__
+    problem = f"the space in {disk.path} does not open, and was left as it is: {cause}"
+    if isinstance(error, NewerFormatError):
+        return problem
+    return f"{problem}; restore that directory from a backup, or move it away and join the space again"
+
+
 class SpaceDirs:
     """`spaces/` has a directory for each space in use, and `left/` one for each that holds data still."""
 
@@ -36,7 +44,7 @@ class SpaceDirs:
 
     def existing(self) -> list[RealDisk]:
         disks = [RealDisk(Path(self._spaces.path, name)) for name in self._spaces.names()]
-        return [disk for disk in disks if Path(disk.path, RECORD_FILE).exists()]
+        return [disk for disk in disks if any(Path(disk.path, name).exists() for name in RECORD_FILES)]
 
     def new(self) -> RealDisk:
         return self._spaces.sub(os.urandom(8).hex())
@@ -57,6 +65,7 @@ class SpaceDirs:
         return target
 
     def discard(self, disk: RealDisk) -> None:
-        disk.remove(RECORD_FILE)
+        for name in RECORD_FILES:
+            disk.remove(name)
         disk.sync_names()
         shutil.rmtree(disk.path)

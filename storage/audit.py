@@ -8,7 +8,7 @@ from ramet.storage.checkout import Checkout, Rules
 from ramet.storage.disk import Disk
 from ramet.storage.errors import DamagedError
 from ramet.storage.frame import FrameCodec, Keyring, frame_hash, header_of
-from ramet.storage.index import Range
+from ramet.storage.index import FrameIndex, Range
 from ramet.storage.log import Log
 from ramet.storage.segments import name_of, segment_of
 
@@ -28,24 +28,22 @@ class Audit:
         self._keyring = keyring
         self._rules = rules
         self._codec = FrameCodec(keyring)
-        self._log = Log(log_disk, self._codec, lambda: None)
+        self._log = Log(log_disk, self._codec)
         self.damaged = self._log.damaged
         self.frames = 0
-        self.absent: list[Range] = []
         self.newest: dict[bytes, Stamp] = {}
         """Each device's latest op, by the tag that its writers start with."""
         self.digest: bytes | None = None
         """What a replay gives, if the log is whole."""
 
-    def run(self, held: list[Range], floors: Vector, vector: Vector) -> None:
-        index = self._log.index
-        index.raise_floors(floors)
+    def run(self, held: FrameIndex, vector: Vector) -> None:
+        """`held` is a copy of the live index."""
+        self._log.index.raise_floors(held.floors)
         self._log.scan()
-        for writer, low, high in held:
-            self._check_chain((writer, low, high))
-            if not index.holds_all(writer, range(low, high + 1)):
-                self.absent.append((writer, low, high))
-        if not (self.damaged or self.absent or self._rules.windowed):
+        self._log.note_losses(held)
+        for writer, top in held.tops().items():
+            self._check_chain((writer, 0, top))
+        if not (self.damaged or self._rules.windowed):
             checkout = Checkout(self._log, self._rules)
             checkout.replay(upto=vector)
             self.digest = checkout.state.digest()

@@ -51,6 +51,8 @@ class Checkout:
         self.parked: list[Entry] = []
         """Held, and not counted, because damage took a frame that they need."""
         self.latest_clock = 0
+        self.op_count = 0
+        """How many ops a newcomer would have to apply."""
         self._topics: dict[bytes, bytes] = {}
         self._writers: dict[Writer, int] = {}
         self._writer_list: list[Writer] = []
@@ -121,12 +123,12 @@ class Checkout:
         return one_per_dot(op for frame in frames for op in frame.ops if op.topic == topic)
 
     def dump(self) -> list[Any]:
-        counted = [self.vector, self.heads, self.bases, self.parked, self.latest_clock]
+        counted = [self.vector, self.heads, self.bases, self.parked, self.latest_clock, self.op_count]
         return [*counted, self._topics, self._writer_list, self.state.dump()]
 
     def load(self, dumped: list[Any]) -> None:
-        self.vector, self.heads, self.bases, parked, self.latest_clock = dumped[:5]
-        self._topics, self._writer_list, state = dumped[5:]
+        self.vector, self.heads, self.bases, parked, self.latest_clock, self.op_count = dumped[:6]
+        self._topics, self._writer_list, state = dumped[6:]
         self._writers = {writer: number for number, writer in enumerate(self._writer_list)}
         self.parked = [Entry(*entry) for entry in parked]
         self.state.load(state)
@@ -156,6 +158,7 @@ class Checkout:
         header = frame.header
         advance(self.vector, {header.writer: header.seq})
         self.latest_clock = max(self.latest_clock, header.clock + header.op_count)
+        self.op_count += header.op_count
         if self._rules.causal:
             for writer, seq in frame.links.items():
                 if self.heads.get(writer, seq + 1) <= seq:

@@ -123,7 +123,7 @@ class FrameIndex:
         ]
 
     def load(self, dumped: list[Any]) -> None:
-        self.floors = dumped[0]
+        self.floors = dict(dumped[0])
         self._runs = {writer: _Run(packed) for writer, packed in dumped[1].items()}
         self.count = sum(len(run.seqs) for run in self._runs.values())
         self.bytes = sum(sum(run.lengths) for run in self._runs.values())

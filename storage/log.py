@@ -10,14 +10,22 @@ from ramet.storage.errors import DamagedError
 from ramet.storage.frame import Frame, FrameCodec, Header, header_of
 from ramet.storage.index import Entry, FrameIndex, Range
 from ramet.storage.records import HEADER_SIZE, Record
-from ramet.storage.segments import SEGMENT_SIZE, Segments, name_of, position_in, segment_of
+from ramet.storage.segments import Segments, name_of, position_in, segment_of
 
 _CACHE_BYTES = 512 << 10
 _CACHE_FRAMES = 256
 
 
 class Log:
-    def __init__(self, disk: Disk, codec: FrameCodec, on_damage: Callable[[], None]) -> None:
+    """All long work on a log reads frames as it goes, so `on_read` tells slow from hung."""
+
+    def __init__(
+        self,
+        disk: Disk,
+        codec: FrameCodec,
+        on_damage: Callable[[], None] = lambda: None,
+        on_read: Callable[[], None] = lambda: None,
+    ) -> None:
         self.segments = Segments(disk)
         self.index = FrameIndex()
         self.base_writers: set[Writer] = set()
@@ -25,6 +33,7 @@ class Log:
         """Segments with bytes that could not be read, and why. They are never removed unasked."""
         self._codec = codec
         self._on_damage = on_damage
+        self.on_read = on_read
         self._cache: OrderedDict[tuple[Writer, int], Frame] = OrderedDict()
         self._cached_bytes = 0
 
@@ -48,16 +57,19 @@ class Log:
 
     def append(self, raws: Sequence[bytes], arrival: int) -> list[Entry]:
         """Durably add frames. After an OSError none is indexed, though a restart may find some."""
-        positions: list[int] = []
-        start = size = 0
-        for end, raw in enumerate(raws, 1):
-            size += len(raw)
-            if size >= SEGMENT_SIZE or end == len(raws):
-                positions += self.segments.append(raws[start:end], arrival, self.damaged)
-                start, size = end, 0
+        positions = self.segments.append(raws, arrival, self.damaged)
         return [self._note(header_of(raw), at, len(raw)) for raw, at in zip(raws, positions, strict=True)]
 
+    def note_losses(self, before: FrameIndex) -> None:
+        """Damage at a segment's end looks like a torn tail, unless the frames there are known."""
+        for entry in before.everything():
+            if self.index.lacks(entry.writer, entry.seq):
+                segment = segment_of(entry.position)
+                self.damaged.setdefault(segment, f"log segment {name_of(segment)} is damaged or cut short")
+                self.segments.stop_appending_to(segment)
+
     def record(self, entry: Entry) -> Record:
+        self.on_read()
         try:
             return self.segments.read(entry.position, entry.length)
         except DamagedError as error:
@@ -67,6 +79,7 @@ class Log:
     def frame(self, writer: Writer, seq: int) -> Frame:
         """Treat what it returns as read-only: it is shared."""
         if (cached := self._cache.get((writer, seq))) is not None:
+            self.on_read()
             self._cache.move_to_end((writer, seq))
             return cached
         entry = self.index.get(writer, seq)
@@ -114,6 +127,7 @@ class Log:
         return True
 
     def _scan_segment(self, segment: int, start: int) -> list[Entry]:
+        self.on_read()
         try:
             records, damaged = self.segments.scan(segment, start)
         except OSError as error:

@@ -52,6 +52,7 @@ class Replica:
         rules: Rules,
         wall: Callable[[], float],
         on_damage: Callable[[], None] = lambda: None,
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
         self.rules = rules
         self.keyring = keyring
@@ -61,6 +62,7 @@ class Replica:
         self._private = PrivateFiles(disk, identity)
         self._wall = wall
         self._on_damage = on_damage
+        self._on_progress = on_progress
         self._author: Author | None = None
         self.needs_replay = False
         """A read met damage, or the state failed while it took ops."""
@@ -70,7 +72,8 @@ class Replica:
         self.once_held: Vector = {}
         """What the log held before it was damaged."""
         self.snapshot_fault: str | None = None
-        self.log = self.new_log(self._note_damage)
+        """Why the snapshot on disk is of no use."""
+        self.log = self._new_log()
         self.checkout = Checkout(self.log, rules)
         with collector_paused():
             if not self._open_snapshot():
@@ -92,6 +95,11 @@ class Replica:
     def whole(self) -> bool:
         """Whether every frame that damage took has come back."""
         return not self.checkout.parked and not self.missing(self.once_held)
+
+    @property
+    def replay_work(self) -> int:
+        """What a start without a snapshot would have to do, in the unit of `unsaved_work`."""
+        return self.log.index.count * _FRAME_WORK + self.log.index.bytes // _OP_BYTES
 
     def read_topic(self, topic: bytes) -> list[Op]:
         return self.checkout.read_topic(topic)
@@ -149,23 +157,24 @@ class Replica:
 
     def replay(self) -> None:
         """Rebuild the index and the state from the segments alone."""
-        floors, damaged = dict(self.floors), self.log.damaged
-        if damaged:
-            advance(self.once_held, self.vector)
-        self.log = self.new_log(self._note_damage)
-        self.log.damaged = damaged
-        if self.rules.windowed:
-            with contextlib.suppress(DamagedError):
-                advance(floors, self._private.read("floors") or {})
-            self.log.index.raise_floors(floors)
         self.needs_replay = True
-        self.log.scan()
+        log = self._new_log()
+        log.damaged = self.log.damaged
+        if self.rules.windowed:
+            log.index.raise_floors(self.floors)
+            with contextlib.suppress(DamagedError):
+                log.index.raise_floors(self._private.read("floors") or {})
+        log.scan()
+        log.note_losses(self.log.index)
+        if log.damaged:
+            advance(self.once_held, self.vector)
+        self.log = log
         self._check_out()
 
     def save_snapshot(self) -> None:
         if not self.needs_replay:
             self._private.write("snapshot", [self.log.dump(), self.checkout.dump(), self.once_held])
-            self.unsaved_work = 0
+            self.unsaved_work, self.snapshot_fault = 0, None
 
     @property
     def reclaimable_bytes(self) -> int:
@@ -177,14 +186,14 @@ class Replica:
         """Free the space of dropped frames. With `forget_damage`, unreadable bytes go too."""
         if self.needs_replay:
             return
-        if forget_damage:
-            self.once_held = {}
         if self.rules.windowed:
             self._private.write("floors", self.floors)
+        if forget_damage:
+            self.once_held = {}
         retire_segments(self.log, self.save_snapshot, not self.rules.windowed, forget_damage)
 
-    def new_log(self, on_damage: Callable[[], None]) -> Log:
-        return Log(self._log_disk, self.codec, on_damage)
+    def _new_log(self) -> Log:
+        return Log(self._log_disk, self.codec, self._note_damage, self._on_progress)
 
     def _open_snapshot(self) -> bool:
         try:
@@ -201,7 +210,7 @@ class Replica:
             return (
                 not self.checkout.take(sorted(tail) if self.rules.causal else tail) and not self.needs_replay
             )
-        except (DamagedError, ValueError) as error:
+        except (DamagedError, OSError, ValueError) as error:
             self.snapshot_fault = f"the snapshot was dropped and rebuilt from the log: {error}"
             return False
 
@@ -216,7 +225,7 @@ class Replica:
             self._author = None  # Its next frame could follow one that is lost.
         self.needs_replay = False
         self.replays += 1
-        self.unsaved_work += self.log.index.count * _FRAME_WORK + self.log.index.bytes // _OP_BYTES
+        self.unsaved_work += self.replay_work
 
     def _write(self, draft: Draft, links: Vector) -> list[bytes]:
         key = self.keyring.sealing_key()

@@ -46,10 +46,15 @@ def retire_segments(log: Log, save_snapshot: Callable[[], None], thorough: bool,
             )
             if _rewrite(log, run[-1], entries):
                 retired += run
+    sizes, damaged = dict(log.segments.sizes), log.damaged
     log.segments.forget(retired)
     if forget_damage:
         log.damaged = {}
-    save_snapshot()
+    try:
+        save_snapshot()
+    except OSError:
+        log.segments.sizes, log.damaged = sizes, damaged  # They stay on the disk, for the next try.
+        raise
     log.segments.delete(retired)
 
 

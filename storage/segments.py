@@ -1,7 +1,7 @@
 """The log's files. Each is a run of records; only the newest is ever appended to."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ramet.storage.disk import Disk, replace_file
 from ramet.storage.errors import DamagedError
@@ -29,6 +29,15 @@ def offset_of(position: int) -> int:
 
 def name_of(segment: int) -> str:
     return f"{segment:09x}.seg"
+
+
+def _pieces(payloads: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
+    start = size = 0
+    for end, payload in enumerate(payloads, 1):
+        size += len(payload)
+        if size >= SEGMENT_SIZE or end == len(payloads):
+            yield payloads[start:end]
+            start, size = end, 0
 
 
 class Segments:
@@ -71,22 +80,28 @@ class Segments:
     def append(self, payloads: Sequence[bytes], arrival: int, lost: Iterable[int]) -> list[int]:
         """Durably add records, and return their positions. A snapshot may still name the `lost` segments."""
         segment, self._active = self._active, None  # After any error, the next append starts afresh.
-        fresh = segment is None or self.sizes[segment] >= SEGMENT_SIZE
-        if segment is None or fresh:
-            segment = (max([0, *self.sizes, *self.on_disk(), *lost]) // _SPACING + 1) * _SPACING
-        start = self.sizes.get(segment, 0)
-        records = [pack_record(payload, arrival) for payload in payloads]
+        if sum(map(len, payloads)) > SEGMENT_SIZE:
+            segment = None  # In files of its own, all of it can be taken back.
+        positions: list[int] = []
+        made: list[int] = []
         try:
-            self._disk.write(name_of(segment), b"".join(records), start)
-            self._disk.sync(name_of(segment))
-            if fresh:
-                self._disk.sync_names()
+            for piece in _pieces(payloads):
+                if segment is None or self.sizes[segment] >= SEGMENT_SIZE:
+                    segment = (max([0, *self.sizes, *self.on_disk(), *lost]) // _SPACING + 1) * _SPACING
+                    made.append(segment)
+                start, records = self.sizes.get(segment, 0), [pack_record(each, arrival) for each in piece]
+                self._disk.write(name_of(segment), b"".join(records), start)
+                self._disk.sync(name_of(segment))
+                if segment in made:
+                    self._disk.sync_names()
+                positions += self._place(segment, start, records)
         except OSError:
-            if fresh:
-                self._disk.remove(name_of(segment))  # A full disk must not collect a stub for each try.
+            for segment in reversed(made):  # A full disk must not collect what each try left.
+                self.sizes.pop(segment, None)
+                self._disk.remove(name_of(segment))
             raise
         self._active = segment
-        return self._place(segment, start, records)
+        return positions
 
     def read(self, position: int, length: int) -> Record:
         name = name_of(segment_of(position))
@@ -101,7 +116,9 @@ class Segments:
     def write_after(self, segment: int, records: Iterable[Record]) -> list[int] | None:
         """Durably make a segment that sorts right after `segment`. None if no number is free there."""
         number = segment + 1
-        if number % _SPACING == 0 or number in self.sizes:
+        while number % _SPACING and number in self.sizes:  # An interrupted rewrite left its copy there.
+            number += 1
+        if number % _SPACING == 0:
             return None
         packed = [pack_record(record.payload, record.arrival) for record in records]
         replace_file(self._disk, name_of(number), b"".join(packed))

@@ -3,8 +3,11 @@
 import contextlib
 import os
 import socket
+import time
 
 _FIRST_PASSED_FD = 3
+_SIGN_PAUSE = 1.0
+_MORE_TIME_USEC = 180_000_000
 
 
 def inherited_socket() -> socket.socket | None:
@@ -25,6 +28,18 @@ def notify(*assignments: str) -> None:
         # A supervisor that is restarting or gone is no reason to stop syncing.
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, contextlib.suppress(OSError):
             sender.sendto("\n".join(assignments).encode(), socket.MSG_DONTWAIT, target)
+
+
+class SignOfLife:
+    """For long work that holds the event loop. Killed as hung, the daemon would only begin it again."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _SIGN_PAUSE
+
+    def give(self) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + _SIGN_PAUSE
+            notify("WATCHDOG=1", f"EXTEND_TIMEOUT_USEC={_MORE_TIME_USEC}")
 
 
 def watchdog_interval() -> float | None:

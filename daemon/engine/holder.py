@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# With fewer frames than this, the history itself is about as quick to send as the files that it makes.
-SNAPSHOT_FROM_FRAMES = 2000
 _MAX_SNAPSHOT_SIZE = 30 << 20
 
 
@@ -66,9 +64,9 @@ class SpaceHolder:
 
     def snapshot_for_newcomer(self) -> Snapshot | None:
         space = self._space
-        if space.kind.windowed or space.replica.log.index.count < SNAPSHOT_FROM_FRAMES:
+        if space.kind.windowed or space.joining or space.replica.needs_replay:
             return None
-        if space.joining or space.kind.busy():
+        if not space.kind.preview_pays(space.replica.checkout.op_count):
             return None
         state = space.replica.state.dump()
         return Snapshot(dict(space.replica.vector), state) if len(state) <= _MAX_SNAPSHOT_SIZE else None
@@ -76,7 +74,7 @@ class SpaceHolder:
     def take_snapshot(self, snapshot: Snapshot) -> None:
         """Show it while history arrives. No op is ever applied to it, and it is never stored or passed on."""
         space = self._space
-        if not space.joining or space.replica.vector or self._previewed is not None:
+        if space.kind.windowed or not space.joining or space.replica.vector or self._previewed is not None:
             return
         state = space.kind.new_state(lambda topic: [])
         try:

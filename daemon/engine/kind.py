@@ -92,6 +92,10 @@ class Kind(ABC, Generic[StateT]):
         """For `doctor`: what is wrong with the kind's own data. Writes nothing unless `repair`."""
         return []
 
+    def preview_pays(self, ops: int) -> bool:
+        """Whether a newcomer should get the state ahead of a history of so many ops."""
+        return ops >= 10_000
+
     def preview(self, state: StateT | None) -> None:
         """Show a peer's snapshot, read-only, while history arrives. None means that it has arrived."""
 

@@ -5,9 +5,7 @@ import hashlib
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import msgpack
+from typing import TYPE_CHECKING, Any
 
 from ramet.crdt.state import Mint
 from ramet.crdt.vector import Vector
@@ -15,6 +13,7 @@ from ramet.daemon.engine.clock import Clock
 from ramet.daemon.engine.downloads import Downloads
 from ramet.daemon.engine.holder import SpaceHolder
 from ramet.daemon.engine.kind import Kind, kind_named
+from ramet.daemon.engine.record import RECORD_FILES, SpaceRecord, readable_records
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.trust import Trust
 from ramet.daemon.engine.upkeep import Upkeep
@@ -37,29 +36,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-RECORD_FILE = "space"
 _KEY_SIZE = 32
-
-
-class SpaceRecord(NamedTuple):
-    """What this device alone knows of a space. Written last when one is made: without it there is none."""
-
-    name: str
-    settings: dict[str, Any]
-    newcomer: bool
-    folded_at: float = 0.0
-
-    def save(self, disk: Disk, identity: Identity) -> None:
-        # Settings hold paths, and CBOR cannot hold a string that is not UTF-8.
-        settings = msgpack.packb(self.settings, unicode_errors="surrogateescape")
-        PrivateFiles(disk, identity).write(RECORD_FILE, list(self._replace(settings=settings)))
-
-    @classmethod
-    def load(cls, private: PrivateFiles) -> "SpaceRecord":
-        name, packed, *rest = private.read(RECORD_FILE)
-        return cls(
-            name, msgpack.unpackb(packed, unicode_errors="surrogateescape", strict_map_key=False), *rest
-        )
 
 
 class Space:
@@ -73,6 +50,7 @@ class Space:
         retention: float,
         *,
         on_change: Signal | None = None,
+        on_progress: Callable[[], None] = lambda: None,
         make_kind: "Callable[[Space], Kind[Any]] | None" = None,
     ) -> None:
         self.disk = disk
@@ -98,7 +76,7 @@ class Space:
         self.gossip = Node(self._holder, clock.monotonic, clock.wall)
         self.kind = (make_kind or kind_named(self.kind_name))(self)
         rules = Rules(self.kind.new_state, self.kind.causal, self.kind.windowed)
-        self.replica = Replica(disk, identity, self.trust, rules, clock.wall, self.gossiped.fire)
+        self.replica = Replica(disk, identity, self.trust, rules, clock.wall, self.gossiped.fire, on_progress)
         self.upkeep = Upkeep(self)
         self.compared = False
         """Since the last replay, a peer or a remote has had no more history for us."""
@@ -128,11 +106,24 @@ class Space:
 
     def update_record(self, **changes: Any) -> None:
         record = self.record._replace(settings=self.settings, **changes)
-        record.save(self.disk, self.identity)
+        record.save(self.private)
         self.record = record
 
     def save_settings(self) -> None:
         self.update_record()
+
+    def unsound_copies(self) -> list[str]:
+        """Of the files that are kept twice."""
+        readable = readable_records(self.private)
+        return [name for name in RECORD_FILES if name not in readable] + self.trust.unsound_copies()
+
+    def mend_copies(self) -> None:
+        if unsound := self.unsound_copies():
+            self.update_record()
+            self.trust.rewrite()
+            self.note_repair(
+                f"the state file {unsound[0]!r} was damaged or incomplete, and was written again"
+            )
 
     def note_repair(self, what: str) -> None:
         logger.warning("%s", what)
@@ -141,7 +132,7 @@ class Space:
     def close(self) -> None:
         self.kind.close()
         self.blobs.sync()
-        if self.replica.unsaved_work:
+        if self.replica.unsaved_work or self.replica.snapshot_fault:
             self.replica.save_snapshot()
 
     # Changes to the log.
@@ -165,7 +156,7 @@ class Space:
         """Verify, store and apply frames, given in any order. Returns those that must wait for others."""
         if self.replica.needs_replay:
             self.replay()
-        before, was_whole = dict(self.replica.vector), not self.replica.checkout.parked
+        before, was_whole = dict(self.replica.vector), self.replica.whole
         try:
             taken, waiting = self.replica.receive(frames)
         except BaseException:
@@ -175,7 +166,7 @@ class Space:
             raise
         if taken:
             headers = [arrival.header for arrival in taken]
-            if any(header.seq <= before.get(header.writer, 0) for header in headers):
+            if not was_whole or any(header.seq <= before.get(header.writer, 0) for header in headers):
                 self.gossip.restocked()
             self.gossip.gained((header.writer for header in headers) if was_whole else self.replica.vector)
             self.downloads.stalled = False
@@ -251,7 +242,7 @@ class Space:
 
     def poll(self, peer: bytes) -> list[bytes]:
         """Call whenever `gossiped` fires, and until it returns nothing."""
-        if (link := self.gossip.links.get(peer)) is None:
+        if (link := self.gossip.links.get(peer)) is None or self.replica.needs_replay:
             return []
         due = link.due
         try:

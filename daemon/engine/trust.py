@@ -12,6 +12,7 @@ from ramet.protocol.membership.roster import Roster
 from ramet.protocol.membership.statement import Heard, Removal, founding_in, parse
 from ramet.protocol.membership.verdict import removals_in
 from ramet.storage.disk import Disk
+from ramet.storage.errors import DamagedError
 from ramet.storage.keys import Identity, SpaceKey
 from ramet.storage.private import PrivateFiles
 
@@ -24,9 +25,12 @@ _JOURNALS = ("members", "members.copy")
 class Trust:
     def __init__(self, disk: Disk, identity: Identity, founding: bytes | None) -> None:
         private = PrivateFiles(disk, identity)
+        self._private = private
         self._journals = [private.journal(name) for name in _JOURNALS]
         copies = [journal.read() for journal in self._journals]
         stored = max(copies, key=len)
+        if not stored and not founding:
+            raise DamagedError("the file 'members' and its copy are damaged or missing")
         self._identity = identity
         self._own_key = identity.public_key
         self._copies_agree = all(copy == stored for copy in copies)
@@ -141,6 +145,13 @@ class Trust:
             if (isinstance(each.body, Removal) and (each.body.seat.key in admitters | {key}))
             or (isinstance(each.body, Heard) and each.body.seat.key == key)
         ]
+
+    def unsound_copies(self) -> list[str]:
+        return [name for name in _JOURNALS if self._private.journal(name).read() != self._member.log]
+
+    def rewrite(self) -> None:
+        self._copies_agree = False
+        self._write(self._member.log)
 
     def _load(self, stored: list[bytes]) -> None:
         self._member = Member(self._identity, [parse(raw, trusted=True) for raw in stored])

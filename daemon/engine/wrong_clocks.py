@@ -1,13 +1,18 @@
 """Naming the device whose clock is wrong. Its ops still apply; only the dates shown suffer."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-from ramet.daemon.engine.space import Space
-from ramet.storage.audit import Stamp
+from ramet.crdt.clock import BEFORE_RAMET
+
+if TYPE_CHECKING:
+    from ramet.daemon.engine.space import Space
+    from ramet.storage.audit import Stamp
 
 _TOLERANCE = 600
-_BEFORE_RAMET = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
 _ADVICE = "set the wrong one, for example by `timedatectl set-ntp true`"
 
 
@@ -16,12 +21,12 @@ def clock_problems(space: Space, newest: Mapping[bytes, Stamp] | None = None) ->
     ahead: dict[bytes, float] = {}
     for tag, stamp in (newest or {}).items():
         # An op that is merely old may have been made apart, long ago.
-        if stamp.written < _BEFORE_RAMET or stamp.written > stamp.arrived:
+        if stamp.written < BEFORE_RAMET or stamp.written > stamp.arrived:
             ahead[tag] = stamp.written - stamp.arrived
     ahead.pop(space.identity.tag, None)
-    ahead |= {link.tag: link.clock_ahead for link in space.gossip.links.values() if link.listening}
+    ahead |= space.gossip.clocks_ahead()
     own = space.trust.name_of(space.identity.public_key)
-    if space.clock.wall() < _BEFORE_RAMET:
+    if space.clock.wall() < BEFORE_RAMET:
         year = datetime.fromtimestamp(max(0, space.clock.wall()), UTC).year
         return [f"the clock of this device, {own}, is in {year}; set it by `timedatectl set-ntp true`"]
     return [
@@ -30,6 +35,13 @@ def clock_problems(space: Space, newest: Mapping[bytes, Stamp] | None = None) ->
         for tag, seconds in ahead.items()
         if abs(seconds) > _TOLERANCE
     ]
+
+
+def runs_ahead(space: Space) -> bool:
+    """Whether peers are linked, and all whose clocks are set say that it is earlier than ours does."""
+    now = space.clock.wall()
+    theirs = [ahead for ahead in space.gossip.clocks_ahead().values() if now + ahead >= BEFORE_RAMET]
+    return max(theirs, default=0) < -_TOLERANCE
 
 
 def _span(seconds: float) -> str:

@@ -10,8 +10,8 @@ import trio
 from ramet.crdt.clock import format_dot, writer_of
 from ramet.crdt.errors import RametError
 from ramet.crdt.state import Op
-from ramet.daemon import doctor as checks
 from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.doctor import report_on
 from ramet.daemon.engine.space import Space
 from ramet.daemon.host import Daemon
 
@@ -19,27 +19,14 @@ _OPS_PER_EVENT = 200
 
 
 async def doctor(daemon: Daemon, *, space: str | None = None, repair: bool = False) -> dict[str, Any]:
-    problems, repaired, checked = list(daemon.problems), [], []
-    for each in daemon.chosen(space):
-        findings = await checks.examine(each)
-        if repair and findings.problems:
-            await checks.repair(each, findings)
-            before, findings = findings, await checks.examine(each)
-            mended = (problem for problem in before.problems if problem not in findings.problems)
-            repaired += [f"{each.name}: {problem.partition('; ')[0]}" for problem in mended]
-        problems += [f"{each.name}: {problem}" for problem in findings.problems]
-        compared = sum(map(each.in_sync, each.gossip.links.values()))
-        checked.append(
-            {"space": each.name, "frames": findings.frames, "blobs": findings.blobs, "peers": compared}
-        )
-    return {"problems": problems, "repaired": repaired, "checked": checked}
+    return await report_on(daemon.chosen(space), daemon.problems, repair)
 
 
 async def compact(
     daemon: Daemon, *, space: str | None = None, dry_run: bool = False, keep_days: float | None = None
 ) -> dict[str, Any]:
-    if keep_days is not None and not keep_days >= 0:
-        raise RametError("the days to keep cannot be negative")
+    if keep_days is not None and not 0 <= keep_days < float("inf"):
+        raise RametError("the days to keep must be a number from 0 up")
     results = []
     for each in daemon.chosen(space):
         keep = each.retention if keep_days is None else keep_days * 86400

@@ -93,6 +93,10 @@ async def _wait_for(space: Space, local: bool, peer: str | None, until_clear: Ca
 
 
 def _obstacle(space: Space, peer: str | None, recorded: Vector) -> str | None:
+    if space.removed:
+        raise RametError(
+            f"this device was removed from {space.name}, so no peer takes its changes; see `ramet status`"
+        )
     keys = _keys_named(space, peer) if peer else [card.key for card in space.trust.members()]
     links = [(key, link) for key in keys for link in links_of(space, key)]
     if not links:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _SCAN_EVERY = 600.0
 """inotify tells nothing of writes through a memory map, another hard link or another NFS client."""
 _SCAN_EVERY_UNWATCHED = 5.0
+_LEAST_HISTORY = 2000
 _BETWEEN_STEPS = 0.001
 """Other tasks need several turns of the event loop for each of ours."""
 
@@ -69,6 +70,11 @@ class NotesKind(Kind[NotesState]):
 
     def opened(self) -> None:
         self.engine.state_replaced()
+
+    def preview_pays(self, ops: int) -> bool:
+        # A preview has every page fetched a second time, so most of the history must be changes.
+        entries = self.state.file_count + len(self.state.folders.places)
+        return ops - entries >= max(entries, _LEAST_HISTORY)
 
     def preview(self, state: NotesState | None) -> None:
         self.engine.state_replaced(state)

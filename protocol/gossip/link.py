@@ -18,8 +18,8 @@ class Link:
         self.condition: Condition = BUSY
         self.stock = 0
         self.updates = 0
-        self.clock_ahead = 0.0
-        """Of ours, when it connected."""
+        self.clock_origin = 0.0
+        """Its wall clock less our monotonic one, which stays right when our wall clock is set."""
 
         # What we may want from it.
         self.promising: dict[Writer, None] = {}

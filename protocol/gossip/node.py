@@ -20,7 +20,6 @@ from ramet.protocol.gossip.messages import (
     Condition,
     Hello,
     Holdings,
-    Message,
     Snapshot,
     Statements,
     Update,
@@ -51,7 +50,7 @@ class Holder(Protocol):
 
     def frames(self, ranges: list[Range]) -> Iterator[bytes]: ...
     def take_frames(self, frames: list[bytes]) -> bool:
-        """Returns whether any was new."""
+        """Returns False if all of them must wait for something else."""
 
     def pass_over(self, heads: Vector) -> None:
         """A peer has sent all that it still has up to `heads`."""
@@ -74,11 +73,17 @@ class Node:
         self._promising: set[Link] = set()
         self._asking: Link | None = None
         self._stock = 0
+        self._sent_snapshot: set[bytes] = set()
 
     @property
     def wanting(self) -> bool:
         """Whether a peer has frames that we lack."""
         return bool(self._promising)
+
+    def clocks_ahead(self) -> dict[bytes, float]:
+        """How far each linked device's wall clock is ahead of ours, by its tag."""
+        ours = self._wall() - self._now()
+        return {link.tag: link.clock_origin - ours for link in self.links.values() if link.listening}
 
     def link_up(self, peer: bytes, tag: bytes) -> None:
         self.link_down(peer)
@@ -149,7 +154,7 @@ class Node:
         link = self.links[peer]
         match decode(data):
             case Hello() as hello if not link.listening:
-                self._on_hello(link, hello)
+                self._on_hello(peer, link, hello)
             case Holdings(buckets, entries):
                 shared = summary.entries_in(link.greeted_with or {}, ~buckets)
                 link.vector, link.greeted_with = shared | entries, None
@@ -167,11 +172,14 @@ class Node:
             case message:
                 raise ProtocolError(f"the peer sent {type(message).__name__} out of turn")
 
-    def _on_hello(self, link: Link, hello: Hello) -> None:
-        link.listening, link.clock_ahead = True, hello.wall - self._wall()
+    def _on_hello(self, peer: bytes, link: Link, hello: Hello) -> None:
+        link.listening, link.clock_origin = True, hello.wall - self._now()
         if hello.trust_digest == self._holder.trust_digest():
             link.statements_sent = len(self._holder.statements())
-        if hello.summary == summary.EMPTY_SUMMARY and (snapshot := self._holder.snapshot_for_newcomer()):
+        # Once only: if making or loading it takes so long that the link drops, history must still follow.
+        is_new = hello.summary == summary.EMPTY_SUMMARY and peer not in self._sent_snapshot
+        if is_new and (snapshot := self._holder.snapshot_for_newcomer()):
+            self._sent_snapshot.add(peer)
             link.queue.append(snapshot)
         self._tell_holdings(link, summary.differing(summary.summarise(self._holder.vector()), hello.summary))
 
@@ -219,14 +227,14 @@ class Node:
     def poll(self, peer: bytes) -> list[bytes]:
         link = self.links[peer]
         link.due = None
-        news: list[Message | None] = []
         if link.listening:
-            want = self._want_from(link)
-            news = [self._update_for(link), want]
+            # Each is queued as it is made: reading frames for the update can fail.
+            link.queue += filter(None, [self._want_from(link)])
+            link.queue += filter(None, [self._update_for(link)])
         # Statements go ahead of the frames that need their keys.
         queued, link.queue = link.queue, []
         hello = [message for message in queued if type(message) is Hello]
-        messages = [*hello, self._statements_for(link), *queued[len(hello) :], *news]
+        messages = [*hello, self._statements_for(link), *queued[len(hello) :]]
         return [encode(message) for message in messages if message is not None]
 
     def _tell_holdings(self, link: Link, buckets: int) -> None:

@@ -32,6 +32,8 @@ def test_old_text_leaves_every_disk_by_itself_and_recent_history_stays(group):
     for text in ("recent", "newest"):
         b.write(b"x", text)
     meet(a, b)
+    age(4, a, b)
+    meet(a, b)
     for device in (a, b):
         assert "secret" not in logged(device)
         assert [op.body for op in device.start().space.replica.read_topic(b"x")] == [
@@ -75,8 +77,9 @@ def test_bases_made_apart_meet_and_become_one(group):
     assert a.values == b.values == {b"x": "2", b"y": "a", b"z": "b"}
     assert sorted(a.space.replica.state.applied) == ["2", "a", "b"]
     link(a, b)
-    age(1, a)
-    settle(a, b)
+    for days in (1, 4):
+        age(days, a)
+        settle(a, b)
     assert logged(a) == logged(b) == ["2", "a", "b"]
 
 

@@ -3,11 +3,10 @@ import os
 
 import pytest
 
-from ramet.daemon.engine import holder
 from ramet.daemon.engine.standing import status_of
 from ramet.protocol.gossip.messages import Update, decode
 from ramet.protocol.wire import ProtocolError
-from tests.rig import Device, link, meet, run_once, settle
+from tests.rig import CausalKind, Device, link, meet, run_once, settle
 
 KINDS = ["causal", "unordered", "windowed"]
 
@@ -178,7 +177,7 @@ def test_the_same_ops_with_another_state_are_noticed_and_healed():
 
 @pytest.mark.parametrize("honest", [True, False])
 def test_a_newcomer_sees_a_snapshot_first_and_checks_it_against_the_ops(monkeypatch, honest):
-    monkeypatch.setattr(holder, "SNAPSHOT_FROM_FRAMES", 5)
+    monkeypatch.setattr(CausalKind, "preview_pays", lambda kind, ops: ops >= 5)
     a = Device("a").found()
     for number in range(6):
         a.write(b"x", number)

@@ -181,7 +181,7 @@ async def test_a_lost_original_is_named_and_an_import_mends_it(a):
 
 
 async def test_a_newcomer_previews_the_snapshot_and_then_drops_it_for_an_equal_state(libraries, monkeypatch):
-    monkeypatch.setattr("ramet.daemon.engine.holder.SNAPSHOT_FROM_FRAMES", 0)
+    monkeypatch.setattr(PhotosKind, "preview_pays", lambda kind, ops: True)
     shown = []
     monkeypatch.setattr(PhotosKind, "preview", lambda kind, state: shown.append(state and state.digest()))
     (a,) = await libraries({})
