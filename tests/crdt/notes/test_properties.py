@@ -12,7 +12,7 @@ from tests.crdt.notes.devices import Device, meet
 
 NAMES = [b"a.md", b"b.md", b"a.json", b"a.bin", b"d", b"e", b"Recovered"]
 ACTIONS = ["create"] * 4 + ["add"] * 4 + ["move"] * 3 + ["delete", "pull"] * 2
-ACTIONS += ["mkdir", "copy", "remove", "garble", "restart", "fold"]
+ACTIONS += ["mkdir", "copy", "remove", "garble", "rejoin", "stale", "restart", "fold"]
 steps = st.lists(
     st.tuples(st.integers(0, 2), st.sampled_from(ACTIONS), *[st.integers(0, 59)] * 3),
     min_size=10,
@@ -30,6 +30,7 @@ class World:
         self.devices = [Device(name, ahead, blobs) for name, ahead in zip("abc", skews, strict=True)]
         self.mirrors = [{} for _ in self.devices]
         self.typed, self.erased = set(), set()
+        self.held = {}
         self.never_folded = Device("d", blobs=blobs)
         for device in self.devices:
             device.state.drain_changes()
@@ -50,6 +51,7 @@ class World:
                 mirror[path] = each.state.entry(path)
             assert sorted(filter(None, mirror.values())) == sorted(each.state.entries())
         assert sorted(device.state.entries()) == sorted(device.replayed().entries())
+        device.files()  # Checks each file's bytes against its hash.
 
     def _pick(self, device, pick, folders):
         entries = [e for e in sorted(device.state.entries()) if folders is None or e.is_folder == folders]
@@ -65,7 +67,9 @@ class World:
 
     def _write(self, device, path, text):
         data = text.encode(errors="surrogateescape")
-        assert device.state.read(device.write(path, data)) in (data, None)
+        version = device.write(path, data)
+        assert device.state.read(version) in (data, None)
+        self.held.setdefault(device.writer, []).append((path, version, text))
 
     def _with_word(self, path, text, pick):
         word = f"w{len(self.typed)}x"
@@ -95,6 +99,17 @@ class World:
     def add(self, device, file, pick, _):
         if entry := self._pick(device, file, False):
             self._write(device, entry.path, self._with_word(entry.path, self._text(device, entry), pick))
+
+    def rejoin(self, device, file, pick, age):
+        """An additive save of some earlier version with a word more, as a joiner makes."""
+        self.stale(device, file, pick, age, additive=True)
+
+    def stale(self, device, file, pick, age, additive=False):
+        """A save on a version that the disk held earlier, whatever has become of the file since."""
+        if held := self.held.get(device.writer):
+            path, version, text = held[-1 - age % len(held)]
+            data = self._with_word(path, text, pick).encode(errors="surrogateescape")
+            device.write(path, data, base=version, additive=additive)
 
     def remove(self, device, file, pick, _):
         if (entry := self._pick(device, file, False)) and (
