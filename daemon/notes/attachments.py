@@ -18,6 +18,8 @@ from ramet.storage.errors import DamagedError
 
 _PREFIX = b"part "
 _COPIES = 4
+_STORE_RECEIVED_LIMIT = 256 << 10
+"""Larger downloads are written once, into the folder. They are stored only once they are displaced."""
 
 
 class Part(NamedTuple):
@@ -80,7 +82,7 @@ class Attachments:
             self._lent.add(ref.id)
             return Part(_part_path(ref.id), self._arrived.pop(ref.id))
         if ref.id not in self._wants:
-            self._wants[ref.id] = _Want(ref, entry.is_blob and entry.size < STORE_LIMIT, {})
+            self._wants[ref.id] = _Want(ref, entry.is_blob and entry.size < _STORE_RECEIVED_LIMIT, {})
             self.outstanding += ref.size
         self._wants[ref.id].paths[entry.path] = None
         self._wanted_at[entry.path] = ref.id

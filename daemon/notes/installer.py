@@ -15,13 +15,13 @@ from ramet.daemon.notes.displaced import Displaced, aside_name
 from ramet.daemon.notes.folder import OWN_FOLDER, Stat, parent_of
 from ramet.daemon.notes.jobs import Failure, reason
 from ramet.daemon.notes.ledger import Record
-from ramet.daemon.notes.reader import STORE_LIMIT, content_hash
+from ramet.daemon.notes.reader import content_hash
 from ramet.daemon.notes.suspects import past_with
 from ramet.daemon.notes.workspace import Workspace
 
 _PREFIX = b"new "
 _INLINE = 3
-"""Up to this many small files are synced without the delay of a thread."""
+"""Up to this many notes are synced without the delay of a thread."""
 _EARLIER = 32
 
 
@@ -100,7 +100,7 @@ class Installer:
 
     def sync(self) -> None:
         batch = self._unsynced
-        is_small = 0 < len(batch) <= _INLINE and all(each.stat.size < STORE_LIMIT for each in batch)
+        is_small = 0 < len(batch) <= _INLINE and not any(each.part or each.entry.is_blob for each in batch)
         paths = [staged.temporary for staged in batch]
         if is_small:
             self._unsynced = []

@@ -6,7 +6,7 @@ After a power loss the folder may be behind the journal, so only what precedes t
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ramet.crdt.notes.entry import Version, key_of
@@ -16,7 +16,7 @@ from ramet.storage.private import Journal
 
 FORMAT = 1
 _FORMAT, _BOOT, _PUT, _DROP, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED = range(9)
-_SLACK = 1 << 20
+_SLACK = 1000
 
 LEFTOVER: Version = b""
 """The version of a folder that was deleted elsewhere, and stays here because it holds unsynced files."""
@@ -43,17 +43,40 @@ class Record(NamedTuple):
     """Has lines that were appended to a displaced copy of the file. Further ones belong after them."""
 
 
+class _Index:
+    """Paths by some key. Nearly every key has one, which then takes no container."""
+
+    def __init__(self) -> None:
+        self._paths: dict[bytes, bytes | dict[bytes, None]] = {}
+
+    def __getitem__(self, key: bytes) -> Iterable[bytes]:
+        found = self._paths.get(key, ())
+        return (found,) if isinstance(found, bytes) else found
+
+    def add(self, key: bytes, path: bytes) -> None:
+        found = self._paths.setdefault(key, path)
+        if isinstance(found, dict):
+            found[path] = None
+        elif found != path:
+            self._paths[key] = {found: None, path: None}
+
+    def remove(self, key: bytes, path: bytes) -> None:
+        found = self._paths[key]
+        if isinstance(found, bytes) or len(found) == 1:
+            del self._paths[key]
+        else:
+            del found[path]
+
+
 class Ledger:
     def __init__(self, journal: Journal, boot_id: bytes) -> None:
         self._journal = journal
         self._boot_id = boot_id
         self._records: dict[bytes, Record] = {}
-        self._children: dict[bytes, dict[bytes, None]] = {}
-        self._by_key: dict[bytes, list[bytes]] = {}
-        self._by_hash: dict[bytes, list[bytes]] = {}
+        self._children, self._by_key, self._by_hash = _Index(), _Index(), _Index()
         self._unwritten: list[Any] = [[_BOOT, boot_id]]
         self._undo: list[tuple[bytes, Record | None]] | None = None
-        self._rewritten_size = 0
+        self._written = 0
         self.file_count = 0
         self.revision = 0
         self.facts: dict[str, Any] = {}
@@ -75,20 +98,20 @@ class Ledger:
         return list(self._records.values())
 
     def children(self, folder: bytes) -> list[bytes]:
-        return list(self._children.get(folder, ()))
+        return list(self._children[folder])
 
     def subtree(self, path: bytes) -> list[Record]:
         """The record at `path` and all beneath it, parents first."""
         found = [self._records[path]]
         for record in found:
-            found += (self._records[child] for child in self._children.get(record.path, ()))
+            found += (self._records[child] for child in self._children[record.path])
         return found
 
     def sharing_key(self, version: Version) -> list[Record]:
-        return [self._records[path] for path in self._by_key.get(key_of(version), ())]
+        return [self._records[path] for path in self._by_key[key_of(version)]]
 
     def with_hash(self, content_hash: bytes) -> Iterator[Record]:
-        return (self._records[path] for path in self._by_hash.get(content_hash, ()))
+        return (self._records[path] for path in self._by_hash[content_hash])
 
     def put(self, record: Record) -> None:
         self._change(record.path, record)
@@ -142,7 +165,7 @@ class Ledger:
     def save(self, sync: bool = False) -> None:
         if self._unwritten:
             self._journal.append(self._unwritten, sync)
-            self._unwritten = []
+            self._written, self._unwritten = self._written + len(self._unwritten), []
 
     def begin_checkpoint(self) -> list[bytes]:
         """Returns the paths to make durable before `end_checkpoint`."""
@@ -153,7 +176,7 @@ class Ledger:
     def end_checkpoint(self) -> None:
         self._unwritten.append([_SETTLED])
         self.save(sync=True)
-        if not self.unsettled and self._journal.size > 2 * self._rewritten_size + _SLACK:
+        if not self.unsettled and self._written > len(self._records) * 3 // 2 + _SLACK:
             self._rewrite()
 
     def close(self) -> None:
@@ -172,7 +195,7 @@ class Ledger:
                 [_SETTLED],
             ]
         )
-        self._unwritten, self._needs_rewrite, self._rewritten_size = [], False, self._journal.size
+        self._unwritten, self._needs_rewrite, self._written = [], False, len(self._records)
 
     def _load(self, items: list[Any]) -> bool:
         """Returns whether the journal must be replaced."""
@@ -208,7 +231,7 @@ class Ledger:
         for item in changes:
             self._set(item[1], _record_from(item) if item[0] == _PUT else None)
         self.was_closed = closed and not self.forgotten
-        self._rewritten_size = self._journal.size * len(self._records) // len(items)
+        self._written = len(items)
         return bool(self.forgotten)
 
     def _change(self, path: bytes, record: Record | None) -> None:
@@ -220,32 +243,23 @@ class Ledger:
         self.revision += 1
 
     def _set(self, path: bytes, record: Record | None) -> Record | None:
-        former = self._records.pop(path, None)
+        former = self._records.get(path)
         if former:
             self.file_count -= former.stat.is_file
-            _unlist(self._by_key, key_of(former.version), path)
-            if former.hash:
-                _unlist(self._by_hash, former.hash, path)
-            siblings = self._children[parent_of(path)]
-            del siblings[path]
-            if not siblings:
-                del self._children[parent_of(path)]
+            self._by_key.remove(key_of(former.version), path)
+            self._by_hash.remove(former.hash, path)
+            if record is None:
+                self._children.remove(parent_of(path), path)
+                del self._records[path]
         if record:
             self._records[path] = record
             self.file_count += record.stat.is_file
-            self._by_key.setdefault(key_of(record.version), []).append(path)
-            if record.hash:
-                self._by_hash.setdefault(record.hash, []).append(path)
-            self._children.setdefault(parent_of(path), {})[path] = None
+            self._by_key.add(key_of(record.version), path)
+            self._by_hash.add(record.hash, path)
+            self._children.add(parent_of(path), path)
         return former
 
 
 def _record_from(item: list[Any]) -> Record:
     item[3], item[10] = Stat(*item[3]), tuple(item[10])
     return Record(*item[1:])
-
-
-def _unlist(index: dict[bytes, list[bytes]], key: bytes, path: bytes) -> None:
-    index[key].remove(path)
-    if not index[key]:
-        del index[key]

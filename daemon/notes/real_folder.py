@@ -22,7 +22,7 @@ _GET_GENERATION = 0x80007601 | struct.calcsize("l") << 16  # FS_IOC_GETVERSION
 _SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _OPEN_FOLDERS = 64
 _FEW = 16  # Up to this many paths are synced one by one, which does not wait for other programs' writes.
-_LARGE_WRITE = 1 << 20
+_LARGE_WRITE = 256 << 10
 _LONGEST_TIME = 2**62
 
 

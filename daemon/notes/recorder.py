@@ -85,6 +85,7 @@ class Recorder:
     def _conclude(self) -> None:
         self._has_scanned, self.done = True, 0
         self._scanner.overdue.clear()
+        self._scanner.files.clear()  # Already empty, but this frees its table.
         self._workspace.doubted.clear()
         self._workspace.ledger.note("acquainted", True)
         self._workspace.ledger.note("rebooted", None)
