@@ -16,6 +16,7 @@ from ramet.storage.index import FrameIndex
 
 _LULL_PATIENCE = 5.0
 _HEALING_PATIENCE = 30.0
+_SHOWN_IN_STATUS = 8
 
 
 class Findings(NamedTuple):
@@ -30,8 +31,12 @@ class Findings(NamedTuple):
 async def report_on(spaces: list[Space], known: list[str], repair: bool) -> dict[str, Any]:
     problems, repaired, checked = list(known), [], []
     for each in spaces:
+        tried: set[str] = set()
         findings = await _examine(each)
-        if repair and findings.problems:
+        for _ in range(2):  # History that comes back can name a blob that is damaged too.
+            if not (repair and set(findings.problems) - tried):
+                break
+            tried |= set(findings.problems)
             await _repair(each, findings)
             before, findings = findings, await _examine(each)
             mended = (problem for problem in before.problems if problem not in findings.problems)
@@ -60,7 +65,7 @@ async def _examine(space: Space) -> Findings:
         space.private.read("snapshot")
     except (DamagedError, OSError):
         found.append("the snapshot is damaged")
-    rebuild = bool(found or space.diverged_peers())
+    rebuild = bool(found or replica.log.damaged or replica.log.unreadable or space.diverged_peers())
     found += [f"the state file {name!r} is damaged or incomplete" for name in space.unsound_copies()]
     stored = [ref for ref in dict.fromkeys(space.kind.live_blobs()) if space.blobs.has(ref)]
     unsound = await trio.to_thread.run_sync(
@@ -73,7 +78,7 @@ async def _examine(space: Space) -> Findings:
     problems += [*await space.kind.check(False), *problems_of(space), *clock_problems(space, audit.newest)]
     if found:
         space.problems["doctor"] = (
-            f"`ramet doctor` found that {' and '.join(found[:3])}; run it with --repair"
+            f"`ramet doctor` found that {', '.join(found[:_SHOWN_IN_STATUS])}; run it with --repair"
         )
     return Findings(list(dict.fromkeys(problems)), audit.frames, len(stored), rebuild, damaged, unsound)
 

@@ -1,5 +1,6 @@
 """Blobs at rest: one file each, holding the sealed chunks and then the sealed manifest."""
 
+import errno
 import hmac
 import os
 import threading
@@ -213,7 +214,11 @@ class _Source:
                 raise
             self._file.name = present  # A sync gave it its final name.
             return self._read(index)
-        except DamagedError:
+        except (DamagedError, OSError) as error:
+            if (
+                isinstance(error, OSError) and error.errno != errno.EIO
+            ):  # Only that speaks of the file's bytes.
+                raise
             if self._note_damage:
                 self._store.damaged[self._ref] = None
             raise DamagedError(f"the stored blob {self._ref.id.hex()[:16]} is damaged") from None

@@ -31,6 +31,8 @@ class Log:
         self.base_writers: set[Writer] = set()
         self.damaged: dict[int, str] = {}
         """Segments with bytes that could not be read, and why. They are never removed unasked."""
+        self.unreadable: dict[int, str] = {}
+        """Those that gave an error, not bytes. They may be whole, so they are kept and tried at each scan."""
         self._codec = codec
         self._on_damage = on_damage
         self.on_read = on_read
@@ -131,8 +133,11 @@ class Log:
         try:
             records, damaged = self.segments.scan(segment, start)
         except OSError as error:
-            self.damaged[segment] = f"log segment {name_of(segment)} cannot be read: {error.strerror}"
-            self.segments.stop_appending_to(segment)
+            cause = f"log segment {name_of(segment)} cannot be read: {error.strerror}"
+            self.damaged[segment] = self.unreadable[segment] = cause
+            self.segments.forget([segment])
+            if start:
+                self.segments.sizes[segment] = start
             return []
         self.segments.make_durable(segment)
         found = []

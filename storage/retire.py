@@ -23,7 +23,7 @@ def retire_segments(log: Log, save_snapshot: Callable[[], None], thorough: bool,
     run_size, wasteful = 0, set()
     for segment, size in sorted(log.segments.sizes.items()):
         used = sum(HEADER_SIZE + entry.length for entry in in_use[segment])
-        if segment in log.damaged and not forget_damage:
+        if segment in log.unreadable or (segment in log.damaged and not forget_damage):
             runs.append([])
         elif not used:
             empty.append(segment)

@@ -50,7 +50,14 @@ def problems_of(space: Space) -> list[str]:
     if space.removed:
         problems.append("this device was removed from the space; `ramet leave` it, and join again if need be")
     advice = "connect a device or remote that has a copy, or go on without it by `ramet doctor --repair`"
-    problems += [f"{cause}; {advice}" for cause in space.replica.log.damaged.values()]
+    log = space.replica.log
+    problems += [
+        f"{cause}; {advice}" for segment, cause in log.damaged.items() if segment not in log.unreadable
+    ]
+    problems += [
+        f"{cause}; make it readable or move it away, then run `ramet doctor --repair`"
+        for cause in log.unreadable.values()
+    ]
     problems += [
         f"the stored blob {ref.id.hex()[:16]} is damaged; connect a device or remote that has a copy"
         for ref in list(space.blobs.damaged)

@@ -132,7 +132,7 @@ class Upkeep:
         space, replica = self._space, self._space.replica
         if self._readers:
             return
-        if replica.log.damaged and replica.whole and space.compared:
+        if replica.log.damaged and not replica.log.unreadable and replica.whole and space.compared:
             causes = "; ".join(replica.log.damaged.values())
             replica.reclaim(forget_damage=True)
             space.note_repair(f"{causes}; what was missing has been fetched again")

@@ -77,7 +77,7 @@ def test_bases_made_apart_meet_and_become_one(group):
     assert a.values == b.values == {b"x": "2", b"y": "a", b"z": "b"}
     assert sorted(a.space.replica.state.applied) == ["2", "a", "b"]
     link(a, b)
-    for days in (1, 4):
+    for days in (0, 1, 4):
         age(days, a)
         settle(a, b)
     assert logged(a) == logged(b) == ["2", "a", "b"]

@@ -202,3 +202,15 @@ def test_a_newcomer_is_joining_until_a_peer_with_history_has_no_more():
     assert b.start().space.joining and c.space.joining
     meet(a, b)
     assert not b.start().space.joining
+
+
+@pytest.mark.parametrize(("ops", "previewed"), [(9_000, False), (11_000, True)])
+def test_a_snapshot_goes_by_the_ops_to_apply_however_few_frames_hold_them(ops, previewed):
+    a = Device("a").found("unordered")
+    with a.space.commit() as mint:
+        for number in range(ops):
+            mint(b"x", number)
+    b = Device("b").join(a.restart())
+    link(a, b)
+    run_once(b), run_once(a)
+    assert (b.space.kind.previewed is not None) == previewed

@@ -1,16 +1,21 @@
 """Faults that come while the daemon runs, or two at a time."""
 
 import errno
+import itertools
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from ramet.daemon.control import systemd
+from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.standing import problems_of
 from ramet.protocol.gossip.messages import Snapshot, decode
 from tests.daemon.engine.test_compaction import age, logged
 from tests.daemon.engine.test_damage import WRITTEN, damage_frame, written
 from tests.daemon.engine.test_gossip import KINDS, devices
 from tests.rig import DAY, Device, link, meet, run_once, settle, unlink
+from tests.sim.disk import FakeDisk
 
 
 def fail_at(device, wanted_call, wanted_name, skip=0):
@@ -175,3 +180,60 @@ def test_any_one_small_file_can_be_lost_and_is_written_again(name, harm):
     a.write(b"x", "after")
     meet(a, b)
     assert b.values == WRITTEN | {b"x": "after"}
+
+
+def refuse_reads(monkeypatch, code, refused):
+    def read(disk, name, *span, real=FakeDisk.read):
+        if refused(name):
+            raise OSError(code, os.strerror(code))
+        return real(disk, name, *span)
+
+    monkeypatch.setattr(FakeDisk, "read", read)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_segment_that_cannot_be_read_for_a_while_is_kept_and_counts_again(kind, monkeypatch):
+    a, b = devices(2, kind)
+    a.write(b"x", "the only copy")
+    with monkeypatch.context() as patch:
+        refuse_reads(patch, errno.EACCES, lambda name: name.endswith(".seg"))
+        meet(a.start(), b)
+        assert "Permission denied" in problems_of(a.space)[0]
+        a.space.replica.reclaim(forget_damage=True)
+    meet(a.restart(), b)
+    assert b.values == {b"x": "the only copy"} and problems_of(a.space) == []
+
+
+def test_a_bad_sector_under_a_blob_or_the_snapshot_counts_as_damage(monkeypatch):
+    a, _ = written()
+    ref = a.space.blobs.put_bytes(b"attachment")
+    a.restart()
+    refuse_reads(monkeypatch, errno.EIO, lambda name: name == "snapshot" or len(name) == 32)
+    assert a.start().values == WRITTEN
+    assert not a.space.blobs.verify(ref) and "blob" in problems_of(a.space)[0]
+
+
+def test_a_long_replay_or_fold_gives_systemd_signs_of_life(monkeypatch):
+    a, _ = written()
+    a.write(b"0", "replaced")
+    signs, seconds = [], itertools.count()
+    monkeypatch.setattr(systemd, "notify", lambda *assignments: signs.append(assignments[0]))
+    monkeypatch.setattr(systemd, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
+    alive = systemd.SignOfLife().give
+    space = Space(a.disk, a.identity, a.clock, a.retention, make_kind=a.make_kind, on_progress=alive)
+    for work in (space.replay, lambda: space.upkeep.compact(0, dry_run=True)):
+        signs.clear()
+        work()
+        assert signs.count("WATCHDOG=1") >= len(WRITTEN)
+
+
+def test_an_idle_space_wakes_once_an_hour_and_writes_nothing():
+    a, b = written()
+    link(a, b)
+    settle(a, b, patience=100)
+    writes, wakes = a.disk.machine.writes, 0
+    while a.clock.monotonic() < DAY:
+        a.clock.advance(a.space.deadline() - a.clock.monotonic() + 0.001)
+        a.space.tick()
+        wakes += 1
+    assert wakes <= 25 and a.disk.machine.writes == writes
