@@ -7,7 +7,8 @@ above it and doing them again, so undo must be the exact inverse of do, also for
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable
-from operator import itemgetter
+from itertools import compress, islice
+from operator import eq, itemgetter, ne
 from typing import Any, Generic, TypeVar
 
 OpT = TypeVar("OpT", bound=tuple[Any, ...])
@@ -53,13 +54,12 @@ class Reordering(ABC, Generic[OpT, UndoT]):
             window = sorted(log[start:] + window, key=_stamp)
             while len(log) > start:
                 self.undo_op(log.pop(), undo.pop())
-        last = None
-        for op in window:
-            if op[0] != last:
-                last = op[0]
-                undo.append(self.do_op(op))
-                log.append(op)
-        return log[start:]
+        stamps = list(map(_stamp, window))
+        if any(map(eq, stamps, islice(stamps, 1, None))):
+            window = list(compress(window, map(ne, stamps, [None, *stamps])))
+        undo += map(self.do_op, window)
+        log += window
+        return window
 
 
 class Trail:
