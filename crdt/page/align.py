@@ -24,13 +24,20 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
 
 def longest_rising(pairs: Pairs) -> Pairs:
     """Of pairs sorted by their first item, the most that also rise in their second."""
+    values = [value for _, value in pairs]
+    if values == sorted(values):
+        return pairs
     tops: list[int] = []
     ends: list[int] = []
     links = []
-    for index, (_, value) in enumerate(pairs):
+    for index, value in enumerate(values):
         pile = bisect_left(tops, value)
         links.append(ends[pile - 1] if pile else -1)
-        tops[pile : pile + 1], ends[pile : pile + 1] = (value,), (index,)
+        if pile == len(tops):
+            tops.append(value)
+            ends.append(index)
+        else:
+            tops[pile], ends[pile] = value, index
     chosen, index = [], ends[-1] if ends else -1
     while index >= 0:
         chosen.append(pairs[index])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ramet.crdt.page.payload import EDIT, INSERT, RIVAL, SET, STYLE, Payload, parse
-from ramet.crdt.page.text import Style
+from ramet.crdt.page.text import Style, readable
 
 _NAMES = ("insert", "edit", "delete", "move", "indent", "style", "rival", "set")
 _PREVIEW = 200
@@ -23,7 +23,7 @@ def describe(payload: Payload) -> list[dict[str, Any]]:
             text = b"\n".join(
                 line[:_PREVIEW] if isinstance(line, bytes) else b"[compacted]" for line in texts
             )
-            fields |= {"lines": count, "text": text[:_PREVIEW].decode(errors="ignore")}
+            fields |= {"lines": count, "text": readable(text[:_PREVIEW])}
             written += count
         elif kind == STYLE:
             fields[Style._fields[step[1]]] = step[2]

@@ -1,18 +1,20 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
-from collections.abc import Callable, Iterator
-from itertools import count, groupby, product, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count, groupby, islice, product, takewhile
 from typing import NamedTuple
 
 from ramet.crdt.page.align import align, common_ends, gaps, longest_rising, unique_pairs
 from ramet.crdt.page.alike import Unpaired, rank_alike
 from ramet.crdt.page.shape import FENCE, FIELD, PUNCTUATION, is_wordless, shape_of
 from ramet.crdt.page.slide import NEW, Side, slide
+from ramet.crdt.page.stretches import Stretch, around, equal_stretches
 from ramet.crdt.page.text import body_of, has_writing, indent_of
 from ramet.crdt.page.values import field_of, header_size
 from ramet.crdt.page.words import gist_of
 
 _CONTEXT = 50
+_LONG_PAGE = 300
 
 
 class Match(NamedTuple):
@@ -26,10 +28,36 @@ class Match(NamedTuple):
     """And so many at the end."""
     leans: dict[int, int]
     """By its first row, the lean of each added run that has one."""
+    stretches: Sequence[Stretch] = ()
+    """More rows that are as they were."""
 
 
 def match(old: list[bytes], new: list[bytes]) -> Match:
-    return _Matcher(old, new).run()
+    stretches = equal_stretches(old, new) if len(old) > _LONG_PAGE else []
+    return (stretches and _match_around(old, new, stretches)) or _Matcher(old, new).run()
+
+
+def _match_around(old: list[bytes], new: list[bytes], stretches: list[Stretch]) -> Match | None:
+    """Match the texts with the stretches cut out. None if that puts a change where one was."""
+    old_parts = around(range(len(old)), [stretch.olds for stretch in stretches])
+    new_parts = around(range(len(new)), [stretch.news for stretch in stretches])
+    olds, news = list(chain(*old_parts)), list(chain(*new_parts))
+    short = _Matcher(list(map(old.__getitem__, olds)), list(map(new.__getitem__, news))).run()
+    sources = iter(map([*olds, NEW].__getitem__, short.source))
+    source = list(islice(sources, len(new_parts[0])))
+    moved = {news[j] for j in short.moved}
+    for stretch, part in zip(stretches, new_parts[1:], strict=True):
+        source += chain(stretch.olds, islice(sources, len(part)))
+        edges = stretch.news.start - 1, stretch.news.stop
+        if [source[j] for j in edges] != [stretch.olds.start - 1, stretch.olds.stop] or moved.intersection(
+            edges
+        ):
+            return None
+    head, tail = (
+        min(short.head, len(old_parts[0]), len(new_parts[0])),
+        min(short.tail, len(old_parts[-1]), len(new_parts[-1])),
+    )
+    return Match(source, moved, head, tail, {news[j]: lean for j, lean in short.leans.items()}, stretches)
 
 
 class _Matcher:

@@ -1,6 +1,7 @@
 """A page: ops in, bytes out, and the op that turns it into given bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
 from typing import TypeAlias
 
@@ -8,6 +9,7 @@ from ramet.crdt.clock import Dot
 from ramet.crdt.page.lines import GONE_MARK, Lines
 from ramet.crdt.page.match import Match, match
 from ramet.crdt.page.payload import DELETE, INSERT, RIVAL, STYLE, Payload, Step, parse, tag_of, whole_text
+from ramet.crdt.page.plan import Plan
 from ramet.crdt.page.replay import replay
 from ramet.crdt.page.script import Script
 from ramet.crdt.page.shape import digest_of
@@ -93,7 +95,7 @@ class Page(Reordering[PageOp, int]):
         view = self.view
         # What a merge shows can depend on the lines around it, so such a page tries its steps out first.
         for pin in False, True:
-            steps = Script(self.lines, view, new, found, revived or {}, pin).steps()
+            steps = list(Script(self.lines, Plan(view, new, found, revived or {}, pin)).steps())
             if len(steps) <= _MAX_STEPS and (
                 not view.has_merges or not self.complete or self._rows_after(steps) == new
             ):
@@ -101,15 +103,22 @@ class Page(Reordering[PageOp, int]):
         return self._rewrite(new)
 
     def _rewrite(self, new: list[bytes]) -> list[Step]:
-        return [*self._delete_all(), [INSERT, [], b"\n".join(new), False, 0]]
+        return self._delete_all() + ([[INSERT, [], b"\n".join(new), False, 0]] if new else [])
+
+    @contextmanager
+    def trying(self, steps: list[Step]) -> Iterator[bytes]:
+        """Inside, the page is as an op of these steps would leave it. Yields that op's tag."""
+        view, trial = self._view, (b"", self.op(steps))
+        mark = self.do_op(trial)
+        try:
+            yield tag_of(trial[0])
+        finally:
+            self.undo_op(trial, mark)
+            self._view = view
 
     def _rows_after(self, steps: list[Step]) -> list[bytes]:
-        view, trial = self.view, (b"", self.op(steps))
-        mark = self.do_op(trial)
-        rows = self.view.rows
-        self.undo_op(trial, mark)
-        self._view = view
-        return rows
+        with self.trying(steps):
+            return self.view.rows
 
     def _style_steps(self, style: Style) -> list[Step]:
         return [[STYLE, index, value] for index, value in enumerate(style) if value != self.style[index]]

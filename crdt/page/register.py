@@ -1,5 +1,6 @@
 """What a line shows when it has several live versions."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from ramet.crdt.page.lines import GONE_MARK, Lines
@@ -20,10 +21,10 @@ class Reading(NamedTuple):
     lost: tuple[bytes, ...] = ()
 
 
-def readings(lines: Lines, line: int, in_header: bool) -> list[Reading]:
+def readings(lines: Lines, heads: Iterable[int], in_header: bool) -> list[Reading]:
     """One, unless versions overlap."""
     results: list[Reading] = []
-    for head in lines.heads(line):
+    for head in heads:
         reading = Reading(lines.body(head), {head: UNCHANGED})
         for index, earlier in enumerate(results):
             if merged := _merge(lines, earlier, reading, in_header):

@@ -25,10 +25,12 @@ BLANK_DEPTH: Final = 8
 BULLET_MARK: Final = rb"(?:[-*+]|\d{1,9}[.)])"
 STATUS: Final = rb"(?:\[[ -~]\]|TODO|DOING|DONE|LATER|NOW|WAITING|WAIT|CANCELL?ED|IN-PROGRESS)"
 PROPERTY: Final = re.compile(rb"((?:- )?[^\s:]+::)(?:[ \t]+|$|(?=[\xfd\xfe]))")
-_BULLET = re.compile(BULLET_MARK + rb"(?:[ \t]|$)")
+LIST_ITEM: Final = re.compile(BULLET_MARK + rb"(?:[ \t]|$|(?=[\xfd\xfe]))")
 _TASK = re.compile(rb"(" + BULLET_MARK + rb" )?(" + STATUS + rb") ")
 _HEADING = re.compile(rb"(#{1,6})(?:[ \t]|$)")
-_FENCE = re.compile(rb"(?:- )?(?:(`{3,})([^`]*)|(~{3,})(.*)|(\$\$)()|(#\+)(?:(BEGIN)|END)_.*)", re.I | re.S)
+_FENCE = re.compile(
+    rb"(?:" + BULLET_MARK + rb" )?(?:(`{3,})([^`]*)|(~{3,})(.*)|(\$\$)|(#\+)(?:(BEGIN)|END)_.*)", re.I | re.S
+)
 _LABEL = re.compile(rb"[^:]{1,60}::?\**(?=[ \t]|$)")
 _WORD = re.compile(rb"[\w\x80-\xf4]")
 
@@ -70,11 +72,12 @@ def shape_of(body: bytes) -> Shape:
     if heading := _HEADING.match(body):
         return Shape(HEADING, len(heading[1]), plain)
     if fence := _FENCE.fullmatch(body):
-        marker = fence[1] or fence[3] or fence[5] or fence[7]
-        return Shape(FENCE, len(marker), plain, 2 * marker[0] + bool(fence[2] or fence[4] or fence[8]))
+        marker = fence[1] or fence[3] or fence[5] or fence[6]
+        only_opens = fence[2] or fence[4] or fence[7] or LIST_ITEM.match(body)
+        return Shape(FENCE, len(marker), plain, 2 * marker[0] + bool(only_opens))
     if body == b"---":
         return Shape(RULE, 0, plain)
-    if _BULLET.match(body):
+    if LIST_ITEM.match(body):
         kind = BULLET
     elif PROPERTY.match(body):
         kind = FIELD
@@ -95,7 +98,15 @@ def depth_of(indent: bytes, shape: Shape) -> int:
         return BLANK_DEPTH
     if shape.kind == HEADING and not indent:
         return shape.level
-    return TEXT_DEPTH + len(indent) + 3 * indent.count(b"\t")
+    return TEXT_DEPTH + width_of(indent)
+
+
+def width_of(indent: bytes) -> int:
+    return len(indent) + 3 * indent.count(b"\t")
+
+
+def closes(shape: Shape, opener: Shape) -> bool:
+    return shape.kind == FENCE and shape.label == opener.label & ~1 and shape.level >= opener.level
 
 
 def fenced_blocks(shapes: Sequence[Shape]) -> list[range]:
@@ -106,7 +117,7 @@ def fenced_blocks(shapes: Sequence[Shape]) -> list[range]:
             continue
         if opener is None:
             opener = index
-        elif shape.label == shapes[opener].label & ~1 and shape.level >= shapes[opener].level:
+        elif closes(shape, shapes[opener]):
             blocks.append(range(opener, index + 1))
             opener = None
     return blocks

@@ -84,6 +84,11 @@ def indent_of(line: bytes) -> bytes:
     return line[: len(line) - len(line.lstrip(INDENT_BYTES))]
 
 
+def readable(text: bytes) -> str:
+    """Without the marks of odd line ends."""
+    return text.decode(errors="ignore")
+
+
 def distance(one: bytes, other: bytes) -> int:
     """The bytes in lines that only one of two texts has. It ignores their order and their ends."""
     counts = Counter(one.splitlines())

@@ -5,6 +5,7 @@ import inspect
 import math
 import types
 import typing
+from collections.abc import Callable
 from typing import Any
 
 from ramet.crdt.errors import RametError
@@ -20,7 +21,13 @@ def bind_arguments(name: str, method: Method, params: object, emit: Emit) -> dic
             pass
         case _:
             raise RametError(f"{name} takes one parameter: a map from the names of arguments to values")
-    hints, required, emits = _describe(method)
+    check_arguments(name, method, arguments)
+    return {**arguments, "emit": emit} if _describe(method)[2] else arguments
+
+
+def check_arguments(name: str, function: Callable[..., object], arguments: dict[str, Any]) -> None:
+    """Against all of the function's parameters but the first."""
+    hints, required, _ = _describe(function)
     for key, value in arguments.items():
         if key not in hints:
             raise RametError(f"{name} has no argument {key[:80]!r}; it takes {', '.join(hints) or 'none'}")
@@ -28,11 +35,10 @@ def bind_arguments(name: str, method: Method, params: object, emit: Emit) -> dic
             raise RametError(f"the argument {key!r} of {name} must be {inspect.formatannotation(hints[key])}")
     if missing := [key for key in required if key not in arguments]:
         raise RametError(f"{name} needs the argument {missing[0]!r}")
-    return {**arguments, "emit": emit} if emits else arguments
 
 
 @functools.cache
-def _describe(method: Method) -> tuple[dict[str, Any], list[str], bool]:
+def _describe(method: Callable[..., object]) -> tuple[dict[str, Any], list[str], bool]:
     _daemon, *parameters = inspect.signature(method).parameters.values()
     passed = [parameter for parameter in parameters if parameter.name != "emit"]
     # Only these are resolved: modules name the daemon's type without importing it.

@@ -31,6 +31,7 @@ MODULES = {
     "history": "history.methods",
     "restore": "history.methods",
     "review": "history.methods",
+    "outline": "outline.methods",
     "invite": "peers.methods",
     "pair": "peers.methods",
     "device": "methods.members",

@@ -26,6 +26,22 @@ def test_any_text_that_is_saved_renders_back(saves):
         assert devices[author].pull(devices[peer]).save(text).text == text
 
 
+@settings(max_examples=40)
+@given(st.randoms(use_true_random=True))
+def test_scattered_changes_to_a_long_page_render_back(random):
+    check_long_page(random)
+
+
+def check_long_page(random):
+    typist = Typist(random)
+    lines = [typist.line() for _ in range(random.choice([3, 900]))]
+    device = Device().save("\n".join((lines * 300)[:900]))
+    text = device.text
+    for _ in range(random.randint(2, 5)):
+        text = typist.edit(text, False)
+    assert device.save(text).text == text
+
+
 def visible_words(device):
     lost = [text for conflict in device.page.conflicts() for text in conflict.lost]
     return typed_words("\n".join([device.text, *lost]))

@@ -1,0 +1,1 @@
+"""A page as a tree of blocks, for outliners. docs/outline.md describes it."""

@@ -1,0 +1,120 @@
+"""Reads rows as blocks, nested by indentation: list items, paragraphs, headings and code blocks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ramet.crdt.page.shape import BLANK, FENCE, HEADING, LIST_ITEM, closes, shape_of, width_of
+from ramet.crdt.page.slide import NEW
+from ramet.crdt.page.text import body_of, indent_of
+
+
+class Cell(NamedTuple):
+    text: bytes
+    source: int = NEW
+    """The row of the page that it is."""
+    line: int = 0
+    moved: bool = False
+
+
+class Block:
+    __slots__ = ("cells", "children", "gap", "marks", "parent")
+
+    def __init__(self, cells: list[Cell]) -> None:
+        self.cells = cells
+        self.gap: list[Cell] = []
+        """The blank rows after its own."""
+        self.children: list[Block] = []
+        self.parent: Block | None = None
+        self.marks: dict[str, bool | int | None] = {}
+        """Those to be set."""
+
+    @property
+    def indent(self) -> bytes:
+        return indent_of(self.cells[0].text)
+
+    @property
+    def bullet(self) -> bytes:
+        """With the space after it. Empty unless the block is a list item."""
+        found = LIST_ITEM.match(body_of(self.cells[0].text))
+        return found[0].rstrip() + b" " if found else b""
+
+    def adopt(self, child: "Block", index: int) -> None:
+        self.children.insert(index, child)
+        child.parent = self
+
+    def descendants(self) -> Iterator[tuple["Block", int]]:
+        """In reading order, each with its depth, which is 0 for a child."""
+        stack = [(child, 0) for child in reversed(self.children)]
+        while stack:
+            block, depth = stack.pop()
+            yield block, depth
+            stack += [(child, depth + 1) for child in reversed(block.children)]
+
+    def lineage(self) -> Iterator["Block"]:
+        """Itself, then its ancestors, without the root."""
+        block = self
+        while block.parent is not None:
+            yield block
+            block = block.parent
+
+
+def parse(cells: list[Cell], header: int) -> Block:
+    """The root, whose own cells are the first `header`."""
+    reader = _Reader(cells)
+    root = Block(cells[:header])
+    stack, last, at = [(-1, root)], root, header
+    while at < len(cells):
+        if reader.shapes[at].kind == BLANK:
+            last.gap.append(cells[at])
+            at += 1
+            continue
+        stop = reader.end_of_block(at)
+        last = Block(cells[at:stop])
+        while stack[-1][0] >= reader.widths[at]:
+            stack.pop()
+        stack[-1][1].adopt(last, len(stack[-1][1].children))
+        stack.append((reader.widths[at], last))
+        at = stop
+    return root
+
+
+class _Reader:
+    def __init__(self, cells: list[Cell]) -> None:
+        self.bodies = [body_of(cell.text) for cell in cells]
+        self.shapes = list(map(shape_of, self.bodies))
+        self.widths = [width_of(indent_of(cell.text)) for cell in cells]
+
+    def end_of_block(self, start: int) -> int:
+        is_item = self._is_item(start)
+        floor = self.widths[start] + is_item
+        at = stop = self._past_fence(start, floor)
+        if not is_item and self.shapes[start].kind in (HEADING, FENCE):
+            return stop
+        while at < len(self.shapes):
+            kind = self.shapes[at].kind
+            if kind == BLANK and is_item:
+                at += 1
+            elif (
+                self.widths[at] < floor
+                or self._is_item(at)
+                or (not is_item and kind in (BLANK, HEADING, FENCE))
+            ):
+                break
+            else:
+                at = stop = self._past_fence(at, floor)
+        return stop
+
+    def _is_item(self, at: int) -> bool:
+        return LIST_ITEM.match(self.bodies[at]) is not None
+
+    def _past_fence(self, start: int, floor: int) -> int:
+        """As in CommonMark, code that nothing closes runs to the end of what holds it."""
+        opener, stop = self.shapes[start], start + 1
+        for at in range(start + 1, len(self.shapes)) if opener.kind == FENCE else ():
+            if self.shapes[at].kind != BLANK:
+                if self.widths[at] < floor:
+                    break
+                stop = at + 1
+                if closes(self.shapes[at], opener):
+                    break
+        return stop

@@ -1,0 +1,80 @@
+"""Turns an edited tree of blocks into the page's next op."""
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.page.align import longest_rising
+from ramet.crdt.page.match import Match
+from ramet.crdt.page.outline.blocks import Block, Cell, parse
+from ramet.crdt.page.outline.content import preamble_size
+from ramet.crdt.page.outline.editor import Editor
+from ramet.crdt.page.page import Page
+from ramet.crdt.page.payload import OWN_TAG, SET, Payload, Step
+from ramet.crdt.page.slide import NEW
+from ramet.crdt.page.text import join
+
+
+class Saving:
+    def __init__(self, editor: Editor) -> None:
+        """Raises RametError if the file would not read back as the tree that was edited."""
+        self._page = editor.page
+        self.rows: dict[Block, int] = {}
+        """The row at which each block will start."""
+        self._cells = self._lay_out(editor.root)
+        new = [cell.text for cell in self._cells]
+        numbered = [Cell(text, row) for row, text in enumerate(new)]
+        read_back = [
+            (block.cells[0].source, depth)
+            for block, depth in parse(numbered, preamble_size(new)).descendants()
+        ]
+        if read_back != [(self.rows[block], depth) for block, depth in editor.root.descendants()]:
+            raise RametError(
+                "the file would read back as other blocks than these; make each line of a text that starts"
+                " with a bullet a block of its own, and close every code fence"
+            )
+        self.data = join(new, self._page.style)
+        revived = {row: cell.line for row, cell in enumerate(self._cells) if cell.source == NEW and cell.line}
+        steps = self._page.steps(new, self._match(), revived)
+        self.payload: Payload | None = self._page.op(steps + self._mark_steps(steps))
+
+    def _lay_out(self, root: Block) -> list[Cell]:
+        cells, previous = root.cells + root.gap, root
+        for block, _ in root.descendants():
+            first = block.cells[0]
+            is_prose = not block.bullet or (
+                previous is not root and not previous.bullet and block.parent is not previous
+            )
+            if (
+                cells
+                and is_prose
+                and cells[-1].text.strip()
+                and (first.source == NEW or first.source != cells[-1].source + 1)
+            ):
+                cells.append(Cell(b""))
+            self.rows[block] = len(cells)
+            cells += block.cells + block.gap
+            previous = block
+        return cells
+
+    def _match(self) -> Match:
+        """The rows that were asked to move are the ones that do, unless that changed no order."""
+        kept = [(row, cell.source) for row, cell in enumerate(self._cells) if cell.source != NEW]
+        staying = longest_rising(kept)
+        if len(staying) < len(kept):
+            staying = longest_rising([pair for pair in kept if not self._cells[pair[0]].moved])
+        moved = {row for row, _ in kept}.difference(row for row, _ in staying)
+        return Match([cell.source for cell in self._cells], moved, 0, 0, {})
+
+    def _mark_steps(self, steps: list[Step]) -> list[Step]:
+        marked = [(row, key, value) for block, row in self.rows.items() for key, value in block.marks.items()]
+        if not marked:
+            return []
+        page = self._page
+        with page.trying(steps) as own_tag:
+            return [step for row, key, value in marked for step in _set_step(page, own_tag, row, key, value)]
+
+
+def _set_step(page: Page, own_tag: bytes, row: int, key: str, value: bool | int | None) -> list[Step]:
+    line = next(page.view.slots[at] for at in range(row, -1, -1) if page.view.slots[at])
+    if page.lines.marks.get((line, key)) == value:
+        return []
+    tag, index, count = page.lines.refs([line])
+    return [[SET, [OWN_TAG if tag == own_tag else tag, index, count], key, value]]

@@ -1,0 +1,1 @@
+"""The outline API: pages as trees of blocks, over the control socket."""

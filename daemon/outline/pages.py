@@ -1,0 +1,67 @@
+"""Finds or makes the file that a page's name stands for."""
+
+import os
+from pathlib import PurePosixPath
+
+from ramet.crdt.errors import RametError
+from ramet.crdt.notes.content import Content, Form
+from ramet.crdt.notes.draft import Draft
+from ramet.crdt.notes.entry import ROOT_VERSION, Entry, is_recovered
+from ramet.crdt.notes.names import check_name, join, readable
+from ramet.crdt.notes.state import NotesState
+from ramet.crdt.page import Page, is_page_name
+from ramet.daemon.notes.kind import NotesKind
+
+
+def path_of(name: str) -> bytes:
+    """Within the folder. A name without a page's ending gets `.md`."""
+    parts = PurePosixPath(name).parts
+    if not parts or parts[0].startswith("/") or ".." in parts:
+        raise RametError(f"{name[:80]!r} is not a page's name; give one like Ideas or journals/2026-03-01")
+    path = os.fsencode("/".join(parts))
+    return path if is_page_name(path) or path.lower().endswith(b".md") else path + b".md"
+
+
+def find_entry(state: NotesState, path: bytes) -> Entry | None:
+    """As with a wiki link, a bare name also finds the only page of that name, in any folder and any case."""
+    if (entry := state.entry(path)) or b"/" in path:
+        return entry
+    name = os.fsdecode(path).casefold()
+    found = [
+        entry
+        for entry in state.entries()
+        if os.fsdecode(entry.path.rpartition(b"/")[2]).casefold() == name and not is_recovered(entry.version)
+    ]
+    if len(found) > 1:
+        paths = ", ".join(sorted(readable(entry.path) for entry in found)[:5])
+        raise RametError(f"several pages are called {readable(path)}; give the path of one: {paths}")
+    return found[0] if found else None
+
+
+def page_of(state: NotesState, entry: Entry) -> Page:
+    page = None if entry.is_folder else state.page(entry.version)
+    if page is None:
+        raise RametError(f"{readable(entry.path)} is not a page; choose a UTF-8 text note of at most 8 MiB")
+    return page
+
+
+def create_page(kind: NotesKind, path: bytes, mtime_ns: int) -> None:
+    *folders, name = path.split(b"/")
+    for part in *folders, name:
+        check_name(part)
+    if not is_page_name(name):
+        raise RametError(f"{readable(name)} is the name of a drawing; choose another")
+    if kind.engine.workspace.ignore.covers(path, False):
+        raise RametError(f"{readable(path)} is ignored, so it would not sync; choose another name")
+    state = kind.state
+    with kind.space.commit() as mint:
+        draft, parent, above = Draft(state, mint), ROOT_VERSION, b""
+        for folder in folders:
+            above = join(above, folder)
+            shown = state.entry(above)
+            if shown and not shown.is_folder:
+                raise RametError(
+                    f"{readable(above)} is a file, so it cannot hold a page; choose another name"
+                )
+            parent = shown.version if shown else draft.create_folder(parent, folder)
+        draft.create(parent, name, Content(Form.PAGE, state.content_hash(b""), 0, mtime_ns, False, b""))
