@@ -93,10 +93,10 @@ class Tree(Reordering[TreeOp, TreeOp | None]):
                 rank = self._ranks[above]
                 self._ranks.append(0 if rank > 0 else rank - 1)
             return None
-        before = self._ops[number]
-        if kind == MOVE and before is not None and above is not None:
+        found: TreeOp | None = self._ops[number]
+        if kind == MOVE and found is not None and above is not None:
             self._move(number, above, op)
-        return before
+        return found
 
     def undo_op(self, op: TreeOp, before: TreeOp | None) -> None:
         """Put back what `do_op` found. A Create that found its node therefore leaves it."""

@@ -5,14 +5,15 @@ from itertools import groupby
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines, Moved, Shifted, unseen
 from ramet.crdt.page.moving import shift
+from ramet.crdt.page.payload import DISTINCT, WHOLE
 from ramet.crdt.page.placing import arrange, rivals, strangers
 from ramet.crdt.page.shape import BLANK_DEPTH, is_wordless
 from ramet.crdt.page.twins import find_twins
 from ramet.crdt.rga import HEAD
 
 
-def insert(lines: Lines, change: Change, run: range, anchor: int, whole: bool) -> bool:
-    """`whole` says that the run is a page's first text. False if it was a placeholder, and gave way."""
+def insert(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> bool:
+    """False if the run was a page's placeholder, and gave way to unseen writing."""
     if change.alone:
         lines.order.insert(run, anchor)
         return True
@@ -21,7 +22,7 @@ def insert(lines: Lines, change: Change, run: range, anchor: int, whole: bool) -
     while pending:
         run, anchor = pending.pop()
         if run := _catch_up(lines, change, run, anchor, pending):
-            shows = _place(lines, change, run, anchor, whole)
+            shows = _place(lines, change, run, anchor, mode)
     return shows
 
 
@@ -61,7 +62,8 @@ def _end_of_reach(lines: Lines, run: range, reach: int) -> int:
     return run.stop if stop > run.start or reach < BLANK_DEPTH else stop
 
 
-def _place(lines: Lines, change: Change, run: range, anchor: int, whole: bool) -> bool:
+def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> bool:
+    whole = mode == WHOLE
     found = rivals(lines, change, anchor, run, whole)[0]
     if anchor != HEAD and not lines.showed(change, anchor):
         found[:0] = list(strangers(lines, change, anchor, lines.order.before(anchor)))[::-1]
@@ -78,9 +80,13 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, whole: bool) -
     placeholder = _placeholder(lines, run, [line for line in theirs if lines.heads(line)]) if whole else []
     for line in placeholder:
         lines.set_heads(line, ())
-    twins = find_twins(lines, run, theirs, whole, anchor == HEAD) if theirs and not placeholder else {}
+    twins = (
+        find_twins(lines, run, theirs, whole, anchor == HEAD)
+        if theirs and not placeholder and mode != DISTINCT
+        else {}
+    )
     for line, twin in twins.items():
-        lines.write(twin, line)
+        lines.write(twin, line, yielding=is_wordless(lines.shape(line)))
     for fused, group in groupby(run, twins.__contains__):
         part = list(group)
         if fused:

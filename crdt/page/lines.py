@@ -70,6 +70,7 @@ class Lines:
         self.ended: dict[int, tuple[Change, ...]] = {}
         """For each dead version, the ops that replaced or deleted it."""
         self.deleted: dict[int, Change] = {}
+        self.deletions: list[tuple[Change, list[int]]] = []
         self.moved: dict[int, Moved] = {}
         self.shifted: dict[int, Shifted] = {}
         self.leans: dict[int, int] = {}

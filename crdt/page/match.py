@@ -1,12 +1,12 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import chain, count, groupby, islice, product, takewhile
 from typing import NamedTuple
 
 from ramet.crdt.page.align import align, common_ends, gaps, longest_rising, unique_pairs
 from ramet.crdt.page.alike import Unpaired, rank_alike
-from ramet.crdt.page.shape import FENCE, FIELD, PUNCTUATION, is_wordless, shape_of
+from ramet.crdt.page.shape import is_distinctive, shape_of
 from ramet.crdt.page.slide import NEW, Side, slide
 from ramet.crdt.page.stretches import Stretch, around, equal_stretches
 from ramet.crdt.page.text import body_of, has_writing, indent_of
@@ -30,6 +30,8 @@ class Match(NamedTuple):
     """By its first row, the lean of each added run that has one."""
     stretches: Sequence[Stretch] = ()
     """More rows that are as they were."""
+    distinct: Container[int] = ()
+    """Added rows that must not fuse with a peer's equal ones."""
 
 
 def match(old: list[bytes], new: list[bytes]) -> Match:
@@ -184,12 +186,10 @@ class _Matcher:
         self._pair_and_extend(chosen)
 
     def _unpair_accidents(self) -> None:
-        """Nobody moves a lone fence or `collapsed:: true`: one went, and another came."""
         moved = self._moved()
         for _, group in groupby(sorted(moved), lambda j: j - self.source[j]):
             run = list(group)
-            shapes = (shape_of(body_of(self.new[j])) for j in run)
-            if all(is_wordless(shape) or shape.kind in (FENCE, FIELD, PUNCTUATION) for shape in shapes):
+            if not any(is_distinctive(shape_of(body_of(self.new[j]))) for j in run):
                 for j in run:
                     self.target[self.source[j]] = self.source[j] = NEW
 

@@ -8,7 +8,19 @@ from typing import TypeAlias
 from ramet.crdt.clock import Dot
 from ramet.crdt.page.lines import GONE_MARK, Lines
 from ramet.crdt.page.match import Match, match
-from ramet.crdt.page.payload import DELETE, INSERT, RIVAL, STYLE, Payload, Step, parse, tag_of, whole_text
+from ramet.crdt.page.pasted import pasted_lines
+from ramet.crdt.page.payload import (
+    DELETE,
+    INSERT,
+    PLAIN,
+    RIVAL,
+    STYLE,
+    Payload,
+    Step,
+    parse,
+    tag_of,
+    whole_text,
+)
 from ramet.crdt.page.plan import Plan
 from ramet.crdt.page.replay import replay
 from ramet.crdt.page.script import Script
@@ -77,25 +89,28 @@ class Page(Reordering[PageOp, int]):
         try:
             if new == self.view.rows and style == self.style:
                 return None
-            if not any(map(has_writing, old)) and has_writing(data):
+            if not any(map(has_writing, old)) and (has_writing(data) or (new and not old)):
                 return self.op(self._delete_all() + whole_text(new, style))
             if additive:
                 return self.op(self._additions(new))
             if not (new and new[-1] and old and old[-1]) and join(self.view.rows, self.style) == data:
                 return None
-            return self.op(self._style_steps(style) + self.steps(new, match(self.view.rows, new)))
+            found = match(self.view.rows, new)
+            return self.op(
+                self._style_steps(style) + self.steps(new, found, pasted_lines(self.lines, new, found))
+            )
         finally:
             self.view.rows = old
 
     def op(self, steps: list[Step]) -> Payload | None:
         return [self.lines.history.heads(), *steps] if steps else None
 
-    def steps(self, new: list[bytes], found: Match, revived: dict[int, int] | None = None) -> list[Step]:
+    def steps(self, new: list[bytes], found: Match, revived: dict[int, int]) -> list[Step]:
         """The steps that make the rows `new`. `revived` gives deleted lines for some of them."""
         view = self.view
         # What a merge shows can depend on the lines around it, so such a page tries its steps out first.
         for pin in False, True:
-            steps = list(Script(self.lines, Plan(view, new, found, revived or {}, pin)).steps())
+            steps = list(Script(self.lines, Plan(view, new, found, revived, pin)).steps())
             if len(steps) <= _MAX_STEPS and (
                 not view.has_merges or not self.complete or self._rows_after(steps) == new
             ):
@@ -103,7 +118,7 @@ class Page(Reordering[PageOp, int]):
         return self._rewrite(new)
 
     def _rewrite(self, new: list[bytes]) -> list[Step]:
-        return self._delete_all() + ([[INSERT, [], b"\n".join(new), False, 0]] if new else [])
+        return self._delete_all() + ([[INSERT, [], b"\n".join(new), PLAIN, 0]] if new else [])
 
     @contextmanager
     def trying(self, steps: list[Step]) -> Iterator[bytes]:
@@ -138,7 +153,7 @@ class Page(Reordering[PageOp, int]):
             if added:
                 text = b"\n".join(new[j] for j in group)
                 if has_writing(text):
-                    steps.append([INSERT, lines.refs([anchor] if anchor else []), text, False, 0])
+                    steps.append([INSERT, lines.refs([anchor] if anchor else []), text, PLAIN, 0])
                 continue
             for j in group:
                 anchor, body = view.slots[source[j]] or anchor, body_of(new[j])

@@ -13,7 +13,7 @@ Step: TypeAlias = list[Any]
 Refs: TypeAlias = list[Any]
 """Versions of lines, as flat triples: an op's tag, the index of a text in that op, and a count."""
 
-INSERT: Final = 0  # anchor, lines, is first text, lean, [index, *gone]...
+INSERT: Final = 0  # anchor, lines, mode, lean, [index, *gone]...
 EDIT: Final = 1  # versions replaced, body or gone, hunks against each of them
 DELETE: Final = 2  # versions
 MOVE: Final = 3  # lines, anchor, reach, depth afterwards
@@ -21,6 +21,9 @@ INDENT: Final = 4  # lines, parent, indentation beyond the parent's, reach
 STYLE: Final = 5  # index in Style, value
 RIVAL: Final = 6  # line, body or gone
 SET: Final = 7  # line, key, value
+
+# How an insert fuses with unseen lines: where it is the same change, as a whole page, or never.
+PLAIN, WHOLE, DISTINCT = range(3)
 
 # Which lines that the author never saw go along, when they follow the last line that it moved or indented.
 REACH_NONE, REACH_DEEPER, REACH_LEVEL, REACH_ALL = range(4)
@@ -56,7 +59,7 @@ def whole_text(lines: list[bytes], style: Style) -> list[Step]:
     if not lines:
         return [[STYLE, Style._fields.index("bom"), True]] if style.bom else []
     return [
-        [INSERT, [], b"\n".join(lines), True, 0],
+        [INSERT, [], b"\n".join(lines), WHOLE, 0],
         *([STYLE, index, value] for index, value in enumerate(style)),
     ]
 
@@ -105,14 +108,20 @@ def _parse_step(step: Any, texts: list[bytes | Gone]) -> tuple[Step, tuple[Refs,
         texts.append(_parse_body(body))
         return step, (replaced,)
     if kind == INSERT:
-        _, anchor, text, first, lean, *gone = step
-        _require(type(text) is bytes and type(first) is bool and type(lean) is int and _is_anchor(anchor))
+        _, anchor, text, mode, lean, *gone = step
+        _require(
+            type(text) is bytes
+            and _are_counts([mode])
+            and mode <= DISTINCT
+            and type(lean) is int
+            and _is_anchor(anchor)
+        )
         lines: list[Any] = text.split(b"\n")
         for entry in gone:
             _require(type(entry) is list and _are_counts(entry[:1]))
             lines[entry[0]] = _parse_gone(entry[1:])
         texts += lines
-        return [INSERT, anchor, len(lines), first, lean], (anchor,)
+        return [INSERT, anchor, len(lines), mode, lean], (anchor,)
     if kind == DELETE:
         _, versions = step
         return step, (versions,)

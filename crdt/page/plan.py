@@ -24,7 +24,7 @@ class Plan:
     ) -> None:
         self.view, self.new, self.source, self.pin = view, new, match.source, pin
         self.moved = match.moved | revived.keys()
-        self.leans = match.leans
+        self.leans, self.distinct = match.leans, match.distinct
         self._stand_ins: dict[int, int] = {}
         """For the old rows of a knot that the save leaves alone, the line that they count as."""
         self.loose: dict[int, None] = {}
@@ -82,6 +82,8 @@ class Plan:
     def _continues(self, j: int) -> bool:
         if not self.lines[j] or not self.lines[j - 1]:
             return self.lines[j] == self.lines[j - 1]
+        if self.source[j] == NEW:
+            return self.source[j - 1] == NEW
         return (
             self.source[j] - 1 == self.source[j - 1] != NEW
             and (j in self.moved) == (j - 1 in self.moved)

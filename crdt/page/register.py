@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from ramet.crdt.page.lines import GONE_MARK, Lines
-from ramet.crdt.page.shape import digest_of, split_status
+from ramet.crdt.page.shape import digest_of, is_wordless, shape_of, split_status
 from ramet.crdt.page.splice import UNCHANGED, Side, Spans, compose, spans_of, splice, whole_words
 from ramet.crdt.page.values import Field, bare, field_of, inline_list
 
@@ -105,6 +105,9 @@ def _pasts(lines: Lines, *origins: _Origins) -> tuple[list[dict[bytes, Spans | N
 
 def _merge_unrelated(one: Reading, other: Reading, in_header: bool) -> Reading | None:
     """Two texts with no shared past are one if a task got further, or if one only has more words."""
+    for bare_bullet, filled in (one, other), (other, one):
+        if is_wordless(shape_of(bare_bullet.body)) and not is_wordless(shape_of(filled.body)):
+            return _alone(filled)
     (status, text), (other_status, other_text) = split_status(one.body), split_status(other.body)
     if text == other_text:
         if other_status in _NOT_BEGUN:

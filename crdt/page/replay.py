@@ -31,6 +31,7 @@ def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
             _edit(lines, change, version, list(zip(fields[0], step[3:], strict=True)))
             version += 1
         elif kind == DELETE:
+            lines.trail.extend(lines.deletions, [(change, fields[0])])
             for dead in fields[0]:
                 lines.end(dead, change)
                 lines.trail.put(lines.deleted, lines.home(dead), change)

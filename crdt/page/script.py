@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from ramet.crdt.page.lines import Lines
 from ramet.crdt.page.payload import (
     DELETE,
+    DISTINCT,
     EDIT,
     INDENT,
     INSERT,
     MOVE,
     OWN_TAG,
+    PLAIN,
     REACH_ALL,
     REACH_DEEPER,
     REACH_LEVEL,
@@ -110,11 +112,12 @@ class Script:
                 anchor = self._lines.refs([slots[stop - 1]])
         self._own.update(zip(run, range(self._texts, self._texts + len(run)), strict=True))
         self._texts += len(run)
+        mode = DISTINCT if run.start in plan.distinct else PLAIN
         return [
             INSERT,
             anchor,
             b"\n".join(self._new[run.start : run.stop]),
-            False,
+            mode,
             plan.leans.get(run.start, 0),
         ]
 

@@ -26,7 +26,7 @@ BULLET_MARK: Final = rb"(?:[-*+]|\d{1,9}[.)])"
 STATUS: Final = rb"(?:\[[ -~]\]|TODO|DOING|DONE|LATER|NOW|WAITING|WAIT|CANCELL?ED|IN-PROGRESS)"
 PROPERTY: Final = re.compile(rb"((?:- )?[^\s:]+::)(?:[ \t]+|$|(?=[\xfd\xfe]))")
 LIST_ITEM: Final = re.compile(BULLET_MARK + rb"(?:[ \t]|$|(?=[\xfd\xfe]))")
-_TASK = re.compile(rb"(" + BULLET_MARK + rb" )?(" + STATUS + rb") ")
+_TASK = re.compile(rb"(" + BULLET_MARK + rb" )?(" + STATUS + rb")(?: |$)")
 _HEADING = re.compile(rb"(#{1,6})(?:[ \t]|$)")
 _FENCE = re.compile(
     rb"(?:" + BULLET_MARK + rb" )?(?:(`{3,})([^`]*)|(~{3,})(.*)|(\$\$)|(#\+)(?:(BEGIN)|END)_.*)", re.I | re.S
@@ -67,7 +67,7 @@ def shape_of(body: bytes) -> Shape:
     body = body.rstrip(b" \t\r\xfd\xfe")
     if not body:
         return Shape(BLANK)
-    text = split_status(body)[1]
+    text = split_status(body)[1].rstrip() or body
     plain = crc32(text)
     if heading := _HEADING.match(body):
         return Shape(HEADING, len(heading[1]), plain)
@@ -85,11 +85,16 @@ def shape_of(body: bytes) -> Shape:
         kind = TEXT if _WORD.search(body) else PUNCTUATION
     if label := _LABEL.match(text):
         return Shape(kind, UNFILLED if label.end() == len(text) else 0, plain, crc32(label[0]))
-    return Shape(kind, 0 if has_writing(body) else BARE, plain)
+    return Shape(kind, 0 if has_writing(text) else BARE, plain)
 
 
 def is_wordless(shape: Shape) -> bool:
     return shape.kind in (BLANK, RULE) or (shape.kind in (BULLET, PUNCTUATION) and shape.level == BARE)
+
+
+def is_distinctive(shape: Shape) -> bool:
+    """Nobody moves a lone fence or `collapsed:: true`: one went, and another came."""
+    return not is_wordless(shape) and shape.kind not in (FENCE, FIELD, PUNCTUATION)
 
 
 def depth_of(indent: bytes, shape: Shape) -> int:

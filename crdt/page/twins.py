@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ramet.crdt.page.align import numbered
 from ramet.crdt.page.lines import Lines
 from ramet.crdt.page.shape import (
+    BARE,
     BLANK,
     BULLET,
     FIELD,
@@ -41,8 +42,12 @@ def find_twins(
     _pair_equal(own, edited, pairs)
     _pair_equal(own, born, pairs)
     _pair_labels(own, born, pairs)
+    if whole:
+        _pair_placeholders(
+            own, edited, pairs, {at for at, line in enumerate(theirs) if not lines.heads(line)}
+        )
     if not whole and not _share_a_frame(own, pairs, at_top) and not _one_holds_other(own, edited, pairs):
-        pairs = _common_start(lines, own, theirs, pairs)
+        pairs = _shared_ends(lines, own, theirs, pairs)
     elif own.shapes[-1].kind == BLANK:
         pairs[len(mine)] = len(theirs)
     _pair_weak(own, born, pairs)
@@ -110,6 +115,19 @@ def _pair_labels(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
             pairs[index] = offered[key]
 
 
+def _pair_placeholders(own: _Run, other: _Run, pairs: dict[int, int], dead: set[int]) -> None:
+    """A template's empty bullet is the first bullet that the other side wrote in its place."""
+
+    def bullets(run: _Run, taken: set[int]) -> dict[Hashable, int]:
+        free = [at for at, shape in enumerate(run.shapes) if shape.kind == BULLET and at not in taken]
+        return dict(zip(numbered(run.scopes[at] for at in free), free, strict=True))
+
+    offered = bullets(other, {*pairs.values(), *dead})
+    for key, index in bullets(own, set(pairs)).items():
+        if key in offered and BARE in (own.shapes[index].level, other.shapes[offered[key]].level):
+            pairs[index] = offered[key]
+
+
 def _pair_weak(own: _Run, other: _Run, pairs: dict[int, int]) -> None:
     """Blank lines go by the line after them, and lines of punctuation by either neighbour."""
     taken = set(pairs.values())
@@ -153,8 +171,8 @@ def _one_holds_other(own: _Run, other: _Run, pairs: dict[int, int]) -> bool:
     return bool(pairs) and any(len(pairs) >= len(run.scopes) - run.scopes.count(None) for run in (own, other))
 
 
-def _common_start(lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, int]) -> dict[int, int]:
-    """Two different runs may well repeat a line. Only what both begin with was the same change."""
+def _shared_ends(lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, int]) -> dict[int, int]:
+    """Two different runs may well repeat a line. Only if they begin alike was it the same change."""
     kept: dict[int, int] = {}
     for index, scope in enumerate(own.scopes):
         if scope is None:
@@ -165,4 +183,8 @@ def _common_start(lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, i
         if not kept and start > 0 and lines.writers[theirs[start - 1]] is lines.writers[theirs[start]]:
             break
         kept[index] = pairs[index]
+    index, twin = len(own.scopes) - 1, len(theirs) - 1
+    while kept and pairs.get(index) == twin:
+        kept[index] = twin
+        index, twin = index - 1, twin - 1
     return kept

@@ -4,7 +4,7 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.page.align import longest_rising
 from ramet.crdt.page.match import Match
 from ramet.crdt.page.outline.blocks import Block, Cell, parse
-from ramet.crdt.page.outline.content import preamble_size
+from ramet.crdt.page.outline.content import preamble_size, text_of
 from ramet.crdt.page.outline.editor import Editor
 from ramet.crdt.page.page import Page
 from ramet.crdt.page.payload import OWN_TAG, SET, Payload, Step
@@ -61,7 +61,9 @@ class Saving:
         if len(staying) < len(kept):
             staying = longest_rising([pair for pair in kept if not self._cells[pair[0]].moved])
         moved = {row for row, _ in kept}.difference(row for row, _ in staying)
-        return Match([cell.source for cell in self._cells], moved, 0, 0, {})
+        # Two devices that each start an empty block are about to write different things in them.
+        empty = {row for block, row in self.rows.items() if not block.cells[0].line and not text_of(block)}
+        return Match([cell.source for cell in self._cells], moved, 0, 0, {}, distinct=empty)
 
     def _mark_steps(self, steps: list[Step]) -> list[Step]:
         marked = [(row, key, value) for block, row in self.rows.items() for key, value in block.marks.items()]

@@ -95,3 +95,18 @@ def test_an_outliners_template_stands_once():
 def test_placeholder_bullets_filled_on_both_devices_keep_their_children():
     a, b = "- a\n  - a1\n", "- b\n  - b1\n"
     assert merged("# T\n- \n", "# T\n" + a, "# T\n" + b) == {"# T\n" + a + b, "# T\n" + b + a}
+
+
+@pytest.mark.parametrize(
+    ("empty", "full"), [("-", "- "), ("- ", "- "), ("- [ ] ", "- [ ] "), ("- [ ] ", "- [x] ")]
+)
+def test_a_templates_empty_bullet_goes_where_either_device_filled_it(empty, full):
+    def page(tasks, notes):
+        return f"## Tasks\n{tasks}\n\n## Notes\n{notes}\n\n## Later\n{empty}\n"
+
+    results = merged(None, page(empty, empty), page(full + "a", empty), page(full + "b", full + "c"))
+    assert results == {page(f"{full}{one}\n{full}{two}", full + "c") for one, two in ("ab", "ba")}
+
+
+def test_a_bare_bullet_typed_into_an_empty_page_gives_way():
+    assert merged("", "-", "- a") == {"- a"}

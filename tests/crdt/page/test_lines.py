@@ -143,6 +143,7 @@ def test_the_same_change_counts_once(base, a, b, both):
 
 def test_a_shared_start_counts_once():
     assert merged("a\n", "a\nx\np\n", "a\nx\nq\n") == {"a\nx\np\nq\n", "a\nx\nq\np\n"}
+    assert merged("a\n", "a\nx\np\nz\n", "a\nx\nq\nz\n") == {"a\nx\np\nq\nz\n", "a\nx\nq\np\nz\n"}
 
 
 @pytest.mark.parametrize(
@@ -232,6 +233,10 @@ def test_a_deleted_subtree_leaves_only_new_writing(b, both):
 )
 def test_a_line_typed_again_is_not_swallowed_by_its_earlier_delete(a, b):
     assert merged("top\n", a, b) == {"top\nx\n"}
+
+
+def test_a_line_typed_again_outlives_a_peers_delete_of_the_first():
+    assert merged("top\nx\n", ["top\n", "top\nx\n"], "top\n") == {"top\nx\n"}
 
 
 def test_a_line_that_both_added_and_both_deleted_is_gone():

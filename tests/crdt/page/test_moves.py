@@ -163,3 +163,13 @@ def test_one_of_two_moves_of_a_block_wins():
 def test_two_bullets_moved_into_each_other_make_no_cycle():
     a, b = "- m|- n|- y|  - x|", "- x|  - y|- m|- n|"
     assert outcomes("- x|- m|- n|- y|", a, b) == {a, b}
+
+
+@pytest.mark.parametrize("pasted", [OUTLINE, MOVED, NESTED])
+def test_a_block_cut_in_one_save_and_pasted_in_the_next_has_moved(pasted):
+    cut = OUTLINE.replace("- p|  - c1|  - c2|", "")
+    b = OUTLINE.replace("p|  - c1", "p too|  - c1|  - new")
+    pad = "    " if pasted == NESTED else "  "
+    assert outcomes(OUTLINE, [cut, pasted], b) == {
+        pasted.replace("- p", "- p too").replace("c1", f"c1|{pad}- new")
+    }

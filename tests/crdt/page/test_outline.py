@@ -168,6 +168,15 @@ def test_changes_merge_with_edits_of_the_file():
     assert Device(a, b).text == "- b\n- c\n  - a\n    - a1\n      k:: v\n    - a2 too\n    - a3"
 
 
+def test_empty_blocks_started_on_two_devices_stay_two():
+    base = Device().save("- top\n")
+    a, b = (
+        change(change(Device(base), {"do": "create"}), {"do": "edit", "id": "", "text": name})
+        for name in "ab"
+    )
+    assert (a.pull(b).text, a.page.conflicts()) == ("- top\n- a\n- b\n", [])
+
+
 def test_blocks_moved_under_each_other_make_no_cycle():
     base = Device().save("- x\n- m\n- y\n")
     a = change(Device(base), {"do": "move", "id": "x", "parent": "y"})

@@ -149,7 +149,7 @@ def test_damaged_ops_never_raise_and_leave_the_same_page_everywhere(random):
 
 
 @pytest.mark.parametrize(
-    "payload", [None, 5, "text", {}, [], [[], [9]], [[], [0, [b"unknown", 0, 1], b"x", False, 0]]]
+    "payload", [None, 5, "text", {}, [], [[], [9]], [[], [0, [b"unknown", 0, 1], b"x", 0, 0]]]
 )
 def test_a_malformed_op_does_nothing(payload):
     assert Page([(b"1", first_text(b"text\n")), (b"2", payload)]).render() == b"text\n"

@@ -19,6 +19,7 @@ class Typist:
     def __init__(self, random):
         self.random = random
         self._numbers = count()
+        self._clipboard = []
 
     def word(self):
         return f"w{next(self._numbers)}"
@@ -38,13 +39,16 @@ class Typist:
         block = slice(start, start + random.randint(1, 4))
         words = lines[start].split(" ")
         at = random.randrange(len(words))
-        match random.randint(7, 10) if within_a_line else random.randrange(12):
+        match random.randint(7, 10) if within_a_line else random.randrange(13):
             case 0 | 1:
                 lines[start + random.randrange(2) : start] = [
                     self.line() for _ in range(random.randint(1, 3))
                 ]
             case 2:
+                self._clipboard = lines[block]
                 del lines[block]
+            case 12:
+                lines[start:start], self._clipboard = self._clipboard, []
             case 3 | 4:
                 moved = lines[block]
                 del lines[block]
