@@ -70,4 +70,4 @@ def _report_removal(result: dict[str, Any]) -> Iterator[str]:
     if result["admitted"]:
         yield f"{name} had admitted {', '.join(result['admitted'])}; remove any that you do not recognise."
     if result["has_remotes"]:
-        yield f"If {name} could reach a remote, change that remote's credentials: it could delete from it."
+        yield f"Change the credentials of any remote that {name} could reach, or it can still delete there."

@@ -91,9 +91,6 @@ class Trust:
     def is_member(self, key: bytes) -> bool:
         return key in self._member.roster.members
 
-    def was_member(self, key: bytes) -> bool:
-        return key in self.roster.cards and not self.is_member(key)
-
     def name_of(self, writer_or_key: bytes) -> str:
         """Devices that share a name get the start of their id after it."""
         roster = self.roster

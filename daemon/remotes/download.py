@@ -96,6 +96,7 @@ class Download:
             if due := [part for part in batch if transfers[part.ref].needs(part)]:
                 contents = await self._store.read([part.name for part in due])
                 await self._store.threads.finish(partial(_take_all, transfers, due, contents))
+                del contents  # or two batches would be in memory at once
         for transfer in transfers.values():
             if not transfer.finished:
                 self._inventory.discard([transfer.parts[0].stem])

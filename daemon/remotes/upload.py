@@ -15,7 +15,7 @@ from ramet.storage.keys import SpaceKey
 from ramet.storage.remotes.blob_parts import Part, parts_of
 from ramet.storage.remotes.sealing import seal
 
-BATCH_BYTES, BATCH_OBJECTS = 16 << 20, 256
+BATCH_BYTES, BATCH_OBJECTS = 8 << 20, 256
 
 
 class Upload:
@@ -50,6 +50,7 @@ class Upload:
             objects = await self._store.threads.finish(partial(_seal_parts, key, batch, sources))
             await self._store.put(objects)
             inventory.loose_parts.update(objects)
+            del objects  # or two batches would be in memory at once
         for part in parts:
             if not sources[part.ref].failed:
                 inventory.loose_parts.discard(part.name)

@@ -114,7 +114,9 @@ class Member:
         """Seats that are newly out, or whose frames here have lost their voucher."""
         roster, own_key = self.roster, self.identity.public_key
         others = (seat for seat in sorted(roster.out) if seat.key != own_key)
-        unvouched = {device_tag(writer) for writer, seq in vector.items() if not roster.signer(writer, seq)}
+        unvouched = {
+            device_tag(writer) for writer, seq in vector.items() if seq and not roster.signer(writer, seq)
+        }
         return [
             seat
             for seat in others
@@ -133,9 +135,9 @@ class Member:
         }
         implied = {i for removal in causes.values() for i in removal.accepted}
         accepted = [
-            i
-            for i, each in roster.statements.items()
-            if each.author == seat and i in was_sound and i not in implied and not self._removes_me(each)
+            each.id
+            for each in roster.statements.values()
+            if each.author == seat and each.id not in implied and self._relies_on(each, was_sound)
         ]
         frames = {
             writer: seq
@@ -144,8 +146,11 @@ class Member:
         }
         return Heard(seat, frames, [*causes, *accepted])
 
-    def _removes_me(self, statement: Statement) -> bool:
-        return isinstance(statement.body, Removal) and statement.body.seat == self._seat()
+    def _relies_on(self, statement: Statement, was_sound: set[bytes]) -> bool:
+        body = statement.body
+        if isinstance(body, Admission) and body.seat in self.roster.seats:
+            return True
+        return statement.id in was_sound and not (isinstance(body, Removal) and body.seat == self._seat())
 
     def _add(self, statements: list[Statement]) -> None:
         statements = [each for each in statements if each.id not in self.roster.statements]

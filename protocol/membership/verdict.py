@@ -16,7 +16,7 @@ class Verdict(NamedTuple):
     sound: set[bytes]
     """Statements by a seat that is in, and those that a sound statement vouches for."""
     removals: set[bytes]
-    """Those that take effect: the sound ones, and disputed ones whose target has no sound one."""
+    """Those that take effect: the sound ones, and disputed ones whose target would otherwise be in."""
 
 
 def removals_in(statements: Iterable[Statement]) -> Iterator[tuple[Statement, Removal]]:
@@ -35,7 +35,8 @@ def judge(statements: Mapping[bytes, Statement]) -> Verdict:
     # Nobody can tell the honest one of two who removed each other, so the quicker must not win.
     mutual = {statement.id for statement, removal in removals if (removal.seat, statement.author) in pairs}
 
-    def assuming(sound_removals: set[bytes]) -> Verdict:
+    def assuming(sound_removals: set[bytes]) -> tuple[Verdict, set[Seat]]:
+        """What would be sound if these removals were, and which seats would be admitted."""
         ended: set[Seat] = set()
         known_to_removers: dict[Seat, list[set[bytes]]] = {}
         for statement, (seat, _, accepted) in removals:
@@ -43,20 +44,22 @@ def judge(statements: Mapping[bytes, Statement]) -> Verdict:
                 ended.add(seat)
             if statement.id in sound_removals:
                 known_to_removers.setdefault(seat, []).append(set(accepted))
-        seats = _admitted(founders, by_author, known_to_removers) - ended
+        admitted = _admitted(founders, by_author, known_to_removers)
+        seats = admitted - ended
         sound = _vouched([each.id for seat in seats for each in by_author.get(seat, ())], statements)
-        return Verdict(seats, sound, {statement.id for statement, _ in removals if statement.id in sound})
+        return Verdict(seats, sound, {each.id for each, _ in removals if each.id in sound}), admitted
 
     certain: set[bytes] = set()
     while True:
-        possible = assuming(certain).removals
-        verdict = assuming(possible)
+        possible = assuming(certain)[0].removals
+        verdict, admitted = assuming(possible)
         if verdict.removals == certain:
-            settled = {removal.seat for statement, removal in removals if statement.id in certain}
-            disputed = possible | mutual
-            decisive = {s.id for s, removal in removals if s.id in disputed and removal.seat not in settled}
-            return Verdict(verdict.seats, verdict.sound, certain | decisive)
+            break
         certain = verdict.removals
+    contested = admitted - {removal.seat for each, removal in removals if each.id in certain}
+    disputed = possible | mutual
+    decisive = {each.id for each, removal in removals if each.id in disputed and removal.seat in contested}
+    return verdict._replace(removals=certain | decisive)
 
 
 def _admitted(

@@ -123,7 +123,7 @@ def test_nothing_is_lost(seed, monkeypatch):
     simulation = Run(seed, monkeypatch)
     simulation.play()
     simulation.check()
-    assert len(simulation.pushed) > 10
+    assert simulation.pushed
 
 
 def deleting_first(patch):

@@ -2,7 +2,7 @@ import os
 import random
 from unittest import mock
 
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from ramet.crdt.errors import RametError
@@ -12,7 +12,9 @@ from ramet.protocol.membership.verdict import judge
 from tests.protocol.membership.party import Party, group
 
 EXAMPLES = int(os.environ.get("RAMET_MEMBERSHIP_EXAMPLES", 50))
-quick = settings(max_examples=EXAMPLES, deadline=None, derandomize=True, phases=[Phase.generate])
+quick = settings(
+    max_examples=EXAMPLES, deadline=None, derandomize=True, phases=[Phase.explicit, Phase.generate]
+)
 _ACTS = ["hear", "hear", "hear", "glimpse", "write", "remove", "admit", "readmit", "forge"]
 histories = st.lists(
     st.tuples(st.sampled_from(_ACTS), st.integers(0, 7), st.integers(0, 7)), min_size=8, max_size=30
@@ -74,6 +76,8 @@ def test_the_outcome_depends_on_the_set_of_statements_alone(history, seed):
 
 @quick
 @given(histories, st.integers(), st.booleans())
+@example([("remove", 2, 1), ("remove", 1, 2), ("remove", 3, 2), ("remove", 3, 1), ("remove", 0, 1)], 0, False)
+@example([("admit", 3, 0), ("admit", 0, 0), ("remove", 5, 0), ("remove", 2, 0), ("remove", 0, 5)], 0, False)
 def test_those_who_remain_agree_and_those_who_are_out_cannot_read(history, seed, forging):
     parties = play(history, random.Random(seed), forging)
 

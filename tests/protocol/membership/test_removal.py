@@ -183,6 +183,16 @@ def test_a_device_that_gave_itself_a_second_seat_loses_both():
     assert a.members == "a"
 
 
+def test_members_agree_on_whom_a_mutually_removed_device_admitted():
+    a, b, c, d = group("abcd")
+    a.remove(c), c.remove(a)
+    Party("n", a)
+    both = a.trust.statements() + c.trust.statements()
+    b.trust.receive(both, {})
+    d.trust.receive(a.trust.notices(d.key) + c.trust.notices(d.key), {})
+    agree("bdn", b, d)
+
+
 def test_the_last_device_does_not_put_itself_out_on_the_word_of_the_removed():
     a, c = group("ac")
     a.remove(c), c.remove(a)
