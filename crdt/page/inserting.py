@@ -15,6 +15,7 @@ from ramet.crdt.rga import HEAD
 def insert(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> bool:
     """False if the run was a page's placeholder, and gave way to unseen writing."""
     if change.alone:
+        lines.trail.put(lines.anchors, run.start, anchor)
         lines.order.insert(run, anchor)
         return True
     pending = [(run, anchor)]
@@ -63,6 +64,7 @@ def _end_of_reach(lines: Lines, run: range, reach: int) -> int:
 
 
 def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> bool:
+    lines.trail.put(lines.anchors, run.start, anchor)
     whole = mode == WHOLE
     found = rivals(lines, change, anchor, run, whole)[0]
     if anchor != HEAD and not lines.showed(change, anchor):

@@ -73,6 +73,7 @@ class Lines:
         self.deletions: list[tuple[Change, list[int]]] = []
         self.moved: dict[int, Moved] = {}
         self.shifted: dict[int, Shifted] = {}
+        self.anchors: dict[int, int] = {}
         self.leans: dict[int, int] = {}
         self.marks: dict[tuple[int, str], bool | int | None] = {}
         self.contested: dict[int, bool] = {}
@@ -122,6 +123,10 @@ class Lines:
 
     def is_marker(self, slot: int) -> bool:
         return slot not in self.writers[slot].versions
+
+    def origin(self, line: int) -> int:
+        """The line that it was last put after."""
+        return self.anchors[line] if line in self.anchors else self.home(line - 1)
 
     def home(self, version: int) -> int:
         return self._homes.get(version, version)

@@ -1,5 +1,7 @@
 """The Move and Indent steps. Both act on a block as it now stands, with lines that their author never saw."""
 
+from itertools import pairwise
+
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines, Moved, Shifted, unseen
 from ramet.crdt.page.payload import REACH_ALL, REACH_LEVEL, REACH_NONE
@@ -33,6 +35,8 @@ def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: in
     if not change.alone:
         sinking = depth - lines.depth(block[0]) if min(depth, lines.depth(block[0])) > BLANK_DEPTH else 0
         parts = arrange(lines, change, anchor, block, False, sinking)
+    for above, line in pairwise([anchor, *block]):
+        lines.trail.put(lines.anchors, line, above)
     for start, stop, after in parts:
         lines.order.move(block[start:stop], after)
     for group, group_floor in (inner, _EVERYTHING), (tail, floor):

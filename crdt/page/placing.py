@@ -1,7 +1,8 @@
 """Where new or moved lines go, among lines that their author never saw."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, pairwise
+from typing import TypeAlias
 
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines
@@ -22,7 +23,10 @@ _ATTACHED = 1 << 24
 _ENCLOSED = 1 << 28
 
 _MAX_HIDDEN = 200
-_NEARBY = 50
+_MAX_RUNS = 20
+_MAX_LINES = 500
+
+_Urge: TypeAlias = tuple[bool, int, int]
 
 
 def mover(lines: Lines, change: Change, line: int) -> Change | None:
@@ -52,23 +56,29 @@ def strangers(lines: Lines, change: Change, anchor: int, slots: Iterable[int]) -
 def rivals(
     lines: Lines, change: Change, anchor: int, run: Sequence[int], unbounded: bool
 ) -> tuple[list[int], bool]:
-    """The lines that others put straight after `anchor`, and whether that is all of them."""
-    ahead = strangers(lines, change, anchor, lines.order.after(anchor))
+    """The slots that others put after `anchor`, with what they put after those; and whether that is all.
+
+    A line that was put after something further up ends them, or devices that hold different ops would
+    disagree on the order of the lines that they share.
+    """
     found: list[int] = []
-    for first in ahead:
-        found.append(first)
-        if lines.rows[first] is not None:
+    passed = {anchor}
+    runs = 0
+    for slot in strangers(lines, change, anchor, lines.order.after(anchor)):
+        origin = lines.origin(slot)
+        if lines.heads(slot):
+            if origin not in passed and not (origin in lines.moved and lines.moved[origin].marker in passed):
+                break
+            if not runs and _levels(lines, [slot], False)[0] > min(_levels(lines, run, False)):
+                unbounded = True
+            runs += origin == anchor or not runs
+            if not unbounded and (runs > _MAX_RUNS or len(found) > _MAX_LINES + 2 * len(run)):
+                return found, False
+        elif origin not in passed and lines.known_version(change, slot) is None and not lines.is_marker(slot):
             break
-    else:
-        return found, True
-    # Lines whose author did not know the anchor were put after something else, and stay behind our run.
-    placer = mover(lines, change, first) or lines.writers[first]
-    if anchor != HEAD and lines.known_version(placer, anchor) is None and not lines.is_marker(anchor):
-        return [], True
-    if unbounded or _levels(lines, [first], False)[0] > min(_levels(lines, run, False)):
-        return [*found, *ahead], True
-    found += islice(ahead, _NEARBY + 2 * len(run))
-    return found, next(ahead, None) is None
+        found.append(slot)
+        passed.add(slot)
+    return found, True
 
 
 def arrange(
@@ -90,12 +100,11 @@ def arrange(
     for index, level in enumerate(own):
         if level < own[starts[-1]]:
             starts.append(index)
-    if len(starts) == 1 and (min(theirs) < own[0] or _goes_first(lines, anchor, run, others)):
-        passed = next((index for index, level in enumerate(theirs) if level <= own[0]), len(theirs))
-        return [(0, len(run), others[passed - 1] if passed else anchor)]
+    yielding = _first_to_yield(lines, anchor, others, theirs, own[0], _urge(lines, anchor, run, own))
     parts, passed = [], 0
-    for start, stop in zip(starts, [*starts[1:], len(run)], strict=True):
-        while passed < len(others) and theirs[passed] >= own[start]:
+    for start, stop in pairwise([*starts, len(run)]):
+        limit = len(others) if start else yielding
+        while passed < limit and theirs[passed] >= own[start]:
             anchor = others[passed]
             passed += 1
         parts.append((start, stop, anchor))
@@ -103,22 +112,35 @@ def arrange(
     return parts
 
 
+def _first_to_yield(
+    lines: Lines, anchor: int, others: list[int], levels: list[int], level: int, urge: _Urge
+) -> int:
+    """Where the first run of `others` starts that is at `level` and has less claim to come first."""
+    start = 0
+    for _, group in groupby(
+        others, lambda slot: lines.moved[slot].change if slot in lines.moved else lines.writers[slot]
+    ):
+        run = list(group)
+        competes = levels[start] == level and (not start or lines.origin(run[0]) == anchor)
+        if competes and _urge(lines, anchor, run, levels[start : start + len(run)]) < urge:
+            break
+        start += len(run)
+    return start
+
+
+def _urge(lines: Lines, anchor: int, run: Sequence[int], levels: list[int]) -> _Urge:
+    """A run that opens a section goes last, a bullet joins the list above, and paragraphs keep a blank."""
+    if lines.newest_shape(anchor).kind == BLANK:
+        cling = int(lines.newest_shape(run[-1]).kind == BLANK)
+    else:
+        cling = {BLANK: 0, BULLET: 2}.get(lines.newest_shape(run[0]).kind, 1)
+    return min(levels) == levels[0], -lines.leans.get(run[0], 0), cling
+
+
 def _replaces(lines: Lines, change: Change, anchor: int, other: int) -> bool:
     """Whether the run takes the place of its anchor, which `other` was only meant to follow."""
     enders = lines.ended.get(lines.known_version(change, anchor) or HEAD, ())
     return change in enders and not any(map(lines.writers[other].saw, enders)) and not lines.is_marker(anchor)
-
-
-def _goes_first(lines: Lines, anchor: int, run: Sequence[int], others: list[int]) -> bool:
-    """By lean. Then a bullet belongs to the list above, and paragraphs need a blank between them."""
-
-    def urge(slots: Sequence[int]) -> tuple[int, int]:
-        lean = lines.leans.get(slots[0], 0)
-        if lines.newest_shape(anchor).kind == BLANK:
-            return -lean, lines.newest_shape(slots[-1]).kind == BLANK
-        return -lean, {BLANK: 0, BULLET: 2}.get(lines.newest_shape(slots[0]).kind, 1)
-
-    return urge(run) > urge(others)
 
 
 def _levels(lines: Lines, run: Sequence[int], at_top: bool) -> list[int]:

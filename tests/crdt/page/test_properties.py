@@ -121,6 +121,23 @@ def test_random_histories_reach_every_step_and_every_kind_of_conflict():
     }
 
 
+@given(st.randoms(use_true_random=True))
+def test_plain_lines_keep_the_order_that_any_device_saw_them_in(random):
+    first = Device().save("top\n")
+    devices, seen = [first, Device(first), Device(first)], []
+    for number in range(25):
+        device = random.choice(devices)
+        if random.randrange(3) == 0:
+            device.pull(random.choice(devices))
+        lines = device.text.split()
+        lines.insert(random.choice([len(lines), random.randint(0, len(lines))]), f"w{number}")
+        device.save("\n".join(lines), clock=random.randrange(50))
+        seen.append(lines)
+    final = Device(*devices).text.split()
+    for lines in seen:
+        assert [line for line in final if line in lines] == lines
+
+
 def check_damage(random):
     whole = Device(*play(random)[0])
     ops = dict(whole.folded()) if random.randrange(2) else deepcopy(whole.ops)
