@@ -1,6 +1,7 @@
 """Gets the bytes of files that travel beside the ops: from the store, from a twin here, or from a peer."""
 
 import contextlib
+import errno
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -18,6 +19,7 @@ from ramet.storage.errors import DamagedError
 
 _PREFIX = b"part "
 _COPIES = 4
+_ROOM_FOR_NOTES = 4 << 20
 _STORE_RECEIVED_LIMIT = 256 << 10
 """Larger downloads are written once, into the folder. They are stored only once they are displaced."""
 
@@ -184,6 +186,12 @@ class Attachments:
         self.have_another_look(ref.id)
 
     def _sink_in(self, folder: Folder, ref: BlobRef) -> FolderSink:
+        part = folder.stat(_part_path(ref.id))
+        if (
+            ref.size >= STORE_LIMIT
+            and folder.free_space() + (part.size if part else 0) < ref.size + _ROOM_FOR_NOTES
+        ):
+            raise OSError(errno.ENOSPC, "it would fill the disk")
         return FolderSink(
             folder.open_to_write(_part_path(ref.id)), partial(self._finished.__setitem__, ref.id)
         )

@@ -22,7 +22,7 @@ from ramet.daemon.watch.inotify import Change
 from ramet.storage.blobs import BlobRef
 from ramet.storage.errors import DamagedError
 
-_RETRY_AFTER = 3.0
+_RETRY_AFTER, _RETRY_REFUSAL_AFTER = 3.0, 60.0
 _TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
 _WAIT_FOR_HISTORY = 10.0
 _WHILE_PAUSED = 0.1
@@ -262,7 +262,7 @@ class Engine:
         if standing in (Standing.OLDER, Standing.NEWER):
             self._doubt_everything()
             self._ledger.save(sync=True)
-            if not self._must_resume:
+            if self.steps > 1:
                 self._paused_until = now + GRACE  # The restore may still be going on.
             if standing is Standing.NEWER and len(self._space.trust.members()) > 1:
                 self._history_until = now + _WAIT_FOR_HISTORY
@@ -300,7 +300,9 @@ class Engine:
             self.fault = (
                 f"changes cannot be recorded: {reason(error)}; they stay in the folder until they can"
             )
-        self._look_at, self._must_resume = self.workspace.now() + _RETRY_AFTER, True
+        may_pass = isinstance(error, OSError | UnavailableError | DamagedError)
+        self._look_at = self.workspace.now() + (_RETRY_AFTER if may_pass else _RETRY_REFUSAL_AFTER)
+        self._must_resume = True
 
     def _stored(self, content_hash: bytes) -> None:
         self.attachments.have_another_look(content_hash)

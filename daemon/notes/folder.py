@@ -67,6 +67,8 @@ class Folder(Protocol):
     def boot_id(self) -> bytes:
         """Changes whenever writes that were not synced may have been forgotten."""
 
+    def free_space(self) -> int: ...
+
     def stat(self, path: bytes) -> Stat | None:
         """None if surely absent. A mount point is neither a file nor a folder."""
 

@@ -78,7 +78,7 @@ def _compile(rules: bytes) -> list[tuple["RegexPattern", bool]]:
     """The patterns, last first, each with whether it is only for folders."""
     from pathspec import GitIgnoreSpec  # Slow to import, and most folders have no rules.
 
-    patterns = []
+    patterns: list[tuple[RegexPattern, bool]] = []
     for line in rules.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n"):
         bare = line.rstrip().removesuffix("/") if line.rstrip().endswith("/") else line
         with contextlib.suppress(ValueError, re.error):  # Like git, skip a line that is no pattern.

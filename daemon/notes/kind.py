@@ -17,6 +17,7 @@ from ramet.crdt.notes.state import NotesState
 from ramet.crdt.state import ReadTopic
 from ramet.daemon.engine.kind import Kind
 from ramet.daemon.engine.signal import Signal
+from ramet.daemon.memory import trim_heap
 from ramet.daemon.notes import report
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.folder import Folder
@@ -35,6 +36,7 @@ _SCAN_EVERY = 600.0
 """inotify tells nothing of writes through a memory map, another hard link or another NFS client."""
 _SCAN_EVERY_UNWATCHED = 5.0
 _LEAST_HISTORY = 2000
+_BULK = 500
 _BETWEEN_STEPS = 0.001
 """Other tasks need several turns of the event loop for each of ours."""
 
@@ -97,9 +99,13 @@ class NotesKind(Kind[NotesState]):
 
     async def _drive(self, nursery: trio.Nursery) -> None:
         engine, now = self.engine, self.space.clock.monotonic
+        trimmed_at = -_BULK
         while True:
             seen, delay = self._woken.count, engine.deadline() - now()
             if delay > 0:
+                if engine.workspace.ledger.revision >= trimmed_at + _BULK and not engine.busy():
+                    trimmed_at = engine.workspace.ledger.revision
+                    trim_heap()
                 self._stepped.fire()
                 with trio.move_on_after(delay):
                     await self._woken.wait_past(seen)
@@ -128,7 +134,10 @@ class NotesKind(Kind[NotesState]):
     async def _follow_log(self) -> None:
         seen = self.space.changed.count
         while True:
+            was_removed = self.space.removed
             seen = await self.space.changed.wait_past(seen)
+            if was_removed and not self.space.removed:
+                self.engine.resume()
             self._woken.fire()
 
     async def _rescan_now_and_then(self, watcher: Watcher) -> None:
@@ -242,7 +251,7 @@ class NotesKind(Kind[NotesState]):
             f"{readable(record.path)} is not as recorded, though nothing wrote to it; check the disk, then "
             "`ramet doctor --repair` merges the two and deletes nothing"
             for record in changed
-        ] + report.unwritten(self.engine)
+        ] or report.unwritten(self.engine)
 
     # Blobs.
 

@@ -29,7 +29,7 @@ class Layout:
     def record_folders(self) -> None:
         folders = self._scanner.folders
         arrivals = {found.inode: path for path, found in folders.items()}
-        known = {record.stat.inode: record.path for record in self._ledger.records() if record.stat.is_folder}
+        known = self._ledger.folders_by_inode()
         # Moves can depend on each other, so they share a commit.
         has_moves = not known.keys().isdisjoint(arrivals)
         paths = sorted(folders)

@@ -74,10 +74,10 @@ class Ledger:
         self._boot_id = boot_id
         self._records: dict[bytes, Record] = {}
         self._children, self._by_key, self._by_hash = _Index(), _Index(), _Index()
+        self._folders: dict[bytes, int] = {}
         self._unwritten: list[Any] = [[_BOOT, boot_id]]
         self._undo: list[tuple[bytes, Record | None]] | None = None
         self._written = 0
-        self.file_count = 0
         self.revision = 0
         self.facts: dict[str, Any] = {}
         self.turn = 0
@@ -91,11 +91,18 @@ class Ledger:
         self.is_open = False
         self._needs_rewrite = self._load(journal.read())
 
+    @property
+    def file_count(self) -> int:
+        return len(self._records) - len(self._folders)
+
     def get(self, path: bytes) -> Record | None:
         return self._records.get(path)
 
     def records(self) -> list[Record]:
         return list(self._records.values())
+
+    def folders_by_inode(self) -> dict[int, bytes]:
+        return {inode: path for path, inode in self._folders.items()}
 
     def children(self, folder: bytes) -> list[bytes]:
         return list(self._children[folder])
@@ -245,7 +252,7 @@ class Ledger:
     def _set(self, path: bytes, record: Record | None) -> Record | None:
         former = self._records.get(path)
         if former:
-            self.file_count -= former.stat.is_file
+            self._folders.pop(path, None)
             self._by_key.remove(key_of(former.version), path)
             self._by_hash.remove(former.hash, path)
             if record is None:
@@ -253,7 +260,8 @@ class Ledger:
                 del self._records[path]
         if record:
             self._records[path] = record
-            self.file_count += record.stat.is_file
+            if record.stat.is_folder:
+                self._folders[path] = record.stat.inode
             self._by_key.add(key_of(record.version), path)
             self._by_hash.add(record.hash, path)
             self._children.add(parent_of(path), path)

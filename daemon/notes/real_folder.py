@@ -5,6 +5,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import shutil
 import stat
 import struct
 from collections.abc import Collection
@@ -89,6 +90,9 @@ class RealFolder:
 
     def boot_id(self) -> bytes:
         return Path("/proc/sys/kernel/random/boot_id").read_bytes()
+
+    def free_space(self) -> int:
+        return shutil.disk_usage(self._root).free
 
     def stat(self, path: bytes) -> Stat | None:
         try:

@@ -86,8 +86,8 @@ class Renames:
                 continue
             data = self._read(path)
             mark = found.size if data is None else content_hash(data)
-            for key in ((mark, name_of(path)), (mark, found.mtime_ns), (mark, None)):
-                candidates = alike.get(key, [])
+            for detail in (name_of(path), found.mtime_ns, None):
+                candidates = alike.get((mark, detail), [])
                 while candidates and path not in moves:
                     if origin := gone.pop(candidates.pop().path, None):
                         moves[path] = origin

@@ -86,10 +86,9 @@ class Scanner:
                 raise OSError(0, f"{IGNORE_FILE.decode()} is over 1 MiB, or is being written")
         else:
             rules = b""
-        record = workspace.ledger.get(IGNORE_FILE)
-        if not rules and record and record.stat.size:
-            # An editor may be saving it, so the recorded rules hold until their removal is recorded too.
-            rules = workspace.state.read(record.version) or workspace.ignore.rules
+        if not rules and (entry := workspace.state.entry(IGNORE_FILE)) and entry.size:
+            # An editor is saving it, or we have not written it yet. Only a recorded removal ends the rules.
+            rules = workspace.state.read(entry.version) or workspace.ignore.rules
         changed = rules != workspace.ignore.rules
         if changed:
             workspace.ignore = Ignore(rules)
@@ -165,6 +164,8 @@ class Scanner:
             self.unmatched = True
             for each in self._workspace.ledger.subtree(path):
                 self._suspects.add(each, Harm.DELETED)
+                if self._workspace.ledger.facts.get("rebooted") == "abruptly":
+                    self._workspace.doubt([each.path])
         else:
             self._workspace.vacated(path)
 

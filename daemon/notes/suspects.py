@@ -49,8 +49,9 @@ class Suspects:
         former = record.stat.size
         if found.size * 4 <= former and former:
             return Harm.BLANKED
+        backdated = found.mtime_ns < min(record.stat.mtime_ns, found.ctime_ns) - 2 * 10**9
         if self._workspace.ledger.file_count >= HOLD_FROM and (
-            content_hash[:_PRINT_SIZE] in record.past or found.mtime_ns < record.stat.mtime_ns - 2 * 10**9
+            backdated or content_hash[:_PRINT_SIZE] in record.past
         ):
             return Harm.ROLLED_BACK
         if found.size * 2 <= former and former:

@@ -26,7 +26,7 @@ class _Inode:
     def __init__(self, number, mode, now):
         self.number = number
         self.mode = mode
-        self.mtime = self.ctime = now
+        self.born = self.mtime = self.ctime = now
         self.data = b""
         self.durable = (b"", now, now)
         self.children = {} if stat.S_ISDIR(mode) else None
@@ -89,7 +89,9 @@ class FakeFolder:
         self.on_change = None
         """Called with each path that changed."""
         self.full = False
+        self.room = 1 << 40
         self.mounted = True
+        self.has_generations = True
 
     # What people and accidents do.
 
@@ -160,6 +162,9 @@ class FakeFolder:
     def boot_id(self):
         return b"%d" % self._boots
 
+    def free_space(self):
+        return 0 if self.full else self.room
+
     def stat(self, path):
         self.call("stat", path)
         try:
@@ -168,7 +173,10 @@ class FakeFolder:
             return None
 
     def generation(self, path):
-        return 0
+        try:
+            return self._find(path).born * self.has_generations
+        except OSError:
+            return 0
 
     def names(self, path):
         self.call("names", path)

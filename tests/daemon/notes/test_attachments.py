@@ -6,7 +6,7 @@ import pytest
 from ramet.daemon.notes.reader import content_hash
 from ramet.storage.blobs import CHUNK_SIZE, BlobRef
 from tests import rig
-from tests.daemon.notes.desks import converge, rest
+from tests.daemon.notes.desks import FakeDesk, connect, converge, rest
 
 SMALL, LARGE = os.urandom(100_000), os.urandom(3 * CHUNK_SIZE + 5)
 
@@ -113,6 +113,20 @@ def test_an_attachment_that_no_peer_has_holds_up_nothing(pair):
     ]
     rig.unlink(b, c)
     assert converge(a, b, c)["film.mp4"] == LARGE[::-1]
+
+
+def test_an_attachment_that_does_not_fit_leaves_room_for_notes():
+    clock = rig.FakeClock()
+    a, b = FakeDesk("a", clock), FakeDesk("b", clock)
+    connect(a, b)
+    b.folder.room = len(LARGE)
+    a.folder.save(b"film.mp4", LARGE)
+    a.folder.save(b"note.md", b"text\n")
+    rig.meet(a, b)
+    assert b.files() == {b"note.md": b"text\n"}
+    b.folder.room *= 10
+    b.run(61)
+    assert converge(a, b)[b"film.mp4"] == LARGE
 
 
 def test_a_snapshot_gives_usable_files_before_the_history(pair, desk):

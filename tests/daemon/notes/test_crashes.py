@@ -195,6 +195,7 @@ def work_at_random(steps):
     """Each step has its own seed, so that a failing run can be shrunk by leaving steps out."""
     clock, person = rig.FakeClock(), Person()
     desks = [FakeDesk(name, clock) for name in "abc"]
+    desks[0].folder.has_generations = False
     connect(*desks)
     for rng in map(random.Random, steps):
         one, other = rng.sample(desks, 2)

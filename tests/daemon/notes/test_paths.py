@@ -105,6 +105,17 @@ def test_rules_hold_while_their_file_is_being_saved(pair):
     assert present(b) == {".rametignore"}
 
 
+def test_a_joiner_follows_the_rules_before_it_has_written_them(pair, desk):
+    (a,) = pair({".rametignore": "secret.md\n"}, names="a")
+    b = desk("b")
+    b.write("secret.md", "private\n")
+    b.join(a, b.settings)
+    b.space.receive(list(a.space.replica.frames(b.space.replica.missing(a.space.replica.vector))))
+    b.space.caught_up()
+    meet(a, b)
+    assert present(a) == {".rametignore"}
+
+
 def test_links_and_special_files_are_listed_and_the_rest_syncs(pair, tmp_path):
     a, b = pair({"was-a-file.md": "one\n", "was-a-folder/two.md": "two\n"})
     (outside := tmp_path / "outside").mkdir()
