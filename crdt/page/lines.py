@@ -82,6 +82,8 @@ class Lines:
         """The ops that missed one below them."""
         self.folded = False
         """Some text may be gone."""
+        self.merges: dict[int, tuple[object, Any]] = {}
+        """A cache, outside the trail: for a contested line, what was merged and the result."""
         self._homes: dict[int, int] = {}
         self._heads: dict[int, tuple[int, ...]] = {}
         self._written: dict[int, _Written] = {}

@@ -108,12 +108,11 @@ class Page(Reordering[PageOp, int]):
     def steps(self, new: list[bytes], found: Match, revived: dict[int, int]) -> list[Step]:
         """The steps that make the rows `new`. `revived` gives deleted lines for some of them."""
         view = self.view
-        # What a merge shows can depend on the lines around it, so such a page tries its steps out first.
+        # Plain edits of a page that never merged mean just what they say. Anything else is tried out first.
+        is_sure = not (view.has_merges or found.moved or revived) or not self.complete
         for pin in False, True:
             steps = list(Script(self.lines, Plan(view, new, found, revived, pin)).steps())
-            if len(steps) <= _MAX_STEPS and (
-                not view.has_merges or not self.complete or self._rows_after(steps) == new
-            ):
+            if len(steps) <= _MAX_STEPS and (is_sure or self._rows_after(steps) == new):
                 return steps
         return self._rewrite(new)
 

@@ -24,6 +24,7 @@ class Plan:
     ) -> None:
         self.view, self.new, self.source, self.pin = view, new, match.source, pin
         self.moved = match.moved | revived.keys()
+        self.revives = bool(revived)
         self.leans, self.distinct = match.leans, match.distinct
         self._stand_ins: dict[int, int] = {}
         """For the old rows of a knot that the save leaves alone, the line that they count as."""

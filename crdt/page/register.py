@@ -1,7 +1,7 @@
 """What a line shows when it has several live versions."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from ramet.crdt.page.lines import GONE_MARK, Lines
 from ramet.crdt.page.shape import digest_of, is_wordless, shape_of, split_status
@@ -19,6 +19,17 @@ class Reading(NamedTuple):
     body: bytes
     origins: _Origins
     lost: tuple[bytes, ...] = ()
+
+
+def line_readings(lines: Lines, line: int, in_header: bool) -> list[Reading]:
+    heads = lines.heads(line)
+    if len(heads) == 1:
+        return readings(lines, heads, in_header)
+    # An op that is redone has a new Change, so an undo cannot leave a stale entry that still fits.
+    key = heads, [lines.writers[head] for head in heads], in_header
+    if line not in lines.merges or lines.merges[line][0] != key:
+        lines.merges[line] = key, readings(lines, heads, in_header)
+    return cast("list[Reading]", lines.merges[line][1])
 
 
 def readings(lines: Lines, heads: Iterable[int], in_header: bool) -> list[Reading]:

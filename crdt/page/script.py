@@ -103,7 +103,12 @@ class Script:
         plan, above = self._plan, run.start - 1
         anchor = self._ref(above)
         # Lines that replace others go after those, so as to stay below what a peer puts above them.
-        if run.start and plan.source[above] != NEW and above not in plan.moved and not plan.loose:
+        if (
+            run.start
+            and plan.source[above] != NEW
+            and above not in plan.moved
+            and not (plan.loose or plan.revives)
+        ):
             olds, slots = plan.view.rows, plan.view.slots
             first = stop = plan.source[above] + 1
             while stop < len(slots) and slots[stop] in plan.dead:

@@ -35,9 +35,18 @@ def find_twins(
 ) -> dict[int, int]:
     """Maps lines of `mine` to lines of `theirs`. `whole` says that `mine` is an entire page."""
     names: dict[Hashable, int] = {}
-    own = _run(lines, mine, [lines.shape(line) for line in mine], names, at_top)
-    born = _run(lines, theirs, [lines.shape(line) for line in theirs], names, at_top)
-    edited = _run(lines, theirs, [lines.newest_shape(line) for line in theirs], names, at_top)
+    sides = [
+        (mine, list(map(lines.shape, mine))),
+        (theirs, list(map(lines.shape, theirs))),
+        (theirs, list(map(lines.newest_shape, theirs))),
+    ]
+    prompts = {
+        shape.label
+        for _, shapes in sides
+        for shape in shapes
+        if shape.level == UNFILLED and shape.kind != HEADING
+    }
+    own, born, edited = (_run(lines, slots, shapes, names, prompts, at_top) for slots, shapes in sides)
     pairs: dict[int, int] = {}
     _pair_equal(own, edited, pairs)
     _pair_equal(own, born, pairs)
@@ -56,8 +65,14 @@ def find_twins(
 
 
 def _run(
-    lines: Lines, slots: Sequence[int], shapes: list[Shape], names: dict[Hashable, int], at_top: bool
+    lines: Lines,
+    slots: Sequence[int],
+    shapes: list[Shape],
+    names: dict[Hashable, int],
+    prompts: set[int],
+    at_top: bool,
 ) -> _Run:
+    """`prompts` are the labels that some line leaves unfilled. Filled in, one still holds the same lines."""
     header = front_matter_size(shapes) if at_top else 0
     blocks = {block.start: block for block in fenced_blocks(shapes)}
     scopes: list[Hashable] = []
@@ -83,11 +98,14 @@ def _run(
             scopes += [(name, at - index) for at in block]
             continue
         scopes.append(scope)
-        if shape.kind == TEXT and shape.level == UNFILLED:
+        is_prompt = shape.label in prompts
+        if shape.kind == TEXT and is_prompt:
             depth -= 0.5
         # A title that differs must not keep the sections below it apart.
         if depth > 1:
-            above.append((depth, names.setdefault((scope, shape.plain), len(names))))
+            above.append(
+                (depth, names.setdefault((scope, shape.label if is_prompt else shape.plain), len(names)))
+            )
     return _Run(shapes, scopes)
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, cast
 
 from ramet.crdt.page.fields import Row, settle
 from ramet.crdt.page.lines import Lines
-from ramet.crdt.page.register import readings
+from ramet.crdt.page.register import line_readings
 from ramet.crdt.page.shape import PROPERTY
 from ramet.crdt.page.text import body_of, indent_of, readable
 from ramet.crdt.page.values import header_size
@@ -99,7 +99,7 @@ class View:
         lines = self._lines
         rows = []
         for line in members:
-            found = readings(lines, lines.heads(line), in_header)
+            found = line_readings(lines, line, in_header)
             contested = len(lines.heads(line)) > 1
             rows += [
                 Row(lines.indent(line) + one.body, line, contested, one.lost, len(found) > 1) for one in found

@@ -110,3 +110,9 @@ def test_a_templates_empty_bullet_goes_where_either_device_filled_it(empty, full
 
 def test_a_bare_bullet_typed_into_an_empty_page_gives_way():
     assert merged("", "-", "- a") == {"- a"}
+
+
+@pytest.mark.parametrize("template", ["Habits:\n- [ ] run\n", "- Habits:\n  - [ ] run\n"])
+def test_what_a_label_holds_stands_once_when_one_device_fills_it_in(template):
+    mine = template.replace(":", ": good day")
+    assert merged(None, template, mine) == {mine}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.crdt.page.devices import merged
+from tests.crdt.page.devices import Device, merged
 
 OUTLINE = "- x|- p|  - c1|  - c2|- y|- z|- w|- v|"
 MOVED = "- x|- y|- z|- w|- v|- p|  - c1|  - c2|"
@@ -173,3 +173,8 @@ def test_a_block_cut_in_one_save_and_pasted_in_the_next_has_moved(pasted):
     assert outcomes(OUTLINE, [cut, pasted], b) == {
         pasted.replace("- p", "- p too").replace("c1", f"c1|{pad}- new")
     }
+
+
+def test_pasting_a_line_does_not_drag_along_the_place_of_one_that_the_same_save_replaces():
+    device = Device().save("---\n## cut\n    same").save("---\n    same")
+    assert device.save("  ## cut\n    ---\n  -\n  ---").text == "  ## cut\n    ---\n  -\n  ---"
