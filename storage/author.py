@@ -44,7 +44,8 @@ class Author:
             )
             raw, opened = self._codec.seal(self._identity, header, wall_ms, {} if number else links, part)
             raws.append(raw)
-            frames.append(opened)
+            if not header.is_base:  # A base is read back by a replay, and is too large to hold twice.
+                frames.append(opened)
             self._previous = frame.frame_hash(raw)
             clock += len(part)
         return raws, frames

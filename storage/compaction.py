@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+import cbor2
+
 from ramet.crdt.clock import BEFORE_RAMET
 from ramet.crdt.state import MAIN_TOPIC, Op
 from ramet.crdt.vector import Vector, covers
@@ -14,7 +16,8 @@ from ramet.storage.replica import Replica
 
 class Fold(NamedTuple):
     cover: Vector
-    ops: list[Op]
+    entries: list[bytes]
+    """The ops that it keeps, encoded: decoded, they take many times the memory."""
     frames: int
     """How many it replaces, earlier bases aside."""
     ops_changed: int
@@ -74,14 +77,14 @@ def plan_fold(replica: Replica, arrived_by: float) -> Fold:
                 for op in log.frame(entry.writer, seq).ops:
                     old[op.topic].append(op)
     recent = _uncovered_ops(replica, cover)
-    kept: list[Op] = []
+    kept: list[bytes] = []
     changed = 0
     for topic in dict.fromkeys([MAIN_TOPIC, *old]):
         before = {op.dot: op for op in one_per_dot(old.pop(topic, []))}
         replica.log.on_read()
         after = replica.state.fold(topic, list(before.values()), one_per_dot(recent.pop(topic, [])))
         changed += len(before) - sum(op.body == before[op.dot].body for op in after)
-        kept += after
+        kept += (cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in after)
     return Fold(cover, kept, frames, changed, len(bases))
 
 

@@ -133,11 +133,11 @@ class Replica:
         self._author = draft.author
         return raws
 
-    def commit_base(self, ops: Iterable[Op], cover: Vector) -> None:
-        """Replace the frames up to `cover` by `ops`."""
+    def commit_base(self, entries: list[bytes], cover: Vector) -> None:
+        """Replace the frames up to `cover` by encoded ops."""
         plain = self.draft()
         draft = Draft(Author(self._identity, self.codec, base=True), plain.clock, plain.wall_ms)
-        draft.entries = [cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in ops]
+        draft.entries = entries
         self._write(draft, cover)
 
     def receive(self, raws: Iterable[bytes]) -> tuple[list[Arrival], list[bytes]]:

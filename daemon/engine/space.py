@@ -149,7 +149,7 @@ class Space:
             self._after_change()
 
     def commit_base(self, fold: Fold) -> None:
-        self.replica.commit_base(fold.ops, fold.cover)
+        self.replica.commit_base(fold.entries, fold.cover)
         self._after_change()
 
     def receive(self, frames: list[bytes]) -> list[bytes]:
