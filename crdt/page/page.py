@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, islice
 from typing import TypeAlias
 
 from ramet.crdt.clock import Dot
@@ -111,8 +111,10 @@ class Page(Reordering[PageOp, int]):
         # Plain edits of a page that never merged mean just what they say. Anything else is tried out first.
         is_sure = not (view.has_merges or found.moved or revived) or not self.complete
         for pin in False, True:
-            steps = list(Script(self.lines, Plan(view, new, found, revived, pin)).steps())
-            if len(steps) <= _MAX_STEPS and (is_sure or self._rows_after(steps) == new):
+            steps = list(islice(Script(self.lines, Plan(view, new, found, revived, pin)).steps(), _MAX_STEPS))
+            if len(steps) == _MAX_STEPS:
+                break
+            if is_sure or self._rows_after(steps) == new:
                 return steps
         return self._rewrite(new)
 

@@ -1,11 +1,16 @@
 """Reads rows as blocks, nested by indentation: list items, paragraphs, headings and code blocks."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ramet.crdt.page.shape import BLANK, FENCE, HEADING, LIST_ITEM, closes, shape_of, width_of
+from ramet.crdt.page.shape import BLANK, FENCE, HEADING, LIST_ITEM, TEXT, Shape, closes, shape_of, width_of
 from ramet.crdt.page.slide import NEW
 from ramet.crdt.page.text import body_of, indent_of
+
+# Most rows can be seen at a glance to be no blank, heading or fence, which is all that matters here.
+_IS_PLAIN = re.compile(rb"(?:[-*+] )?[A-Za-z\[]")
+_PLAIN = Shape(TEXT)
 
 
 class Cell(NamedTuple):
@@ -81,7 +86,7 @@ def parse(cells: list[Cell], header: int) -> Block:
 class _Reader:
     def __init__(self, cells: list[Cell]) -> None:
         self.bodies = [body_of(cell.text) for cell in cells]
-        self.shapes = list(map(shape_of, self.bodies))
+        self.shapes = [_PLAIN if _IS_PLAIN.match(body) else shape_of(body) for body in self.bodies]
         self.widths = [width_of(indent_of(cell.text)) for cell in cells]
 
     def end_of_block(self, start: int) -> int:

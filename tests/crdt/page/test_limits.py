@@ -6,7 +6,7 @@ import sys
 import cbor2
 import pytest
 
-from ramet.crdt.page import MAX_PAGE_SIZE, Page, distance, has_writing, is_page, only_removes
+from ramet.crdt.page import MAX_PAGE_SIZE, Page, describe, distance, has_writing, is_page, only_removes
 from tests.crdt.page.devices import Device
 
 
@@ -124,3 +124,9 @@ def test_a_hundred_thousand_lines_merge():
         Device(origin).save(base.replace("line 777 ", "row 777 ")),
     )
     assert a.pull(b).text == "first\n" + b.text + "\nlast"
+
+
+def test_a_save_with_too_many_steps_replaces_the_page(monkeypatch):
+    monkeypatch.setattr("ramet.crdt.page.page._MAX_STEPS", 10)
+    device = Device().save("\n".join(numbered(20))).save("\n".join(numbered(20, "- line {} of prose")))
+    assert [step["step"] for step in describe(max(device.ops.items())[1])] == ["delete", "insert"]
