@@ -7,14 +7,22 @@ above it and doing them again, so undo must be the exact inverse of do, also for
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import compress, islice
-from operator import eq, itemgetter, ne
+from itertools import groupby, islice
+from operator import itemgetter, lt
 from typing import Any, Generic, TypeVar
 
 OpT = TypeVar("OpT", bound=tuple[Any, ...])
 UndoT = TypeVar("UndoT")
 
 _stamp = itemgetter(0)
+
+
+def _in_order(ops: list[OpT]) -> list[OpT]:
+    """Sorted, and each stamp once. Usually they are already."""
+    stamps = list(map(_stamp, ops))
+    if all(map(lt, stamps, islice(stamps, 1, None))):
+        return ops
+    return [next(same) for _, same in groupby(sorted(ops, key=_stamp), _stamp)]
 
 
 class ReplayNeededError(Exception):
@@ -43,7 +51,7 @@ class Reordering(ABC, Generic[OpT, UndoT]):
 
         Raises ReplayNeededError, and changes nothing, if one is at or below the snapshot that was loaded.
         """
-        window = sorted(ops, key=_stamp)
+        window = _in_order(list(ops))
         if not window:
             return window
         if self._floor is not None and window[0][0] <= self._floor:
@@ -51,12 +59,9 @@ class Reordering(ABC, Generic[OpT, UndoT]):
         log, undo = self._log, self._undo
         start = bisect_left(log, window[0][0], key=_stamp)
         if start < len(log):
-            window = sorted(log[start:] + window, key=_stamp)
+            window = _in_order(log[start:] + window)
             while len(log) > start:
                 self.undo_op(log.pop(), undo.pop())
-        stamps = list(map(_stamp, window))
-        if any(map(eq, stamps, islice(stamps, 1, None))):
-            window = list(compress(window, map(ne, stamps, [None, *stamps])))
         undo += map(self.do_op, window)
         log += window
         return window

@@ -77,9 +77,9 @@ class Tree(Reordering[TreeOp, TreeOp | None]):
 
     def do_op(self, op: TreeOp) -> TreeOp | None:
         """Returns what `undo_op` needs: the op that held the node's place, or the property, before."""
-        _, kind, node, parent, _ = op
+        _, kind, node, parent, _ = op  # or, for a Set, the key
         if kind == SET:
-            table = self._properties[op[KEY]]
+            table = self._properties[parent]
             before = table.get(node)
             table[node] = op
             return before
@@ -120,11 +120,10 @@ class Tree(Reordering[TreeOp, TreeOp | None]):
                 return
             above = parents[above]
             rank += 1
-        rank, lower = ranks[number], parent
-        while lower != above:
-            ranks[lower] = rank = rank + 1
-            lower = parents[lower]
         self._ops[number], parents[number] = op, parent
+        while parent != above:
+            ranks[parent] = ranks[number] + 1
+            number, parent = parent, parents[parent]
 
     def dump(self) -> list[Any]:
         """Plain data for a snapshot, in columns, which decode much faster than rows."""
