@@ -13,10 +13,18 @@ from ramet.daemon.client import Client
 
 def configure(parser: Parser) -> None:
     parser.add_space()
+    parser.add_argument(
+        "--lost", action="store_true", help="instead, delete the files whose content no connected device has"
+    )
 
 
 def run(args: argparse.Namespace) -> Output:
-    result = Client().call("confirm", space=args.space)
+    result = Client().call("confirm", space=args.space, lost=args.lost)
+    if args.lost:
+        return Output(
+            result,
+            [f"Gave up on {count(result['dropped'], 'file')}; `ramet history` lists earlier versions."],
+        )
     if result["released"]:
         return Output(result, [f"Recorded {count(result['released'], 'held change')} in {result['space']}."])
     if result["adopted"]:

@@ -70,6 +70,14 @@ class Attachments:
     def missing_paths(self) -> list[bytes]:
         return list(self._wanted_at)
 
+    def give_up(self) -> int:
+        """Delete the files whose content is missing, on every device. Returns how many."""
+        entries = list(filter(None, map(self._workspace.state.entry, self.missing_paths())))
+        with self._workspace.recording() as draft:
+            for entry in entries:
+                draft.delete(entry.version)
+        return len(entries)
+
     # For the writer.
 
     def obtain(self, entry: Entry) -> bytes | Part | None:

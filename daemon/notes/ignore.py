@@ -35,7 +35,7 @@ _IN_FOLDERS = {
 }
 _TEMPORARY = re.compile(
     rb"(?is).*\.(te?mp|bak|backup|new|old|orig|save|swp|part|partial|crdownload)|.*[.~]te?mp[-._\d].*"
-    rb"|\.?te?mp[-.\w]{4,}|sed\w{6}|.+\.(md|markdown|txt|org|json|canvas)[-._~][^/]+|\..+\.\w{6,}"
+    rb"|\.?tmp[-.\w]{4,}|sed\w{6}|.+\.(md|markdown|txt|org|json|canvas)[-._~][^/]+|\..+\.\w{6,}"
 )
 
 

@@ -2,16 +2,26 @@
 
 from typing import Any, cast
 
+from ramet.crdt.errors import RametError
 from ramet.daemon.control.table import Method
 from ramet.daemon.host import Daemon
 from ramet.daemon.notes.kind import NotesKind
 
 
-async def confirm(daemon: Daemon, *, space: str | None = None) -> dict[str, Any]:
+async def confirm(daemon: Daemon, *, space: str | None = None, lost: bool = False) -> dict[str, Any]:
     found = daemon.find(space, "notes")
     kind = cast("NotesKind", found.kind)
-    adopted = kind.engine.marker.is_missing
-    return {"space": found.name, "released": await kind.confirm(), "adopted": adopted}
+    if not lost:
+        adopted = kind.engine.marker.is_missing
+        return {"space": found.name, "released": await kind.confirm(), "adopted": adopted, "dropped": 0}
+    await kind.flush()
+    if found.joining or (kind.engine.attachments.missing_paths() and not found.downloads.stalled):
+        raise RametError(
+            f"files of {found.name} may still arrive; wait until `ramet status` lists them as not synced"
+        )
+    dropped = kind.engine.attachments.give_up()
+    await kind.flush()
+    return {"space": found.name, "released": 0, "adopted": False, "dropped": dropped}
 
 
 METHODS: dict[str, Method] = {"confirm": confirm}

@@ -66,7 +66,8 @@ def problems_of(engine: Engine) -> list[str]:
         obstructed = engine.writer.obstructed.difference(engine.scanner.writing)
         paths = dict.fromkeys(obstructed, in_the_way) | paths
         if space.downloads.stalled:
-            absent = "no connected device has its content; it arrives when one does"
+            give_up = f"`ramet confirm {space.name} --lost`"
+            absent = f"no connected device has its content; if none ever will, run {give_up}"
             paths = dict.fromkeys(engine.attachments.missing_paths(), absent) | paths
     problems += [f"{readable(path) or '.'} is not synced: {paths[path]}" for path in sorted(paths)[:_LISTED]]
     if len(paths) > _LISTED:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def checked_settings(daemon: Daemon, options: dict[str, Any], joining: bool) -> dict[str, Any]:
     given = options.get("path")
     if not isinstance(given, str) or not os.path.isabs(given) or "\0" in given:
-        raise RametError("a notes space needs a folder; add one, as in `ramet join CODE ~/notes`")
+        raise RametError("a notes space needs a folder; add one to the command, such as ~/notes")
     path = Path(os.path.realpath(given))
     state = daemon.home.state_dir.resolve()
     if state.is_relative_to(path) or path.is_relative_to(state):

@@ -108,12 +108,12 @@ class Workspace:
         if entry and entry.version == record.version:
             return entry
         entries = self.state.entries_of(record.version) if record.version != LEFTOVER else []
-        if not entries and entry and entry.is_folder and record.stat.is_folder:
-            return entry  # One folder is as good as another.
         if entry in entries:
             return entry
         entries = sorted(entries, key=lambda each: each.hash != record.hash)
-        return next((each for each in entries if not self._is_taken(each)), None)
+        # A folder that has nowhere to go is as good as the one that the state has in its place.
+        in_its_place = entry if entry and entry.is_folder and record.stat.is_folder else None
+        return next((each for each in entries if not self._is_taken(each)), in_its_place)
 
     def _is_taken(self, entry: Entry) -> bool:
         occupant = self.ledger.get(entry.path)

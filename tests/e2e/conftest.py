@@ -1,9 +1,7 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.e2e.harness")
-
-from tests.e2e import namespaces  # noqa: E402
-from tests.e2e.harness import Cluster  # noqa: E402
+from tests.e2e import namespaces
+from tests.e2e.harness import Cluster
 
 
 @pytest.fixture

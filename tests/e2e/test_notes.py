@@ -220,6 +220,20 @@ def test_a_note_overtakes_a_large_transfer_which_resumes_when_cut(cluster):
     assert (b.folder / "film.bin").stat().st_size == size
 
 
+def test_an_attachment_that_is_gone_for_good_can_be_given_up(pair):
+    a, b = pair
+    b.stop()
+    a.write("film.bin", bytes(2 << 20))
+    a.wait(local=True)
+    (a.folder / "film.bin").unlink()
+    (a.folder / "film.bin").symlink_to("elsewhere")  # Neither the file, nor its deletion.
+    b.start()
+    eventually(lambda: "--lost" in "".join(b.space()["problems"]))
+    a.wait()
+    assert b.json("confirm", "--lost")["dropped"] == 1
+    assert b.space()["problems"] == []
+
+
 def test_folders_that_cannot_be_shared_are_refused_with_the_reason(pair, tmp_path):
     a, _ = pair
     (a.folder / "inner").mkdir()

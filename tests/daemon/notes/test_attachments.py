@@ -108,9 +108,7 @@ def test_an_attachment_that_no_peer_has_holds_up_nothing(pair):
     rig.settle(b, c)
     assert c.files() == {"film.mp4": LARGE, "note.md": b"text\n"}
     assert not c.space.busy()
-    assert c.problems == [
-        "film.mp4 is not synced: no connected device has its content; it arrives when one does"
-    ]
+    assert c.problems[0].startswith("film.mp4 is not synced: no connected device has its content")
     rig.unlink(b, c)
     assert converge(a, b, c)["film.mp4"] == LARGE[::-1]
 

@@ -213,6 +213,7 @@ def work_at_random(steps):
             one.stop() if choice < 0.97 else one.kill()
             one.start()
     files = converge(*desks)
+    assert not any(desk.engine.writer._waiting for desk in desks) or desks[0].problems
     assert person.typed - person.removed <= words_in(files.values())
     # A large attachment that was deleted before any peer had it is gone, even if a peer's move spares it.
     gone = desks[0].engine.attachments.missing_paths()
