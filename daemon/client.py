@@ -41,7 +41,10 @@ class _Call:
     """One request and what comes back, with no I/O."""
 
     def __init__(self, method: str, arguments: dict[str, Any]) -> None:
-        self.request = rpc.encode([rpc.REQUEST, 0, method, [arguments]])
+        try:
+            self.request = rpc.encode([rpc.REQUEST, 0, method, [arguments]])
+        except OverflowError:
+            raise RametError("a number does not fit in 64 bits; give a smaller one") from None
         self.done = False
         self.result: Any = None
         self._decoder = rpc.Decoder(bounded=False)
@@ -117,7 +120,7 @@ class _Methods:
         """Return once all that is on disk now is recorded and, unless `local`, held by the peers."""
 
     @_Typed
-    def leave(self, *, space: str) -> Left:
+    def leave(self, *, space: str | None = None) -> Left:
         """Stop syncing a space, and keep its files."""
 
 

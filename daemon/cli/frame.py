@@ -13,6 +13,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from ramet.crdt.errors import RametError
 
+# Marks the words after `--`, which argparse loses when it mixes options and operands. No word holds a NUL.
+_OPERAND = "\0"
+
 
 class Output(NamedTuple):
     value: Any
@@ -51,18 +54,27 @@ class Parser(argparse.ArgumentParser):
         """Options may stand between operands, as in `join CODE --at HOST:PORT DIR`."""
         if self.actions or self._intermixing:  # argparse cannot mix around sub-commands, and calls back here
             return super().parse_known_args(args, namespace)
+        if "--" in args:
+            end = args.index("--")
+            args = [*args[:end], *(_OPERAND + word for word in args[end + 1 :])]
         self._intermixing = True
         try:
             return self.parse_known_intermixed_args(args, namespace)
         finally:
             self._intermixing = False
 
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        if not names[0].startswith("-"):
+            convert = options.get("type", str)
+            options["type"] = lambda word: convert(word.removeprefix(_OPERAND))
+        return super().add_argument(*names, **options)
+
     def add_space(self) -> None:
         """An optional SPACE."""
         self.add_argument("space", metavar="SPACE", nargs="?", help="may be left out where only one fits")
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}; see `{self.prog} --help`")
+        raise UsageError(f"{message.replace(_OPERAND, '')}; see `{self.prog} --help`")
 
 
 def absolute(text: str) -> str:

@@ -5,16 +5,29 @@ Example:
 """
 
 import argparse
+import shlex
+from pathlib import Path
 
 from ramet.daemon.cli.frame import Output, Parser
 from ramet.daemon.client import Client
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("space", metavar="SPACE")
+    parser.add_space()
 
 
 def run(args: argparse.Namespace) -> Output:
-    left = Client().leave(space=args.space)
-    kept = f" Its files stay in {left['kept']}." if left["kept"] else ""
-    return Output(left, [f"This device no longer syncs {left['space']}.{kept}"])
+    client = Client()
+    left = client.leave(space=args.space)
+    lines = [f"This device no longer syncs {left['space']}."]
+    if left["kept"] and Path(left["kept"]).is_relative_to(client.home.state_dir):
+        back = shlex.join(["mv", left["kept"], str(client.home.state_dir / "spaces")])
+        lines += [
+            f"Its data stays, encrypted, in {left['kept']}.",
+            "To read it, join or recover the space again. If this was the only copy, undo this with:",
+            f"  {back} && ramet stop",
+            "It is back when the daemon next starts.",
+        ]
+    elif left["kept"]:
+        lines[0] += f" Its files stay in {left['kept']}."
+    return Output(left, lines)

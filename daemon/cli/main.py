@@ -1,5 +1,6 @@
 """Finds the verb, runs it, and prints its result or one error."""
 
+import contextlib
 import importlib
 import io
 import os
@@ -47,6 +48,7 @@ def main() -> int:
     if sys.getfilesystemencoding() != "utf-8":
         # File names must mean the same bytes here, in the daemon and on peers, whatever the locale.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if "_ARGCOMPLETE" in os.environ:
@@ -61,11 +63,20 @@ def main() -> int:
         error = first_leaf(raised)
         if isinstance(error, KeyboardInterrupt):
             return 128 + signal.SIGINT
+        if not isinstance(error, BrokenPipeError):
+            with contextlib.suppress(OSError):
+                printer.fail(explain(error))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # What could not be written would fail again at exit.
         if isinstance(error, BrokenPipeError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to flush it again at exit
             return 128 + signal.SIGPIPE
-        printer.fail(explain(error))
         return 2 if isinstance(error, UsageError) else 1
+
+
+def _open_closed_streams() -> None:
+    """Or the next file or socket would get that number, and with it the output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def configured(parser: Parser, verb: str) -> Parser:
@@ -87,6 +98,8 @@ def _run(words: list[str], printer: "_Printer") -> Output:
             return output
         case ["help", verb, *rest] if verb in VERBS:
             return _run([verb, *rest, "--help"], printer)
+        case ["--json", verb, *rest] if verb in VERBS:
+            return _run([verb, "--json", *rest], printer)
         case [] | ["help" | "--help" | "-h", *_]:
             return Output(VERBS, _overview())
         case ["--version", *_]:
@@ -114,25 +127,39 @@ class _Printer:
         self._began = False
 
     def show(self, output: Output) -> None:
-        self._began = True
         if not self.as_json:
             for line in output.lines:
                 print(safe(line), flush=isinstance(output.lines, Iterator))
         elif isinstance(output.value, Iterator):
-            print("[", end="")
-            try:
-                for index, item in enumerate(output.value):
-                    print("," * bool(index) + _json(item), flush=True)
-            finally:
-                print("]")
+            self._show_list(output.value)
         else:
+            self._began = True
             print(_json(output.value))
         sys.stdout.flush()
+
+    def _show_list(self, items: Iterator[Any]) -> None:
+        """The list opens with its first item, so that an early failure does not pass for an empty one."""
+        try:
+            for item in items:
+                print(("," if self._began else "[") + _json(item), flush=True)
+                self._began = True
+        except KeyboardInterrupt:
+            self._close_list()
+            raise
+        except Exception:
+            if self._began:
+                self._close_list()
+            raise
+        self._close_list()
+
+    def _close_list(self) -> None:
+        print("]" if self._began else "[]")
 
     def fail(self, message: str) -> None:
         tell(f"ramet: {message}")
         if self.as_json and not self._began:
             print(_json({"error": message}))
+        sys.stdout.flush()
 
 
 def _json(value: Any) -> str:

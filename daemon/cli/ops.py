@@ -9,12 +9,13 @@ import argparse
 import json
 
 from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.sizes import parse_count
 from ramet.daemon.client import Client
 
 
 def configure(parser: Parser) -> None:
     parser.add_space()
-    parser.add_argument("--last", metavar="N", type=int, help="only the newest N")
+    parser.add_argument("--last", metavar="N", type=parse_count, help="only the newest N")
 
 
 def run(args: argparse.Namespace) -> Output:

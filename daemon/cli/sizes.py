@@ -9,3 +9,10 @@ def parse_size(text: str) -> int:
     if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", text.lower())):
         raise argparse.ArgumentTypeError(f"{text!r} is not a size; give one such as 500M or 20G")
     return min(int(float(match[1]) * (1 << 10 * " kmgt".index(match[2] or " "))), 2**63 - 1)
+
+
+def parse_count(text: str) -> int:
+    """An argument `type` for how many to show."""
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return min(int(text), 2**63 - 1)

@@ -43,6 +43,10 @@ async def add(
         if (other.name == name) != (other.remote.url == url):
             raise RametError(f"the remote {other.name} is already {other.remote.url}; remove it first")
     if not is_bucket(url):
+        if Path(url).resolve().is_relative_to(daemon.home.state_dir.resolve()):
+            raise RametError(
+                f"{url} is inside ramet's own state, and would be lost with it; choose another place"
+            )
         _keep_apart(url, [each.settings.get("path") for each in daemon.spaces.values()])
         await trio.to_thread.run_sync(make_directory, url, abandon_on_cancel=True)
     served = Served(found, name, url, _access_for(url, access))

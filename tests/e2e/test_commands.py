@@ -69,7 +69,7 @@ def test_the_command_that_share_prints_joins_with_progress_and_says_what_differe
     assert joiner.json("wait", "--peer", "laptop", "--timeout", PATIENCE) == {"spaces": ["notes"]}
     eventually(lambda: re.search("desktop +in sync", sharer.run("status").stdout))
 
-    assert joiner.json("leave", "notes")["kept"] == str(joiner.folder)
+    assert joiner.json("leave")["kept"] == str(joiner.folder)
     assert joiner.files() == sharer.files()
     assert joiner.json("stop") == {"stopped": True}
     with joiner.home.lock():
@@ -99,6 +99,9 @@ def test_a_second_daemon_is_refused(sharer):
         (["invite", "\x1b[2J"], 1, "there is no space"),
         (["share", "/no/such/folder"], 1, "/no/such/folder"),
         (["join", "code", "--at", "nowhere"], 1, "HOST:PORT"),
+        (["ops", "other"], 1, "there is no space"),
+        (["ops", "--last", "-1"], 2, "from 0 up"),
+        (["history", "note.md", "--limit", "9" * 30], 1, "give a smaller one"),
     ],
 )
 def test_an_error_is_one_line_and_one_json_value(sharer, words, code, message):
@@ -106,6 +109,33 @@ def test_an_error_is_one_line_and_one_json_value(sharer, words, code, message):
     assert done.returncode == code
     assert re.fullmatch(rf"ramet: [^\n\x1b]*{message}[^\n\x1b]*\n", done.stderr)
     assert message in json.loads(done.stdout)["error"]
+
+
+@pytest.mark.parametrize(
+    ("redirected", "code", "error"),
+    [
+        ("status >&-", 0, ""),
+        ("recover /nowhere <&-", 1, "ramet: a recovery phrase .*\n"),
+        ("status >/dev/full", 1, "ramet: No space left .*\n"),
+        ("invite other --json >/dev/full", 1, "ramet: there is no space .*\n"),
+    ],
+)
+def test_a_closed_or_full_stream_gives_no_traceback(sharer, redirected, code, error):
+    command = f"{shlex.join(RAMET)} {redirected}"
+    done = subprocess.run(command, shell=True, env=sharer.environment, capture_output=True, text=True)
+    assert done.returncode == code
+    assert re.fullmatch(error, done.stderr)
+
+
+def test_the_only_copy_of_a_space_that_was_left_comes_back_as_printed(cluster):
+    (device,) = cluster.start("a")
+    device.json("logs", "init", "--otlp", "off")
+    assert device.json("logs", "show") == []
+    device.json("logs", "pipe", input="kept\n")
+    move = re.search("(mv .*) && ramet stop", device.run("leave").stdout)[1]
+    subprocess.run(shlex.split(move), check=True)
+    device.restart()
+    assert [record["body"] for record in device.json("logs", "show")] == ["kept"]
 
 
 def test_status_imports_nothing_heavy(sharer):

@@ -39,7 +39,7 @@ _COUNTERS = {
 
 def configure(parser: Parser) -> None:
     making, setting = parser.action("init", init), parser.action("set", change)
-    making.add_argument("space", metavar="SPACE")
+    making.add_argument("space", metavar="SPACE", nargs="?", default="logs")
     setting.add_space()
     for action in (making, setting):
         for key, keywords in _OPTIONS.items():

@@ -30,6 +30,8 @@ def snapshot(args: argparse.Namespace) -> Output:
     """Write the records to an encrypted file, for `ramet logs merge` on another member."""
     if os.path.lexists(args.file) and not _is_snapshot(args.file):
         raise RametError(f"{args.file} exists and is not a snapshot; choose another name")
+    if not os.path.isdir(os.path.dirname(args.file)):
+        raise RametError(f"{os.path.dirname(args.file)} is not a folder; check the path")
     with tempfile.TemporaryDirectory(dir=os.path.dirname(args.file), prefix=".ramet-") as directory:
         with open(os.path.join(directory, "snapshot"), "wb") as file:
             file.write(msgpack.packb([_MAGIC, _VERSION]))

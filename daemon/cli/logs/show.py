@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from ramet.daemon.cli.frame import Output, Parser
+from ramet.daemon.cli.sizes import parse_count
 from ramet.daemon.client import Client
 from ramet.daemon.history.when import parse_time
 
@@ -18,7 +19,7 @@ def configure(parser: Parser) -> None:
     action = parser.action("show", show)
     action.add_space()
     action.add_argument("-f", "--follow", action="store_true", help="go on with records as they arrive")
-    action.add_argument("-n", "--last", metavar="N", type=_count, help="only the last N that match")
+    action.add_argument("-n", "--last", metavar="N", type=parse_count, help="only the last N that match")
     action.add_argument("--since", metavar="TIME", type=_nanoseconds, help="as in 10m, 18:30 or 2026-03-01")
     action.add_argument("--until", metavar="TIME", type=_nanoseconds, help="before this")
     action.add_argument("--device", help="only this device's records")
@@ -76,9 +77,3 @@ def _json(value: Any) -> str:
 
 def _nanoseconds(text: str) -> int:
     return min(max(0, round(parse_time(text, time.time()) * 10**6) * 1000), 2**64 - 1)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of records")
-    return min(int(text), 2**63 - 1)

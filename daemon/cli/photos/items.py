@@ -6,6 +6,7 @@ from typing import Any
 
 from ramet.daemon.cli.frame import Output, Parser
 from ramet.daemon.cli.photos.call import Call, action
+from ramet.daemon.cli.sizes import parse_count
 from ramet.daemon.cli.terminal import count, size, table, tell
 
 _PAGE = 1000
@@ -18,7 +19,7 @@ def configure(parser: Parser) -> None:
     listing.add_argument("--group", metavar="ID", help="one group")
     listing.add_argument("--trash", action="store_true", help="what is in the trash")
     listing.add_argument("--orphans", action="store_true", help="what is in no album or group")
-    listing.add_argument("--limit", metavar="N", type=int, help="only the newest N")
+    listing.add_argument("--limit", metavar="N", type=parse_count, help="only the newest N")
     action(parser, "show", "ID", show)
     action(parser, "rename", "ID [NAME]", rename)
     action(parser, "set", "ID KEY [VALUE]", set_property)
