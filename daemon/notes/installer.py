@@ -16,7 +16,6 @@ from ramet.daemon.notes.folder import OWN_FOLDER, Stat, parent_of
 from ramet.daemon.notes.jobs import Failure, reason
 from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import content_hash
-from ramet.daemon.notes.suspects import past_with
 from ramet.daemon.notes.workspace import Workspace
 
 _PREFIX = b"new "
@@ -174,7 +173,7 @@ class Installer:
             earlier = (*old.earlier, old.version)
             earlier = earlier if len(earlier) <= _EARLIER else earlier[:1] + earlier[2:]
             # An editor that loaded the old file can still save it, so what that had must be remembered.
-            record = record._replace(earlier=earlier if not entry.is_blob else (), past=past_with(old))
+            record = record._replace(earlier=earlier if not entry.is_blob else ())
         self._workspace.agree(self._workspace.restamped(record))
         self.done += 1
         if staged.part:

@@ -37,8 +37,6 @@ class Record(NamedTuple):
     """The disk may never have held all of `version`, so what it lacks is not a deletion."""
     earlier: tuple[Version, ...] = ()
     """What was on disk since the last local save, oldest first. An editor may still hold any of them."""
-    past: bytes = b""
-    """The first bytes of recent hashes, to notice a roll-back."""
     tail: Version = b""
     """Has lines that were appended to a displaced copy of the file. Further ones belong after them."""
 

@@ -10,7 +10,6 @@ from ramet.daemon.notes.folder import name_of
 from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import Reading, content_hash
 from ramet.daemon.notes.stale import READING_TIME_NS, edited_version
-from ramet.daemon.notes.suspects import past_with
 from ramet.daemon.notes.workspace import Workspace
 
 
@@ -48,8 +47,7 @@ def record_save(workspace: Workspace, draft: Draft, record: Record, reading: Rea
             reading.stat.ctime_ns - record.stat.ctime_ns >= READING_TIME_NS and record.stat.ctime_ns > 0
         )
         base = edited_version(content.data, base, record.earlier, workspace.state.read, unhurried)
-    saved = _record(workspace, record.path, draft.save(base, name, content), reading)
-    return saved._replace(past=past_with(record))
+    return _record(workspace, record.path, draft.save(base, name, content), reading)
 
 
 def record_unsure(

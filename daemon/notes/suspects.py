@@ -4,6 +4,7 @@ import enum
 import math
 from typing import NamedTuple
 
+from ramet.crdt.notes.entry import key_of
 from ramet.daemon.notes.folder import Stat
 from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.workspace import GRACE, Workspace
@@ -12,8 +13,6 @@ HOLD_FROM = 20
 """A folder with fewer files is never held."""
 _ROLL_BACK_GRACE = 0.5
 _LONGEST_BATCH = 30.0
-_PRINT_SIZE = 6
-_PRINTS = 16
 
 
 class Harm(enum.Enum):
@@ -28,10 +27,6 @@ class Suspect(NamedTuple):
     harm: Harm
     due: float
     counts: bool
-
-
-def past_with(record: Record) -> bytes:
-    return (record.past + record.hash[:_PRINT_SIZE])[-_PRINT_SIZE * _PRINTS :]
 
 
 class Suspects:
@@ -51,7 +46,7 @@ class Suspects:
             return Harm.BLANKED
         backdated = found.mtime_ns < min(record.stat.mtime_ns, found.ctime_ns) - 2 * 10**9
         if self._workspace.ledger.file_count >= HOLD_FROM and (
-            backdated or content_hash[:_PRINT_SIZE] in record.past
+            backdated or self._was_once(record, content_hash)
         ):
             return Harm.ROLLED_BACK
         if found.size * 2 <= former and former:
@@ -59,9 +54,14 @@ class Suspects:
         if data is not None and found.size < former:
             text = self._workspace.state.read(record.version) or b""
             lost = text[len(data) :].strip(b"\r\n")
-            if text.startswith(data) and (b"\n" in lost or len(lost) > 1000):
+            mid_line = bool(lost) and text.endswith(b"\n") and not data.endswith(b"\n")
+            if text.startswith(data) and (b"\n" in lost or len(lost) > 1000 or mid_line):
                 return Harm.CUT_SHORT
         return None
+
+    def _was_once(self, record: Record, content_hash: bytes) -> bool:
+        saves = self._workspace.state.logs.get(key_of(record.version)).saves
+        return any(save.hash == content_hash for save in saves.values())
 
     def add(self, record: Record, harm: Harm) -> None:
         known = self.waiting.get(record.path)

@@ -103,6 +103,19 @@ def test_a_mass_change_is_held_until_someone_decides(pair, accident, decision):
     assert rest(a, b) == texts((damaged if decision == "confirm" else before) | other)
 
 
+def test_a_roll_back_to_versions_from_before_this_device_joined_is_held(pair, desk):
+    (a,) = pair(MANY, names="a")
+    for path in MANY:
+        a.append(path, "newer\n")
+    a.run()
+    b = desk("b")
+    files = converge(a, b.join(a, b.settings))
+    roll_back(b)
+    meet(a, b)
+    assert a.files() == files
+    assert "16 were rolled back" in b.problems[0]
+
+
 def test_one_file_can_be_taken_out_of_a_hold(pair):
     a, b = pair(MANY)
     delete(a)

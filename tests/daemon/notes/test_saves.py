@@ -62,7 +62,7 @@ SAVES = {
     },
     **{name: by_backup(name) for name in ("note.md~", "note.md.bak", "note.orig")},
     "unlink": by_unlink,
-    **{f"cut at {cut}": in_two_writes(cut) for cut in (0, 10, 25)},
+    **{f"cut at {cut}": in_two_writes(cut) for cut in (0, 10, 25, 40)},
     "open": with_the_file_open,
 }
 
