@@ -139,11 +139,12 @@ class _Printer:
 
     def _show_list(self, items: Iterator[Any]) -> None:
         """The list opens with its first item, so that an early failure does not pass for an empty one."""
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # how a script ends --follow
         try:
             for item in items:
-                print(("," if self._began else "[") + _json(item), flush=True)
-                self._began = True
-        except KeyboardInterrupt:
+                line, self._began = ("," if self._began else "[") + _json(item), True
+                print(line, flush=True)
+        except (KeyboardInterrupt, SystemExit):
             self._close_list()
             raise
         except Exception:

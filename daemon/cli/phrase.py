@@ -22,7 +22,8 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> Output:
     result = Client().call("phrase", space=args.space)
-    return Output(result, show_phrase(result["space"], result["phrase"]))
+    lines = show_phrase(result["space"], result["phrase"])
+    return Output(result, [*lines, "It opens a remote once that has been synced: run `ramet remote sync`."])
 
 
 def show_phrase(space: str, phrase: str) -> Iterator[str]:

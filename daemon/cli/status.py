@@ -57,7 +57,7 @@ def peer_state(peer: PeerStatus) -> str:
 
 def remote_state(remote: RemoteStatus) -> str:
     behind = " and ".join(count(n, noun[:-1]) for noun, n in remote["behind"].items() if n)
-    state = f"behind by {behind}" if behind else "up to date"
+    state = f"behind by {behind}" if behind else "cannot sync" if remote["error"] else "up to date"
     if remote["synced_at"] is None:
         return f"{state}, first sync under way" if remote["syncing"] and behind else "not synced yet"
     return f"{state}, synced {time.strftime('%Y-%m-%d %H:%M', time.localtime(remote['synced_at']))}"

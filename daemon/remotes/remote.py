@@ -169,7 +169,7 @@ class Remote:
         if not is_ours:
             raise RemoteError(
                 f"{self.url} holds another space, or this device was removed from this one; "
-                "give each space a directory or prefix of its own"
+                "use a directory or prefix for each space, or see `ramet device list` on another device"
             )
         if not (may_be_empty or members.damaged or op_names):
             raise RemoteError(

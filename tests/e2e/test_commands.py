@@ -138,6 +138,17 @@ def test_the_only_copy_of_a_space_that_was_left_comes_back_as_printed(cluster):
     assert [record["body"] for record in device.json("logs", "show")] == ["kept"]
 
 
+def test_a_followed_list_is_whole_after_sigterm(cluster):
+    (device,) = cluster.start("a")
+    device.json("logs", "init", "--otlp", "off")
+    device.json("logs", "pipe", input="one\n")
+    follow = [*RAMET, "logs", "show", "--follow", "--json"]
+    with subprocess.Popen(follow, env=device.environment, stdout=subprocess.PIPE) as child:
+        first = child.stdout.readline()
+        child.terminate()
+        assert [record["body"] for record in json.loads(first + child.stdout.read())] == ["one"]
+
+
 def test_status_imports_nothing_heavy(sharer):
     done = sharer.run("status", env={**sharer.environment, "PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
