@@ -21,6 +21,10 @@ def fold_file(
     wanted = [*shown_heads(log, then), *shown_heads(whole, now)]
     wanted += (parsed.parents for op in recent if (parsed := parse(op)))
     needed = {frozenset(dot for dot in heads if dot in log.saves) for heads in wanted} - {frozenset()}
+    # Heads with the same bytes show as one of them does alone.
+    needed |= {
+        frozenset([max(heads)]) for heads in needed if len({log.saves[dot].hash for dot in heads}) == 1
+    }
     kept = frozenset().union(*needed)
     changed = _fold_pages(log, needed)
     for save in log.saves.values():

@@ -28,6 +28,11 @@ class Outcome(NamedTuple):
         return any(save.flags & ASIDE for save in self.members)
 
     @property
+    def agreed(self) -> bool:
+        """Several versions with the same bytes. A page's may have got there by steps that do not fuse."""
+        return len(self.members) > 1 and len({save.hash for save in self.members}) == 1
+
+    @property
     def blank(self) -> bool:
         return all(save.flags & BLANK for save in self.members)
 
@@ -60,6 +65,9 @@ def text_of(log: FileLog, outcome: Outcome) -> bytes | None:
         return None
     if first.form != Form.PAGE:
         return merge_json(log, outcome.members)[0]
+    for member in outcome.members if outcome.agreed else ():
+        if (page := log.page([member])).complete:
+            return page.render()
     text = sole_text(first.data) if len(outcome.members) == 1 and not first.flags & CONTINUES else None
     return log.page(outcome.members).render() if text is None else text
 

@@ -78,7 +78,9 @@ def _view(
     if (text := text_of(log, outcome)) is not None:
         digest, size = content_hash(text), len(text)
     if len(outcome.members) > 1 and first.form == Form.PAGE:
-        flags = flags & ~shown.TO_REVIEW | shown.TO_REVIEW * bool(log.page(outcome.members).conflicts())
+        page = log.page(outcome.members)
+        unsettled = page.conflicts() and (not outcome.agreed or page.render() == text)
+        flags = flags & ~shown.TO_REVIEW | shown.TO_REVIEW * bool(unsettled)
     flags |= shown.IS_EXECUTABLE * is_executable(log, outcome) | shown.WAS_MOVED * where.moved
     mtime_ns = max(save.mtime_ns for save in outcome.members)
     version = make_version(tag, topic, outcome.heads)

@@ -56,6 +56,7 @@ class Saver:
         return FILE + topic + self._mint(topic, body)
 
     def save(self, base: Version, content: Content) -> Version:
+        base = self._settled(base)
         log, outcome = self._base(base)
         flags, data = _whole(content)
         touched = None
@@ -129,6 +130,25 @@ class Saver:
     def _base(self, version: Version) -> tuple[FileLog, Outcome | None]:
         log = self.log_of(version)
         return log, next(iter(outcomes(log, dots_of(version), by_key=not is_recovered(version))), None)
+
+    def _settled(self, base: Version) -> Version:
+        """Where versions agree and their merged steps give other bytes, first save the agreed ones.
+
+        Every device makes that same op. Mixed with an edit, two devices might each remove another copy of a
+        doubled line.
+        """
+        if len(dots_of(base)) < 2:
+            return base
+        log, outcome = self._base(base)
+        if not (
+            outcome and outcome.agreed and outcome.form == Form.PAGE and log.has_whole_page(outcome.heads)
+        ):
+            return base
+        content = content_of(log, outcome, self._state.content_hash)
+        payload = log.page(outcome.members).diff(content.data or b"")
+        if payload is None:
+            return base
+        return self._mint_save(base, _whole(content)[0] | ops.CONTINUES, content, payload, None)
 
     def _united(self, newer: Content, older: Content) -> tuple[Content, bool]:
         """What stands for both, and whether that loses any of the older."""

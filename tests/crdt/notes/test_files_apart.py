@@ -27,6 +27,26 @@ def test_a_renamed_folder_takes_along_edits_and_new_files(a, b):
     assert a.folders() == ["new", "new/sub"]
 
 
+@pytest.mark.parametrize(
+    "base, commits",
+    [
+        ("a\n\nb\n", ["a\n\nnew one\n\nb\n", "a\n\nnew one here\nnew two\n\nb\n"]),
+        ("a\nteh old dog\nb\n", ["a\nthe old dog\nx1\nb\n", "a\nthe young dog\nx0\nx1\nx2\nb\n"]),
+    ],
+)
+def test_commits_pulled_one_by_one_and_all_at_once_count_once(a, b, base, commits):
+    sharing(a, b, {"note.md": base})
+    for text in commits:
+        a.write("note.md", text)
+    b.write("note.md", text)
+    assert meet(a, b) == {"note.md": text}
+    a.adopt(a.folded())
+    assert meet(a, b) == {"note.md": text}
+    a.write("note.md", "top\n" + text)
+    b.write("note.md", text + "end\n")
+    assert meet(a, b) == {"note.md": "top\n" + text + "end\n"}
+
+
 def test_of_two_new_names_one_wins(a, b):
     sharing(a, b, {"note.md": NOTE})
     a.move("note.md", "from a.md")
