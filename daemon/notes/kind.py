@@ -91,6 +91,7 @@ class NotesKind(Kind[NotesState]):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._follow_events, watcher)
                 nursery.start_soon(self._follow_log)
+                nursery.start_soon(self._trim_after_bulk_work)
                 nursery.start_soon(self._rescan_now_and_then, watcher)
                 try:
                     await self._drive(nursery)
@@ -99,13 +100,9 @@ class NotesKind(Kind[NotesState]):
 
     async def _drive(self, nursery: trio.Nursery) -> None:
         engine, now = self.engine, self.space.clock.monotonic
-        trimmed_at = -_BULK
         while True:
             seen, delay = self._woken.count, engine.deadline() - now()
             if delay > 0:
-                if engine.workspace.ledger.revision >= trimmed_at + _BULK and not engine.busy():
-                    trimmed_at = engine.workspace.ledger.revision
-                    trim_heap()
                 self._stepped.fire()
                 with trio.move_on_after(delay):
                     await self._woken.wait_past(seen)
@@ -149,6 +146,17 @@ class NotesKind(Kind[NotesState]):
                 self.engine.hint(b"")
             self.engine.poke()
             self._woken.fire()
+
+    async def _trim_after_bulk_work(self) -> None:
+        ledger = self.engine.workspace.ledger
+        trimmed_at = -_BULK
+        while True:
+            while ledger.revision < trimmed_at + _BULK or self.engine.busy():
+                await self._stepped.wait_past(self._stepped.count)
+            trimmed_at = ledger.revision
+            for pause in (1, 1, 2, 8):  # Sending, the checkpoint and the snapshot follow the last record.
+                await trio.sleep(pause)
+                trim_heap()
 
     def _take_events(self) -> None:
         for path, change in self._watcher.read() if self._watcher else ():
