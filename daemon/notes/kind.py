@@ -154,8 +154,8 @@ class NotesKind(Kind[NotesState]):
             while ledger.revision < trimmed_at + _BULK or self.engine.busy():
                 await self._stepped.wait_past(self._stepped.count)
             trimmed_at = ledger.revision
-            for pause in (1, 1, 2, 8):  # Sending, the checkpoint and the snapshot follow the last record.
-                await trio.sleep(pause)
+            for _ in range(10):  # Sending, the checkpoint and the snapshot follow the last record.
+                await trio.sleep(1)
                 trim_heap()
 
     def _take_events(self) -> None:
