@@ -90,7 +90,10 @@ class Daemon:
     def join_space(self, statements: list[bytes], options: dict[str, Any]) -> Space:
         space_id, name, kind = describe_space(statements)
         if space_id in self.spaces:
-            raise RametError(f"this device already has that space, as {self.spaces[space_id].name!r}")
+            name = self.spaces[space_id].name
+            raise RametError(
+                f"this device already has that space, as {name!r}; `ramet leave` it to start anew"
+            )
         settings = kind_named(kind).settings_for_joining(self, options)
         disk = self._dirs.for_joining(space_id)
         enter_space(disk, self.identity, statements, self._free_name(name), settings)

@@ -46,3 +46,9 @@ class Link:
 
         self.due: float | None = None
         """When something held back should go."""
+
+    def forget_refusals(self) -> None:
+        """Something has changed, so even the answer that is still on its way proves nothing."""
+        self.barren = {}
+        if self.asked is not None:
+            self.asked = []

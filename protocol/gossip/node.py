@@ -145,7 +145,7 @@ class Node:
     def ask_afresh(self) -> None:
         """Frames that were of no use may be now."""
         for link in self.links.values():
-            link.barren = {}
+            link.forget_refusals()
             self._consider(link, link.vector or ())
 
     # Messages in.
@@ -158,7 +158,8 @@ class Node:
             case Holdings(buckets, entries):
                 shared = summary.entries_in(link.greeted_with or {}, ~buckets)
                 link.vector, link.greeted_with = shared | entries, None
-                link.condition, link.barren, link.pushed = BUSY, {}, {}
+                link.condition, link.pushed = BUSY, {}
+                link.forget_refusals()
                 self._consider(link, link.vector)
             case Update() as update if link.vector is not None:
                 self._on_update(link, link.vector, update)

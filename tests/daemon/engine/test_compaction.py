@@ -2,7 +2,7 @@ import pytest
 
 from ramet.storage.frame import header_of
 from tests.daemon.engine.test_gossip import devices, frames_sent
-from tests.rig import DAY, Device, link, meet, settle
+from tests.rig import DAY, Device, link, meet, run_once, settle
 
 
 def logged(device):
@@ -94,3 +94,16 @@ def test_a_newcomer_gets_the_base_ahead_of_what_builds_on_the_folded(group):
     meet(a, d)
     assert d.values == a.values
     assert [header_of(frame).is_base for frame in frames_sent(a)] == [True, False]
+
+
+def test_a_request_that_crosses_a_fold_is_made_again(group):
+    a, b, _ = group
+    a.write(b"x", "1"), a.write(b"x", "2")
+    age(10, a)
+    a.write(b"y", "recent")
+    link(a, b)
+    while b.space.gossip.links[a.id].asked is None:
+        run_once(a), run_once(b)
+    a.space.upkeep.compact(5 * DAY)
+    settle(a, b)
+    assert b.values == {b"x": "2", b"y": "recent"}
