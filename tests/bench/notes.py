@@ -15,6 +15,13 @@ from pathlib import Path
 
 from inotify_simple import INotify, flags
 
+from ramet.crdt.notes.content import Content, Form
+from ramet.crdt.notes.draft import Draft
+from ramet.daemon.engine.clock import SystemClock
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.reader import content_hash
+from ramet.storage.disk import RealDisk
+from ramet.storage.identity import load_identity
 from tests.bench.rivals import Ramet, Syncthing
 from tests.bench.vault import Writer, make_vault
 
@@ -122,13 +129,23 @@ def idle(pair):
 
 
 def write_history(pair, ops):
-    """Real saves, of a line in each note in turn."""
-    notes = [pair.folders[0] / path for path in files_in(pair.folders[0]) if path.suffix == ".md"]
-    for number in range(ops):
-        with notes[number % len(notes)].open("ab") as note:
-            note.write(b"\nentry %d\n" % number)
-        if (number + 1) % len(notes) == 0 or number + 1 == ops:
-            pair.devices[0].client.wait()
+    """A commit for each save, made straight on the first device's log. The daemons then catch up with it."""
+    pair.stop()
+    state_dir = pair.devices[0].home.state_dir
+    (directory,) = (state_dir / "spaces").iterdir()
+    space = Space(RealDisk(directory), load_identity(RealDisk(state_dir)), SystemClock(), retention=1e9)
+    state = space.replica.state
+    notes = [entry for entry in state.entries() if entry.path.endswith(b".md") and entry.size < 100_000]
+    for number, entry in enumerate(notes):
+        version, text = entry.version, state.read(entry.version)
+        for save in range(number, ops, len(notes)):
+            text += b"\nentry %d\n" % save
+            content = Content(Form.PAGE, content_hash(text), len(text), entry.mtime_ns, False, text)
+            with space.commit() as mint:
+                version = Draft(state, mint).save(version, b"note.md", content)
+    space.replica.save_snapshot()
+    pair.start()
+    until(pair.in_sync, 0.5)
 
 
 def restart(pair):
@@ -188,7 +205,10 @@ def compare(rivals, rows):
     results = []
     for rival in rivals:
         with tempfile.TemporaryDirectory() as root, contextlib.closing(rival(Path(root))) as pair:
-            results.append(dict(rows(pair)))
+            results.append({})
+            for label, figure in rows(pair):
+                results[-1][label] = figure
+                print(f"... {rival.name}: {label.strip()}: {figure:.3f}", file=sys.stderr)
     for label in results[0]:
         ours, *theirs = figures = [result[label] for result in results]
         ratio = f"{theirs[0] / ours:8.1f}x" if theirs and ours else ""
