@@ -68,11 +68,11 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> 
     whole = mode == WHOLE
     found = rivals(lines, change, anchor, run, whole)[0]
     if anchor != HEAD and not lines.showed(change, anchor):
-        found[:0] = list(strangers(lines, change, anchor, lines.order.before(anchor)))[::-1]
+        found[:0] = [anchor, *strangers(lines, change, anchor, lines.order.before(anchor))][::-1]
     theirs = [
         line
         for line in found
-        if not lines.is_marker(line)
+        if not lines.is_marker(line) and lines.home(line) == line
         if (
             not lines.showed(change, line)
             if lines.heads(line)

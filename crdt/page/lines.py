@@ -131,7 +131,9 @@ class Lines:
         return self.anchors[line] if line in self.anchors else self.home(line - 1)
 
     def home(self, version: int) -> int:
-        return self._homes.get(version, version)
+        while (line := self._homes.get(version, version)) != version:
+            version = line
+        return version
 
     def heads(self, line: int) -> tuple[int, ...]:
         """Its live versions."""
@@ -191,6 +193,15 @@ class Lines:
         self.trail.put(self._written, line, _Written(version, self._written.get(line)))
         heads = self.heads(line)
         self.set_heads(line, (version, *heads) if yielding else (*heads, version))
+
+    def fuse(self, line: int, twin: int) -> None:
+        """Hand a line's versions to another, which then answers to its name."""
+        heads = self.heads(line)
+        for version in list(self.versions(line)):
+            self.trail.put(self._homes, version, twin)
+        self.set_heads(line, ())
+        for head in heads:
+            self.write(twin, head)
 
     def end(self, version: int, change: Change) -> None:
         self.trail.put(self.ended, version, (*self.ended.get(version, ()), change))

@@ -4,6 +4,7 @@ An op that saw all before it does exactly what it says. Any other is fitted to w
 with equal ones, follow a block that moved, and take on that block's new indentation.
 """
 
+from ramet.crdt.page.fusing import fuse_equal_runs
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.inserting import insert
 from ramet.crdt.page.lines import Hunks, Lines
@@ -11,6 +12,8 @@ from ramet.crdt.page.moving import indent, move
 from ramet.crdt.page.payload import DELETE, EDIT, INDENT, INSERT, MOVE, RIVAL, STYLE, Parsed
 from ramet.crdt.page.placing import strangers
 from ramet.crdt.rga import HEAD
+
+_MAX_FUSED = 5
 
 
 def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
@@ -56,6 +59,9 @@ def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
                 version += 1
             else:
                 lines.trail.put(lines.marks, (anchor, step[2]), step[3])
+    if not change.alone:
+        for version in own[:_MAX_FUSED]:
+            fuse_equal_runs(lines, change, lines.home(version))
 
 
 def _resolve(lines: Lines, op: Parsed, own: range) -> list[list[list[int]]] | None:
@@ -75,9 +81,13 @@ def _edit(lines: Lines, change: Change, version: int, parents: list[tuple[int, H
     line = lines.home(parents[0][0])
     for parent, _ in parents:
         lines.end(parent, change)
-    if not change.alone and not lines.heads(line):
-        line = _equal_neighbour(lines, change, line, version) or line
     lines.write(line, version)
+    if (
+        not change.alone
+        and len(lines.heads(line)) == 1
+        and (twin := _equal_neighbour(lines, change, line, version))
+    ):
+        lines.fuse(line, twin)
 
 
 def _equal_neighbour(lines: Lines, change: Change, line: int, version: int) -> int | None:

@@ -49,6 +49,8 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
         return None
     start, tail = _common_words(old, new)
     olds, news = (_TOKEN.findall(text, start, len(text) - tail) for text in (old, new))
+    _free_last_word(olds, news)
+    _free_last_word(news, olds)
     pairs = align(olds, news) if len(olds) + len(news) <= _MAX_TOKENS else []
     changed = list(gaps(pairs, range(len(olds)), range(len(news))))
     if len(changed) > _MAX_HUNKS:
@@ -71,6 +73,13 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
         hunks += begin - done, len(dropped) - spaces, len(added) - spaces
         done = begin + len(dropped) - spaces
     return hunks
+
+
+def _free_last_word(tokens: list[bytes], others: list[bytes]) -> None:
+    """A line's last word has no space after it. Part it from its space in the other text too."""
+    if tokens and others and tokens[-1] != others[-1] and tokens[-1] + b" " in others:
+        at = len(others) - 1 - others[::-1].index(tokens[-1] + b" ")
+        others[at : at + 1] = tokens[-1], b" "
 
 
 def _is_rewritten(old: Gist, new: Gist) -> bool:

@@ -82,7 +82,7 @@ class Editor:
         if block is None:
             block, parent, index = self._from_trash(name)
         else:
-            parent, index = self._left.pop(block, None) or self._detach(block)
+            parent, index = self._left.pop(block) if block in self._left else self._detach(block)
         if any(place) or not self._is_shown(parent):
             parent, index = self._position(place)
         self._attach(block, parent, min(index, len(parent.children)))

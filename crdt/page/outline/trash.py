@@ -29,7 +29,7 @@ def trashed_blocks(lines: Lines) -> list[Trashed]:
             continue
         by_change: dict[Change, list[Cell]] = {}
         for slot in slots:
-            if change := lines.deleted.get(slot):
+            if (change := lines.deleted.get(slot)) and lines.home(slot) == slot:
                 by_change.setdefault(change, []).extend(_cells(lines, slot, change))
         for change, cells in by_change.items():
             found += [Trashed(block, change, above) for block in parse(cells, 0).children]

@@ -283,3 +283,21 @@ def test_a_joiners_value_does_not_displace_the_current_one():
     device.mint(device.page.diff(b"---\nstatus: draft\n---\n", additive=True))
     assert device.text == "---\nstatus: done\n---\n"
     assert [conflict.lost for conflict in device.page.conflicts()] == [["status: draft"]]
+
+
+@pytest.mark.parametrize(
+    ("base", "commits"),
+    [
+        ("a\n\nb\n", ["a\n\nnew one\n\nb\n", "a\n\nnew one here\nnew two\n\nb\n"]),
+        ("a\nteh old dog\n", ["a\nthe old dog\nx1\n", "a\nthe young dog\nx0\nx1\nx2\n"]),
+        ("- a\n", ["- a\n- b\n- c\n", "- a\n- b two\n  - kid\n- c two\n"]),
+    ],
+)
+def test_commits_pulled_one_by_one_and_at_once_count_once(base, commits):
+    assert merged(base, commits, commits[-1]) == {commits[-1]}
+    assert merged(base, [*commits, commits[-1] + "end\n"], commits[-1]) == {commits[-1] + "end\n"}
+
+
+def test_a_tick_merges_with_the_same_tick_and_a_date():
+    assert merged("- [ ] pay\n", "- [x] pay ✅ 2027-01-01\n", "- [x] pay\n") == {"- [x] pay ✅ 2027-01-01\n"}
+    assert merged("- LATER x\n", "- NOW x\n", "- DONE x y\n") == {"- NOW x y\n", "- DONE x y\n"}
