@@ -48,10 +48,22 @@ def settle(
         row, nested = group[0].row, group[0].nested
         if len(group) > 1 or (row.contested and group[0].field and _are_items(nested)):
             row, nested = _settle_key(group, apart, rank)
+        elif row.contested and _is_orphaned(group[0], apart):
+            row, nested = (
+                row._replace(lost=(*row.lost, b"\n".join(each.text for each in nested)), settled=True),
+                [],
+            )
         if nested and nesting < _MAX_NESTING and not _are_items(nested):
             nested = settle(nested, in_header, apart, rank, nesting + 1)
         result += [row, *nested]
     return result
+
+
+def _is_orphaned(entry: _Entry, apart: Apart) -> bool:
+    """Whether lines were added under a key while another device gave it a value that cannot hold any."""
+    if not entry.field or not entry.field.value or _opens_string(entry.field):
+        return False
+    return any(field_of(body_of(row.text), True) and apart(entry.row.line, row.line) for row in entry.nested)
 
 
 def _entries(rows: list[Row], in_header: bool) -> Iterator[_Entry]:

@@ -15,8 +15,8 @@ _ENDLESS = 1 << 62
 UNCHANGED: Final[Spans] = [(0, 0, _ENDLESS)]
 
 _WHOLE_WORD = re.compile(IDEOGRAPH + rb"|(?:(?!" + IDEOGRAPH + rb")[^ \t\r\xfd\xfe])+")
-_STATUS = re.compile(STATUS)
-_OPEN = (b"", b"[ ]")
+_STATUS = re.compile(rb"(?:(" + STATUS + rb")( .*)?)?", re.S)
+_OPEN = (None, b"[ ]")
 
 
 class Side(NamedTuple):
@@ -90,9 +90,8 @@ def splice(one: Side, other: Side) -> Spliced | None:
             chosen = versions[cluster[0].side]
         elif (joined := _join(versions[0], versions[1], start == stop)) is not None:
             chosen = joined
-        elif all(not version or _STATUS.fullmatch(version.strip(SPACE)) for version in versions):
-            outvoted = int(versions[1] in _OPEN)
-            chosen = versions[1 - outvoted]
+        elif vote := _vote(versions[0], versions[1]):
+            chosen, outvoted = vote
         else:
             return None
         for side in 0, 1:
@@ -132,6 +131,18 @@ def _clusters(hunks: list[_Hunk]) -> Iterator[list[_Hunk]]:
         cluster.append(hunk)
     if cluster:
         yield cluster
+
+
+def _vote(one: bytes, other: bytes) -> tuple[bytes, int] | None:
+    """Of two task statuses the later holds, with whatever one side added after its own. Also the loser."""
+    found = [match for text in (one, other) if (match := _STATUS.fullmatch(text))]
+    if len(found) < 2:
+        return None
+    tails = [match[2] or b"" for match in found]
+    if all(tail.strip(SPACE) for tail in tails):
+        return None
+    loser = int(found[1][1] in _OPEN)
+    return (found[1 - loser][1] or b"") + max(tails, key=len), loser
 
 
 def _join(one: bytes, other: bytes, inserted: bool) -> bytes | None:

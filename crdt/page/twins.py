@@ -14,6 +14,7 @@ from ramet.crdt.page.shape import (
     PUNCTUATION,
     RULE,
     TEXT,
+    TEXT_DEPTH,
     UNFILLED,
     Shape,
     depth_of,
@@ -22,6 +23,7 @@ from ramet.crdt.page.shape import (
 )
 
 _WEAK = (BLANK, PUNCTUATION)
+_CAPTION_DEPTH = 7
 
 
 class _Run(NamedTuple):
@@ -30,11 +32,19 @@ class _Run(NamedTuple):
     """What each line lies under. None for a line that says too little to be matched alone."""
 
 
+class _Frame(NamedTuple):
+    names: dict[Hashable, int]
+    """Numbers for scopes, the same on both sides."""
+    prompts: set[int]
+    """Labels that some line leaves unfilled. Filled in, one still holds the same lines."""
+    captions: set[int]
+    """Plain lines that both sides have, such as a template's "**Morning**". They act as headings."""
+
+
 def find_twins(
     lines: Lines, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool
 ) -> dict[int, int]:
     """Maps lines of `mine` to lines of `theirs`. `whole` says that `mine` is an entire page."""
-    names: dict[Hashable, int] = {}
     sides = [
         (mine, list(map(lines.shape, mine))),
         (theirs, list(map(lines.shape, theirs))),
@@ -46,7 +56,12 @@ def find_twins(
         for shape in shapes
         if shape.level == UNFILLED and shape.kind != HEADING
     }
-    own, born, edited = (_run(lines, slots, shapes, names, prompts, at_top) for slots, shapes in sides)
+    own_texts, their_texts = (
+        {_name(shape, prompts) for _, shapes in side for shape in shapes if shape.kind == TEXT}
+        for side in (sides[:1], sides[1:])
+    )
+    frame = _Frame({}, prompts, own_texts & their_texts)
+    own, born, edited = (_run(lines, slots, shapes, frame, at_top) for slots, shapes in sides)
     pairs: dict[int, int] = {}
     _pair_equal(own, edited, pairs)
     _pair_equal(own, born, pairs)
@@ -64,15 +79,12 @@ def find_twins(
     return {mine[index]: theirs[other] for index, other in sorted(pairs.items())}
 
 
-def _run(
-    lines: Lines,
-    slots: Sequence[int],
-    shapes: list[Shape],
-    names: dict[Hashable, int],
-    prompts: set[int],
-    at_top: bool,
-) -> _Run:
-    """`prompts` are the labels that some line leaves unfilled. Filled in, one still holds the same lines."""
+def _name(shape: Shape, prompts: set[int]) -> int:
+    return shape.label if shape.label in prompts else shape.plain
+
+
+def _run(lines: Lines, slots: Sequence[int], shapes: list[Shape], frame: _Frame, at_top: bool) -> _Run:
+    names, prompts, captions = frame
     header = front_matter_size(shapes) if at_top else 0
     blocks = {block.start: block for block in fenced_blocks(shapes)}
     scopes: list[Hashable] = []
@@ -89,23 +101,23 @@ def _run(
             scopes.append(None)
             continue
         depth: float = depth_of(lines.indent(slots[index]), shape)
+        name = _name(shape, prompts)
+        if shape.kind == TEXT and depth == TEXT_DEPTH and index >= header and name in captions:
+            depth = _CAPTION_DEPTH
         # A label such as "Shopping:" holds the bullets that follow at its own indentation.
         while above and above[-1][0] >= depth - (0 if shape.kind == BULLET else 0.5):
             above.pop()
         scope = above[-1][1] if above else -1 - (index < header)
         if block := blocks.get(index):
-            name = names.setdefault((scope, *(shapes[at].plain for at in block)), len(names))
-            scopes += [(name, at - index) for at in block]
+            code = names.setdefault((scope, *(shapes[at].plain for at in block)), len(names))
+            scopes += [(code, at - index) for at in block]
             continue
         scopes.append(scope)
-        is_prompt = shape.label in prompts
-        if shape.kind == TEXT and is_prompt:
+        if shape.kind == TEXT and shape.label in prompts and depth != _CAPTION_DEPTH:
             depth -= 0.5
         # A title that differs must not keep the sections below it apart.
         if depth > 1:
-            above.append(
-                (depth, names.setdefault((scope, shape.label if is_prompt else shape.plain), len(names)))
-            )
+            above.append((depth, names.setdefault((scope, name), len(names))))
     return _Run(shapes, scopes)
 
 

@@ -157,3 +157,12 @@ def test_a_key_that_one_person_repeats_stays_repeated():
     base = Device().save(page("s: 1|s: 2"))
     a, b = Device(base).save(page("s: 1|s: 2|a: 1")), Device(base).save(page("b: 1|s: 1|s: 2"))
     assert a.pull(b).text == page("b: 1|s: 1|s: 2|a: 1")
+
+
+def test_lines_added_under_a_key_that_became_a_plain_value_are_listed_and_not_shown():
+    assert outcomes("d: ¦|  t", "d: ¦|  t|  u: v", "d: short") == {(page("d: short"), "u: v")}
+
+
+def test_a_priority_added_with_a_task_word_holds_whichever_word_wins():
+    results = outcomes("- TODO t u", "- DOING t u", "- DONE [#A] t u", wrap=plain)
+    assert {text for text, *_ in results} == {"- DOING [#A] t u", "- DONE [#A] t u"}

@@ -116,3 +116,13 @@ def test_a_bare_bullet_typed_into_an_empty_page_gives_way():
 def test_what_a_label_holds_stands_once_when_one_device_fills_it_in(template):
     mine = template.replace(":", ": good day")
     assert merged(None, template, mine) == {mine}
+
+
+@pytest.mark.parametrize("caption", ["**{}**\n", "{}\n\n", "{}:\n\n"])
+def test_the_same_line_under_two_captions_of_a_template_stays_twice(caption):
+    def page(morning, evening):
+        return f"{caption.format('Morning')}{morning}\n{caption.format('Evening')}{evening}"
+
+    assert merged(None, page("- ran\n- tea\n", "- x\n"), page("- ran\n", "- x\n- tea\n")) == {
+        page("- ran\n- tea\n", "- x\n- tea\n")
+    }

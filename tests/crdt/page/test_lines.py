@@ -23,6 +23,7 @@ from tests.crdt.page.devices import Device, merged, merges
         ("café au lait\n", "thé au lait\n", "café au miel\n", "thé au miel\n"),
         ("今天我去商店买东西\n", "明天我去商店买东西\n", "今天我去市场买东西\n", "明天我去市场买东西\n"),
         ("one two", "uno two", "one dos", "uno dos"),
+        ("one two", "uno two three", "one dos", "uno dos three"),
         ("one\ntwo", "one\ntwo\n", "one\ntwo too", "one\ntwo too\n"),
         ("x\ny\nz\n", "x\np q\nr s\nz\n", "x\nabove\ny\nz\n", "x\nabove\np q\nr s\nz\n"),
         ("x\ny\nz\n", "x\np q\nr s\nz\n", "x\ny\nbelow\nz\n", "x\np q\nr s\nbelow\nz\n"),
