@@ -4,8 +4,9 @@ import contextlib
 
 from ramet.crdt.notes.draft import Draft
 from ramet.crdt.notes.entry import Version, is_recovered
-from ramet.crdt.notes.names import RefusedError, with_suffix
+from ramet.crdt.notes.names import RefusedError, join, with_suffix
 from ramet.daemon.notes.folder import Stat, is_within, name_of
+from ramet.daemon.notes.heirs import Heirs
 from ramet.daemon.notes.ledger import LEFTOVER, Record
 from ramet.daemon.notes.renames import Moves
 from ramet.daemon.notes.scanner import Scanner
@@ -25,6 +26,7 @@ class Layout:
         self._scanner = scanner
         self._suspects = suspects
         self._parked: set[Version] = set()
+        self._heirs = Heirs(workspace.ledger)
 
     def record_folders(self) -> None:
         folders = self._scanner.folders
@@ -54,6 +56,7 @@ class Layout:
                 self._scanner.hint(origin.path)  # A folder may have been waiting for the name.
             for path, origin in moves.items():
                 self._suspects.clear(path)
+                self._heirs.note_move(origin.path, path)
                 self._workspace.agree(origin._replace(path=path, version=versions[path]))
 
     def record_deletions(self) -> None:
@@ -62,12 +65,25 @@ class Layout:
         with workspace.recording() as draft:
             for _, path in zip(workspace.slice(1024), paths, strict=False):
                 if released.pop(path, None) and (record := self._ledger.get(path)):
-                    if self._is_gone(record):
-                        self._delete(draft, record)
-                    else:
+                    if not self._is_gone(record):
                         for each in self._ledger.subtree(path):
                             self._suspects.clear(each.path)
+                    elif (heir := self._heirs.of(record)) and not self._is_gone(heir):
+                        self._dissolve(draft, record, heir.path)
+                        self._move(draft, record, heir.path, always=True)
+                    else:
+                        self._delete(draft, record)
                     self._scanner.hint(path)
+
+    def _dissolve(self, draft: Draft, folder: Record, heir: bytes) -> None:
+        """Delete what did not come along. The folder then joins its heir, with whatever peers added to it."""
+        for child in filter(None, map(self._ledger.get, self._ledger.children(folder.path))):
+            twin = self._ledger.get(join(heir, name_of(child.path)))
+            if twin and twin.stat.is_folder and child.stat.is_folder:
+                self._dissolve(draft, child, twin.path)
+            else:
+                self._delete(draft, child)
+        self._vacate(folder.path)
 
     def _is_gone(self, record: Record) -> bool:
         try:
@@ -119,7 +135,9 @@ class Layout:
     ) -> None:
         version = self._move(draft, origin, path, always=in_passing or origin.version in self._parked)
         self._parked = self._parked | {origin.version} if in_passing else self._parked - {origin.version}
+        self._heirs.note_move(origin.path, path, self._heirs.files_in(origin.path))
         for record in self._ledger.subtree(origin.path):
+            self._heirs.forget(record.path)
             self._suspects.clear(record.path)
             self._workspace.vacated(record.path)
         for record in self._ledger.move(origin.path, path):
@@ -165,5 +183,6 @@ class Layout:
 
     def _vacate(self, path: bytes) -> None:
         self._ledger.drop(path)
+        self._heirs.forget(path)
         self._suspects.clear(path)
         self._workspace.vacated(path)

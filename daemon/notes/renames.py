@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from ramet.crdt.notes.content import needs_bytes
 from ramet.crdt.notes.entry import Version
-from ramet.daemon.notes.folder import Stat, name_of, read_file
+from ramet.daemon.notes.folder import Stat, name_of, parent_of, read_file
 from ramet.daemon.notes.ignore import looks_temporary
 from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.likeness import resemble, sketch
@@ -23,6 +23,16 @@ Moves: TypeAlias = dict[bytes, Record]
 _READ_LIMIT = 4 << 20
 _COMMON = 32  # A word that this many files share, as from a template, tells nothing.
 _CANDIDATES = 3
+
+
+def _kinship(one: bytes, other: bytes) -> int:
+    return len(set(one.split(b"/")).intersection(other.split(b"/")))
+
+
+def _take_nearest(twins: list[Record], path: bytes) -> Record:
+    """Of files with the same bytes, the one whose path is most like `path`. Only the last few are tried."""
+    last = range(len(twins))[: -_COMMON - 1 : -1]
+    return twins.pop(max(last, key=lambda index: _kinship(twins[index].path, path)))
 
 
 class Renames:
@@ -76,11 +86,11 @@ class Renames:
         """For files that were copied and then deleted. A large one is not read: at worst it is an edit."""
         sizes = {record.stat.size for record in gone.values()} - {0}
         alike: dict[tuple[object, ...], list[Record]] = {}
-        for record in gone.values():
+        for _, record in sorted(gone.items(), reverse=True):
             mark = record.hash if record.stat.size <= _READ_LIMIT else record.stat.size
             for key in ((mark, name_of(record.path)), (mark, record.stat.mtime_ns), (record.hash, None)):
                 alike.setdefault(key, []).append(record)
-        for path in new:
+        for path in sorted(new):
             found = self._scanner.files[path]
             if found.size not in sizes:
                 continue
@@ -89,7 +99,7 @@ class Renames:
             for detail in (name_of(path), found.mtime_ns, None):
                 candidates = alike.get((mark, detail), [])
                 while candidates and path not in moves:
-                    if origin := gone.pop(candidates.pop().path, None):
+                    if origin := gone.pop(_take_nearest(candidates, path).path, None):
                         moves[path] = origin
             yield
 
@@ -106,7 +116,8 @@ class Renames:
             data = self._read(path) or b""
             lists = (holders.get(word, ()) for word in sketch(data))
             votes = Counter(old for paths in lists if len(paths) <= _COMMON for old in paths if old in gone)
-            for old, _ in votes.most_common(_CANDIDATES):
+            ranked = sorted((-count, -_kinship(old, path), old) for old, count in votes.items())
+            for _, _, old in ranked[:_CANDIDATES]:
                 if resemble(self._text(gone[old]), data):
                     moves[path] = gone.pop(old)
                     break
@@ -124,12 +135,22 @@ class Renames:
         old_name, name = name_of(origin.path), name_of(path)
         like_backup = looks_temporary(name) or os.path.splitext(name)[1] != os.path.splitext(old_name)[1]
         if origin.path in self._scanner.files and origin.path not in moves:
-            return like_backup or self._is_edit_of(origin)
+            return like_backup or self._is_rewritten_after_backup(origin, path)
         suspect = self._suspects.waiting.get(origin.path)
         if like_backup and suspect and suspect.due > self._workspace.now() and occupant is None:
             self._scanner.deferred[path] = suspect.due
             return True
         return False
+
+    def _is_rewritten_after_backup(self, record: Record, copy: bytes) -> bool:
+        """Otherwise the note was filed away, and a new one begun that may well share its template."""
+        stem = os.path.splitext(name_of(record.path))[0]
+        if parent_of(copy) == parent_of(record.path) and stem in name_of(copy):
+            return 4 * self._scanner.files[record.path].size >= 3 * record.stat.size and self._is_edit_of(
+                record
+            )
+        data = self._read(record.path)
+        return data is not None and content_hash(data) == record.hash
 
     def _is_edit_of(self, record: Record) -> bool:
         data = self._read(record.path)

@@ -5,9 +5,10 @@ import enum
 from ramet.crdt.notes import recognise
 from ramet.crdt.notes.content import Form
 from ramet.crdt.notes.draft import Draft
-from ramet.crdt.notes.entry import Entry, Version
+from ramet.crdt.notes.entry import FILE, Entry, Version
 from ramet.daemon.notes.folder import name_of
 from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.likeness import resemble
 from ramet.daemon.notes.reader import Reading, content_hash
 from ramet.daemon.notes.stale import READING_TIME_NS, edited_version
 from ramet.daemon.notes.workspace import Workspace
@@ -64,6 +65,7 @@ def record_unsure(
     if version := recognise.match(state, entry.path if entry else path, content.hash):
         return _record(workspace, path, version, reading), Finding.OLDER
     near = entry.version if entry and not entry.is_folder else former
+    near = near or _renamed_since(workspace, path, content.data)
     if not near or not state.knows(near):
         return record_new(workspace, draft, path, reading), Finding.NEW
     if content.size == 0 or (content.data and (state.read(near) or b"").startswith(content.data)):
@@ -73,6 +75,18 @@ def record_unsure(
         near = recognise.closest(state, near, content.data)
     version = draft.save(near, name_of(path), content, additive=True)
     return _record(workspace, path, version, reading)._replace(unsure=True), Finding.MERGED
+
+
+def _renamed_since(workspace: Workspace, path: bytes, data: bytes | None) -> Version | None:
+    """A page that began at `path`, has another name by now, and was once much like `data`."""
+    state = workspace.state
+    for topic in recognise.topics_at(state, path) if data else ():
+        for _, view in state.wanted(topic):
+            if view.version.startswith(FILE) and state.page(view.version):
+                near = recognise.closest(state, view.version, data or b"")
+                if resemble(state.read(near), data):
+                    return view.version
+    return None
 
 
 def _record_attributes(workspace: Workspace, draft: Draft, record: Record, reading: Reading) -> Record:

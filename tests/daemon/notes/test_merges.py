@@ -308,3 +308,69 @@ def test_no_line_vanishes_while_an_edit_waits_for_the_one_it_builds_on(pair):
     c.space.receive([*from_a, from_b])
     c.run()
     assert c.read("note.md") == "one\ntwo too\n"
+
+
+@pytest.mark.parametrize("filed_as", ["archive.md", "inbox 2026.md", "old/inbox.md"])
+def test_a_new_note_from_the_same_template_is_not_the_one_that_was_filed_away(pair, filed_as):
+    old = "# Inbox\n\n## Today\n- water the plants\n"
+    a, b = pair({"inbox.md": old})
+    a.move("inbox.md", filed_as)
+    a.write("inbox.md", "# Inbox\n\n## Today\n")
+    b.append("inbox.md", "- more\n")
+    assert rest(a, b) == {filed_as: old + "- more\n", "inbox.md": "# Inbox\n\n## Today\n"}
+
+
+def test_a_folder_that_is_renamed_file_by_file_takes_along_new_files(pair):
+    kept = {"one.md": "one\n", "sub/two.md": "two\n"}
+    a, b = pair({f"old/{path}": text for path, text in (kept | {"dropped/x.md": "dropped\n"}).items()})
+    a.delete("old")
+    for path, text in kept.items():
+        a.write(f"work/new/{path}", text)
+    added = {"three.md": "three\n", "sub/four.md": "four\n"}
+    for path, text in added.items():
+        b.write(f"old/{path}", text)
+    assert rest(a, b) == {f"work/new/{path}": text for path, text in (kept | added).items()}
+    a.move("work/new", "last")
+    assert rest(a, b) == {"work": None} | {f"last/{path}": text for path, text in (kept | added).items()}
+    b.delete("last")
+    assert rest(a, b) == {"work": None}
+
+
+def test_a_folder_that_is_emptied_into_a_larger_one_is_deleted(pair):
+    others = {"all/x.md": "x\n", "all/y.md": "y\n"}
+    a, b = pair({"old/one.md": "one\n"} | others)
+    a.move("old/one.md", "all/one.md")
+    a.delete("old")
+    b.write("old/new.md", "new\n")
+    assert rest(a, b) == others | {"all/one.md": "one\n", "Recovered/old/new.md": "new\n"}
+
+
+def test_a_joiners_edit_follows_a_note_that_was_renamed_since(desk):
+    a, b = desk("a"), desk("b")
+    text = "# Plan\n\nfirst step\nsecond step\n"
+    a.write("old.md", text)
+    a.write("Untitled.md", "some words\n")
+    connect(a)
+    a.move("old.md", "new.md")
+    a.move("Untitled.md", "named.md")
+    a.run(3)
+    b.write("old.md", text + "mine\n")
+    b.write("Untitled.md", "another note\n")
+    b.join(a, b.settings)
+    assert rest(a, b) == {
+        "new.md": text + "mine\n",
+        "named.md": "some words\n",
+        "Untitled.md": "another note\n",
+    }
+
+
+@pytest.mark.parametrize("edit", ["", "edited\n"])
+def test_equal_files_that_are_copied_and_deleted_are_told_apart_by_their_paths(pair, edit):
+    text = "the same words in each\n"
+    a, b = pair({f"old/{name}/index.md": text for name in "xyz"})
+    a.delete("old")
+    for folder in ("c/x", "a/y", "b/z"):
+        a.write(f"{folder}/index.md", edit + text)
+    for name in "xyz":
+        b.append(f"old/{name}/index.md", name)
+    assert rest(a, b) == {f"{folder}/index.md": edit + text + folder[-1] for folder in ("c/x", "a/y", "b/z")}
