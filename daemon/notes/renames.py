@@ -45,6 +45,9 @@ class Renames:
     def find(self) -> Generator[None, None, Moves]:
         """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
         ledger, files = self._workspace.ledger, self._scanner.files
+        self._await_open_files()
+        if self._scanner.replaced:
+            self._recall_deferred()
         records = (ledger.get(path) for path in self._suspects.deleted())
         gone = {record.path: record for record in records if record and record.stat.is_file}
         replaced = {
@@ -74,7 +77,28 @@ class Renames:
             if not self._is_part_of_a_save(origin, path, moves, leaving):
                 chosen[path] = origin
             yield
+        for path in chosen:
+            self._scanner.deferred.pop(path, None)
         return chosen
+
+    def _await_open_files(self) -> None:
+        """A file whose old name is being written again is a backup or was renamed. That save will tell."""
+        ledger, scanner = self._workspace.ledger, self._scanner
+        dues = {
+            record.stat.inode: due for path, due in scanner.writing.items() if (record := ledger.get(path))
+        }
+        for path, found in scanner.files.items() if dues else ():
+            if found.inode in dues and path not in scanner.overdue and ledger.get(path) is None:
+                scanner.deferred[path] = dues[found.inode]
+
+    def _recall_deferred(self) -> None:
+        """They may be earlier steps of what has just replaced a file, as in a swap of two names."""
+        scanner = self._scanner
+        for path in scanner.deferred:
+            with contextlib.suppress(OSError):
+                if (found := self._workspace.folder.stat(path)) and found.is_file:
+                    scanner.files[path] = found
+                    scanner.replaced[path] = None
 
     def _is_same_file(self, record: Record, path: bytes, found: Stat) -> bool:
         """File systems hand a freed inode number to the very next file."""
@@ -137,7 +161,9 @@ class Renames:
         if origin.path in self._scanner.files and origin.path not in moves:
             return like_backup or self._is_rewritten_after_backup(origin, path)
         suspect = self._suspects.waiting.get(origin.path)
-        if like_backup and suspect and suspect.due > self._workspace.now() and occupant is None:
+        # Moving onto another file deletes that one, unless it turns up elsewhere.
+        may_go_on = path not in leaving if occupant else like_backup and origin.path not in moves
+        if may_go_on and suspect and suspect.due > self._workspace.now():
             self._scanner.deferred[path] = suspect.due
             return True
         return False

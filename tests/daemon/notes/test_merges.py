@@ -374,3 +374,25 @@ def test_equal_files_that_are_copied_and_deleted_are_told_apart_by_their_paths(p
     for name in "xyz":
         b.append(f"old/{name}/index.md", name)
     assert rest(a, b) == {f"{folder}/index.md": edit + text + folder[-1] for folder in ("c/x", "a/y", "b/z")}
+
+
+@pytest.mark.parametrize("pause", [0, 1, 3])
+@pytest.mark.parametrize("spare", ["t", "p.md.tmp", "p.md~", "t.md"])
+def test_names_that_are_swapped_step_by_step_keep_their_edits(pair, spare, pause):
+    a, b = pair({"p.md": "first\n", "q.md": "second\n"})
+    for old, new in ("p.md", spare), ("q.md", "p.md"), (spare, "q.md"):
+        a.move(old, new)
+        a.run(0 if spare.endswith("~") else pause)
+    b.append("p.md", "one\n")
+    b.append("q.md", "two\n")
+    assert rest(a, b) == {"q.md": "first\none\n", "p.md": "second\ntwo\n"}
+
+
+def test_a_rename_is_found_while_the_old_name_is_still_being_written(pair):
+    a, b = pair({"inbox.md": "old\n"})
+    a.move("inbox.md", "archive.md")
+    with open(a.folder / "inbox.md", "wb", buffering=0) as file:
+        file.write(b"fresh\n")
+        a.run()
+    b.append("inbox.md", "more\n")
+    assert rest(a, b) == {"archive.md": "old\nmore\n", "inbox.md": "fresh\n"}
