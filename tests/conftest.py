@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("tests.e2e.harness", "tests.daemon.notes.desks")
 
@@ -8,3 +9,6 @@ _untimed = {"deadline": None, "database": None, "suppress_health_check": list(He
 settings.register_profile("seeded", derandomize=True, **_untimed)
 settings.register_profile("endless", derandomize=False, max_examples=1_000_000, **_untimed)
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever modules are loaded, which depends on the order of tests.
+assert hasattr(providers, "_get_local_constants")
+providers._get_local_constants = lambda: providers._local_constants

@@ -32,7 +32,8 @@ def _tell_briefly(record: logging.LogRecord) -> bool:
 
 def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], None]) -> None:
     """Serve on a socket that is bound already, until Ctrl-C or SIGTERM."""
-    static = Mount("/static", StaticFiles(directory=HERE / "static"))
+    # An editable install links each file.
+    static = Mount("/static", StaticFiles(directory=HERE / "static", follow_symlink=True))
     app = Starlette(
         routes=[*spaces.ROUTES, *notes.ROUTES, *photos.ROUTES, *logs.ROUTES, static],
         exception_handlers={RametError: show_error},

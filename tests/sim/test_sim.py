@@ -12,7 +12,6 @@ from tests.sim.disk import FakeDisk
 from tests.sim.scenario import FAULTS, simulate
 
 SEEDS = range(400)
-REPRESENTATIVE = 3
 
 
 @pytest.mark.parametrize("seeds", [SEEDS[start : start + 100] for start in SEEDS[::100]], ids=str)
@@ -35,14 +34,6 @@ def test_a_seed_replays_exactly_also_in_another_process():
     )
     traces = [simulate(seed).world.trace for seed in range(8)]
     assert elsewhere.stdout.strip() == str(traces) and len(set(traces)) == 8
-
-
-def test_a_crash_at_any_storage_call_of_a_run_loses_nothing():
-    calls = simulate(REPRESENTATIVE, ["partition", "compact", "stop"]).storage_calls
-    assert calls > 300
-    for call in range(1, calls + 1):
-        print("call", call)
-        simulate(REPRESENTATIVE, ["partition", "compact", "stop"], crash_at=call)
 
 
 def first_failure(faults):

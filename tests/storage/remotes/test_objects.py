@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ramet.storage.errors import DamagedError
+from ramet.storage.errors import DamagedError, NewerFormatError
 from ramet.storage.keys import Identity, SpaceKey
 from ramet.storage.remotes import op_files
 from ramet.storage.remotes.coverage import Coverage
@@ -45,7 +45,7 @@ plain_data = st.recursive(
 @quick
 @given(st.binary(max_size=20) | st.lists(plain_data, min_size=3, max_size=3).map(cbor2.dumps))
 def test_a_malformed_op_file_is_refused_cleanly(plain):
-    with contextlib.suppress(DamagedError):
+    with contextlib.suppress(DamagedError, NewerFormatError):
         assert op_files.read(plain)[1] == []
 
 
