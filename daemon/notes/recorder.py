@@ -61,7 +61,7 @@ class Recorder:
         if self._search is None:
             scanner.run_timers()
             scanner.step()
-            if scanner.queue:
+            if scanner.queue or scanner.expects_hints:
                 return
             if scanner.folders:
                 self._layout.record_folders()

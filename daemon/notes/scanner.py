@@ -14,6 +14,7 @@ from ramet.daemon.watch.inotify import Change
 
 # How to look at a path, weakest first.
 _LISTED, _HINTED, _WRITTEN = range(3)
+_JUST_WRITTEN_NS = 10**8
 
 
 class Scanner:
@@ -34,6 +35,8 @@ class Scanner:
         """Those of `files` that are another file than the recorded one."""
         self.unmatched = False
         """Something came or went since renames were last looked for."""
+        self.expects_hints = False
+        """The last step found an older file in the place of another, perhaps ahead of the events."""
 
     def hint(self, path: bytes, change: Change = Change.OTHER) -> None:
         if change is Change.WRITING:
@@ -65,6 +68,7 @@ class Scanner:
         self.hint(b"")
 
     def step(self) -> None:
+        self.expects_hints = False
         for _ in self._workspace.slice(4096):
             if not self.queue:
                 return
@@ -125,6 +129,7 @@ class Scanner:
             self.files[path] = found
             if record and record.stat.inode != found.inode:
                 self.replaced[path] = None
+                self.expects_hints |= found.ctime_ns - found.mtime_ns > _JUST_WRITTEN_NS
             self.unmatched |= record is None or path in self.replaced
 
     def _folder(self, path: bytes, found: Stat, record: Record | None) -> None:

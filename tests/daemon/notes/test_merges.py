@@ -396,3 +396,18 @@ def test_a_rename_is_found_while_the_old_name_is_still_being_written(pair):
         a.run()
     b.append("inbox.md", "more\n")
     assert rest(a, b) == {"archive.md": "old\nmore\n", "inbox.md": "fresh\n"}
+
+
+def test_a_swap_is_found_when_the_disk_is_ahead_of_its_events(pair):
+    a, b = pair({"p.md": "first\n", "q.md": "second\n"})
+    os.utime(a.folder / "q.md", (1e9, 1e9))
+    converge(a, b)
+    a.move("p.md", "t")
+    for path, change in a.watcher.read():
+        a.engine.hint(path, change)
+    a.move("q.md", "p.md")
+    a.engine.step()
+    a.move("t", "q.md")
+    b.append("p.md", "one\n")
+    b.append("q.md", "two\n")
+    assert rest(a, b) == {"q.md": "first\none\n", "p.md": "second\ntwo\n"}
