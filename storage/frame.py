@@ -15,7 +15,7 @@ from ramet.storage.errors import DamagedError, NewerFormatError
 from ramet.storage.keys import SEAL_OVERHEAD, SIGNATURE_SIZE, Identity, Sealer, SpaceKey, derive, verify
 
 VERSION = 1
-TARGET_BODY_SIZE = 128 << 10
+TARGET_BODY_SIZE = 32 << 10  # Reading one page decodes a whole frame.
 MAX_OP_SIZE = 24 << 20
 MAX_BODY_SIZE = 31 << 20
 MAX_SEQ = 2**32 - 1

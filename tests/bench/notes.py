@@ -76,7 +76,24 @@ def first_sync(pair, source):
     """Seconds from the start of both processes until every file is in the second folder."""
     shutil.copytree(source, pair.folders[0], dirs_exist_ok=True)
     paths = files_in(source)
-    pending = [(str(pair.folders[1] / path), size_of(source / path)) for path in paths]
+    return time_arrival(pair, {path: size_of(source / path) for path in paths}, pair.start)
+
+
+def edit_every_note(pair, source):
+    """As a `git pull` or a `sed -i` does."""
+    notes = [path for path in files_in(source) if path.suffix == ".md"]
+    line = b"\nOne more line.\n"
+
+    def edit():
+        for path in notes:
+            with (pair.folders[0] / path).open("ab") as note:
+                note.write(line)
+
+    return time_arrival(pair, {path: size_of(pair.folders[0] / path) + len(line) for path in notes}, edit)
+
+
+def time_arrival(pair, sizes, cause):
+    pending = [(str(pair.folders[1] / path), size) for path, size in sizes.items()]
     os.sync()
 
     def arrived():
@@ -85,12 +102,23 @@ def first_sync(pair, source):
         return not pending
 
     began = time.perf_counter()
-    pair.start()
+    cause()
     until(arrived, 0.02)
     took = time.perf_counter() - began
     until(pair.in_sync, 0.1)
-    check_bytes(pair, paths)
+    check_bytes(pair, list(sizes))
     return took
+
+
+def timed_save(here, there, data):
+    """Sleeps until the peer's folder changes: polling would take a core from the daemons."""
+    with INotify() as watcher:
+        watcher.add_watch(there.parent, flags.MOVED_TO | flags.CLOSE_WRITE)
+        began = time.perf_counter()
+        here.write_bytes(data)
+        while size_of(there) != len(data):
+            assert watcher.read(timeout=60_000), "it never arrived"
+        return time.perf_counter() - began
 
 
 def saves(pair, paths):
@@ -101,12 +129,9 @@ def saves(pair, paths):
         lines = here.read_bytes().splitlines(keepends=True)
         lines.insert(len(lines) // 2, b"One more line, typed by hand, number %d.\n" % number)
         data, sent = b"".join(lines), wire_bytes()
-        began = time.perf_counter()
-        here.write_bytes(data)
-        until(lambda there=there, data=data: size_of(there) == len(data), 0.0002)
-        times.append((time.perf_counter() - began) * 1000)
+        times.append(timed_save(here, there, data) * 1000)
         assert there.read_bytes() == data
-        time.sleep(0.5)
+        time.sleep(random.uniform(0.4, 0.6))  # Uneven, so as not to fall in step with any timer.
         sizes.append(wire_bytes() - sent)
     return statistics.median(times), statistics.median(sizes)
 
@@ -175,8 +200,9 @@ def vault_rows(pair, source, parts):
         for number, path in enumerate(large):
             (pair.folders[0] / path).write_bytes(Writer(number).note(300_000))
         until(lambda: all(size_of(pair.folders[1] / path) for path in large) and pair.in_sync(), 0.1)
-        restart(pair)  # Nothing of these notes is cached now.
+        yield "Start until in sync, s", restart(pair)[0]  # Nothing of these notes is cached now.
         time.sleep(3)
+        yield "Memory after that start, MiB", memory(pair, "VmRSS")
         milliseconds, sent = saves(pair, large)
         yield "One-line save in a 300 KB note, ms", milliseconds
         yield "  bytes on the wire for it", sent
@@ -184,6 +210,8 @@ def vault_rows(pair, source, parts):
         cpu, written = idle(pair)
         yield "Idle, % of a core", cpu
         yield "  bytes written", written
+    if "bulk" in parts:
+        yield "A line added to every note, s", edit_every_note(pair, source)
     if "restart" in parts:
         if pair.name == "ramet":  # Syncthing keeps no history.
             write_history(pair, HISTORY_OPS)
@@ -192,7 +220,7 @@ def vault_rows(pair, source, parts):
         yield f"Start until in sync, after {HISTORY_OPS:,} ops, s", took
         yield "  files opened", opened
         time.sleep(3)
-        yield "Memory with the vault open, MiB", memory(pair, "VmRSS")
+        yield "Memory then, MiB", memory(pair, "VmRSS")
         yield "One-line save then, ms", saves(pair, small_notes(source))[0]
 
 
@@ -221,7 +249,7 @@ def compare(rivals, rows):
 
 
 def main():
-    everything = ["saves", "idle", "restart", "attachments"]
+    everything = ["saves", "idle", "bulk", "restart", "attachments"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--syncthing", default=shutil.which("syncthing"), help="the program; without it, ramet alone"
