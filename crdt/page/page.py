@@ -148,6 +148,10 @@ class Page(Reordering[PageOp, int]):
         """New lines are inserted. A line worded otherwise becomes a rival, which replaces nothing."""
         lines, view = self.lines, self.view
         source = match(view.rows, new).source
+        for j, row in enumerate(source):
+            # A row that a merge added has no line of its own to be a rival of.
+            if row != NEW and not view.slots[row] and not only_removes(view.rows[row], new[j]):
+                source[j] = NEW
         steps: list[Step] = []
         anchor = 0
         for added, group in groupby(range(len(new)), lambda j: source[j] == NEW):
@@ -158,9 +162,8 @@ class Page(Reordering[PageOp, int]):
                 continue
             for j in group:
                 anchor, body = view.slots[source[j]] or anchor, body_of(new[j])
-                known = only_removes(view.rows[source[j]], body) or body in map(
+                if not only_removes(view.rows[source[j]], body) and body not in map(
                     lines.body, lines.versions(anchor)
-                )
-                if anchor and not known:
+                ):
                     steps.append([RIVAL, lines.refs([anchor]), body])
         return steps

@@ -23,6 +23,18 @@ def test_devices_converge_and_every_acknowledged_word_survives(seeds):
     assert happened >= {*FAULTS, "restore state", "restore folder", "restore both"}
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(957, id="a restored folder rewords a line of an overlap"),
+        pytest.param(1169, id="a request crosses a fold"),
+        pytest.param(5491, id="a folder must move beneath its own path"),
+    ],
+)
+def test_rare_histories(seed):
+    assert simulate(seed).person.typed
+
+
 def test_a_seed_replays_exactly_also_in_another_process():
     program = "from tests.sim.scenario import simulate; print([simulate(s).world.trace for s in range(8)])"
     elsewhere = subprocess.run(

@@ -279,6 +279,14 @@ def test_a_joiners_copy_adds_and_never_deletes(copy, result):
     assert device.page.diff(copy.encode(), additive=True) is None
 
 
+@pytest.mark.parametrize("copy", ["pay 150 today\n", "pay 200 today\n"])
+def test_a_joiners_rewording_of_either_side_of_an_overlap_is_kept(copy):
+    origin = Device().save("pay 100\n")
+    device = Device(Device(origin).save("pay 150\n"), Device(origin).save("pay 200\n"))
+    device.mint(device.page.diff(copy.encode(), additive=True))
+    assert copy in device.text
+
+
 def test_a_joiners_value_does_not_displace_the_current_one():
     device = Device().save("---\nstatus: done\n---\n")
     device.mint(device.page.diff(b"---\nstatus: draft\n---\n", additive=True))

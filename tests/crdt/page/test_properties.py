@@ -170,3 +170,25 @@ def test_damaged_ops_never_raise_and_leave_the_same_page_everywhere(random):
 )
 def test_a_malformed_op_does_nothing(payload):
     assert Page([(b"1", first_text(b"text\n")), (b"2", payload)]).render() == b"text\n"
+
+
+def check_joiner(random):
+    devices, _, _ = play(random)
+    whole = Device(*devices)
+    before = visible_words(whole)
+    lines = random.choice([whole, *devices]).text.split("\n")
+    lines = [line for line in lines if random.randrange(4)]
+    for number in range(random.randint(1, 3)):
+        at = random.randint(0, len(lines))
+        lines[at : at + 1] = [" ".join([*lines[at : at + 1] * random.randrange(2), f"fresh{number}word"])]
+    copy = "\n".join(lines)
+    whole.mint(whole.page.diff(copy.encode(), additive=True), clock=0)
+    shown = "\n".join([whole.text, *(text for conflict in whole.page.conflicts() for text in conflict.lost)])
+    assert [word for word in copy.split() if word.startswith("fresh") and word not in shown] == []
+    assert before <= visible_words(whole)
+
+
+@settings(max_examples=300)
+@given(st.randoms(use_true_random=True))
+def test_a_joiners_copy_keeps_its_own_words_and_the_pages(random):
+    check_joiner(random)
