@@ -235,6 +235,9 @@ class Writer:
                 raise _NotYetError
             self._rename(record, parked_path(record))  # The folder that it waits for may need its name.
             return
+        if is_within(target.path, record.path):
+            self._rename(record, parked_path(record))  # Nothing can be moved into itself.
+            return
         if occupant := self._ledger.get(target.path):
             if not self._workspace.target_of(occupant) and not is_within(record.path, occupant.path):
                 self._workspace.dirty[occupant.path] = None
