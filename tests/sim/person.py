@@ -2,14 +2,19 @@
 
 import contextlib
 import re
+from collections import Counter
 
 _WORD = re.compile(rb"w\d+x")
 _FOLDERS = [b"", b"", b"a/", b"b/", b"a/c/"]
 _NAMES = [b"journal.md", b"journal.md", b"todo.md", b"Untitled.md", b"n.txt", b"pic.bin"]
 
 
+def _count_words(files):
+    return Counter(word for data in files.values() if data for word in _WORD.findall(data))
+
+
 def words_in(files):
-    return {word for data in files.values() if data for word in _WORD.findall(data)}
+    return set(_count_words(files))
 
 
 class Person:
@@ -39,7 +44,8 @@ class Person:
         self._world.note("act", host.name, after)
         new = words_in(after) - self.typed - words_in(before)
         self.typed |= new
-        self.owed = (self.owed | new) - (words_in(before) - words_in(after))
+        # While a peer's move is half here a word stands twice, and either copy may be the one that stays.
+        self.owed = (self.owed | new) - set(_count_words(before) - _count_words(after))
         self.unacknowledged.setdefault(host, set()).update(new)
 
     def acknowledge(self, host):
