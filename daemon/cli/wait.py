@@ -9,6 +9,7 @@ The peers are all that are connected, and at least one. Examples:
 import argparse
 
 from ramet.daemon.cli.frame import Output, Parser, UsageError
+from ramet.daemon.cli.terminal import tell
 from ramet.daemon.client import Client
 
 
@@ -28,5 +29,10 @@ def seconds(text: str) -> float:
 def run(args: argparse.Namespace) -> Output:
     if args.local and args.peer:
         raise UsageError("--local waits for no peer; leave out --local or --peer")
-    result = Client().wait(space=args.space, local=args.local, peer=args.peer, timeout=args.timeout)
+    client = Client()
+    result = client.wait(space=args.space, local=args.local, peer=args.peer, timeout=args.timeout)
+    # Such as a held mass change, or a file that cannot be read: what waiting longer would not mend.
+    for space in client.status()["spaces"]:
+        for problem in space["problems"] if space["name"] in result["spaces"] else ():
+            tell(f"{space['name']}: {problem}")
     return Output(result)

@@ -102,6 +102,7 @@ def test_restore_undoes_a_held_mass_deletion(pair):
     for number in range(40):
         (a.folder / f"many/{number}.md").unlink()
     eventually(lambda: "confirm" in "".join(a.space()["problems"]))
+    assert "a mass change is held" in a.run("wait").stderr
     assert len(a.json("restore", a.folder, "--dry-run")["changes"]) == 40
     assert "many/0.md" not in a.files()
     a.json("restore", a.folder)
