@@ -153,7 +153,7 @@ def test_folding_decodes_each_frame_at_most_twice_however_many_topics_share_it(m
     opened, codec = [], a.space.replica.codec
     monkeypatch.setattr(codec, "open", lambda raw, real=codec.open: opened.append(1) or real(raw))
     assert a.space.upkeep.compact(0, dry_run=True).ops_changed == 700
-    assert len(opened) <= 16
+    assert len(opened) <= 2 * a.space.replica.log.index.count
 
 
 def test_a_newcomer_whose_link_drops_is_not_sent_the_snapshot_again(monkeypatch):
