@@ -11,7 +11,6 @@ The bytes of a file that was not synced come back old, new or not at all.
 """
 
 import errno
-import itertools
 import os
 import stat
 
@@ -78,8 +77,8 @@ class FakeFile:
 
 class FakeFolder:
     def __init__(self):
-        self._ticks = itertools.count(1_700_000_000 * 10**9, 1000)
-        self._numbers = itertools.count(1)
+        self._time = 1_700_000_000 * 10**9 - 1000
+        self._inodes = 0
         self._root = self._new(stat.S_IFDIR | 0o755)
         self._undo = []  # For each change to names that is not durable: [(directory, name, former inode)].
         self._unsynced = {}
@@ -252,7 +251,8 @@ class FakeFolder:
             raise _error(errno.ENOENT)
 
     def now(self):
-        return next(self._ticks)
+        self._time += 1000
+        return self._time
 
     def put(self, inode, data):
         inode.data = data
@@ -264,7 +264,8 @@ class FakeFolder:
             self.on_change(path)
 
     def _new(self, mode):
-        return _Inode(next(self._numbers), mode, self.now())
+        self._inodes += 1
+        return _Inode(self._inodes, mode, self.now())
 
     def _add(self, directory, name, mode):
         if name in directory.children:
