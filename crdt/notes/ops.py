@@ -48,16 +48,21 @@ class Save(NamedTuple):
     mtime_ns: int
     data: Any
     """A page's payload, the bytes of a file carried inline, or None."""
-    touched: bytes | None
-    """For JSON, which keys differ from the parents'. None means all of them."""
+    detail: bytes | None
+    """Where it differs from its parents: for JSON the keys, and for a page the rows."""
 
     @property
     def form(self) -> int:
         return self.flags & FORM_BITS
 
+    @property
+    def touched(self) -> bytes | None:
+        """The keys that differ. None means all of them."""
+        return self.detail if self.form == Form.JSON else None
+
     def body(self) -> list[Any]:
         start = [SAVE, b"".join(self.parents)] if self.parents else [CREATE, [self.folder, self.name]]
-        return [*start, self.flags, self.hash, self.size, self.mtime_ns, self.data, self.touched]
+        return [*start, self.flags, self.hash, self.size, self.mtime_ns, self.data, self.detail]
 
 
 class Move(NamedTuple):
@@ -120,7 +125,7 @@ def _parse_save(
 ) -> Save | None:
     if len(body) != 8:
         return None
-    _, _, flags, digest, size, mtime_ns, data, touched = body
+    _, _, flags, digest, size, mtime_ns, data, detail = body
     if not (
         type(flags) is int
         and type(size) is int
@@ -130,7 +135,7 @@ def _parse_save(
         and 0 <= flags < FOLDED << 1
         and 0 <= size <= _MAX_SIZE
         and -MAX_TIME <= mtime_ns < MAX_TIME
-        and (touched is None or type(touched) is bytes)
+        and (detail is None or type(detail) is bytes)
         and (parents or not flags & (ASIDE | CONTINUES))
     ):
         return None
@@ -138,4 +143,4 @@ def _parse_save(
         data = None
     elif flags & FORM_BITS != Form.PAGE and (type(data) is not bytes or len(data) != size):
         return None
-    return Save(dot, parents, folder, name, flags, digest, size, mtime_ns, data, touched)
+    return Save(dot, parents, folder, name, flags, digest, size, mtime_ns, data, detail)

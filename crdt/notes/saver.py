@@ -13,7 +13,7 @@ from ramet.crdt.notes.names import RefusedError
 from ramet.crdt.notes.ops import Save
 from ramet.crdt.notes.selection import locations
 from ramet.crdt.notes.state import NotesState
-from ramet.crdt.page import Page, first_text, has_writing
+from ramet.crdt.page import Page, first_text, has_writing, rows_of
 from ramet.crdt.state import Mint, Op
 
 _NOT_SPACE = re.compile(rb"\S")
@@ -59,7 +59,7 @@ class Saver:
         base = self._settled(base)
         log, outcome = self._base(base)
         flags, data = _whole(content)
-        touched = None
+        detail = None
         if outcome is not None:
             first = outcome.members[0]
             mode_changed = is_executable(log, outcome) != content.executable
@@ -72,10 +72,11 @@ class Saver:
                 page = log.page(outcome.members)
                 flags |= ops.CONTINUES | ops.UNSETTLED * _is_unsettled(page, outcome)
                 data = page.diff(content.data or b"")
+                detail = rows_of(page, data) if data and len(outcome.heads) == 1 else None
             elif content.form == outcome.form == Form.JSON:
-                touched = json_merge.touched_by(text_of(log, outcome) or b"", data)
+                detail = json_merge.touched_by(text_of(log, outcome) or b"", data)
             self._spare_beaten(base, log, outcome)
-        return self._mint_save(base, flags, content, data, touched)
+        return self._mint_save(base, flags, content, data, detail)
 
     def add(self, base: Version, content: Content) -> Version:
         log, outcome = self._base(base)
@@ -98,6 +99,7 @@ class Saver:
         assert outcome is not None and outcome.form == Form.PAGE
         # The op states what it results in, so it is tried out before it is minted.
         page, trial = log.page(outcome.members), (ABOVE_ALL_DOTS, payload)
+        rows = rows_of(page, payload) if len(outcome.heads) == 1 else None
         before = page.do_op(trial)
         try:
             text, unsettled = page.render(), bool(page.conflicts())
@@ -107,7 +109,7 @@ class Saver:
             Form.PAGE, self._state.content_hash(text), len(text), mtime_ns, is_executable(log, outcome), text
         )
         flags = _whole(content)[0] | ops.CONTINUES | ops.UNSETTLED * unsettled
-        return self._mint_save(base, flags, content, payload, None)
+        return self._mint_save(base, flags, content, payload, rows)
 
     def move(self, version: Version, folder: Dot | None, name: bytes | None) -> None:
         self._moved.add(version)
@@ -173,11 +175,11 @@ class Saver:
         self._mint_save(base, flags | ops.ASIDE | ops.COPY, content, data, None)
 
     def _mint_save(
-        self, base: Version, flags: int, content: Content, data: Any, touched: bytes | None
+        self, base: Version, flags: int, content: Content, data: Any, detail: bytes | None
     ) -> Version:
         flags |= ops.ASIDE * is_recovered(base)
         save = Save(
-            b"", dots_of(base), b"", b"", flags, content.hash, content.size, _time(content), data, touched
+            b"", dots_of(base), b"", b"", flags, content.hash, content.size, _time(content), data, detail
         )
         return base[:1] + key_of(base) + self._mint(key_of(base), save.body())
 

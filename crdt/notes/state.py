@@ -35,8 +35,9 @@ from ramet.crdt.notes.merge import Outcome, content_of, outcomes, text_of
 from ramet.crdt.notes.ops import FOLDED, Save, parse
 from ramet.crdt.notes.projection import Projection, wanted_by
 from ramet.crdt.notes.resolve import is_plain, plain_view, resolve
+from ramet.crdt.notes.shortcuts import Shortcuts
 from ramet.crdt.notes.view import IS_BLOB, IS_PLAIN, STRADDLES, WAS_MOVED, View, newest_op
-from ramet.crdt.page import Page
+from ramet.crdt.page import Page, sole_text
 from ramet.crdt.state import MAIN_TOPIC, Op, ReadTopic
 
 
@@ -46,6 +47,7 @@ class NotesState:
         self.content_hash = content_hash
         self.folders = Folders()
         self.logs = LogCache(read_topic)
+        self.shortcuts = Shortcuts()
         self.retained_blobs: dict[bytes, int] = {}
         """The size of each blob that a version refers to, current or not, until it is folded."""
         self.dismissed: set[bytes] = set()
@@ -153,10 +155,12 @@ class NotesState:
         topic = key_of(version)
         if any(view.version[1:] == version[1:] for view in self._views.get(topic, ())):
             return True
-        return self.logs.get(topic).knows(dots_of(version))
+        return self.shortcuts.starts_at(heads := dots_of(version)) or self.logs.get(topic).knows(heads)
 
     def read(self, version: Version) -> bytes | None:
         """None for a blob, and for a version that is unknown or whose content was folded away."""
+        if (text := self._first_text(version)) is not None:
+            return text
         log, outcome = self._outcome(version)
         return text_of(log, outcome) if outcome else None
 
@@ -221,6 +225,16 @@ class NotesState:
         ]
         return name, ({"file": paths[0].decode(errors="backslashreplace")} if paths else {}) | fields
 
+    def _first_text(self, version: Version) -> bytes | None:
+        """Of a file that is one op, as nearly all are in a first sync. That needs no graph of versions."""
+        topic = key_of(version)
+        views = self._views.get(topic)
+        if views and version == FILE + topic + views[0].placed:
+            for op in self.read_topic(topic)[:1]:
+                if op.dot == views[0].placed and type(save := parse(op)) is Save and is_plain(save):
+                    return sole_text(save.data)
+        return None
+
     def _outcome(self, version: Version) -> tuple[FileLog, Outcome | None]:
         log, heads = self.logs.get(key_of(version)), dots_of(version)
         found = outcomes(log, heads, by_key=not is_recovered(version)) if log.knows(heads) else []
@@ -260,6 +274,7 @@ class NotesState:
         ):
             _, folder, name, placed, _, _, _, flags = views[0]
             self._set_views(topic, (plain_view(topic, save, folder, name, placed, flags & WAS_MOVED),))
+            self.shortcuts.add(save)
         else:
             self._dirty[topic] = None
 

@@ -3,6 +3,7 @@
 from ramet.crdt.page.describe import describe
 from ramet.crdt.page.fold import fold
 from ramet.crdt.page.page import Page, PageOp
+from ramet.crdt.page.patch import patched, rows_of
 from ramet.crdt.page.payload import Payload, first_text, sole_text
 from ramet.crdt.page.text import MAX_PAGE_SIZE, distance, has_writing, is_page, is_page_name, only_removes
 from ramet.crdt.page.view import Conflict
@@ -21,5 +22,7 @@ __all__ = [
     "is_page",
     "is_page_name",
     "only_removes",
+    "patched",
+    "rows_of",
     "sole_text",
 ]

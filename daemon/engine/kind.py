@@ -67,6 +67,9 @@ class Kind(ABC, Generic[StateT]):
     async def serve(self, daemon: Daemon) -> None:
         """Run the doors until cancelled. `space.changed` fires when there may be work."""
 
+    def react(self) -> None:
+        """A peer's message has been taken in. Quick work may follow now, without a task switch."""
+
     async def flush(self) -> None:
         """Return once all that the user has handed over so far is durably recorded."""
 

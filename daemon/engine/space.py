@@ -61,6 +61,8 @@ class Space:
         """Ops, blobs, membership or `joining` changed."""
         self.gossiped = Signal(on_change)
         """Links may have something to send, or a peer's standing changed."""
+        self.senders: dict[bytes, Callable[[], object]] = {}
+        """For each linked peer, what polls and sends at once if its stream has room."""
         self.problems: dict[str, str] = {}
         self.repairs: deque[str] = deque(maxlen=10)
         self.extra_status: dict[str, Callable[[], Any]] = {}
@@ -218,6 +220,7 @@ class Space:
 
     def link_down(self, peer: bytes) -> None:
         self.gossip.link_down(peer)
+        self.senders.pop(peer, None)
         self.gossiped.fire()
 
     def on_message(self, peer: bytes, data: bytes) -> None:
@@ -254,6 +257,11 @@ class Space:
         finally:
             if link.due is not None and (due is None or link.due < due):
                 self.gossiped.fire()  # Whoever runs `tick` must hear of the earlier deadline.
+
+    def send_now(self) -> None:
+        """Ahead of whatever else the caller and other tasks have to do."""
+        for send in list(self.senders.values()):
+            send()
 
     def settled(self) -> None:
         """`busy` may have turned False."""

@@ -10,9 +10,10 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from ramet.crdt.notes.names import RefusedError, join, with_suffix
-from ramet.daemon.notes.folder import OWN_FOLDER, Stat, name_of
+from ramet.daemon.notes.folder import OWN_FOLDER, Folder, Stat, name_of
 from ramet.daemon.notes.jobs import reason
 from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import ChangingError, Reader, Reading
@@ -49,6 +50,12 @@ def aside_name(record: Record, incoming_hash: bytes = b"") -> bytes:
     return join(OWN_FOLDER, _PREFIX + b" ".join((*fields, os.path.splitext(record.path)[1][:12])))
 
 
+def _remove_all(asides: list[bytes], folder: Folder) -> None:
+    for aside in asides:
+        with contextlib.suppress(OSError):  # The next start finds it again.
+            folder.remove(aside)
+
+
 class Displaced:
     def __init__(self, workspace: Workspace, reader: Reader, on_stored: Callable[[bytes], None]) -> None:
         self._workspace = workspace
@@ -56,6 +63,8 @@ class Displaced:
         self._on_stored = on_stored
         self._items: dict[bytes, _Item] = {}
         self._from: dict[bytes, list[_Item]] = {}
+        self._doomed: list[bytes] = []
+        self._is_removing = False
         self._due = math.inf
 
     def __len__(self) -> int:
@@ -91,6 +100,8 @@ class Displaced:
             for _ in range(2):
                 if item.aside in self._items:
                     self._check(item, item.since + _LINGER_WITHOUT_LEASE)
+        _remove_all(self._doomed, self._workspace.folder)
+        self._doomed = []
 
     def has_news(self, path: bytes) -> bool:
         """Whether a copy displaced from `path` has been written to. If so, the next step records that."""
@@ -122,6 +133,17 @@ class Displaced:
                 why = f"its former bytes wait in {OWN_FOLDER.decode()} ({reason(error)})"
                 self._workspace.unwritable[item.record.path] = why
         self._due = min((item.due for item in self._items.values()), default=math.inf)
+        self._start_removing()
+
+    def _start_removing(self) -> None:
+        """In a job, since freeing a file's blocks can take a millisecond."""
+        if self._doomed and not self._is_removing:
+            doomed, self._doomed, self._is_removing = self._doomed, [], True
+            self._workspace.jobs.start(partial(_remove_all, doomed), self._removed)
+
+    def _removed(self, _: object) -> None:
+        self._is_removing = False
+        self._start_removing()
 
     def _check(self, item: _Item, now: float) -> None:
         folder = self._workspace.folder
@@ -143,7 +165,7 @@ class Displaced:
                 found = reading.stat
             item.checked = found
         elif not writers and now >= item.since + (_LINGER_WITHOUT_LEASE if writers is None else _LINGER):
-            folder.remove(item.aside)
+            self._doomed.append(item.aside)
             self._forget(item)
             return
         if writers is False:

@@ -26,6 +26,7 @@ _RETRY_AFTER, _RETRY_REFUSAL_AFTER = 3.0, 60.0
 _TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
 _WAIT_FOR_HISTORY = 10.0
 _WHILE_PAUSED = 0.1
+_LITTLE = 3
 _NOW = -math.inf
 
 
@@ -214,13 +215,13 @@ class Engine:
                 self.displaced.adopt_leftovers()
                 self._must_adopt = False
             self.recorder.step()
-        # After a commit the peers come first.
-        is_recorded = self.writer.cautious or not (self.recorder.has_work or self._rules_are_stale())
-        if is_recorded and changes == self._space.changed.count and not workspace.state.unsettled:
-            self.writer.step()
+        if has_committed := changes != self._space.changed.count:
+            self._take_in_ops()
+        self._write(only_little=has_committed)
+        if has_committed:
+            self._space.send_now()  # With all done, one message carries both the frames and the digest.
         self.reader.start_jobs()
-        if changes == self._space.changed.count:
-            self.marker.advance()
+        self.marker.advance()
         self._ledger.save()
         if now >= self.marker.deadline():
             self.marker.checkpoint()
@@ -228,13 +229,25 @@ class Engine:
             self._tidy_at = now + _TIDY_EVERY
             self._tidy()
 
+    def _write(self, only_little: bool) -> None:
+        state, writer = self.workspace.state, self.writer
+        if state.unsettled or (self._rules_are_stale() and not writer.cautious):
+            return
+        if not self.recorder.is_searching and not writer.cautious:
+            writer.step_edits()
+        is_recorded = writer.cautious or not self.recorder.has_work
+        if is_recorded and not (only_little and writer.remaining > _LITTLE):
+            writer.step()
+        if not writer.remaining:
+            state.shortcuts.clear()
+
     def _take_in_ops(self) -> None:
         workspace, changes = self.workspace, self._space.changed.count
         if changes == self._changes_seen and not self._must_compare:
             return
         if all(workspace.state.settle(4) for _ in workspace.slice(256)):
             return
-        workspace.dirty.update(dict.fromkeys(workspace.state.drain_changes()))
+        self.writer.note_changes(workspace.state.drain_changes())
         self._changes_seen = changes
         if self._must_compare:
             self._compare()

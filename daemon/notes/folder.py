@@ -49,6 +49,9 @@ class File(Protocol):
 
     def set_mtime(self, mtime_ns: int) -> None: ...
 
+    def generation(self) -> int:
+        """As `Folder.generation`."""
+
     def has_writers(self) -> bool | None:
         """Whether another program has it open for writing. None if that cannot be told."""
 

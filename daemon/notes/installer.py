@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ramet.crdt.notes.entry import Entry
 from ramet.crdt.notes.names import join
+from ramet.crdt.notes.shortcuts import follow
 from ramet.daemon.notes.attachments import Attachments, Part
 from ramet.daemon.notes.displaced import Displaced, aside_name
-from ramet.daemon.notes.folder import OWN_FOLDER, Stat, parent_of
+from ramet.daemon.notes.folder import OWN_FOLDER, Stat, parent_of, read_file
 from ramet.daemon.notes.jobs import Failure, reason
 from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import content_hash
@@ -29,7 +30,12 @@ class _Staged(NamedTuple):
     entry: Entry
     replaces: Record | None
     stat: Stat
+    generation: int
     part: Part | None
+
+    @property
+    def is_note(self) -> bool:
+        return not (self.part or self.entry.is_blob)
 
 
 def with_run_bit(mode: int, executable: bool) -> int:
@@ -70,9 +76,7 @@ class Installer:
 
     def stage(self, entry: Entry, replaces: Record | None) -> None:
         folder = self._workspace.folder
-        source: bytes | Part | None = None if entry.is_blob else self._workspace.state.read(entry.version)
-        if isinstance(source, bytes) and content_hash(source) != entry.hash:
-            source = None  # Compaction took some of its text here, but the device that saved it has the file.
+        source: bytes | Part | None = None if entry.is_blob else self._text_of(entry, replaces)
         if source is None and (source := self._attachments.obtain(entry)) is None:
             return
         self._count += 1
@@ -90,54 +94,57 @@ class Installer:
                     found = file.stat()
                 if found.size != entry.size and part:
                     raise OSError(0, "its download has the wrong size")
+                generation = file.generation()
         except OSError:
             self._remove(temporary)
             self._attachments.give_back(entry.hash, None)
             raise
-        self._unsynced.append(_Staged(temporary, entry, replaces, found, part))
+        self._unsynced.append(_Staged(temporary, entry, replaces, found, generation, part))
         self.paths.add(entry.path)
 
     def sync(self) -> None:
-        batch = self._unsynced
-        is_small = 0 < len(batch) <= _INLINE and not any(each.part or each.entry.is_blob for each in batch)
-        paths = [staged.temporary for staged in batch]
-        if is_small:
-            self._unsynced = []
-            try:
-                self._workspace.folder.sync(paths)
-            except OSError as error:
-                self._take_synced(batch, error)
-            else:
-                self._take_synced(batch, None)
-        elif batch and not self._is_syncing:
-            self._unsynced, self._is_syncing = [], True
+        notes = [staged.entry.path for staged in self._unsynced if staged.is_note]
+        if len(notes) <= _INLINE:
+            self.finish(notes)
+        if self._unsynced and not self._is_syncing:
+            batch, self._unsynced, self._is_syncing = self._unsynced, [], True
+            paths = [staged.temporary for staged in batch]
             self._workspace.jobs.start(lambda folder: folder.sync(paths), partial(self._job_ended, batch))
 
+    def finish(self, paths: list[bytes]) -> None:
+        """Sync and install a few notes at once, ahead of all else that is staged."""
+        if not paths or not (batch := [s for s in self._unsynced if s.entry.path in paths and s.is_note]):
+            return
+        self._unsynced = [s for s in self._unsynced if s.entry.path not in paths or not s.is_note]
+        try:
+            self._workspace.folder.sync([staged.temporary for staged in batch])
+        except OSError as error:
+            self._take_synced(batch, error)
+            return
+        for staged in batch:
+            self._try_install(staged)
+
     def install(self) -> None:
-        for _ in self._workspace.slice(1024):
+        for _ in self._workspace.slice(1024) if self._synced else ():
             if not self._synced:
                 return
-            staged = self._synced.popleft()
-            path = staged.entry.path
-            self.paths.discard(path)
-            try:
-                if self._workspace.ledger.get(path) is staged.replaces and self._workspace.can_hold(path):
-                    self._install(staged)
-                else:
-                    self._discard(staged, None)
-            except FileExistsError:
-                self._discard(staged, None)
-                self._hint(path)
-            except FileNotFoundError:
-                self._discard(staged, None)
-                self._hint(parent_of(path))
-            except OSError as error:
-                self._discard(staged, error)
+            self._try_install(self._synced.popleft())
 
     def abandon(self) -> None:
         for staged in (*self._unsynced, *self._synced):
             self._discard(staged, None)
         self._unsynced, self._synced = [], deque()
+
+    def _text_of(self, entry: Entry, replaces: Record | None) -> bytes | None:
+        """None if compaction took some of it here. The device that saved it then has the file."""
+        state = self._workspace.state
+        if replaces and (way := state.shortcuts.between(replaces.version, entry.version)):
+            with contextlib.suppress(OSError):
+                text = follow(way, read_file(self._workspace.folder, replaces.path, replaces.stat.size)[1])
+                if text is not None and content_hash(text) == entry.hash:
+                    return text
+        text = state.read(entry.version)
+        return text if text is not None and content_hash(text) == entry.hash else None
 
     def _job_ended(self, batch: list[_Staged], failure: Failure | None) -> None:
         self._is_syncing = False
@@ -150,13 +157,30 @@ class Installer:
             for staged in batch:
                 self._discard(staged, failure)
 
+    def _try_install(self, staged: _Staged) -> None:
+        path = staged.entry.path
+        self.paths.discard(path)
+        try:
+            if self._workspace.ledger.get(path) is staged.replaces and self._workspace.can_hold(path):
+                self._install(staged)
+            else:
+                self._discard(staged, None)
+        except FileExistsError:
+            self._discard(staged, None)
+            self._hint(path)
+        except FileNotFoundError:
+            self._discard(staged, None)
+            self._hint(parent_of(path))
+        except OSError as error:
+            self._discard(staged, error)
+
     def _install(self, staged: _Staged) -> None:
         folder, entry, old = self._workspace.folder, staged.entry, staged.replaces
         record = Record(
             entry.path,
             entry.version,
             staged.stat._replace(ctime_ns=0),
-            folder.generation(staged.temporary),
+            staged.generation,
             entry.hash,
             entry.mtime_ns,
             entry.executable,
@@ -174,7 +198,9 @@ class Installer:
             earlier = earlier if len(earlier) <= _EARLIER else earlier[:1] + earlier[2:]
             # An editor that loaded the old file can still save it, so what that had must be remembered.
             record = record._replace(earlier=earlier if not entry.is_blob else ())
-        self._workspace.agree(self._workspace.restamped(record))
+        self._workspace.ledger.put(self._workspace.restamped(record))
+        if self._workspace.state.entry(entry.path) != entry:
+            self._workspace.dirty[entry.path] = None
         self.done += 1
         if staged.part:
             self._attachments.give_back(entry.hash, None)

@@ -37,8 +37,10 @@ _SCAN_EVERY = 600.0
 _SCAN_EVERY_UNWATCHED = 5.0
 _LEAST_HISTORY = 2000
 _BULK = 500
-_BETWEEN_STEPS = 0.001
+_TURNS_BETWEEN_STEPS = 8
 """Other tasks need several turns of the event loop for each of ours."""
+_WHILE_GREETING = 0.02
+"""The first peer's handshake has many round trips, and each would wait for a whole step."""
 
 
 class NotesKind(Kind[NotesState]):
@@ -53,7 +55,8 @@ class NotesKind(Kind[NotesState]):
         self._watcher: Watcher | None = None
         self._woken = Signal()
         self._stepped = Signal()
-        self._is_closed = False
+        self._is_resting = self._is_closed = False
+        self._failure: Exception | None = None
 
     @classmethod
     def settings_for(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
@@ -91,30 +94,55 @@ class NotesKind(Kind[NotesState]):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._follow_events, watcher)
                 nursery.start_soon(self._follow_log)
-                nursery.start_soon(self._trim_after_bulk_work)
                 nursery.start_soon(self._rescan_now_and_then, watcher)
                 try:
-                    await self._drive(nursery)
+                    await self._drive(nursery, daemon)
                 finally:
                     engine.workspace.jobs.stopping = True
 
-    async def _drive(self, nursery: trio.Nursery) -> None:
+    def react(self) -> None:
+        if self._is_resting and self.engine.deadline() <= self.space.clock.monotonic():
+            self._is_resting = False
+            try:
+                self._step()
+            except Exception as error:  # It is the driver's, not that of whichever task came by.
+                self._failure = error
+        self._woken.fire()
+
+    async def _drive(self, nursery: trio.Nursery, daemon: Daemon) -> None:
         engine, now = self.engine, self.space.clock.monotonic
+        trimmed_at = -_BULK
         while True:
-            seen, delay = self._woken.count, engine.deadline() - now()
-            if delay > 0:
-                self._stepped.fire()
-                with trio.move_on_after(delay):
-                    await self._woken.wait_past(seen)
-                if engine.deadline() > now():
-                    continue
-            changes = self.space.changed.count
-            self._take_events()
-            engine.step()
+            if failure := self._failure:
+                self._failure = None
+                raise failure
             while engine.workspace.jobs.waiting:
                 nursery.start_soon(self._run, engine.workspace.jobs.waiting.popleft())
-            self._stepped.fire()
-            await trio.sleep(_BETWEEN_STEPS if engine.has_work or changes != self.space.changed.count else 0)
+            if (delay := engine.deadline() - now()) > 0:
+                if engine.workspace.ledger.revision >= trimmed_at + _BULK and not engine.busy():
+                    trimmed_at = engine.workspace.ledger.revision
+                    nursery.start_soon(self._trim_after_bulk_work)
+                await self._rest(delay)
+                continue
+            self._step()
+            if daemon.network.is_greeting and not self.space.gossip.links:
+                await trio.sleep(_WHILE_GREETING)
+            for _ in range(_TURNS_BETWEEN_STEPS):
+                await trio.lowlevel.checkpoint()
+
+    async def _rest(self, delay: float) -> None:
+        self._stepped.fire()
+        self._is_resting = True
+        try:
+            with trio.move_on_after(delay):
+                await self._woken.wait_past(self._woken.count)
+        finally:
+            self._is_resting = False
+
+    def _step(self) -> None:
+        self._take_events()
+        self.engine.step()
+        self._stepped.fire()
 
     async def _run(self, job: Job) -> None:
         with trio.CancelScope(shield=True):
@@ -126,7 +154,7 @@ class NotesKind(Kind[NotesState]):
         while True:
             await watcher.wait()
             self._take_events()
-            self._woken.fire()
+            self.react()
 
     async def _follow_log(self) -> None:
         seen = self.space.changed.count
@@ -135,7 +163,8 @@ class NotesKind(Kind[NotesState]):
             seen = await self.space.changed.wait_past(seen)
             if was_removed and not self.space.removed:
                 self.engine.resume()
-            self._woken.fire()
+            if self.engine.has_work or self.engine.fault:
+                self._woken.fire()
 
     async def _rescan_now_and_then(self, watcher: Watcher) -> None:
         last = trio.current_time()
@@ -148,15 +177,9 @@ class NotesKind(Kind[NotesState]):
             self._woken.fire()
 
     async def _trim_after_bulk_work(self) -> None:
-        ledger = self.engine.workspace.ledger
-        trimmed_at = -_BULK
-        while True:
-            while ledger.revision < trimmed_at + _BULK or self.engine.busy():
-                await self._stepped.wait_past(self._stepped.count)
-            trimmed_at = ledger.revision
-            for _ in range(10):  # Sending, the checkpoint and the snapshot follow the last record.
-                await trio.sleep(1)
-                trim_heap()
+        for _ in range(10):  # Sending, the checkpoint and the snapshot follow the last record.
+            await trio.sleep(1)
+            trim_heap()
 
     def _take_events(self) -> None:
         for path, change in self._watcher.read() if self._watcher else ():

@@ -38,6 +38,13 @@ def _stat(found: os.stat_result) -> Stat:
     return Stat(found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
+def _generation(fd: int) -> int:
+    try:
+        return int.from_bytes(fcntl.ioctl(fd, _GET_GENERATION, bytes(8)), "little")
+    except OSError:
+        return 0
+
+
 class RealFile:
     def __init__(self, fd: int) -> None:
         self._fd = fd
@@ -67,6 +74,9 @@ class RealFile:
         mtime_ns = max(-_LONGEST_TIME, min(mtime_ns, _LONGEST_TIME))
         with contextlib.suppress(PermissionError):  # Only a file's owner may.
             os.utime(self._fd, ns=(mtime_ns, mtime_ns))
+
+    def generation(self) -> int:
+        return _generation(self._fd)
 
     def has_writers(self) -> bool | None:
         return has_writers(self._fd)
@@ -109,12 +119,11 @@ class RealFolder:
     def generation(self, path: bytes) -> int:
         try:
             fd = self._open_file(path, os.O_RDONLY)
-            try:
-                return int.from_bytes(fcntl.ioctl(fd, _GET_GENERATION, bytes(8)), "little")
-            finally:
-                os.close(fd)
         except OSError:
             return 0
+        generation = _generation(fd)
+        os.close(fd)
+        return generation
 
     def names(self, path: bytes) -> list[bytes]:
         fd = self._open_file(path, os.O_RDONLY | os.O_DIRECTORY)

@@ -48,6 +48,11 @@ class Recorder:
             return True
         return Harm.DELETED in self._suspects.released.values()
 
+    @property
+    def is_searching(self) -> bool:
+        """The ledger must not change meanwhile."""
+        return self._search is not None
+
     def deadline(self) -> float:
         judging = math.inf if self._reader.pending else self._suspects.deadline()
         return min(self._scanner.deadline(), judging)

@@ -3,6 +3,7 @@
 import errno
 import math
 from contextlib import closing
+from itertools import islice
 
 from ramet.crdt.notes.entry import Entry
 from ramet.daemon.notes.attachments import Attachments
@@ -20,6 +21,7 @@ from ramet.daemon.watch.inotify import Change
 
 _FIRST_RETRY, _LAST_RETRY = 4.0, 60.0
 _MOST_STAGED = 2048
+_FEW_EDITS = 3
 
 
 class _NotYetError(Exception):
@@ -45,6 +47,7 @@ class Writer:
         self.cautious = False
         """History may be missing, so nothing is moved or removed."""
         self._queue: list[bytes] = []
+        self._edits: list[bytes] = []
         self._waiting: dict[bytes, None] = {}
         self._waited_at: object = None
         self._retry_at, self._retried_at, self._retry_after = math.inf, -math.inf, _FIRST_RETRY
@@ -80,6 +83,18 @@ class Writer:
             del self._workspace.unrecorded[path]
             self._scanner.hint(path, Change.WRITTEN)
 
+    def note_changes(self, paths: list[bytes]) -> None:
+        self._workspace.dirty.update(dict.fromkeys(paths))
+        edits = list(islice(filter(self._ledger.get, paths), _FEW_EDITS + 1))
+        self._edits = edits if len(edits) <= _FEW_EDITS else []
+
+    def step_edits(self) -> None:
+        """Someone is typing on another device. That goes ahead of any bulk work, in either direction."""
+        edits, self._edits = list(filter(self._is_edited_in_place, self._edits)), []
+        for path in edits:
+            self._attempt(path)
+        self.installer.finish(edits)
+
     def step(self) -> None:
         workspace = self._workspace
         if workspace.now() >= self._retry_at:
@@ -89,20 +104,28 @@ class Writer:
         for _ in workspace.slice(1024):
             if len(self.installer.paths) >= _MOST_STAGED or not (self._queue or self._refill()):
                 break
-            path = self._queue.pop()
-            self._waiting.pop(path, None)
-            self.obstructed.discard(path)
-            self._attachments.forget(path)
-            workspace.unwritable.pop(path, None)
-            try:
-                self._reconcile(path)
-            except _NotYetError:
-                self._waiting[path] = None
-            except OSError as error:
-                workspace.unwritable[path] = f"it cannot be written ({reason(error)})"
+            self._attempt(self._queue.pop())
         self._attachments.start_copies()
         self.installer.sync()
         self.installer.install()
+
+    def _is_edited_in_place(self, path: bytes) -> bool:
+        record, entry = self._ledger.get(path), self._workspace.state.entry(path)
+        if not record or not entry or record.hash == entry.hash or path in self._scanner.files:
+            return False
+        return self._workspace.target_of(record) == entry
+
+    def _attempt(self, path: bytes) -> None:
+        self._waiting.pop(path, None)
+        self.obstructed.discard(path)
+        self._attachments.forget(path)
+        self._workspace.unwritable.pop(path, None)
+        try:
+            self._reconcile(path)
+        except _NotYetError:
+            self._waiting[path] = None
+        except OSError as error:
+            self._workspace.unwritable[path] = f"it cannot be written ({reason(error)})"
 
     def _circumstances(self) -> object:
         return self._ledger.revision, len(self._suspects.waiting), self.cautious

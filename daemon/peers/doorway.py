@@ -20,6 +20,10 @@ class Doorway:
         self._handler = handler
         self._strangers: dict[trio.CancelScope, str] = {}
 
+    @property
+    def has_strangers(self) -> bool:
+        return bool(self._strangers)
+
     async def run(self) -> None:
         with self._socket:
             async with trio.open_nursery() as nursery:

@@ -19,6 +19,7 @@ class Link:
         self._peer = peer
         self._gossip = gossip
         space.link_up(peer)
+        space.senders[peer] = self._send
 
     def close(self) -> None:
         """The caller cancels `run` in the same step."""
@@ -39,15 +40,24 @@ class Link:
             self._space.on_message(self._peer, message)
             if self._gossip.inbox:
                 await trio.lowlevel.checkpoint()
+            else:
+                self._space.kind.react()
 
     async def _give(self) -> None:
         gossiped = self._space.gossiped
         while True:
             await trio.lowlevel.checkpoint_if_cancelled()
             seen = gossiped.count
-            if messages := self._space.poll(self._peer):
-                self._gossip.send(*messages)
+            if self._send():
                 await self._gossip.wait_sent(leaving=_UNSENT)
                 await trio.lowlevel.checkpoint()
             else:
                 await gossiped.wait_past(seen)
+
+    def _send(self) -> bool:
+        """Returns whether there may be more."""
+        if self._gossip.stream.unsent > _UNSENT:
+            return True
+        if messages := self._space.poll(self._peer):
+            self._gossip.send(*messages)
+        return bool(messages)

@@ -50,12 +50,18 @@ class Network:
         self.inviting = Inviting(daemon)
         self.discovery = Discovery(daemon.identity.tag, self.switchboard.instance, self.dialler.look_again)
         self._trouble: dict[tuple[bytes, bytes], str] = {}
+        self._doorway: Doorway | None = None
         self._told: set[bytes] = set()
         self._nursery: trio.Nursery | None = None
 
     @property
     def port(self) -> int:
         return self.bound.port
+
+    @property
+    def is_greeting(self) -> bool:
+        """Whether some device is in the middle of a handshake or of pairing."""
+        return self._doorway is not None and self._doorway.has_strangers
 
     async def run(self, *, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         chosen_here = not self.bound.port
@@ -68,7 +74,8 @@ class Network:
             async with trio.open_nursery() as nursery:
                 self._nursery = nursery
                 self.spaces_changed()
-                nursery.start_soon(Doorway(listening, self.switchboard.answer).run)
+                self._doorway = Doorway(listening, self.switchboard.answer)
+                nursery.start_soon(self._doorway.run)
                 nursery.start_soon(self.switchboard.keep_alive)
                 nursery.start_soon(self.dialler.run)
                 nursery.start_soon(self._watch_interfaces)

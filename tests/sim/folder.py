@@ -67,6 +67,9 @@ class FakeFile:
         self._folder.call("set_mtime", self._path)
         self._inode.mtime, self._inode.ctime = mtime_ns, self._folder.now()
 
+    def generation(self):
+        return self._inode.born * self._folder.has_generations
+
     def has_writers(self):
         return self._inode.writers > 0
 
