@@ -1,8 +1,12 @@
-"""Log work goes last, so that a flood of records does not delay a note."""
+"""Bulk work goes last, so that a flood of records or a long command does not delay a note."""
+
+import time
 
 import trio
 
 _LONGEST_WAIT = 0.02
+_SLICE = 0.005
+_slice_end = 0.0
 _turn = trio.lowlevel.RunVar[trio.Lock | None]("logs turn", None)
 
 
@@ -37,3 +41,16 @@ async def give_way() -> None:
                     await trio.lowlevel.checkpoint()
         finally:
             trio.lowlevel.remove_instrument(watch)
+
+
+def slice_is_over() -> bool:
+    """For loops that cannot await, such as those inside a commit."""
+    return time.monotonic() >= _slice_end
+
+
+async def breathe() -> None:
+    """Call at each step of a long loop. It gives way every few milliseconds, and is otherwise nearly free."""
+    global _slice_end
+    if slice_is_over():
+        await give_way()
+        _slice_end = time.monotonic() + _SLICE

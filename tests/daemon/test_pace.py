@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import trio
 from trio.testing import MockClock
 
+from ramet.daemon import pace
 from ramet.daemon.pace import give_way
 
 
@@ -34,3 +37,18 @@ def test_other_work_goes_first():
 def test_long_work_does_not_starve_the_callers():
     first, second, third = steps_before_each_turn(0.001)
     assert 20 <= first < second < third < 200
+
+
+async def test_a_long_loop_gives_way_only_once_in_each_slice(monkeypatch):
+    steps, seen = [], []
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: len(steps) / 4096))
+    monkeypatch.setattr(pace, "_slice_end", 0.0)
+
+    async def note_turn():
+        seen.append(len(steps))
+
+    monkeypatch.setattr(pace, "give_way", note_turn)
+    for step in range(50):
+        await pace.breathe()
+        steps.append(step)
+    assert seen == [0, 21, 42]
