@@ -1,4 +1,4 @@
-"""Logs through the OTLP receiver, on real daemons: `python -m tests.bench.logs [rates] [note] [mesh]`.
+"""Logs through the OTLP receiver, on real daemons: python -m tests.bench.logs [PART [SIZE...]].
 
 One client posts batches of 512 records and waits for each answer, as the SDK does. The SQLite rows run the
 same receiver in front of a database in WAL mode with synchronous=FULL, which neither encrypts nor signs.
@@ -6,26 +6,29 @@ same receiver in front of a database in WAL mode with synchronous=FULL, which ne
 
 import contextlib
 import http.client
+import http.server
 import itertools
+import json
+import logging
 import multiprocessing
 import os
 import random
 import sqlite3
 import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import trio
 
-from ramet.daemon.cli.terminal import table
 from ramet.daemon.logs.admission import Outcome
+from ramet.daemon.logs.handler import RametHandler
 from ramet.daemon.logs.intake import Intake
 from ramet.daemon.logs.otlp import UID_KEY, Request, parse, records_of
+from ramet.daemon.logs.otlp_json import to_json
 from ramet.daemon.logs.receiver import Receiver
 from ramet.daemon.logs.values import key_values
-from tests.e2e.harness import Cluster, eventually
+from tests.bench.bystander import COLUMNS, Bystander, run_parts, timed
+from tests.e2e.harness import eventually
 
 BATCH = 512
 MEASURED = 400
@@ -59,14 +62,14 @@ def batches(uids=False):
         yield body.replace(b"@" * 12, os.urandom(6).hex().encode()) if uids else body
 
 
-def post(address, bodies, count):
+def post(address, bodies, count, encoding="x-protobuf"):
     """Seconds taken."""
     with contextlib.closing(http.client.HTTPConnection(address)) as connection:
         start = time.monotonic()
         for body in itertools.islice(bodies, count):
-            connection.request("POST", "/v1/logs", body, {"Content-Type": "application/x-protobuf"})
+            connection.request("POST", "/v1/logs", body, {"Content-Type": f"application/{encoding}"})
             response = connection.getresponse()
-            assert (response.status, response.read()) == (200, b"")
+            assert (response.status, response.read().strip(b"{}")) == (200, b"")
         return time.monotonic() - start
 
 
@@ -126,14 +129,14 @@ def init(device, name, records):
     return device.call("logs.init", space=name, options=options)["otlp"]
 
 
-def rates(cluster):
+def rates(cluster, held):
     yield "receiver writing to", "records/s", "CPU us/record", "MiB resident"
     for uids, label in ((False, "ramet"), (True, "ramet, with uids")):
         (device,) = cluster.start(f"rates{uids:d}")
-        pid, address, bodies = device.process.pid, init(device, "app", 1_000_000), batches(uids)
+        pid, address, bodies = device.process.pid, init(device, "app", held), batches(uids)
         yield measure(f"{label}, empty", pid, address, bodies)
-        post(address, bodies, 1_000_000 // BATCH - MEASURED + 1)
-        yield measure(f"{label}, 1,000,000 held", pid, address, bodies)
+        post(address, bodies, max(0, held // BATCH - MEASURED + 1))
+        yield measure(f"{label}, {held:,} held", pid, address, bodies)
         if not uids:
             device.call("logs.set", options={"max_records": 10_000})
             yield measure(f"{label}, 10,000 held", pid, address, bodies)
@@ -147,9 +150,9 @@ def rates(cluster):
             yield *measure(f"SQLite, {label}", server.pid, addresses.get(), batches())[:3], ""
 
 
-def note(cluster):
+def note(cluster, held):
     a, b = cluster.pair({"note.md": "- start\n"})
-    address = init(a, "app", 10_000)
+    address = init(a, "app", held)
 
     def row(label):
         delays, before, began = [], a.call("logs.health")["accepted"], time.monotonic()
@@ -179,18 +182,18 @@ def note(cluster):
     b.stop()
 
 
-def mesh(cluster):
-    """Each device is fed 100 times its budget of 10,240 records, and one restarts in every round."""
+def mesh(cluster, budget):
+    """Each device is fed 100 times its budget, and one restarts in every round."""
     devices = first, *others = cluster.start("x", "y", "z")
-    init(first, "app", 20 * BATCH)
+    init(first, "app", budget)
     for device in others:
         device.join(first)
-        device.call("logs.set", options={"otlp": "127.0.0.1:0", "max_records": 20 * BATCH})
+        device.call("logs.set", options={"otlp": "127.0.0.1:0", "max_records": budget})
     yield "three devices, budgets fed", "MiB resident", "KiB on disk", "files", "lost"
     bodies = batches()
     for turn in range(1, 21):
         for device in devices:
-            post(device.call("logs.health")["otlp"], bodies, 100)
+            post(device.call("logs.health")["otlp"], bodies, 5 * budget // BATCH)
         for device in devices:
             device.wait()
         if turn % 4 == 0:
@@ -204,12 +207,77 @@ def mesh(cluster):
         eventually(lambda: all(peer["connected"] for device in devices for peer in device.space()["peers"]))
 
 
-def main():
-    for part in (rates, note, mesh):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as root, Cluster(root) as cluster:
-                print(*table(part(cluster)), sep="\n", end="\n\n", flush=True)
+class Sink(http.server.BaseHTTPRequestHandler):
+    """An OTLP backend that takes anything."""
+
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+
+def doors(cluster, records):
+    """JSON gets a tenth of the records, and the handler, which syncs each, a hundredth."""
+    watch = Bystander(cluster)
+    address, bodies = init(watch.device, "app", records), batches()
+    yield f"{records:,} records in", *COLUMNS
+    yield watch.row("OTLP", lambda: post(address, bodies, records // BATCH))
+    as_json = itertools.repeat(json.dumps(to_json(parse(next(bodies)))).encode())
+    yield watch.row("OTLP/JSON, a tenth", lambda: post(address, as_json, records // BATCH // 10, "json"))
+    large = itertools.repeat(b"".join(itertools.islice(bodies, min(200, records // BATCH))))
+    yield watch.row("OTLP, one request of up to 102,400", lambda: post(address, large, 1))
+    lines = b"".join(b"compiled module %d of the build\n" % number for number in range(records))
+    (cluster.root / "lines").write_bytes(lines)
+    with (cluster.root / "lines").open() as file:
+        yield watch.command("logs pipe", "logs", "pipe", stdin=file)
+    logger = logging.Logger("shop")
+    logger.addHandler(RametHandler("app", home=watch.device.home))
+    yield watch.row(
+        "logging.Handler, a hundredth", lambda: [logger.warning("order %d", n) for n in range(records // 100)]
+    )
+
+
+def filled(cluster, records):
+    watch, bodies = Bystander(cluster), batches(uids=True)
+    post(address := init(watch.device, "app", records), bodies, records // BATCH + 1)
+    return watch, lambda: post(address, bodies, 1)
+
+
+def reading(cluster, records):
+    watch, post_one = filled(cluster, records)
+    yield f"logs show, of {records:,} records", *COLUMNS
+    filters = ["--last 20", "--text timeout", "--severity error", "--trace 0123456789", "--since 1s"]
+    time.sleep(1)
+    for options in (*filters, "", "--json", "--otlp"):
+        yield watch.command(options or "all", "logs", "show", *options.split())
+    with contextlib.closing(watch.device.client.events("logs.show", last=1, follow=True)) as events:
+        next(events)
+        time.sleep(0.2)
+        yield watch.row("--follow, from a post to its first record", lambda: (post_one(), next(events)))
+
+
+def keeping(cluster, records):
+    watch, post_one = filled(cluster, records)
+    device, snapshot = watch.device, cluster.root / "snapshot"
+    yield f"{records:,} records with uids", *COLUMNS
+    device.stop()
+    yield "start, until it answers", f"{timed(device.start):.2f}", "", ""
+    yield watch.row("then the first post", post_one)
+    device.wait("notes")
+    yield watch.command("logs health", "logs", "health")
+    with http.server.HTTPServer(("127.0.0.1", 0), Sink) as sink, child(sink.serve_forever):
+        yield watch.command("logs forward", "logs", "forward", f"http://127.0.0.1:{sink.server_port}")
+    (other,) = cluster.start("other")
+    code = device.client.invite(space="app")["code"]
+    other.client.pair(code=code, at=device.address, options={"max_records": records})
+    yield watch.row("a joiner takes them", lambda: eventually(lambda: other.space()["records"] == records))
+    yield watch.command("logs snapshot", "logs", "snapshot", snapshot)
+    yield watch.command("logs merge, with nothing new", "logs", "merge", snapshot)
+    yield watch.command("logs set, to half the budget", "logs", "set", "--max-records", records // 2)
+    yield watch.command("logs clear", "logs", "clear")
 
 
 if __name__ == "__main__":
-    main()
+    parts = {rates: [1_000_000], note: [10_000], mesh: [20 * BATCH], doors: [10_000, 1_000_000]}
+    run_parts(__doc__, parts | {reading: [10_000, 200_000], keeping: [10_000, 1_000_000]})

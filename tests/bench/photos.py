@@ -1,11 +1,10 @@
-"""Import speed, a library of 100,000 items, and a large video: python -m tests.bench.photos [GIB]"""
+"""Import speed, every command, bulk work and a large video: python -m tests.bench.photos [PART [SIZE...]]"""
 
 import hashlib
+import io
 import os
 import random
 import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -23,20 +22,15 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.photos.reading.pool import THUMBNAIL_SIDE
 from ramet.storage.disk import RealDisk
 from ramet.storage.identity import load_identity
+from tests.bench.bystander import COLUMNS, Bystander, run_parts, timed
 from tests.data import unpack
-from tests.e2e.harness import Cluster, eventually
+from tests.e2e.harness import eventually
 
 ITEMS = 100_000
 
 
 def row(what, value):
     print(f"{what:<78}{value}", flush=True)
-
-
-def timed(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def median_ms(work, runs=30):
@@ -66,35 +60,35 @@ def pillow_loop(folder, out):
             ImageOps.exif_transpose(image).convert("RGB").save(out / f"{path.stem}.jpg", quality=80)
 
 
-def bench_import(cluster):
+def imports(cluster, times):
     register_heif_opener()
     root = cluster.root
     samples = sorted(path for path in unpack("photos.tar.xz", root / "samples").rglob("*") if path.is_file())
     Image.open(root / "samples/heic/mobile/iphone_13_pro_max.HEIC").save(root / "large.jpg", quality=92)
     sets = {
         "the 40 camera samples": copies(root / "once", samples, 1),
-        "those, 10 times": copies(root / "mixed", samples, 10),
-        "1,000 small JPEGs": copies(
-            root / "small", [path for path in samples if path.suffix == ".jpg"][:25], 40
+        f"those, {times} times": copies(root / "mixed", samples, times),
+        f"{100 * times:,} small JPEGs": copies(
+            root / "small", [path for path in samples if path.suffix == ".jpg"][:25], 4 * times
         ),
-        "100 JPEGs of 12 megapixels": copies(root / "large", [root / "large.jpg"], 100),
+        f"{10 * times} JPEGs of 12 megapixels": copies(root / "large", [root / "large.jpg"], 10 * times),
     }
     (device,) = cluster.start("importer")
+    yield "Import", "ramet, s", "a Pillow loop that only makes thumbnails, s"
     for name, folder in sets.items():
         device.client.create(kind="photos", name=folder.name, options={})
         os.sync()
         ours = timed(lambda f=folder: device.call("photos.import", space=f.name, paths=[str(f)]))
         plain = timed(lambda f=folder: pillow_loop(f, root / f"{f.name}-thumbnails"))
-        row(f"Import {name}; a Pillow loop that only makes thumbnails", f"{ours:.2f} s; {plain:.2f} s")
-    device.stop()
+        yield name, f"{ours:.2f}", f"{plain:.2f}"
 
 
-def library_bodies():
+def library_bodies(items=ITEMS):
     """A hundred albums, with most items in one. No blobs: these figures are about the state."""
     chance = random.Random(0)
     albums = [chance.randbytes(16) for _ in range(100)]
     yield from (body(Code.AlbumCreation, album, f"album {at}", None) for at, album in enumerate(albums))
-    for number in range(ITEMS):
+    for number in range(items):
         date = Date(chance.randrange(10**9, 17 * 10**8), 60)
         fields = date, 3_000_000, chance.randbytes(32), date, (48.1, 11.5), (chance.randbytes(32), 15_000)
         media = Media(chance.randbytes(16), f"IMG_{number:05}.JPG", *fields, (4032, 3024))
@@ -103,23 +97,26 @@ def library_bodies():
             yield body(Code.AlbumMediaAdd, chance.choice(albums), media.id)
 
 
-def bench_state(bodies):
+def state(cluster, items):
+    bodies = library_bodies(items)
     ops = [Op(make_dot(number, bytes(16)), MAIN_TOPIC, each) for number, each in enumerate(bodies)]
     state, last = PhotosState(), [ops.pop() for _ in range(30)]
     seconds = timed(lambda: [state.apply(ops[start : start + 500]) for start in range(0, len(ops), 500)])
-    row(f"Apply {len(ops):,} ops for {ITEMS:,} items", f"{seconds:.2f} s")
-    row("Apply one more", median_ms(lambda: state.apply([last.pop()])))
+    yield f"Apply {len(ops):,} ops for {items:,} items", f"{seconds:.2f} s"
+    yield "Apply one more", median_ms(lambda: state.apply([last.pop()]))
     dumped = state.dump()
     dump, load = timed(state.dump), timed(lambda: PhotosState().load(dumped))
-    row(f"Dump and load the snapshot ({len(dumped) >> 20} MiB)", f"{dump:.2f} s; {load:.2f} s")
+    yield f"Dump and load the snapshot ({len(dumped) >> 20} MiB)", f"{dump:.2f} s; {load:.2f} s"
 
 
-def large_library(cluster, bodies):
-    (device,) = cluster.start("large")
+def large_library(cluster, bodies, device=None):
+    """A stopped device with the space `large`."""
+    device = device or cluster.start("large")[0]
+    state_dir = device.home.state_dir
+    others = set(state_dir.glob("spaces/*"))
     device.client.create(kind="photos", name="large", options={})
     device.stop()
-    state_dir = device.home.state_dir
-    (directory,) = (state_dir / "spaces").iterdir()
+    (directory,) = set(state_dir.glob("spaces/*")) - others
     space = Space(RealDisk(directory), load_identity(RealDisk(state_dir)), SystemClock(), 86400 * 90)
     for start in range(0, len(bodies), 400):
         with space.commit() as mint:
@@ -129,18 +126,82 @@ def large_library(cluster, bodies):
     return device
 
 
-def bench_paging(cluster, bodies):
-    device = large_library(cluster, bodies)
-    row("Start the daemon with them", f"{timed(device.start):.2f} s")
-    row("Then look for every blob, in the background", f"{timed(lambda: device.wait(local=True)):.2f} s")
-    row("Memory", memory(device, "VmRSS"))
-    for offset in (0, ITEMS // 2):
-        work = lambda offset=offset: device.call("photos.list", offset=offset, limit=200)  # noqa: E731
-        row(f"A page of 200 from Home over the socket, at {offset:,}", median_ms(work))
-    ids = [item["id"] for item in device.call("photos.list")["items"]]
-    row("Trash one item, durably", median_ms(lambda: device.call("photos.trash", ids=[ids.pop()])))
-    row("Status", median_ms(device.client.status))
-    device.stop()
+def commands(cluster, items):
+    watch = Bystander(cluster)
+    device = large_library(cluster, list(library_bodies(items)), watch.device)
+
+    def command(what, *words):
+        return watch.command(f"photos {what}", "photos", *words)
+
+    yield f"A library of {items:,} items", *COLUMNS
+    yield "start, until it answers", f"{timed(device.start):.2f}", "", ""
+    yield watch.row("then look for every blob", lambda: device.wait("large", local=True))
+    yield "memory", memory(device, "VmRSS"), "", ""
+    page = median_ms(lambda: device.call("photos.list", offset=items // 2, limit=200))
+    yield "a page of 200 over the socket", page, "", ""
+    ids = [item["id"][:12] for item in device.call("photos.list", limit=min(5000, items // 2))["items"]]
+    for what in ("ls --limit 50", "ls", "ls --json", "album ls", "album create all"):
+        yield command(what, *what.split())
+    yield command("show", "show", ids[0])
+    yield command("rename", "rename", ids[0], "name")
+    yield command(f"album add, {len(ids):,} items", "album", "add", "all", *ids)
+    yield command("album delete", "album", "delete", "all")
+    for what in ("trash", "restore", "trash"):
+        yield command(f"{what}, {len(ids):,} items", what, *ids)
+    yield command("empty-trash", "empty-trash")
+    yield watch.row("the second after", lambda: time.sleep(1))
+
+
+def card(folder, items):
+    """Pictures of about 50 KB that are quick to decode, so that the work is the library's."""
+    Image.radial_gradient("L").resize((64, 48)).save(picture := io.BytesIO(), "JPEG")
+    folder.mkdir()
+    for number in range(items):
+        (folder / f"IMG_{number:05}.jpg").write_bytes(picture.getvalue() + os.urandom(50_000))
+    return folder
+
+
+def imported(cluster, items):
+    watch, folder = Bystander(cluster), card(cluster.root / "card", items)
+    watch.device.client.create(kind="photos", name="family", options={})
+    return watch, lambda what: watch.command(what, "photos", "import", folder)
+
+
+def evict(device, keep):
+    device.call("photos.settings", changes={"budget": keep * 50_000})
+    eventually(lambda: device.space("family")["originals_here"] <= keep)
+
+
+def files(cluster, items):
+    watch, import_row = imported(cluster, items)
+    device = watch.device
+    yield f"{items:,} pictures of 50 KB", *COLUMNS
+    yield import_row("photos import")
+    yield import_row("again, with nothing new")
+    yield watch.command("photos export", "photos", "export", cluster.root / "out")
+    yield watch.command("again, with nothing new", "photos", "export", cluster.root / "out")
+    ids = [item["id"] for item in device.call("photos.list", limit=min(items, 5000))["items"]]
+    yield "a thumbnail over the socket", median_ms(lambda: device.call("photos.thumbnail", id=ids[0])), "", ""
+    yield watch.row("a joiner takes them", lambda: (watch.peer.join(device, "family"), device.wait("family")))
+    yield watch.row("evict half, with the peer as witness", lambda: evict(device, items // 2))
+    device.call("photos.trash", ids=ids)
+    yield watch.command(f"photos empty-trash, {len(ids):,} items", "photos", "empty-trash")
+
+
+def remote(cluster, items):
+    watch, import_row = imported(cluster, items)
+    device, url = watch.device, cluster.root / "remote"
+    import_row("")
+    yield f"{items:,} pictures of 50 KB, and a directory", *COLUMNS
+    phrase = device.call("remote.add", space="family", name="disk", url=str(url))["phrase"]
+    yield watch.command("remote sync", "remote", "sync", "family")
+    device.call("photos.album.create", path="one")
+    yield watch.command("again, with one new op", "remote", "sync", "family")
+    yield watch.command("remote verify", "remote", "verify", "family")
+    yield watch.row("evict half, with the remote as witness", lambda: evict(device, items // 2))
+    yield watch.command("photos export, fetching that half", "photos", "export", cluster.root / "out")
+    watch.device, watch.peer = watch.peer, device
+    yield watch.command("recover", "recover", url, input=phrase.encode())
 
 
 def file_hash(path):
@@ -148,11 +209,11 @@ def file_hash(path):
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def bench_video(cluster, gib):
+def video(cluster, gib):
     a, b = cluster.start("a", "b")
     video, block = cluster.root / "video.mp4", os.urandom(1 << 20)
     with video.open("wb") as file:
-        file.writelines(number.to_bytes(8) + block[8:] for number in range(int(gib * 1024)))
+        file.writelines(number.to_bytes(8) + block[8:] for number in range(gib * 1024))
     a.client.create(kind="photos", name="videos", options={})
     before = memory(a, "VmHWM")
     times = [
@@ -161,18 +222,10 @@ def bench_video(cluster, gib):
         timed(lambda: b.call("photos.export", directory=str(b.folder))),
     ]
     assert file_hash(b.folder / "video.mp4") == file_hash(video)
-    row(f"A video of {gib:g} GiB: import; sync; export", "; ".join(f"{each:.1f} s" for each in times))
-    row("Peak memory: before; importer; receiver", f"{before}; {memory(a, 'VmHWM')}; {memory(b, 'VmHWM')}")
-
-
-def main():
-    with tempfile.TemporaryDirectory() as root, Cluster(root) as cluster:
-        bench_import(cluster)
-        bodies = list(library_bodies())
-        bench_state(bodies)
-        bench_paging(cluster, bodies)
-        bench_video(cluster, float(sys.argv[1]) if sys.argv[1:] else 2)
+    yield f"A video of {gib} GiB: import; sync; export", "; ".join(f"{each:.1f} s" for each in times)
+    yield "Peak memory: before; importer; receiver", f"{before}; {memory(a, 'VmHWM')}; {memory(b, 'VmHWM')}"
 
 
 if __name__ == "__main__":
-    main()
+    parts = {imports: [10], state: [ITEMS], commands: [1000, ITEMS]}
+    run_parts(__doc__, parts | {files: [200, 5000], remote: [200, 5000], video: [2]})

@@ -1,31 +1,24 @@
 """Push and recover of a vault, beside `rclone crypt` and restic; and op files over 10,000 pushes.
 
-    python -m tests.bench.remotes [--files N] [--pushes N] [--s3]
+    python -m tests.bench.remotes [PART [SIZE...]]
 
 Each figure runs from the start of a command until its result is durable, so the rivals' include a `sync -f`.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
-import tempfile
-import time
-from contextlib import nullcontext
-from pathlib import Path
 
-from ramet.daemon.cli.terminal import table
+from tests.bench.bystander import COLUMNS, Bystander, run_parts, timed
 from tests.bench.vault import make_vault
 from tests.daemon.remotes.rig import sharing
 from tests.e2e.harness import Cluster, read_folder
 from tests.storage.remotes.s3_server import S3Server
 
 
-def timed(work):
+def settled(work):
     os.sync()
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+    return timed(work)
 
 
 class Ramet:
@@ -116,7 +109,8 @@ class Restic(Rival):
         self.run("restore", "latest", "--no-cache", "--target", self.target)
 
 
-def race(root, files, server):
+def race(cluster, files, server=None):
+    root = cluster.root
     yield ("S3 on loopback" if server else "directory", "first push", "push of one edit", "recover")
     make_vault(root / "vault", files)
     for tool in (Ramet, Rclone, Restic):
@@ -127,10 +121,10 @@ def race(root, files, server):
         url = f"s3://{server.new_bucket()}/notes" if server else str(root / tool.name / "remote")
         runner = tool(root / tool.name, vault, url, server)
         try:
-            seconds = [timed(runner.first_push)]
+            seconds = [settled(runner.first_push)]
             with min(vault.rglob("*.md")).open("a") as note:
                 note.write("one more line\n")
-            seconds += [timed(runner.push), timed(runner.recover)]
+            seconds += [settled(runner.push), settled(runner.recover)]
         finally:
             runner.close()
         contents = [
@@ -140,7 +134,38 @@ def race(root, files, server):
         yield (tool.name, *(f"{each:.2f} s" for each in seconds))
 
 
-def many_pushes(pushes):
+def s3(cluster, files):
+    """The race, through moto's server instead of a directory."""
+    with S3Server().running() as server:
+        yield from race(cluster, files, server)
+
+
+def commands(cluster, files):
+    watch, vault, url = Bystander(cluster), cluster.root / "vault", cluster.root / "remote"
+    device, (other,) = watch.device, cluster.start("other")
+    make_vault(vault, files)
+    other.client.create(kind="notes", name="vault", options={"path": str(vault)})
+    phrase = other.call("remote.add", name="disk", url=str(url))["phrase"]
+    other.call("remote.sync")
+    yield f"A vault of {files:,} files", *COLUMNS
+    yield watch.command("recover", "recover", url, cluster.root / "recovered", input=phrase.encode())
+    yield watch.command("remote list", "remote", "list", "vault")
+    yield watch.command("remote sync, with nothing to do", "remote", "sync", "vault")
+    yield watch.command("remote verify", "remote", "verify", "vault")
+    for path in vault.rglob("*.md"):
+        with path.open("a") as note:
+            note.write("one more line\n")
+    other.call("remote.sync")
+    other.stop()
+    yield watch.command("remote sync, fetching an edit of each note", "remote", "sync", "vault")
+    device.call("remote.remove", space="vault", name="origin")
+    yield watch.command("remote add", "remote", "add", "vault", "second", cluster.root / "second")
+    yield watch.command("remote sync, until it has all", "remote", "sync", "vault")
+    shutil.rmtree(cluster.root / "second" / "blobs")
+    yield watch.command("remote verify --repair, of every blob", "remote", "verify", "vault", "--repair")
+
+
+def op_files(cluster, pushes):
     yield ("pushes", "most op files so far", "calls per push")
     (device,), most = sharing("a"), 0
     for number in range(1, pushes + 1):
@@ -150,16 +175,5 @@ def many_pushes(pushes):
             yield (f"{number:,}", most, f"{device.place.calls.total() / number:.1f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=5000)
-    parser.add_argument("--pushes", type=int, default=10_000)
-    parser.add_argument("--s3", action="store_true", help="through moto's server instead of a directory")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as root, S3Server().running() if args.s3 else nullcontext() as server:
-        print(*table(race(Path(root), args.files, server)), "", sep="\n")
-    print(*table(many_pushes(args.pushes)), sep="\n")
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, {race: [5000], commands: [500, 20_000], op_files: [10_000], s3: []})

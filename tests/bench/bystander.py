@@ -1,0 +1,70 @@
+"""Times a job, and the worst that it does meanwhile to `status` and to a note on its way to a peer."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from ramet.daemon.cli.launch import RAMET
+from ramet.daemon.cli.terminal import table
+from tests.e2e.harness import Cluster
+
+COLUMNS = ("s", "worst status, ms", "worst note, ms")
+
+
+def timed(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+class Bystander:
+    """`device` does the jobs, and shares the space `notes` with `peer`."""
+
+    def __init__(self, cluster):
+        self.device, self.peer = cluster.pair({"note.md": "- start\n"}, ("device", "peer"))
+
+    def row(self, what, work):
+        done = threading.Event()
+
+        def worst(probe, pause):
+            longest = timed(probe)
+            while not done.wait(pause):
+                longest = max(longest, timed(probe))
+            return f"{longest * 1000:.0f}"
+
+        os.sync()
+        with ThreadPoolExecutor() as pool:
+            delays = pool.submit(worst, self.device.client.status, 0.02), pool.submit(worst, self._edit, 0.05)
+            try:
+                seconds = timed(work)
+            finally:
+                done.set()
+            return what, f"{seconds:.2f}", *(delay.result() for delay in delays)
+
+    def command(self, what, *words, **options):
+        """The row of a `ramet` command, whose output is thrown away."""
+        line = [*RAMET, *map(str, words)]
+        options |= {"env": self.device.environment, "stdout": subprocess.DEVNULL, "check": True}
+        return self.row(what, lambda: subprocess.run(line, **options))
+
+    def _edit(self):
+        text = self.device.read("note.md") + f"- {os.urandom(4).hex()}\n"
+        self.device.write("note.md", text)
+        while self.peer.read("note.md") != text:
+            time.sleep(0.002)
+
+
+def run_parts(description, parts):
+    """`parts` has the usual sizes for each function, which takes a cluster and a size, and yields a table."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("part", nargs="?", choices=[part.__name__ for part in parts])
+    parser.add_argument("sizes", nargs="*", type=int)
+    args = parser.parse_args()
+    for part, sizes in parts.items():
+        for size in args.sizes or sizes if args.part in (None, part.__name__) else ():
+            with tempfile.TemporaryDirectory() as root, Cluster(root) as cluster:
+                print(*table(part(cluster, size)), sep="\n", end="\n\n", flush=True)
