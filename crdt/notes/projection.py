@@ -76,6 +76,11 @@ class Projection:
             return view.at(path)
         return Entry(path, self.folders[path]) if path in self.folders else None
 
+    def shows(self, path: bytes, version: Version, content_hash: bytes) -> bool:
+        if view := self.files.get(path):
+            return view.version == version and view.hash == content_hash
+        return self.folders.get(path) == version and not content_hash
+
     def path_of(self, wanted: bytes, view: View) -> bytes:
         """Where a view that was added is shown, or else its twin."""
         if wanted not in self._rivals:

@@ -15,8 +15,8 @@ from functools import partial
 from ramet.crdt.notes.names import RefusedError, join, with_suffix
 from ramet.daemon.notes.folder import OWN_FOLDER, Folder, Stat, name_of
 from ramet.daemon.notes.jobs import reason
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import ChangingError, Reader, Reading
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.saves import record_save
 from ramet.daemon.notes.workspace import Workspace
 from ramet.storage.blobs import BlobRef

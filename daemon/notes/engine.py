@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from itertools import chain
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.notes.state import NotesState
@@ -254,13 +255,13 @@ class Engine:
 
     def _compare(self) -> None:
         workspace, ledger = self.workspace, self._ledger
-        shown = {entry.path: (entry.version, entry.hash) for entry in workspace.state.entries()}
-        if not shown and not self._space.joining:
+        shown = workspace.state.projection
+        if not (shown.files or shown.folders or self._space.joining):
             ledger.note("acquainted", True)
         differing = [
-            r.path for r in ledger.records() if shown.pop(r.path, None) != (r.version, r.hash) or r.unsure
+            r.path for r in ledger.records() if r.unsure or not shown.shows(r.path, r.version, r.hash)
         ]
-        differing += shown
+        differing += (path for path in chain(shown.folders, shown.files) if path not in ledger)
         workspace.dirty.update(dict.fromkeys((*differing, *self.attachments.missing_paths())))
         if not self._has_compared and not ledger.was_closed:
             # The last run may have been stopped between a commit or a write and its note in the ledger.
@@ -293,11 +294,11 @@ class Engine:
 
     def _doubt_everything(self) -> None:
         self._ledger.note("acquainted", False)
-        self.workspace.doubt([record.path for record in self._ledger.records()])
+        self.workspace.doubt(self._ledger.paths())
         self._must_compare = True
 
     def _rules_are_stale(self) -> bool:
-        return self._rules_from is not self._ledger.get(IGNORE_FILE)
+        return self._rules_from != self._ledger.get(IGNORE_FILE)
 
     def _follow_rules(self) -> None:
         queue = self.scanner.queue

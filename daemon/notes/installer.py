@@ -15,8 +15,8 @@ from ramet.daemon.notes.attachments import Attachments, Part
 from ramet.daemon.notes.displaced import Displaced, aside_name
 from ramet.daemon.notes.folder import OWN_FOLDER, Stat, parent_of, read_file
 from ramet.daemon.notes.jobs import Failure, reason
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import content_hash
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.workspace import Workspace
 
 _PREFIX = b"new "
@@ -161,7 +161,7 @@ class Installer:
         path = staged.entry.path
         self.paths.discard(path)
         try:
-            if self._workspace.ledger.get(path) is staged.replaces and self._workspace.can_hold(path):
+            if self._workspace.ledger.get(path) == staged.replaces and self._workspace.can_hold(path):
                 self._install(staged)
             else:
                 self._discard(staged, None)
@@ -199,7 +199,7 @@ class Installer:
             # An editor that loaded the old file can still save it, so what that had must be remembered.
             record = record._replace(earlier=earlier if not entry.is_blob else ())
         self._workspace.ledger.put(self._workspace.restamped(record))
-        if self._workspace.state.entry(entry.path) != entry:
+        if not self._workspace.state.projection.shows(entry.path, entry.version, entry.hash):
             self._workspace.dirty[entry.path] = None
         self.done += 1
         if staged.part:

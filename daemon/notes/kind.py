@@ -271,7 +271,7 @@ class NotesKind(Kind[NotesState]):
             return [self.engine.fault]
         records = [record for record in workspace.ledger.records() if record.stat.is_file]
         changed = await trio.to_thread.run_sync(report.silently_changed, records, workspace.folder.twin())
-        changed = [record for record in changed if workspace.ledger.get(record.path) is record]
+        changed = [record for record in changed if workspace.ledger.get(record.path) == record]
         if repair and changed:
             workspace.doubt([record.path for record in changed])
             for record in changed:

@@ -7,7 +7,7 @@ from ramet.crdt.notes.entry import Version, is_recovered
 from ramet.crdt.notes.names import RefusedError, join, with_suffix
 from ramet.daemon.notes.folder import Stat, is_within, name_of
 from ramet.daemon.notes.heirs import Heirs
-from ramet.daemon.notes.ledger import LEFTOVER, Record
+from ramet.daemon.notes.records import LEFTOVER, Record
 from ramet.daemon.notes.renames import Moves
 from ramet.daemon.notes.scanner import Scanner
 from ramet.daemon.notes.suspects import Harm, Suspects

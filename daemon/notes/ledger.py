@@ -6,75 +6,27 @@ After a power loss the folder may be behind the journal, so only what precedes t
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from ramet.crdt.notes.entry import Version, key_of
-from ramet.daemon.notes.folder import Stat, parent_of
+from ramet.daemon.notes.records import Record, RecordTable, pack
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.private import Journal
 
-FORMAT = 1
-_FORMAT, _BOOT, _PUT, _DROP, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED = range(9)
+FORMAT = 2
+_FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED = range(8)
 _SLACK = 1000
-
-LEFTOVER: Version = b""
-"""The version of a folder that was deleted elsewhere, and stays here because it holds unsynced files."""
-
-
-class Record(NamedTuple):
-    path: bytes
-    version: Version
-    stat: Stat
-    generation: int
-    hash: bytes = b""
-    mtime_ns: int = 0
-    """As the version has it, like `executable`. The file system may have rounded or dropped them."""
-    executable: bool = False
-    manifest: bytes = b""
-    """Of a file that is served from the folder, if known."""
-    unsure: bool = False
-    """The disk may never have held all of `version`, so what it lacks is not a deletion."""
-    earlier: tuple[Version, ...] = ()
-    """What was on disk since the last local save, oldest first. An editor may still hold any of them."""
-    tail: Version = b""
-    """Has lines that were appended to a displaced copy of the file. Further ones belong after them."""
-
-
-class _Index:
-    """Paths by some key. Nearly every key has one, which then takes no container."""
-
-    def __init__(self) -> None:
-        self._paths: dict[bytes, bytes | dict[bytes, None]] = {}
-
-    def __getitem__(self, key: bytes) -> Iterable[bytes]:
-        found = self._paths.get(key, ())
-        return (found,) if isinstance(found, bytes) else found
-
-    def add(self, key: bytes, path: bytes) -> None:
-        found = self._paths.setdefault(key, path)
-        if isinstance(found, dict):
-            found[path] = None
-        elif found != path:
-            self._paths[key] = {found: None, path: None}
-
-    def remove(self, key: bytes, path: bytes) -> None:
-        found = self._paths[key]
-        if isinstance(found, bytes) or len(found) == 1:
-            del self._paths[key]
-        else:
-            del found[path]
 
 
 class Ledger:
     def __init__(self, journal: Journal, boot_id: bytes) -> None:
         self._journal = journal
         self._boot_id = boot_id
-        self._records: dict[bytes, Record] = {}
-        self._children, self._by_key, self._by_hash = _Index(), _Index(), _Index()
-        self._folders: dict[bytes, int] = {}
+        self._table = table = RecordTable()
+        self.get, self.children, self.with_hash = table.get, table.children, table.with_hash
         self._unwritten: list[Any] = [[_BOOT, boot_id]]
-        self._undo: list[tuple[bytes, Record | None]] | None = None
+        self._undo: list[tuple[bytes, bytes | None]] | None = None
         self._written = 0
         self.revision = 0
         self.facts: dict[str, Any] = {}
@@ -91,32 +43,30 @@ class Ledger:
 
     @property
     def file_count(self) -> int:
-        return len(self._records) - len(self._folders)
+        return len(self._table.packed) - len(self._table.folders)
 
-    def get(self, path: bytes) -> Record | None:
-        return self._records.get(path)
+    def __contains__(self, path: bytes) -> bool:
+        return path in self._table.packed
 
-    def records(self) -> list[Record]:
-        return list(self._records.values())
+    def paths(self) -> list[bytes]:
+        return list(self._table.packed)
+
+    def records(self) -> Iterator[Record]:
+        """Change none meanwhile."""
+        return iter(self._table)
 
     def folders_by_inode(self) -> dict[int, bytes]:
-        return {inode: path for path, inode in self._folders.items()}
-
-    def children(self, folder: bytes) -> list[bytes]:
-        return list(self._children[folder])
+        return {record.stat.inode: path for path, record in self._table.folders.items()}
 
     def subtree(self, path: bytes) -> list[Record]:
         """The record at `path` and all beneath it, parents first."""
-        found = [self._records[path]]
+        found = list(self._table.at([path]))
         for record in found:
-            found += (self._records[child] for child in self._children[record.path])
+            found += self._table.at(self.children(record.path))
         return found
 
     def sharing_key(self, version: Version) -> list[Record]:
-        return [self._records[path] for path in self._by_key[key_of(version)]]
-
-    def with_hash(self, content_hash: bytes) -> Iterator[Record]:
-        return (self._records[path] for path in self._by_hash[content_hash])
+        return list(self._table.with_key(key_of(version)))
 
     def put(self, record: Record) -> None:
         self._change(record.path, record)
@@ -146,13 +96,13 @@ class Ledger:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """Changes to records are taken back if the block raises."""
-        undo: list[tuple[bytes, Record | None]] = []
+        undo: list[tuple[bytes, bytes | None]] = []
         self._undo, kept = undo, len(self._unwritten)
         try:
             yield
         except BaseException:
             for path, former in reversed(undo):
-                self._set(path, former)
+                self._table.set(path, former)
             del self._unwritten[kept:]
             raise
         finally:
@@ -181,7 +131,7 @@ class Ledger:
     def end_checkpoint(self) -> None:
         self._unwritten.append([_SETTLED])
         self.save(sync=True)
-        if not self.unsettled and self._written > len(self._records) * 3 // 2 + _SLACK:
+        if not self.unsettled and self._written > len(self._table.packed) * 3 // 2 + _SLACK:
             self._rewrite()
 
     def close(self) -> None:
@@ -194,13 +144,13 @@ class Ledger:
                 [_FORMAT, FORMAT],
                 [_BOOT, self._boot_id],
                 *([_FACT, *fact] for fact in self.facts.items()),
-                *([_PUT, *record] for record in self._records.values()),
+                *([_SET, *each] for each in self._table.packed.items()),
                 [_TURN, self.turn],
                 [_BEGUN],
                 [_SETTLED],
             ]
         )
-        self._unwritten, self._needs_rewrite, self._written = [], False, len(self._records)
+        self._unwritten, self._needs_rewrite, self._written = [], False, len(self._table.packed)
 
     def _load(self, items: list[Any]) -> bool:
         """Returns whether the journal must be replaced."""
@@ -210,7 +160,7 @@ class Ledger:
             raise NewerFormatError("a later ramet wrote the record of this folder; upgrade this device")
         boot_id, begun, settled, changes = b"", (0, 0), (0, 0), []
         for item in items:
-            if item[0] in (_PUT, _DROP):
+            if item[0] == _SET:
                 changes.append(item)
             elif item[0] == _BOOT:
                 boot_id = item[1]
@@ -233,39 +183,17 @@ class Ledger:
             del changes[settled[0] :]
             if doubtful or not closed:
                 self.turn, self.expected_turns = settled[1], (settled[1], math.inf)
-        for item in changes:
-            self._set(item[1], _record_from(item) if item[0] == _PUT else None)
+        for _, path, packed in changes:
+            self._table.set(path, packed)
         self.was_closed = closed and not self.forgotten
         self._written = len(items)
         return bool(self.forgotten)
 
     def _change(self, path: bytes, record: Record | None) -> None:
-        former = self._set(path, record)
+        packed = pack(record) if record else None
+        former = self._table.set(path, packed, record)
         if self._undo is not None:
             self._undo.append((path, former))
-        self._unwritten.append([_PUT, *record] if record else [_DROP, path])
+        self._unwritten.append([_SET, path, packed])
         self.unsettled[path] = None
         self.revision += 1
-
-    def _set(self, path: bytes, record: Record | None) -> Record | None:
-        former = self._records.get(path)
-        if former:
-            self._folders.pop(path, None)
-            self._by_key.remove(key_of(former.version), path)
-            self._by_hash.remove(former.hash, path)
-            if record is None:
-                self._children.remove(parent_of(path), path)
-                del self._records[path]
-        if record:
-            self._records[path] = record
-            if record.stat.is_folder:
-                self._folders[path] = record.stat.inode
-            self._by_key.add(key_of(record.version), path)
-            self._by_hash.add(record.hash, path)
-            self._children.add(parent_of(path), path)
-        return former
-
-
-def _record_from(item: list[Any]) -> Record:
-    item[3], item[10] = Stat(*item[3]), tuple(item[10])
-    return Record(*item[1:])

@@ -11,9 +11,9 @@ from ramet.daemon.notes.folder import Stat, name_of
 from ramet.daemon.notes.ignore import looks_temporary
 from ramet.daemon.notes.jobs import reason
 from ramet.daemon.notes.layout import Layout
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.likeness import resemble
 from ramet.daemon.notes.reader import ChangingError, Reader, Reading
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.renames import Moves, Renames
 from ramet.daemon.notes.saves import Finding, record_new, record_save, record_unsure
 from ramet.daemon.notes.scanner import Scanner

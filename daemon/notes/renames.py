@@ -10,9 +10,9 @@ from ramet.crdt.notes.content import needs_bytes
 from ramet.crdt.notes.entry import Version
 from ramet.daemon.notes.folder import Stat, name_of, parent_of, read_file
 from ramet.daemon.notes.ignore import looks_temporary
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.likeness import resemble, sketch
 from ramet.daemon.notes.reader import content_hash
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.scanner import Scanner
 from ramet.daemon.notes.suspects import Suspects
 from ramet.daemon.notes.workspace import Workspace

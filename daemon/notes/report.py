@@ -7,8 +7,8 @@ from typing import Any
 from ramet.crdt.notes.names import readable
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.folder import Folder
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import steady_chunks
+from ramet.daemon.notes.records import Record
 from ramet.storage.blobs import digest
 
 _LISTED = 20

@@ -2,8 +2,8 @@
 
 from ramet.crdt.notes.content import Content, Form
 from ramet.daemon.notes.folder import name_of, read_file
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.reader import content_hash
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.workspace import Workspace
 
 

@@ -7,9 +7,9 @@ from ramet.crdt.notes.content import Form
 from ramet.crdt.notes.draft import Draft
 from ramet.crdt.notes.entry import FILE, Entry, Version
 from ramet.daemon.notes.folder import name_of
-from ramet.daemon.notes.ledger import Record
 from ramet.daemon.notes.likeness import resemble
 from ramet.daemon.notes.reader import Reading, content_hash
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.stale import READING_TIME_NS, edited_version
 from ramet.daemon.notes.workspace import Workspace
 

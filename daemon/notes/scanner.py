@@ -7,7 +7,7 @@ from ramet.crdt.notes.names import MAX_DEPTH, join
 from ramet.daemon.notes.folder import Stat, name_of, parent_of, read_file
 from ramet.daemon.notes.ignore import IGNORE_FILE, MAX_IGNORE_SIZE, Ignore
 from ramet.daemon.notes.jobs import reason
-from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.suspects import Harm, Suspects
 from ramet.daemon.notes.workspace import GRACE, Workspace
 from ramet.daemon.watch.inotify import Change

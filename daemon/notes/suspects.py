@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ramet.crdt.notes.entry import key_of
 from ramet.daemon.notes.folder import Stat
-from ramet.daemon.notes.ledger import Record
+from ramet.daemon.notes.records import Record
 from ramet.daemon.notes.workspace import GRACE, Workspace
 
 HOLD_FROM = 20

@@ -11,7 +11,8 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.folder import Folder, name_of, parent_of
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.jobs import Jobs
-from ramet.daemon.notes.ledger import LEFTOVER, Ledger, Record
+from ramet.daemon.notes.ledger import Ledger
+from ramet.daemon.notes.records import LEFTOVER, Record
 
 GRACE = 2.5
 """Seconds in which a file that vanished or was cut short may turn out to have been saved."""

@@ -12,7 +12,7 @@ from ramet.daemon.notes.folder import is_within, parent_of
 from ramet.daemon.notes.installer import Installer, with_run_bit
 from ramet.daemon.notes.jobs import reason
 from ramet.daemon.notes.layout import parked_path
-from ramet.daemon.notes.ledger import LEFTOVER, Record
+from ramet.daemon.notes.records import LEFTOVER, Record
 from ramet.daemon.notes.resupply import resupply
 from ramet.daemon.notes.scanner import Scanner
 from ramet.daemon.notes.suspects import Suspects
@@ -85,7 +85,7 @@ class Writer:
 
     def note_changes(self, paths: list[bytes]) -> None:
         self._workspace.dirty.update(dict.fromkeys(paths))
-        edits = list(islice(filter(self._ledger.get, paths), _FEW_EDITS + 1))
+        edits = list(islice(filter(self._ledger.__contains__, paths), _FEW_EDITS + 1))
         self._edits = edits if len(edits) <= _FEW_EDITS else []
 
     def step_edits(self) -> None:
@@ -145,15 +145,14 @@ class Writer:
 
     def _reconcile(self, path: bytes) -> None:
         workspace = self._workspace
-        record, entry = self._ledger.get(path), workspace.state.entry(path)
+        record = self._ledger.get(path)
         if (
             record
-            and entry
-            and record.version == entry.version
-            and record.hash == entry.hash
             and not record.unsure
+            and workspace.state.projection.shows(path, record.version, record.hash)
         ):
             return
+        entry = workspace.state.entry(path)
         if path in self.installer.paths:
             raise _NotYetError
         if record and not self._is_ignored(record):
@@ -165,12 +164,7 @@ class Writer:
                 return
             else:
                 self._move(record, target)
-        if (
-            entry
-            and path
-            and not self._ledger.get(path)
-            and not workspace.ignore.covers(path, entry.is_folder)
-        ):
+        if entry and path and path not in self._ledger and not workspace.ignore.covers(path, entry.is_folder):
             self._bring(entry)
 
     def _is_ignored(self, record: Record) -> bool:
@@ -294,11 +288,15 @@ class Writer:
     def _has_parent(self, path: bytes) -> bool:
         """Whether the folder on disk above `path` is the one that the state has there."""
         folder = parent_of(path)
+        if not folder:
+            return True
         record = self._ledger.get(folder)
-        target = record and self._workspace.target_of(record)
-        return not folder or bool(
-            target and target.path == folder and target.is_folder and folder not in self._suspects
-        )
+        if record is None or folder in self._suspects:
+            return False
+        if self._workspace.state.projection.folders.get(folder) == record.version:
+            return True
+        target = self._workspace.target_of(record)
+        return target is not None and target.path == folder and target.is_folder
 
     def _require_unchanged(self, record: Record) -> None:
         if record.path in self._suspects:

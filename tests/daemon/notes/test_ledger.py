@@ -2,7 +2,8 @@ import pytest
 
 from ramet.daemon.notes import ledger as module
 from ramet.daemon.notes.folder import Stat
-from ramet.daemon.notes.ledger import Ledger, Record
+from ramet.daemon.notes.ledger import Ledger
+from ramet.daemon.notes.records import Record
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.keys import Identity
 from ramet.storage.private import PrivateFiles
@@ -30,11 +31,11 @@ def test_after_a_reboot_only_what_a_checkpoint_covered_counts():
     ledger.begin_checkpoint()
     ledger.put(record(b"late"))
     ledger.end_checkpoint()
-    assert opened(disk).records() == [record(b"settled"), record(b"late")]
+    assert list(opened(disk).records()) == [record(b"settled"), record(b"late")]
     rebooted = opened(disk, b"second")
-    assert (rebooted.records(), rebooted.forgotten) == ([record(b"settled")], [b"late"])
+    assert (list(rebooted.records()), rebooted.forgotten) == ([record(b"settled")], [b"late"])
     checkpoint(rebooted)
-    assert opened(disk, b"second").records() == [record(b"settled")]
+    assert list(opened(disk, b"second").records()) == [record(b"settled")]
 
 
 def test_a_failed_commit_takes_its_records_back():
@@ -45,7 +46,12 @@ def test_a_failed_commit_takes_its_records_back():
         ledger.put(record(b"new"))
         raise OSError
     ledger.save()
-    assert ledger.records() == opened(disk).records() == list(ledger.with_hash(b"hash")) == [record(b"kept")]
+    assert (
+        list(ledger.records())
+        == list(opened(disk).records())
+        == list(ledger.with_hash(b"hash"))
+        == [record(b"kept")]
+    )
 
 
 def test_the_journal_does_not_grow_with_the_number_of_saves():
@@ -55,7 +61,7 @@ def test_the_journal_does_not_grow_with_the_number_of_saves():
         if number % 100 == 99:
             checkpoint(ledger)
     assert disk.size("ledger") < 100_000
-    assert opened(disk).records() == [record(b"note", b"f19999")]
+    assert list(opened(disk).records()) == [record(b"note", b"f19999")]
 
 
 def test_a_newer_format_is_refused_and_left_alone(monkeypatch):
