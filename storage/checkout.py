@@ -117,9 +117,12 @@ class Checkout:
         self._apply(batch)
         return new_base
 
-    def read_topic(self, topic: bytes) -> list[Op]:
+    def topic_frames(self, topic: bytes) -> list[tuple[Writer, int]]:
         refs = _FRAME_REF.iter_unpack(self._topics.get(topic, b""))
-        frames = (self._log.frame(self._writer_list[writer], seq) for writer, seq in refs)
+        return [(self._writer_list[writer], seq) for writer, seq in refs]
+
+    def read_topic(self, topic: bytes) -> list[Op]:
+        frames = (self._log.frame(*frame) for frame in self.topic_frames(topic))
         return one_per_dot(op for frame in frames for op in frame.ops if op.topic == topic)
 
     def dump(self) -> list[Any]:

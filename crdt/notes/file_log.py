@@ -1,7 +1,7 @@
 """One file's ops, as a graph of versions."""
 
 from bisect import insort
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ramet.crdt.clock import DOT_SIZE, Dot
@@ -89,6 +89,12 @@ class FileLog:
 
     def page(self, saves: list[Save]) -> Page:
         """The page that these versions make. Use it at once: a later call may advance it."""
+        for _ in self.build(saves, len(self.saves)):
+            pass
+        return self._pages[0][1]
+
+    def build(self, saves: list[Save], at_once: int) -> Iterator[None]:
+        """Get that page ready, with a pause after every `at_once` ops."""
         heads = frozenset(save.dot for save in saves)
         size = max(save.size for save in saves)
         options = [
@@ -99,11 +105,13 @@ class FileLog:
         if options:
             _, index, missing = min(options)
             page = self._pages.pop(index)[1]
-            page.apply(self.payloads(missing))
         else:
-            page = Page(self.payloads(self.ancestry(heads, one_page=True)))
+            page, missing = Page(), list(self.ancestry(heads, one_page=True))
+        payloads = self.payloads(missing)
+        for start in range(0, len(payloads), at_once):
+            page.apply(payloads[start : start + at_once])
+            yield
         self._pages = [(heads, page, size), *self._pages][:_PAGES_KEPT]
-        return page
 
     def _add_save(self, save: Save) -> None:
         if self.saves.setdefault(save.dot, save) is not save:

@@ -18,23 +18,31 @@ class LogCache:
     def __len__(self) -> int:
         return len(self._logs)
 
+    def __contains__(self, topic: bytes) -> bool:
+        return topic in self._logs
+
     def get(self, topic: bytes) -> FileLog:
         log = self._logs.pop(topic, None)
         if log is None:
-            log = FileLog(self._read_topic(topic))
-            if not log.saves:
-                return log
-            # Most reads of a file with one version are its first and last, and must not push out the rest.
-            if (
-                len(log.saves) == 1
-                and self._logs
-                and len(self._logs[last := next(reversed(self._logs))].saves) == 1
-            ):
-                del self._logs[last]
-            else:
-                self._trim()
-        self._logs[topic] = log
+            self.put(topic, log := FileLog(self._read_topic(topic)))
+        else:
+            self._logs[topic] = log
         return log
+
+    def put(self, topic: bytes, log: FileLog) -> None:
+        """`log` has all of the topic's ops."""
+        if not log.saves or topic in self._logs:
+            return
+        # Most reads of a file with one version are its first and last, and must not push out the rest.
+        if (
+            len(log.saves) == 1
+            and self._logs
+            and len(self._logs[last := next(reversed(self._logs))].saves) == 1
+        ):
+            del self._logs[last]
+        else:
+            self._trim()
+        self._logs[topic] = log
 
     def add(self, topic: bytes, op: FileOp) -> None:
         if log := self._logs.get(topic):

@@ -5,7 +5,7 @@ own topic when it is needed, so no op is ever too late to apply, on a snapshot o
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cbor2
@@ -36,7 +36,7 @@ from ramet.crdt.notes.ops import FOLDED, Save, parse
 from ramet.crdt.notes.projection import Projection, wanted_by
 from ramet.crdt.notes.resolve import is_plain, plain_view, resolve
 from ramet.crdt.notes.shortcuts import Shortcuts
-from ramet.crdt.notes.view import IS_BLOB, IS_PLAIN, STRADDLES, WAS_MOVED, View, newest_op
+from ramet.crdt.notes.view import IS_BLOB, IS_PLAIN, STRADDLES, WAS_MOVED, View
 from ramet.crdt.page import Page, sole_text
 from ramet.crdt.state import MAIN_TOPIC, Op, ReadTopic
 
@@ -80,7 +80,7 @@ class NotesState:
         """Work out up to `limit` of the files that ops have left in doubt. True if more remain."""
         for _ in range(min(limit, len(self._dirty))):
             topic = next(reversed(self._dirty))
-            self._set_views(
+            self.set_views(
                 topic, resolve(topic, self.logs.get(topic), self.folders.places, self.content_hash)
             )
             del self._dirty[topic]
@@ -181,20 +181,6 @@ class NotesState:
             return False
         return self.logs.get(topic).saves[heads[0]].hash != shown[0].hash
 
-    def without(self, leave_out: Callable[[list[Op]], list[Op]], below: Dot) -> "NotesState":
-        """An unsettled state made of what `leave_out` returns for each topic's ops.
-
-        It must return all the ops of a file that was never deleted and has none from `below` on.
-        """
-        other = NotesState(lambda topic: leave_out(self.read_topic(topic)), self.content_hash)
-        other.apply(other.read_topic(MAIN_TOPIC))
-        for topic, views in self.views.items():
-            if (newest := newest_op(views)) and newest < below:
-                other._set_views(topic, views)
-            else:
-                other._dirty[topic] = None
-        return other
-
     # The rest of `State`
 
     def dump(self) -> bytes:
@@ -206,7 +192,7 @@ class NotesState:
             self._main_ops += main_ops
             self._apply_main(snapshot.unpack_ops(main_ops))
             for topic, of_topic in views.items():
-                self._set_views(topic, of_topic)
+                self.set_views(topic, of_topic)
         except (TypeError, LookupError, cbor2.CBORDecodeError) as error:
             raise ValueError("not a snapshot of notes") from error
 
@@ -268,17 +254,17 @@ class NotesState:
         if topic in self._dirty or not is_plain(save):
             self._dirty[topic] = None
         elif views is None and not save.parents:
-            self._set_views(topic, (plain_view(topic, save, save.folder, save.name, save.dot, 0),))
+            self.set_views(topic, (plain_view(topic, save, save.folder, save.name, save.dot, 0),))
         elif (
             views and views[0].flags & IS_PLAIN and views[0].version == b"".join((FILE, topic, *save.parents))
         ):
             _, folder, name, placed, _, _, _, flags = views[0]
-            self._set_views(topic, (plain_view(topic, save, folder, name, placed, flags & WAS_MOVED),))
+            self.set_views(topic, (plain_view(topic, save, folder, name, placed, flags & WAS_MOVED),))
             self.shortcuts.add(save)
         else:
             self._dirty[topic] = None
 
-    def _set_views(self, topic: bytes, views: tuple[View, ...]) -> None:
+    def set_views(self, topic: bytes, views: tuple[View, ...]) -> None:
         before = self._views.get(topic)
         if views == before:
             return

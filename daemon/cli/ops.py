@@ -20,9 +20,6 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> Output:
     ops = (op for batch in Client().events("ops", space=args.space, last=args.last) for op in batch)
-    lines = (
-        f"{op['dot']}  {op['author']}  {op['time']}  {op['kind']}  "
-        + json.dumps(op["fields"], ensure_ascii=False, default=bytes.hex)
-        for op in ops
-    )
+    encode = json.JSONEncoder(ensure_ascii=False, default=bytes.hex).encode
+    lines = (f"{op['dot']}  {op['author']}  {op['time']}  {op['kind']}  {encode(op['fields'])}" for op in ops)
     return Output(ops, lines)

@@ -26,7 +26,7 @@ MODULES = {
     "stop": "methods.spaces",
     "doctor": "methods.doctor",
     "compact": "methods.doctor",
-    "ops": "methods.doctor",
+    "ops": "methods.ops",
     "confirm": "notes.methods",
     "history": "history.methods",
     "restore": "history.methods",

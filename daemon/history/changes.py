@@ -5,20 +5,21 @@ import heapq
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import trio
-
 from ramet.crdt.clock import Dot
 from ramet.crdt.notes import folders, ops
 from ramet.crdt.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
-from ramet.crdt.notes.file_log import ABOVE_ALL_DOTS, FileLog
+from ramet.crdt.notes.file_log import FileLog
 from ramet.crdt.notes.names import RECOVERED, join
 from ramet.crdt.notes.recognise import topics_at
 from ramet.crdt.notes.selection import Group, groups
 from ramet.crdt.notes.state import NotesState
-from ramet.crdt.notes.view import newest_op
-from ramet.crdt.state import MAIN_TOPIC
+from ramet.crdt.state import MAIN_TOPIC, Op
+from ramet.daemon.engine.space import Space
+from ramet.daemon.history.reading import above_ops, read_and_cache, read_ops, state_of
+from ramet.daemon.pace import breathe
 
 CREATED, EDITED, TOUCHED, RENAMED, DELETED = "created", "edited", "touched", "renamed", "deleted"
+_UNREAD, _READ = 0, 1
 
 
 class Change(NamedTuple):
@@ -33,6 +34,7 @@ class Change(NamedTuple):
     size: int | None = None
     kept: bool = True
     """False once compaction has dropped the content."""
+    hash: bytes | None = None
 
     @property
     def id(self) -> str:
@@ -50,36 +52,41 @@ def is_folder_path(state: NotesState, path: bytes) -> bool:
     return any(place.path == path for place in state.folders.places.values())
 
 
-async def changes_at(state: NotesState, path: bytes, limit: int | None = None) -> list[Change]:
-    """Newest first."""
+async def changes_at(
+    space: Space, path: bytes, limit: int | None = None, down_to: str | None = None
+) -> list[Change]:
+    """Newest first. A folder's list ends at the change whose id is `down_to`."""
+    state = state_of(space)
     if not is_folder_path(state, path):
-        return sorted(_of_file(state, path), reverse=True)[:limit]
+        return sorted(await _of_file(space, path), reverse=True)[:limit]
     inside = {node for node, place in state.folders.places.items() if is_within(place.path, path)}
-    topics = {
-        topic: views for topic, views in state.views.items() if any(view.folder in inside for view in views)
-    }
-    topics |= {
-        key_of(entry.version): ()
-        for entry in state.entries()
-        if is_recovered(entry.version) and not entry.is_folder and is_within(entry.path, path)
+    recovered = {
+        key_of(view.version)
+        for shown, view in state.projection.files.items()
+        if shown.startswith(RECOVERED) and is_recovered(view.version) and is_within(shown, path)
     }
     # A file is read only once the listing has got down to its newest op.
-    found = [(_descending(change.dot), change) for change in _of_folders(state, inside)]
-    heapq.heapify(found)
-    unread = sorted((newest_op(views) or ABOVE_ALL_DOTS, topic) for topic, views in topics.items())
+    heap: list[tuple[int, int, bytes | Change]] = []
+    for topic, views in state.views.copy().items():
+        await breathe()
+        if topic in recovered or any(view.folder in inside for view in views):
+            heapq.heappush(heap, (_descending(above_ops(space, topic)), _UNREAD, topic))
+    for change in _of_folders(state, await read_ops(space, MAIN_TOPIC), inside):
+        heapq.heappush(heap, (_descending(change.dot), _READ, change))
     listed: list[Change] = []
-    while (found or unread) and len(listed) != limit:
-        if found and (not unread or found[0][1].dot > unread[-1][0]):
-            listed.append(heapq.heappop(found)[1])
+    while heap and len(listed) != limit and not (down_to and listed and listed[-1].id == down_to):
+        await breathe()
+        if isinstance(found := heapq.heappop(heap)[2], Change):
+            listed.append(found)
             continue
-        topic = unread.pop()[1]
-        log = state.logs.get(topic)
+        of_topic, log = await read_and_cache(space, found)
         here = [
-            g for g in groups(log, state.folders.places) if not topics[topic] or g.location.folder in inside
+            group
+            for group in groups(log, state.folders.places)
+            if found in recovered or group.location.folder in inside
         ]
-        for change in _of_groups(state, topic, log, here):
-            heapq.heappush(found, (_descending(change.dot), change))
-        await trio.lowlevel.checkpoint()
+        for change in await _of_groups(state, of_topic, log, here):
+            heapq.heappush(heap, (_descending(change.dot), _READ, change))
     return listed
 
 
@@ -87,8 +94,9 @@ def _descending(dot: Dot) -> int:
     return -int.from_bytes(dot)
 
 
-def _of_file(state: NotesState, path: bytes) -> list[Change]:
+async def _of_file(space: Space, path: bytes) -> list[Change]:
     """The file that is there and those deleted from there. With neither, those that began there."""
+    state = state_of(space)
     places, entry = state.folders.places, state.entry(path)
 
     def is_at_path(folder: Dot, name: bytes) -> bool:
@@ -98,12 +106,13 @@ def _of_file(state: NotesState, path: bytes) -> list[Change]:
     topics = [
         topic
         for topic, views in state.views.items()
-        if any(view.name == name and is_at_path(view.folder, name) for view in views)
+        for view in views
+        if view.name == name and is_at_path(view.folder, name)
     ]
     shown = [key_of(entry.version)] if entry else []
     found: list[Change] = []
     for topic in dict.fromkeys(shown + topics):
-        log = state.logs.get(topic)
+        of_topic, log = await read_and_cache(space, topic)
         lineages = (
             {log.lineage(dot) for dot in dots_of(entry.version) if dot in log.saves} if entry else set()
         )
@@ -116,23 +125,27 @@ def _of_file(state: NotesState, path: bytes) -> list[Change]:
                 and (group.deleted or places[group.location.folder].deleted)
             )
         ]
-        found += _of_groups(state, topic, log, here)
+        found += await _of_groups(state, of_topic, log, here)
     if not found and path.startswith(RECOVERED + b"/"):
-        return _of_file(state, path.removeprefix(RECOVERED + b"/"))
+        return await _of_file(space, path.removeprefix(RECOVERED + b"/"))
     for topic in [] if found else topics_at(state, path)[:1]:
-        log = state.logs.get(topic)
-        found += _of_groups(state, topic, log, groups(log, places))
+        of_topic, log = await read_and_cache(space, topic)
+        found += await _of_groups(state, of_topic, log, groups(log, places))
     return found
 
 
-def _of_groups(state: NotesState, topic: bytes, log: FileLog, chosen: list[Group]) -> Iterator[Change]:
+async def _of_groups(
+    state: NotesState, of_topic: list[Op], log: FileLog, chosen: list[Group]
+) -> list[Change]:
     where = {
         lineage: (log.saves[lineage].folder, log.saves[lineage].name)
         for g in chosen
         for lineage in g.lineages
     }
-    for op in state.read_topic(topic) if chosen else ():
-        parsed = ops.parse(op)
+    found = []
+    for op in of_topic if chosen else ():
+        await breathe()
+        parsed = log.saves.get(op.dot) or ops.parse(op)
         if parsed is None or not log.knows(parsed.parents or [op.dot]):
             continue
         lineage = log.lineage(parsed.parents[0] if parsed.parents else op.dot)
@@ -145,24 +158,26 @@ def _of_groups(state: NotesState, topic: bytes, log: FileLog, chosen: list[Group
                 parsed.name or name,
             )
         place = state.folders.places.get(folder)
-        parents = make_version(FILE, topic, parsed.parents) if parsed.parents else None
-        change = Change(
-            op.dot, op.wall_ms, RENAMED, join(place.path if place else b"", name), parents, parents
-        )
+        path = join(place.path if place else b"", name)
+        before = make_version(FILE, op.topic, parsed.parents) if parsed.parents else None
         if isinstance(parsed, ops.Save):
             same = all(log.saves[parent].hash == parsed.hash for parent in parsed.parents)
-            action = CREATED if not parents else TOUCHED if same else EDITED
-            kept = not parsed.flags & ops.FOLDED
-            yield change._replace(action=action, version=FILE + topic + op.dot, size=parsed.size, kept=kept)
+            action = CREATED if not before else TOUCHED if same else EDITED
+            kept, version = not parsed.flags & ops.FOLDED, FILE + op.topic + op.dot
+            found.append(
+                Change(op.dot, op.wall_ms, action, path, version, before, parsed.size, kept, parsed.hash)
+            )
         else:
             kept = not any(log.saves[parent].flags & ops.FOLDED for parent in parsed.parents)
-            yield change._replace(action=RENAMED if isinstance(parsed, ops.Move) else DELETED, kept=kept)
+            action = RENAMED if isinstance(parsed, ops.Move) else DELETED
+            found.append(Change(op.dot, op.wall_ms, action, path, before, before, kept=kept))
+    return found
 
 
-def _of_folders(state: NotesState, inside: set[Dot]) -> Iterator[Change]:
+def _of_folders(state: NotesState, main: list[Op], inside: set[Dot]) -> Iterator[Change]:
     places = state.folders.places
     where: dict[Dot, tuple[Dot, bytes]] = {}
-    for op in state.read_topic(MAIN_TOPIC):
+    for op in main:
         match op.body:
             case [folders.CREATE_FOLDER, _, parent, name] if op.dot in inside:
                 action, node, where[op.dot] = CREATED, op.dot, (parent, name)

@@ -11,21 +11,22 @@ from typing import Any, cast
 
 import trio
 
-from ramet.crdt.clock import writer_of
+from ramet.crdt.clock import Dot, writer_of
 from ramet.crdt.errors import RametError
 from ramet.crdt.notes.draft import Draft
 from ramet.crdt.notes.entry import Version
 from ramet.crdt.notes.names import readable
-from ramet.crdt.notes.state import NotesState
 from ramet.daemon.control.table import Method
+from ramet.daemon.engine.space import Space
 from ramet.daemon.history import wish
 from ramet.daemon.history.changes import CREATED, EDITED, Change, changes_at, is_folder_path
-from ramet.daemon.history.past import whole_content
 from ramet.daemon.history.patch import patch
+from ramet.daemon.history.reading import whole_content
 from ramet.daemon.history.restore import Report, Restorer
 from ramet.daemon.history.review import items_to_review
 from ramet.daemon.host import Daemon
 from ramet.daemon.notes.kind import NotesKind
+from ramet.daemon.pace import breathe
 
 
 async def history(
@@ -42,27 +43,24 @@ async def history(
         raise RametError("the limit must be at least 1")
     kind, inner = _locate(daemon, path, space)
     await _record_what_can_be(kind)
-    state = kind.state
     if version is None:
-        found = await changes_at(state, inner, limit and limit + 1)
+        found = await changes_at(kind.space, inner, limit and limit + 1)
     else:
-        found = [await _find_version(state, inner, version)]
+        found = [await _find_version(kind.space, inner, version)]
     if not found and inner:
         raise wish.unknown(inner)
+    diffs = await diffs_of(kind.space, found[:limit]) if diff or version else {}
     versions = []
     for change in found[:limit]:
-        listed = _listed(kind, change)
-        if (diff or version) and change.action in (CREATED, EDITED):
-            before, after = (
-                _text(state, change.before) if change.before else b"",
-                _text(state, change.version),
-            )
-            listed["diff"] = await trio.to_thread.run_sync(patch, before, after)
-        if version:
-            listed["text"] = _decoded(_text(state, change.version))
-        versions.append(listed)
-        await trio.lowlevel.checkpoint()
-    subject = {"space": kind.space.name, "path": os.fsdecode(inner), "folder": is_folder_path(state, inner)}
+        await breathe()
+        versions.append(_listed(kind, change) | ({"diff": diffs[change.dot]} if change.dot in diffs else {}))
+    if version:
+        versions[0]["text"] = _decoded(await _text(kind.space, found[0].version))
+    subject = {
+        "space": kind.space.name,
+        "path": os.fsdecode(inner),
+        "folder": is_folder_path(kind.state, inner),
+    }
     return subject | {"versions": versions, "more": len(found) > len(versions)}
 
 
@@ -90,7 +88,7 @@ async def restore(
         await kind.revert_held(inner)
     report = Report([], [], [])
     if at is not None or version is not None or not held:
-        wanted = await _wish(kind.state, inner, at, version)
+        wanted = await _wish(kind.space, inner, at, version)
         report = await Restorer(kind.space, wanted, inner).run(dry_run=dry_run, delete_newer=delete_newer)
         if report.unavailable == [inner]:
             raise RametError(
@@ -117,7 +115,7 @@ async def review(daemon: Daemon, *, space: str | None = None) -> list[dict[str, 
     listed = []
     for kind in _kinds(daemon, space):
         await _record_what_can_be(kind)
-        for item in await items_to_review(kind.state):
+        for item in await items_to_review(kind.space):
             about = {"id": item.id.hex(), "space": kind.space.name, "path": os.fsdecode(item.path)}
             listed.append(
                 about | {"kind": item.kind, "line": item.line or None, "shown": item.shown, "lost": item.lost}
@@ -127,7 +125,7 @@ async def review(daemon: Daemon, *, space: str | None = None) -> list[dict[str, 
 
 async def dismiss(daemon: Daemon, *, ids: list[str] | None, space: str | None = None) -> dict[str, Any]:
     """With `ids` None, everything that is listed."""
-    listed = [(kind, await items_to_review(kind.state)) for kind in _kinds(daemon, space)]
+    listed = [(kind, await items_to_review(kind.space)) for kind in _kinds(daemon, space)]
     known = {item.id.hex() for _, items in listed for item in items}
     for missing in sorted(set(ids or ()) - known):
         raise RametError(f"nothing is listed under the id {missing!r}; `ramet review` shows the ids")
@@ -165,22 +163,35 @@ async def _record_what_can_be(kind: NotesKind) -> None:
             await kind.catch_up()
 
 
-async def _wish(state: NotesState, path: bytes, at: float | None, version: str | None) -> wish.Wish:
+async def _wish(space: Space, path: bytes, at: float | None, version: str | None) -> wish.Wish:
     if at is not None:
-        return await wish.wish_for_time(state, path, math.floor(at * 1000))
+        return await wish.wish_for_time(space, path, math.floor(at * 1000))
     if version is None:
-        return await wish.wish_to_undo(state, path)
-    change = await _find_version(state, path, version)
-    if is_folder_path(state, path):
-        return await wish.wish_for_time(state, path, change.wall_ms)
-    return wish.wish_for_version(state, path, change)
+        return await wish.wish_to_undo(space, path)
+    change = await _find_version(space, path, version)
+    if is_folder_path(space.kind.state, path):
+        return await wish.wish_for_time(space, path, change.wall_ms)
+    return await wish.wish_for_version(space, path, change)
 
 
-async def _find_version(state: NotesState, path: bytes, version: str) -> Change:
-    for change in await changes_at(state, path):
+async def _find_version(space: Space, path: bytes, version: str) -> Change:
+    for change in await changes_at(space, path, down_to=version):
+        await breathe()
         if change.id == version:
             return change
     raise RametError(f"{readable(path)} has no version {version!r}; `ramet history` shows the ids")
+
+
+async def diffs_of(space: Space, changes: list[Change]) -> dict[Dot, str | None]:
+    diffs = {}
+    # Each file's from the oldest, since a page moves forward cheaply but is built anew to go back.
+    for change in sorted(changes, key=lambda change: change.version or b""):
+        if change.action in (CREATED, EDITED):
+            before = await _text(space, change.before) if change.before else b""
+            diffs[change.dot] = await trio.to_thread.run_sync(
+                patch, before, await _text(space, change.version)
+            )
+    return diffs
 
 
 def _listed(kind: NotesKind, change: Change) -> dict[str, Any]:
@@ -195,8 +206,8 @@ def _listed(kind: NotesKind, change: Change) -> dict[str, Any]:
     }
 
 
-def _text(state: NotesState, version: Version | None) -> bytes | None:
-    content = whole_content(state, version) if version else None
+async def _text(space: Space, version: Version | None) -> bytes | None:
+    content = await whole_content(space, version) if version else None
     return content.data if content else None
 
 

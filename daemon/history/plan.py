@@ -7,6 +7,7 @@ from ramet.crdt.notes.names import join
 from ramet.crdt.notes.recognise import topics_at
 from ramet.crdt.notes.state import NotesState
 from ramet.daemon.history.changes import is_within
+from ramet.daemon.pace import breathe
 
 
 class Step(NamedTuple):
@@ -51,12 +52,13 @@ def find_in_past(state: NotesState, past: NotesState, path: bytes) -> Entry | No
     return past.entry(shown[0]) if shown and not present else None
 
 
-def steps_for(state: NotesState, wanted: dict[bytes, Entry]) -> list[Step]:
+async def steps_for(state: NotesState, wanted: dict[bytes, Entry]) -> list[Step]:
     """For each path, in an order with folders first. What stands in for a deleted thing is written over."""
     present: dict[bytes, Entry] = {}
     taken: set[bytes] = set()
     for by_identity in (True, False):
         for path, past in wanted.items():
+            await breathe()
             entry = (
                 successor(state, past)
                 if by_identity and not is_recovered(past.version)
@@ -76,15 +78,15 @@ def steps_for(state: NotesState, wanted: dict[bytes, Entry]) -> list[Step]:
 def newer_than(state: NotesState, path: bytes, steps: list[Step]) -> list[Entry]:
     """What is in the folder now and has no part in the steps, deepest first."""
     used = {step.present.path for step in steps if step.present}
-    return sorted(
-        (e for e in state.entries() if is_within(e.path, path) and e.path not in used), reverse=True
-    )
+    shown = (*state.projection.folders, *state.projection.files)
+    newer = sorted((each for each in shown if each not in used and is_within(each, path)), reverse=True)
+    return list(filter(None, map(state.entry, newer)))
 
 
 def _are_related(state: NotesState, one: Entry, other: Entry) -> bool:
     """Two files can share a topic, when notes that were created under one name were renamed apart."""
     topic = key_of(one.version)
-    if one.version == other.version:
+    if one.version == other.version or len(state.views[topic]) == 1:
         return True
     log = state.logs.get(topic)
     lineages = [{log.lineage(dot) for dot in dots_of(entry.version)} for entry in (one, other)]

@@ -4,19 +4,21 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import trio
-
-from ramet.crdt.notes.content import Content, Form
+from ramet.crdt.errors import RametError
+from ramet.crdt.notes.content import Content
 from ramet.crdt.notes.draft import Draft
 from ramet.crdt.notes.entry import ROOT_VERSION, Entry, Version, is_recovered
 from ramet.crdt.notes.state import NotesState
 from ramet.daemon.engine.space import Space
-from ramet.daemon.history.past import whole_content
 from ramet.daemon.history.plan import Step, newer_than, steps_for
+from ramet.daemon.history.reading import build, state_of, whole_content
 from ramet.daemon.history.wish import Wish
+from ramet.daemon.pace import breathe, slice_is_over
 from ramet.storage.blobs import BlobRef
 
-_FILES_PER_COMMIT = 100
+# So few that their pages stay cached until they are written.
+_FILES_PER_COMMIT = 16
+_BYTES_PER_COMMIT = 200_000
 
 
 class Report(NamedTuple):
@@ -29,17 +31,16 @@ class Report(NamedTuple):
 class Restorer:
     def __init__(self, space: Space, wish: Wish, path: bytes) -> None:
         self._space = space
-        self._source, self._wanted = wish
+        self._wanted = wish
         self._path = path
         self._folders: dict[bytes, Version] = {b"": ROOT_VERSION}
 
     @property
     def _state(self) -> NotesState:
-        state: NotesState = self._space.kind.state
-        return state
+        return state_of(self._space)
 
     async def run(self, *, dry_run: bool, delete_newer: bool) -> Report:
-        steps = steps_for(self._state, self._wanted)
+        steps = await steps_for(self._state, self._wanted)
         newer = newer_than(self._state, self._path, steps) if self._wanted[self._path].is_folder else []
         unavailable = await self._unavailable(steps, fetch=not dry_run)
         steps = [step for step in steps if step.path not in unavailable]
@@ -54,17 +55,17 @@ class Restorer:
     async def _unavailable(self, steps: list[Step], *, fetch: bool) -> dict[bytes, None]:
         missing: dict[bytes, None] = {}
         for step in steps:
-            if step.rewrites and not step.past.is_folder:
-                content = whole_content(self._source, step.past.version)
-                if content is None or not await self._has_bytes(content, fetch):
-                    missing[step.path] = None
-                await trio.lowlevel.checkpoint()
+            await breathe()
+            if step.rewrites and not step.past.is_folder and not await self._has_bytes(step.past, fetch):
+                missing[step.path] = None
         return missing
 
-    async def _has_bytes(self, content: Content, fetch: bool) -> bool:
-        if content.form != Form.BLOB:
+    async def _has_bytes(self, past: Entry, fetch: bool) -> bool:
+        if self._space.replica.checkout.bases and await whole_content(self._space, past.version) is None:
+            return False
+        if not past.is_blob:
             return True
-        ref = BlobRef(content.hash, content.size)
+        ref = BlobRef(past.hash, past.size)
         if source := self._space.kind.blob_source(ref):
             source.close()
             return True
@@ -76,17 +77,14 @@ class Restorer:
         with self._draft() as draft:
             self._place_folders(draft, [step for step in steps if step.past.is_folder and step.path])
         # Planned again, as most files have come along with their folders.
-        files = steps_for(self._state, {step.path: step.past for step in steps if not step.past.is_folder})
+        files = await steps_for(
+            self._state, {step.path: step.past for step in steps if not step.past.is_folder}
+        )
         with self._draft() as draft:
             for step in files:
                 if step.present and step.moves and not is_recovered(step.present.version):
                     draft.move(step.present.version, *self._parent(draft, step.path))
-        files = [step for step in files if step.rewrites]
-        for start in range(0, len(files), _FILES_PER_COMMIT):
-            with self._draft() as draft:
-                for step in files[start : start + _FILES_PER_COMMIT]:
-                    self._write(draft, step)
-            await trio.lowlevel.checkpoint()
+        await self._rewrite([step for step in files if step.rewrites])
         unwanted = {
             node for entry in newer if entry.is_folder for node in self._state.entries_of(entry.version)
         }
@@ -100,11 +98,29 @@ class Restorer:
             yield Draft(self._state, mint)
 
     async def _delete(self, entries: list[Entry]) -> None:
-        for start in range(0, len(entries), _FILES_PER_COMMIT):
+        waiting = entries[::-1]
+        while waiting:
+            await breathe()
             with self._draft() as draft:
-                for entry in entries[start : start + _FILES_PER_COMMIT]:
-                    draft.delete(entry.version)
-            await trio.lowlevel.checkpoint()
+                draft.delete(waiting.pop().version)
+                while waiting and not slice_is_over():
+                    draft.delete(waiting.pop().version)
+
+    async def _rewrite(self, steps: list[Step]) -> None:
+        batch: list[tuple[Step, Content]] = []
+        for step in steps:
+            content = await whole_content(self._space, step.past.version)
+            if content is None:
+                raise RametError("the history was compacted meanwhile; run this again to see what is kept")
+            if step.present:
+                await build(self._space, step.present.version)
+            batch.append((step, content))
+            size = sum(len(content.data or b"") for _, content in batch)
+            if len(batch) == _FILES_PER_COMMIT or size > _BYTES_PER_COMMIT or step is steps[-1]:
+                with self._draft() as draft:
+                    for each in batch:
+                        self._write(draft, *each)
+                batch = []
 
     def _place_folders(self, draft: Draft, steps: list[Step]) -> None:
         for step in steps:
@@ -120,9 +136,7 @@ class Restorer:
             else:
                 self._folders[step.path] = draft.move(step.present.version, parent, name)
 
-    def _write(self, draft: Draft, step: Step) -> None:
-        content = self._source.content(step.past.version)
-        assert content is not None
+    def _write(self, draft: Draft, step: Step, content: Content) -> None:
         if step.present is None:
             draft.create(*self._parent(draft, step.path), content)
         else:

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import trio
-
 from ramet.crdt.notes.entry import Version, dots_of, is_recovered, key_of
 from ramet.crdt.notes.ops import ASIDE, COPY
 from ramet.crdt.notes.state import NotesState
 from ramet.crdt.notes.view import TO_REVIEW, View
+from ramet.daemon.engine.space import Space
+from ramet.daemon.history.reading import build, state_of
 
 _ID_SIZE = 6
 
@@ -24,14 +24,16 @@ class Item(NamedTuple):
     lost: list[str]
 
 
-async def items_to_review(state: NotesState) -> list[Item]:
+async def items_to_review(space: Space) -> list[Item]:
+    state = state_of(space)
     items: list[Item] = []
     marked = [
         (p, v) for p, v in state.projection.files.items() if v.flags & TO_REVIEW or is_recovered(v.version)
     ]
     for path, view in sorted(marked):
+        await build(space, view.version)
+        state = state_of(space)
         items += (item for item in _items_of(state, path, view) if item.id not in state.dismissed)
-        await trio.lowlevel.checkpoint()
     return items
 
 

@@ -1,21 +1,14 @@
-"""Control methods that look inside the log: `doctor`, `compact` and `ops`."""
+"""Control methods that look inside the log: `doctor` and `compact`."""
 
-import heapq
-from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 import trio
 
-from ramet.crdt.clock import format_dot, writer_of
 from ramet.crdt.errors import RametError
-from ramet.crdt.state import Op
-from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.control.table import Method
 from ramet.daemon.doctor import report_on
 from ramet.daemon.engine.space import Space
 from ramet.daemon.host import Daemon
-
-_OPS_PER_EVENT = 200
 
 
 async def doctor(daemon: Daemon, *, space: str | None = None, repair: bool = False) -> dict[str, Any]:
@@ -46,48 +39,4 @@ def _log_size(space: Space) -> int:
     return sum(space.replica.log.segments.sizes.values())
 
 
-async def ops(daemon: Daemon, *, space: str | None = None, last: int | None = None, emit: Emit) -> int:
-    """Emits lists of ops, oldest first, and returns how many there were."""
-    found = daemon.find(space)
-    batch, total = [], 0
-    for op in _all_ops(found) if last is None else _last_ops(found, last):
-        batch.append(_describe(found, op))
-        total += 1
-        if len(batch) == _OPS_PER_EVENT:
-            await emit(batch)
-            batch = []
-    if batch:
-        await emit(batch)
-    return total
-
-
-def _all_ops(space: Space) -> Iterator[Op]:
-    everything = [(writer, 0, top) for writer, top in space.replica.log.index.tops().items()]
-    for entry in list(space.replica.log.in_order(everything)):
-        if space.replica.log.index.get(entry.writer, entry.seq):  # It may have been dropped since.
-            yield from space.replica.read_frame(entry.writer, entry.seq)
-
-
-def _last_ops(space: Space, wanted: int) -> list[Op]:
-    log = space.replica.log
-    tails = [(writer, top - wanted + 1, top) for writer, top in log.index.tops().items()]
-    found: list[Op] = []
-    for entry in reversed(list(log.in_order(tails))):
-        if len(found) >= wanted:
-            break
-        found += space.replica.read_frame(entry.writer, entry.seq)
-    return heapq.nlargest(wanted, found, key=lambda op: op.dot)[::-1]
-
-
-def _describe(space: Space, op: Op) -> dict[str, Any]:
-    kind, fields = space.replica.state.describe(op)
-    return {
-        "dot": format_dot(op.dot),
-        "author": space.trust.name_of(writer_of(op.dot)),
-        "time": datetime.fromtimestamp(op.wall_ms / 1000, UTC).isoformat(timespec="milliseconds"),
-        "kind": kind,
-        "fields": fields,
-    }
-
-
-METHODS: dict[str, Method] = {"doctor": doctor, "compact": compact, "ops": ops}
+METHODS: dict[str, Method] = {"doctor": doctor, "compact": compact}
