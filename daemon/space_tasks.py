@@ -10,6 +10,8 @@ import trio
 
 from ramet.daemon.control.messages import first_leaf, is_bug
 from ramet.daemon.engine.space import Space
+from ramet.daemon.memory import trim_heap
+from ramet.daemon.pace import give_way
 from ramet.storage.errors import DamagedError
 
 if TYPE_CHECKING:
@@ -80,6 +82,11 @@ class SpaceTasks:
         space = self._space
         while True:
             space.tick()
+            if space.upkeep.working:
+                while space.upkeep.working:
+                    await give_way()
+                    space.tick()
+                trim_heap()
             with trio.move_on_after(max(0, space.deadline() - space.clock.monotonic())):
                 await space.gossiped.wait_past(space.gossiped.count)
 

@@ -1,7 +1,7 @@
 """The writing end of a log: one run of one device."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ramet.crdt.clock import DEVICE_TAG_SIZE, WRITER_SIZE
 from ramet.crdt.errors import RametError
@@ -30,22 +30,30 @@ class Author:
         self, entries: Sequence[bytes], key: SpaceKey, clock: int, wall_ms: int, links: Vector
     ) -> tuple[list[bytes], list[Frame]]:
         """One commit of encoded ops, the first of which has `clock`, as bytes and as decoded frames."""
-        if any(len(entry) > frame.MAX_OP_SIZE for entry in entries):
-            raise RametError(f"one change cannot be over {frame.MAX_OP_SIZE >> 20} MiB; make it in parts")
         parts = list(frame.split_entries(entries))
-        if len(parts) > frame.MAX_PARTS:
+        sealed = list(self.seal_parts(parts, len(parts), key, clock, wall_ms, links))
+        return [raw for raw, _ in sealed], [opened for _, opened in sealed]
+
+    def seal_parts(
+        self,
+        parts: Iterable[Sequence[bytes]],
+        count: int,
+        key: SpaceKey,
+        clock: int,
+        wall_ms: int,
+        links: Vector,
+    ) -> Iterator[tuple[bytes, Frame]]:
+        if count > frame.MAX_PARTS:
             raise RametError(f"one commit cannot span over {frame.MAX_PARTS} frames; make it in parts")
-        raws, frames = [], []
         for number, part in enumerate(parts):
+            if any(len(entry) > frame.MAX_OP_SIZE for entry in part):
+                raise RametError(f"one change cannot be over {frame.MAX_OP_SIZE >> 20} MiB; make it in parts")
             self._seq += 1
-            place = self.writer, self._seq, number, len(parts)
+            place = self.writer, self._seq, number, count
             header = frame.Header(
                 frame.VERSION, self._flags, *place, len(part), clock, key.id, self._previous
             )
             raw, opened = self._codec.seal(self._identity, header, wall_ms, {} if number else links, part)
-            raws.append(raw)
-            if not header.is_base:  # A base is read back by a replay, and is too large to hold twice.
-                frames.append(opened)
             self._previous = frame.frame_hash(raw)
             clock += len(part)
-        return raws, frames
+            yield raw, opened

@@ -1,20 +1,29 @@
-"""The state that a log's frames add up to, and the index from topics to frames that it reads through."""
+"""The state that a log's frames add up to."""
 
-import struct
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ramet.crdt.clock import Dot, Writer
-from ramet.crdt.state import Op, ReadTopic, State
-from ramet.crdt.vector import Vector, advance, covers
+from ramet.crdt.state import ReadTopic, State
+from ramet.crdt.vector import Vector, covers
 from ramet.storage.errors import DamagedError
 from ramet.storage.frame import Frame
-from ramet.storage.index import Entry
+from ramet.storage.index import Entry, FrameIndex
 from ramet.storage.log import Log
+from ramet.storage.segments import ReadAhead
+from ramet.storage.steps import Steps, finish
+from ramet.storage.topics import Topics, one_per_dot
 
-_FRAME_REF = struct.Struct(">II")  # index into the list of writers, sequence number
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES, _STEP_BYTES = 4 << 20, 128 << 10  # of ops for the state at once; the same in a replay
+_MOST_UNPARKED = 500
+
+
+@runtime_checkable
+class _Unhurried(Protocol):
+    """A state that puts work off until it is looked at."""
+
+    def settle(self, limit: int) -> bool: ...
 
 
 class Rules(NamedTuple):
@@ -32,19 +41,16 @@ def is_ready(frame: Frame, vector: Mapping[Writer, int]) -> bool:
     return follows and (header.is_base or covers(vector, frame.links))
 
 
-def one_per_dot(ops: Iterable[Op]) -> list[Op]:
-    """In dot order. Bases made apart share dots: given in their writers' order, the first counts."""
-    first: dict[Dot, Op] = {}
-    for op in ops:
-        first.setdefault(op.dot, op)
-    return sorted(first.values(), key=attrgetter("dot"))
-
-
 class Checkout:
     def __init__(self, log: Log, rules: Rules) -> None:
         self._log = log
         self._rules = rules
+        self._empty()
+
+    def _empty(self) -> None:
         self.vector: Vector = {}
+        self.floors: Vector = {}
+        """After a replay: the log's, raised to what its bases cover."""
         self.heads: Vector = {}
         """The frames that no other links to or follows."""
         self.bases: list[Writer] = []
@@ -53,113 +59,175 @@ class Checkout:
         self.latest_clock = 0
         self.op_count = 0
         """How many ops a newcomer would have to apply."""
-        self._topics: dict[bytes, bytes] = {}
-        self._writers: dict[Writer, int] = {}
-        self._writer_list: list[Writer] = []
-        self.state = rules.new_state(self.read_topic)
+        self.topics = Topics(self._log)
+        self.state = self._rules.new_state(self.topics.read)
 
     def replay(self, upto: Mapping[Writer, int] | None = None) -> None:
-        """Fill an empty checkout from the log, whose floors this raises to what its bases cover."""
-        index = self._log.index
-        covered = {writer: self._cover_of(writer) for writer in sorted(self._log.base_writers)}
-        for cover in covered.values():
-            index.raise_floors(cover or {})
-        self._log.base_writers -= index.floors.keys()
-        self.vector = dict(index.floors)
-        self.bases = [w for w, cover in covered.items() if cover is not None and w not in index.floors]
-        folded: list[Op] = []
-        for writer in self.bases:
-            for seq in self._log.frame(writer, 1).header.commit_seqs:
-                frame = self._log.frame(writer, seq)
-                self._count(frame)
-                self._index_topics(frame)
-                folded += frame.ops
-        if folded:
-            self.state.apply(one_per_dot(folded))
-        rest = (e for e in index.everything() if e.writer not in self.bases)
-        if upto is not None:
-            rest = (e for e in rest if e.seq <= upto.get(e.writer, 0))
-        self.take(rest if self._rules.causal else sorted(rest, key=attrgetter("position")))
+        finish(self.replaying(upto))
+
+    def replaying(self, upto: Mapping[Writer, int] | None = None) -> Steps[None]:
+        """Fill an empty checkout from the log. Without `upto`, that includes what comes meanwhile."""
+        unreadable: set[Writer] = set()
+        while not (yield from self._trying_replay(upto, unreadable)):
+            self._empty()
+
+    def settling(self) -> Steps[None]:
+        """Do the work that the state has put off."""
+        if isinstance(state := self.state, _Unhurried):
+            while state.settle(1):
+                yield
 
     def take(self, entries: Iterable[Entry], opened: Iterable[Frame] = ()) -> bool:
         """Count frames that the log now holds, and apply each commit that they complete.
 
-        Returns True if they complete a base. That changes old ops, so it needs a replay.
+        Returns True if the rest needs a replay: they complete a base, which changes old ops, or they
+        close a gap with a great deal behind it.
         """
-        at_hand = {(frame.header.writer, frame.header.seq): frame for frame in opened}
-        if self.parked:
-            entries, self.parked = sorted([*self.parked, *entries]), []
-        batch: list[Frame] = []
-        size, new_base = 0, False
-        done: set[tuple[Writer, int]] = set()
-        for entry in entries:
-            frame = self._ready_frame(entry, at_hand)
-            if frame is None:
-                self.parked.append(entry)
-                continue
-            self._count(frame)
-            seqs = frame.header.commit_seqs
-            if len(seqs) > 1:
-                whole = self._log.index.holds_all(entry.writer, seqs) and (entry.writer, seqs[0]) not in done
-                if not whole or (self._rules.causal and entry.seq != seqs[-1]):
-                    continue
-                done.add((entry.writer, seqs[0]))
-            if frame.header.is_base:
-                new_base = True
-                continue
-            for seq in seqs:
-                part = frame if seq == entry.seq else at_hand.get((entry.writer, seq))
-                batch.append(part or self._log.frame(entry.writer, seq))
-                size += batch[-1].size + 1024
-            if size >= _BATCH_BYTES:
-                self._apply(batch)
-                batch, size = [], 0
-        self._apply(batch)
-        return new_base
+        return finish(self._taking(entries, self._log.index, opened, live=True))
 
     def topic_frames(self, topic: bytes) -> list[tuple[Writer, int]]:
-        refs = _FRAME_REF.iter_unpack(self._topics.get(topic, b""))
-        return [(self._writer_list[writer], seq) for writer, seq in refs]
-
-    def read_topic(self, topic: bytes) -> list[Op]:
-        frames = (self._log.frame(*frame) for frame in self.topic_frames(topic))
-        return one_per_dot(op for frame in frames for op in frame.ops if op.topic == topic)
+        """Those with the topic's ops, and rarely others."""
+        return self.topics.frames(topic)
 
     def dump(self) -> list[Any]:
         counted = [self.vector, self.heads, self.bases, self.parked, self.latest_clock, self.op_count]
-        return [*counted, self._topics, self._writer_list, self.state.dump()]
+        return [*counted, self.topics.dump(), self.state.dump()]
 
     def load(self, dumped: list[Any]) -> None:
-        self.vector, self.heads, self.bases, parked, self.latest_clock, self.op_count = dumped[:6]
-        self._topics, self._writer_list, state = dumped[6:]
-        self._writers = {writer: number for number, writer in enumerate(self._writer_list)}
+        self.vector, self.heads, self.bases, parked, self.latest_clock, self.op_count, topics, state = dumped
         self.parked = [Entry(*entry) for entry in parked]
+        self.topics.load(topics)
         self.state.load(state)
 
-    def _ready_frame(self, entry: Entry, at_hand: dict[tuple[Writer, int], Frame]) -> Frame | None:
+    def _trying_replay(self, upto: Mapping[Writer, int] | None, unreadable: set[Writer]) -> Steps[bool]:
+        """False if it must start again, because a base came or proved to be unreadable."""
+        live = self._log.index
+        held = live.copy()
+        whole = {w: self._cover_of(w) for w in sorted(self._log.base_writers - unreadable)}
+        covered = {writer: cover for writer, cover in whole.items() if cover is not None}
+        for writer, cover in covered.items():
+            if writer not in live.floors and not any(writer in other for other in covered.values()):
+                self.bases.append(writer)
+                held.raise_floors(cover)
+        self.floors, self.vector = held.floors, dict(held.floors)
+        for writer in self.bases:
+            try:
+                yield from self._applying_base(writer)
+            except DamagedError:
+                unreadable.add(writer)
+                return False
+        tops = held.tops() if upto is None else upto
+        entries = held.in_order((w, 0, top) for w, top in tops.items() if w not in self.bases)
+        yield from self._taking(self._in_turn(entries), held)
+        yield from self.settling()
+        while upto is None and (news := list(live.in_order(held.missing(live.tops())))):
+            for entry in news:
+                held.add(entry)
+            if (yield from self._taking(self._in_turn(news), held)):
+                return False
+            yield from self.settling()
+        return True
+
+    def _in_turn(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        return entries if self._rules.causal else sorted(entries, key=attrgetter("position"))
+
+    def _applying_base(self, writer: Writer) -> Steps[None]:
+        """Its ops lie topic by topic. One that an earlier base has supplied is left out."""
+        topic: bytes | None = None
+        supplied: set[Dot] = set()
+        for frame in self._log.frames((writer, seq) for seq in self._log.frame(writer, 1).header.commit_seqs):
+            ops = frame.ops
+            if writer != self.bases[0]:
+                ops = []
+                for op in frame.ops:
+                    if op.topic != topic:
+                        topic, supplied = op.topic, {each.dot for each in self.topics.read(op.topic)}
+                    if op.dot not in supplied:
+                        ops.append(op)
+            self._count(frame)
+            self.topics.add(frame)
+            if ops:
+                self.state.apply(one_per_dot(ops))
+            yield
+
+    def _taking(
+        self, entries: Iterable[Entry], held: FrameIndex, opened: Iterable[Frame] = (), live: bool = False
+    ) -> Steps[bool]:
+        at_hand = {(frame.header.writer, frame.header.seq): frame for frame in opened}
+        was_parked = bool(self.parked)
+        if was_parked:
+            entries, self.parked = sorted([*self.parked, *entries]), []
+        batch: list[Frame] = []
+        size, unparked, needs_replay, ahead = 0, 0, False, ReadAhead()
+        done: set[tuple[Writer, int]] = set()
+        for entry in entries:
+            yield
+            frame = at_hand.get((entry.writer, entry.seq))
+            is_put_off = live and frame is None and unparked >= _MOST_UNPARKED
+            needs_replay |= is_put_off
+            if is_put_off or (frame := self._if_ready(entry, frame, ahead, was_parked)) is None:
+                self.parked.append(entry)
+                continue
+            unparked += was_parked
+            header = frame.header
+            if header.parts == 1 or self._completes_commit(frame, held, done):
+                if header.is_base:
+                    needs_replay = True
+                    # Frames that link to it may build on ops that only the base has.
+                    if self._rules.causal and not covers(self.vector, self._cover_of(entry.writer) or {}):
+                        continue
+                else:
+                    for seq in header.commit_seqs:
+                        part = frame if seq == entry.seq else at_hand.get((entry.writer, seq))
+                        batch.append(part or self._log.frame(entry.writer, seq))
+                        size += batch[-1].size + 1024
+            self._count(frame)
+            if size >= (_BATCH_BYTES if live else _STEP_BYTES):
+                self._apply(batch)
+                batch, size = [], 0
+        self._apply(batch)
+        return needs_replay
+
+    def _completes_commit(self, frame: Frame, held: FrameIndex, done: set[tuple[Writer, int]]) -> bool:
+        """True once for each commit, though in any order all its frames may be held by the first's turn."""
+        writer, seqs = frame.header.writer, frame.header.commit_seqs
+        if self._rules.causal and frame.header.seq != seqs[-1]:
+            self._log.remember(frame)
+            return False
+        if not held.holds_all(writer, seqs) or (writer, seqs[0]) in done:
+            return False
+        done.add((writer, seqs[0]))
+        return True
+
+    def _if_ready(
+        self, entry: Entry, frame: Frame | None, ahead: ReadAhead, may_have_moved: bool
+    ) -> Frame | None:
         if self._rules.causal and self.vector.get(entry.writer, 0) != entry.seq - 1:
             return None
-        try:
-            frame = at_hand.get((entry.writer, entry.seq)) or self._log.frame(entry.writer, entry.seq)
-        except DamagedError:
-            return None
+        if frame is None:
+            try:
+                log = self._log
+                frame = (
+                    log.frame(entry.writer, entry.seq, ahead) if may_have_moved else log.open(entry, ahead)
+                )
+            except DamagedError:
+                return None
         return frame if not self._rules.causal or is_ready(frame, self.vector) else None
 
     def _cover_of(self, writer: Writer) -> Vector | None:
-        """None unless the base is all here and readable: nothing goes on the word of a part of one."""
+        """None unless the base is all here: nothing goes on the word of a part of one."""
         if self._log.index.get(writer, 1) is None:
             return None
         try:
             first = self._log.frame(writer, 1)
-            for seq in first.header.commit_seqs[1:]:
-                self._log.frame(writer, seq)
         except DamagedError:
             return None
-        return first.links
+        return first.links if self._log.index.holds_all(writer, first.header.commit_seqs) else None
 
     def _count(self, frame: Frame) -> None:
         header = frame.header
-        advance(self.vector, {header.writer: header.seq})
+        if header.seq > self.vector.get(header.writer, 0):
+            self.vector[header.writer] = header.seq
         self.latest_clock = max(self.latest_clock, header.clock + header.op_count)
         self.op_count += header.op_count
         if self._rules.causal:
@@ -169,18 +237,8 @@ class Checkout:
             self.heads[header.writer] = header.seq
 
     def _apply(self, frames: list[Frame]) -> None:
-        for frame in frames:
-            self._index_topics(frame)
+        if not self._rules.windowed:
+            for frame in frames:
+                self.topics.add(frame)
         if ops := [op for frame in frames for op in frame.ops]:
             self.state.apply(ops)
-
-    def _index_topics(self, frame: Frame) -> None:
-        if self._rules.windowed:
-            return
-        writer = frame.header.writer
-        if writer not in self._writers:
-            self._writers[writer] = len(self._writer_list)
-            self._writer_list.append(writer)
-        ref = _FRAME_REF.pack(self._writers[writer], frame.header.seq)
-        for topic in dict.fromkeys(op.topic for op in frame.ops):
-            self._topics[topic] = self._topics.get(topic, b"") + ref

@@ -1,23 +1,26 @@
 """Folding old history into a base."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cbor2
 
-from ramet.crdt.clock import BEFORE_RAMET
-from ramet.crdt.state import MAIN_TOPIC, Op
-from ramet.crdt.vector import Vector, covers
-from ramet.storage.checkout import one_per_dot
+from ramet.crdt.clock import BEFORE_RAMET, Writer, writer_of
+from ramet.crdt.state import MAIN_TOPIC
+from ramet.crdt.vector import Vector, advance, covers
+from ramet.storage.errors import DamagedError
+from ramet.storage.frame import header_of
 from ramet.storage.index import Entry
 from ramet.storage.log import Log
+from ramet.storage.records import Record
 from ramet.storage.replica import Replica
+from ramet.storage.segments import ReadAhead
+from ramet.storage.steps import Steps
+from ramet.storage.topics import one_per_dot
 
 
 class Fold(NamedTuple):
     cover: Vector
-    entries: list[bytes]
-    """The ops that it keeps, encoded: decoded, they take many times the memory."""
     frames: int
     """How many it replaces, earlier bases aside."""
     ops_changed: int
@@ -33,7 +36,7 @@ def oldest_arrival(replica: Replica) -> float | None:
     """When the first frame that a base could take in arrived here."""
     log = replica.log
     first = next((entry for entry in log.index.everything() if entry.writer not in log.base_writers), None)
-    return None if first is None else _arrival_of(log, first)
+    return None if first is None else _arrival_of(log, first, log.record(first))
 
 
 def base_arrivals(replica: Replica) -> list[float]:
@@ -41,61 +44,78 @@ def base_arrivals(replica: Replica) -> list[float]:
     return [replica.log.record(entry).arrival for entry in firsts]
 
 
-def _arrival_of(log: Log, entry: Entry) -> float:
+def _arrival_of(log: Log, entry: Entry, record: Record) -> float:
     """If this device's clock was unset then, the author's date stands in."""
-    arrival = log.record(entry).arrival
-    if arrival >= BEFORE_RAMET:
-        return arrival
-    return max([arrival, *(op.wall_ms / 1000 for op in log.frame(entry.writer, entry.seq).ops[:1])])
+    if record.arrival >= BEFORE_RAMET:
+        return record.arrival
+    return max([record.arrival, *(op.wall_ms / 1000 for op in log.open(entry).ops[:1])])
 
 
-def plan_fold(replica: Replica, arrived_by: float) -> Fold:
-    """Fold every base, and each whole commit that had arrived by then along with all that it builds on."""
-    log, bases = replica.log, replica.checkout.bases
+def plan_fold(replica: Replica, arrived_by: float, keep: Callable[[list[bytes]], None]) -> Steps[Fold]:
+    """Fold every base, and each whole commit that had arrived by then along with all that it builds on.
+
+    `keep` is given the base's encoded ops, topic by topic. Ops that come meanwhile are no part of it.
+    """
+    cover, frames, expected = yield from _covering(replica, arrived_by)
+    changed, is_first = 0, True
+    for reading in replica.checkout.topics.batches():
+        batch = yield from reading
+        for topic in dict.fromkeys([MAIN_TOPIC] * is_first + list(batch)):
+            old, recent = [], []
+            for op in batch.pop(topic, []):
+                (old if not op.seq or op.seq <= cover.get(writer_of(op.dot), 0) else recent).append(op)
+            if old or topic == MAIN_TOPIC:
+                expected -= len(old)
+                before = {op.dot: op for op in one_per_dot(old)}
+                replica.log.on_read()
+                after = replica.state.fold(topic, list(before.values()), one_per_dot(recent))
+                changed += len(before) - sum(op.body == before[op.dot].body for op in after)
+                keep([cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in after])
+            yield
+        is_first = False
+    if expected:
+        replica.needs_replay = True
+        raise DamagedError("the index of topics does not match the log, so nothing was folded")
+    return Fold(cover, frames, changed, len(replica.checkout.bases))
+
+
+def _covering(replica: Replica, arrived_by: float) -> Steps[tuple[Vector, int, int]]:
+    """The cover; how many frames it takes in, bases aside; and how many ops, theirs too."""
+    log, bases, counted = replica.log, replica.checkout.bases, dict(replica.vector)
     cover = dict(replica.floors)
-    old: dict[bytes, list[Op]] = defaultdict(list)
-    for writer in bases:
-        cover[writer] = replica.vector[writer]
-        for seq in range(1, cover[writer] + 1):
-            for op in log.frame(writer, seq).ops:
-                old[op.topic].append(op)
-    frames = 0
+    frames = ops = 0
     # A commit that its writer never finished is never applied, yet others' frames may link to its start.
-    reached = dict(cover)
-    for entry in log.index.everything():
-        if entry.seq != reached.get(entry.writer, 0) + 1 or _arrival_of(log, entry) > arrived_by:
+    reached, unfinished = dict(cover), dict[Writer, int]()
+    left_out, ahead = False, ReadAhead()
+    advance(reached, {writer: counted[writer] for writer in bases})
+    for entry in log.index.in_order((writer, 0, top) for writer, top in counted.items()):
+        yield
+        writer = entry.writer
+        if writer not in bases and entry.seq != reached.get(writer, 0) + 1:
+            left_out = True
             continue
-        frame = log.frame(entry.writer, entry.seq)
-        if not frame.header.is_base and not covers(reached, frame.links):
+        record = log.record(entry, ahead)
+        header = header_of(record.payload)
+        if writer in bases:
+            cover[writer], ops = entry.seq, ops + header.op_count
             continue
-        reached[entry.writer] = entry.seq
-        seqs = frame.header.commit_seqs
-        if entry.seq == seqs[-1] and not frame.header.is_base:
-            cover[entry.writer] = entry.seq
-            frames += len(seqs)
-            for seq in seqs:
-                for op in log.frame(entry.writer, seq).ops:
-                    old[op.topic].append(op)
-    recent = _uncovered_ops(replica, cover)
-    kept: list[bytes] = []
-    changed = 0
-    for topic in dict.fromkeys([MAIN_TOPIC, *old]):
-        before = {op.dot: op for op in one_per_dot(old.pop(topic, []))}
-        replica.log.on_read()
-        after = replica.state.fold(topic, list(before.values()), one_per_dot(recent.pop(topic, [])))
-        changed += len(before) - sum(op.body == before[op.dot].body for op in after)
-        kept += (cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in after)
-    return Fold(cover, kept, frames, changed, len(bases))
+        # A frame that counts follows all that it links to, so links matter only once one is left out.
+        if _arrival_of(log, entry, record) > arrived_by or (
+            left_out and not header.is_base and not covers(reached, log.open(entry, ahead).links)
+        ):
+            left_out = True
+            continue
+        reached[writer] = entry.seq
+        unfinished[writer] = header.op_count + (unfinished.get(writer, 0) if header.part else 0)
+        if header.part == header.parts - 1 and not header.is_base:
+            cover[writer] = entry.seq
+            frames, ops = frames + header.parts, ops + unfinished[writer]
+    return cover | _superseded_parts(replica, cover), frames, ops
 
 
-def _uncovered_ops(replica: Replica, cover: Vector) -> dict[bytes, list[Op]]:
-    """Those that count and stay as they are, by topic. One pass, since many topics share a frame."""
-    log, ops = replica.log, defaultdict(list)
-    for entry in log.index.in_order((w, cover.get(w, 0) + 1, top) for w, top in replica.vector.items()):
-        frame = log.frame(entry.writer, entry.seq)
-        seqs = frame.header.commit_seqs
-        counts = seqs[-1] <= replica.vector[entry.writer] and log.index.holds_all(entry.writer, seqs)
-        if counts and not frame.header.is_base:
-            for op in frame.ops:
-                ops[op.topic].append(op)
-    return ops
+def _superseded_parts(replica: Replica, cover: Vector) -> Vector:
+    """The bases that never came whole, and that would add nothing to `cover` if they did."""
+    log = replica.log
+    partial = sorted(log.base_writers.difference(replica.checkout.bases))
+    firsts = map(log.open, log.index.in_order((writer, 1, 1) for writer in partial))
+    return {first.header.writer: first.header.parts for first in firsts if covers(cover, first.links)}

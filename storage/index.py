@@ -1,16 +1,25 @@
-"""Which frames the log holds, and where. Packed arrays keep it small and quick to load."""
+"""Which frames the log holds, and where. Compressed blocks keep it small and quick to load."""
 
 import heapq
-from array import array
-from bisect import bisect_left, bisect_right
+import struct
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
+
+import zstandard
 
 from ramet.crdt.clock import Writer
 from ramet.crdt.vector import Vector
 
 Range: TypeAlias = tuple[Writer, int, int]
 """A writer's frames from one sequence number to another, both included."""
+
+_ROW = struct.Struct("<IQQ")  # length, position, clock
+_LENGTH_SIZE = 4
+# A block has the rows of this many sequence numbers, with all their first bytes first, and so on.
+# Neighbours differ in few bytes, so that compresses to about a quarter.
+_BLOCK = 128
+_MOST_OPEN = 64
 
 
 class Entry(NamedTuple):
@@ -23,28 +32,16 @@ class Entry(NamedTuple):
     length: int
 
 
-class _Run:
-    """One writer's frames, by rising sequence number."""
-
-    __slots__ = ("clocks", "lengths", "positions", "seqs")
-
-    def __init__(self, packed: Iterable[bytes] = (b"",) * 4) -> None:
-        self.seqs, self.clocks, self.positions, self.lengths = map(array, "IQQI", packed)
-
-    @property
-    def columns(self) -> "tuple[array[int], ...]":
-        return self.seqs, self.clocks, self.positions, self.lengths
-
-    def span(self, low: int, high: int) -> range:
-        return range(bisect_left(self.seqs, low), bisect_right(self.seqs, high))
-
-
-_NO_RUN = _Run()
-
-
 class FrameIndex:
     def __init__(self) -> None:
-        self._runs: dict[Writer, _Run] = {}
+        self._edges: dict[Writer, list[int]] = {}
+        """For each unbroken stretch, its first sequence number and the one after its last."""
+        self._packed: dict[Writer, dict[int, bytes]] = {}
+        self._open: dict[tuple[Writer, int], bytearray] = {}
+        """The blocks that have changed since they were packed."""
+        self._last_unpacked = b"", b""
+        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._decompressor = zstandard.ZstdDecompressor()
         self.floors: Vector = {}
         """Frames at or below these are gone for good, and are not taken again."""
         self.count = 0
@@ -52,51 +49,50 @@ class FrameIndex:
 
     def add(self, entry: Entry) -> None:
         """Note a frame, or the new place of one."""
-        run = self._runs.get(entry.writer) or self._runs.setdefault(entry.writer, _Run())
-        span = run.span(entry.seq, entry.seq)
-        if span:
-            run.positions[span.start] = entry.position
+        clock, writer, seq, position, length = entry
+        if seq <= self.floors.get(writer, 0):
             return
-        for column, value in zip(run.columns, (entry.seq, entry.clock, *entry[3:]), strict=True):
-            column.insert(span.start, value)
-        self.count += 1
-        self.bytes += entry.length
+        edges = self._edges.setdefault(writer, [])
+        if (at := bisect_right(edges, seq)) % 2 == 0:
+            joins_previous, joins_next = at and edges[at - 1] == seq, edges[at : at + 1] == [seq + 1]
+            new = [seq, seq + 1]
+            edges[at - joins_previous : at + joins_next] = new[joins_previous : 2 - joins_next]
+            self.count += 1
+            self.bytes += length
+        number, row = divmod(seq, _BLOCK)
+        if (block := self._open.get((writer, number))) is None:
+            if len(self._open) >= _MOST_OPEN:
+                self._pack()
+            block = self._open[writer, number] = bytearray(self._block(writer, number))
+        block[row::_BLOCK] = _ROW.pack(length, position, clock)
 
     def get(self, writer: Writer, seq: int) -> Entry | None:
-        return next(self._entries(writer, seq, seq), None)
+        if bisect_right(self._edges.get(writer, ()), seq) % 2 == 0:
+            return None
+        length, position, clock = _ROW.unpack(self._block(writer, seq // _BLOCK)[seq % _BLOCK :: _BLOCK])
+        return Entry(clock, writer, seq, position, length)
 
     def lacks(self, writer: Writer, seq: int) -> bool:
-        return seq > self.floors.get(writer, 0) and not self._runs.get(writer, _NO_RUN).span(seq, seq)
+        return bisect_right(self._edges.get(writer, ()), seq) % 2 == 0 and seq > self.floors.get(writer, 0)
 
     def holds_all(self, writer: Writer, seqs: range) -> bool:
-        return len(self._runs.get(writer, _NO_RUN).span(seqs[0], seqs[-1])) == len(seqs)
+        edges = self._edges.get(writer, [])
+        at = bisect_right(edges, seqs[0])
+        return at % 2 == 1 and seqs[-1] < edges[at]
 
     def raise_floors(self, floors: Mapping[Writer, int]) -> None:
         for writer, floor in floors.items():
-            if floor <= self.floors.get(writer, 0):
-                continue
-            self.floors[writer] = floor
-            run = self._runs.get(writer, _NO_RUN)
-            dropped = bisect_right(run.seqs, floor)
-            self.count -= dropped
-            self.bytes -= sum(run.lengths[:dropped])
-            for column in run.columns:
-                del column[:dropped]
-            if not run.seqs:
-                self._runs.pop(writer, None)
+            if floor > self.floors.get(writer, 0):
+                self.floors[writer] = floor
+                if writer in self._edges:
+                    self._drop(writer, floor)
 
     def tops(self) -> Vector:
-        return {writer: run.seqs[-1] for writer, run in self._runs.items()}
+        return {writer: edges[-1] - 1 for writer, edges in self._edges.items()}
 
     def held(self, writer: Writer) -> list[tuple[int, int]]:
-        seqs = self._runs.get(writer, _NO_RUN).seqs
-        ranges, start = [], 0
-        while start < len(seqs):
-            # Within an unbroken stretch, sequence number minus index is constant.
-            end = bisect_right(range(len(seqs)), seqs[start] - start, start, key=lambda i: seqs[i] - i)
-            ranges.append((seqs[start], seqs[end - 1]))
-            start = end
-        return ranges
+        edges = self._edges.get(writer, [])
+        return [(edges[at], edges[at + 1] - 1) for at in range(0, len(edges), 2)]
 
     def missing(self, vector: Mapping[Writer, int]) -> list[Range]:
         """The frames up to `vector` that are neither held nor below a floor."""
@@ -110,25 +106,73 @@ class FrameIndex:
         return ranges
 
     def in_order(self, ranges: Iterable[Range]) -> Iterator[Entry]:
-        """The index must not change while this is being read."""
+        """Frames that come, go or move while this is being read may show as they were."""
         return heapq.merge(*(self._entries(*each) for each in ranges))
 
     def everything(self) -> Iterator[Entry]:
         return self.in_order((writer, 0, top) for writer, top in self.tops().items())
 
+    def copy(self) -> "FrameIndex":
+        other = FrameIndex()
+        other.load(self.dump())
+        return other
+
     def dump(self) -> list[Any]:
-        return [
-            self.floors,
-            {w: [column.tobytes() for column in run.columns] for w, run in self._runs.items()},
-        ]
+        self._pack()
+        return [self.floors, self._edges, self._packed, self.count, self.bytes]
 
     def load(self, dumped: list[Any]) -> None:
-        self.floors = dict(dumped[0])
-        self._runs = {writer: _Run(packed) for writer, packed in dumped[1].items()}
-        self.count = sum(len(run.seqs) for run in self._runs.values())
-        self.bytes = sum(sum(run.lengths) for run in self._runs.values())
+        floors, edges, packed, self.count, self.bytes = dumped
+        self.floors = dict(floors)
+        self._edges = {writer: list(each) for writer, each in edges.items()}
+        self._packed = {writer: dict(packed[writer]) for writer in self._edges}
 
     def _entries(self, writer: Writer, low: int, high: int) -> Iterator[Entry]:
-        run = self._runs.get(writer, _NO_RUN)
-        for at in run.span(low, high):
-            yield Entry(run.clocks[at], writer, run.seqs[at], run.positions[at], run.lengths[at])
+        for number, rows in self._rows(writer, low, high):
+            block = self._block(writer, number)
+            for row in rows:
+                length, position, clock = _ROW.unpack(block[row::_BLOCK])
+                if length:
+                    yield Entry(clock, writer, number * _BLOCK + row, position, length)
+
+    def _rows(self, writer: Writer, low: int, high: int) -> Iterator[tuple[int, range]]:
+        """The held frames of a range, by block."""
+        for first, last in self.held(writer):
+            first, last = max(first, low), min(last, high)
+            while first <= last:
+                number, row = divmod(first, _BLOCK)
+                yield number, (rows := range(row, min(_BLOCK, row + last - first + 1)))
+                first += len(rows)
+
+    def _drop(self, writer: Writer, floor: int) -> None:
+        dropped = list(self._rows(writer, 0, floor))
+        for number, rows in dropped:
+            block = self._block(writer, number)
+            self.count -= len(rows)
+            for byte in range(_LENGTH_SIZE):
+                self.bytes -= sum(block[byte * _BLOCK + rows.start : byte * _BLOCK + rows.stop]) << 8 * byte
+        edges, packed = self._edges[writer], self._packed.get(writer, {})
+        at = bisect_right(edges, floor + 1)
+        edges[:at] = [floor + 1] * (at % 2)
+        for number, _ in dropped:
+            if not edges or number < edges[0] // _BLOCK:
+                packed.pop(number, None)
+                self._open.pop((writer, number), None)
+        if not edges:
+            del self._edges[writer]
+            self._packed.pop(writer, None)
+
+    def _block(self, writer: Writer, number: int) -> bytes | bytearray:
+        if (block := self._open.get((writer, number))) is not None:
+            return block
+        if (packed := self._packed.get(writer, {}).get(number)) is None:
+            return bytes(_BLOCK * _ROW.size)
+        if packed is not self._last_unpacked[0]:
+            self._last_unpacked = packed, self._decompressor.decompress(packed)
+        return self._last_unpacked[1]
+
+    def _pack(self) -> None:
+        for (writer, number), block in self._open.items():
+            # Copied, since the compressor's result keeps the room that the worst case would have needed.
+            self._packed.setdefault(writer, {})[number] = bytes(memoryview(self._compressor.compress(block)))
+        self._open = {}

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ramet.crdt.clock import Writer
+from ramet.crdt.vector import Vector
 from ramet.storage.disk import Disk
 from ramet.storage.errors import DamagedError
 from ramet.storage.frame import Frame, FrameCodec, Header, header_of
 from ramet.storage.index import Entry, FrameIndex, Range
 from ramet.storage.records import HEADER_SIZE, Record
-from ramet.storage.segments import Segments, name_of, position_in, segment_of
+from ramet.storage.segments import ReadAhead, Segments, name_of, position_in, segment_of
+from ramet.storage.steps import Steps, finish
 
 _CACHE_BYTES = 512 << 10
-_CACHE_FRAMES = 256
+CACHE_FRAMES = 256
 
 
 class Log:
@@ -26,6 +28,7 @@ class Log:
         on_damage: Callable[[], None] = lambda: None,
         on_read: Callable[[], None] = lambda: None,
     ) -> None:
+        self.disk = disk
         self.segments = Segments(disk)
         self.index = FrameIndex()
         self.base_writers: set[Writer] = set()
@@ -44,9 +47,11 @@ class Log:
         """What the frames in use take up."""
         return self.index.bytes + self.index.count * HEADER_SIZE
 
-    def scan(self) -> list[Entry]:
-        """Index whatever the segments hold beyond what is known, and return the frames that are new."""
-        found = []
+    def scan(self, found: list[Entry] | None = None) -> None:
+        finish(self.scanning(found))
+
+    def scanning(self, found: list[Entry] | None = None) -> Steps[None]:
+        """Index whatever the segments hold beyond what is known. The frames that are new go into `found`."""
         on_disk = self.segments.on_disk()
         if on_disk:
             self.segments.continue_in(max(on_disk))
@@ -54,31 +59,54 @@ class Log:
             start = self.segments.sizes.get(segment, 0)
             self.segments.sizes[segment] = size
             if size > start:
-                found += self._scan_segment(segment, start)
-        return found
+                yield from self._scan_segment(segment, start, found)
 
-    def append(self, raws: Sequence[bytes], arrival: int) -> list[Entry]:
+    def append(self, raws: Sequence[bytes], headers: Iterable[Header], arrival: int) -> list[Entry]:
         """Durably add frames. After an OSError none is indexed, though a restart may find some."""
         positions = self.segments.append(raws, arrival, self.damaged)
-        return [self._note(header_of(raw), at, len(raw)) for raw, at in zip(raws, positions, strict=True)]
+        return list(map(self.note, headers, positions, map(len, raws)))
+
+    def note(self, header: Header, position: int, length: int) -> Entry:
+        """Index a frame that is durable."""
+        entry = Entry(header.clock, header.writer, header.seq, position, length)
+        self.index.add(entry)
+        if header.is_base:
+            self.base_writers.add(header.writer)
+        return entry
 
     def note_losses(self, before: FrameIndex) -> None:
         """Damage at a segment's end looks like a torn tail, unless the frames there are known."""
-        for entry in before.everything():
-            if self.index.lacks(entry.writer, entry.seq):
-                segment = segment_of(entry.position)
-                self.damaged.setdefault(segment, f"log segment {name_of(segment)} is damaged or cut short")
-                self.segments.stop_appending_to(segment)
+        lost = before.in_order(self.index.missing(before.tops()))
+        for segment in dict.fromkeys(segment_of(entry.position) for entry in lost):
+            self.damaged.setdefault(segment, f"log segment {name_of(segment)} is damaged or cut short")
+            self.segments.stop_appending_to(segment)
 
-    def record(self, entry: Entry) -> Record:
+    def raise_floors(self, floors: Vector) -> None:
+        self.index.raise_floors(floors)
+        self.base_writers -= floors.keys()
+
+    def record(self, entry: Entry, ahead: ReadAhead | None = None) -> Record:
         self.on_read()
         try:
-            return self.segments.read(entry.position, entry.length)
+            return self.segments.read(entry.position, entry.length, ahead or ReadAhead())
         except DamagedError as error:
             self._report(entry, str(error))
             raise
 
-    def frame(self, writer: Writer, seq: int) -> Frame:
+    def records(self, entries: Iterable[Entry]) -> Iterator[Record]:
+        ahead = ReadAhead()
+        return (self.record(entry, ahead) for entry in entries)
+
+    def open(self, entry: Entry, ahead: ReadAhead | None = None) -> Frame:
+        """Past the cache."""
+        raw = self.record(entry, ahead).payload
+        try:
+            return self._codec.open(raw)
+        except DamagedError as error:
+            self._report(entry, f"log segment {name_of(segment_of(entry.position))} is damaged: {error}")
+            raise
+
+    def frame(self, writer: Writer, seq: int, ahead: ReadAhead | None = None) -> Frame:
         """Treat what it returns as read-only: it is shared."""
         if (cached := self._cache.get((writer, seq))) is not None:
             self.on_read()
@@ -87,24 +115,29 @@ class Log:
         entry = self.index.get(writer, seq)
         if entry is None:
             raise DamagedError(f"the log no longer holds frame {seq} of writer {writer.hex()}")
-        raw = self.record(entry).payload
-        try:
-            frame = self._codec.open(raw)
-        except DamagedError as error:
-            self._report(entry, f"log segment {name_of(segment_of(entry.position))} is damaged: {error}")
-            raise
-        self.remember(frame)
+        frame = self.open(entry, ahead)
+        if ahead is None or len(frame.ops) > 1:  # One who reads many comes back only for other topics.
+            self.remember(frame)
         return frame
+
+    def frames(self, names: Iterable[tuple[Writer, int]]) -> Iterator[Frame]:
+        ahead = ReadAhead()
+        return (self.frame(writer, seq, ahead) for writer, seq in names)
 
     def remember(self, frame: Frame) -> None:
         name = frame.header.writer, frame.header.seq
         if name not in self._cache:
             self._cache[name] = frame
             self._cached_bytes += frame.size
-        while len(self._cache) > _CACHE_FRAMES or (
-            self._cached_bytes > _CACHE_BYTES and len(self._cache) > 1
-        ):
+        while len(self._cache) > CACHE_FRAMES or (self._cached_bytes > _CACHE_BYTES and len(self._cache) > 1):
             self._cached_bytes -= self._cache.popitem(last=False)[1].size
+
+    @property
+    def has_cached(self) -> bool:
+        return bool(self._cache)
+
+    def drop_cache(self) -> None:
+        self._cache, self._cached_bytes = OrderedDict(), 0
 
     def in_order(self, ranges: Iterable[Range]) -> Iterator[Entry]:
         """Bases first, since the frames that they replace may be needed by the rest."""
@@ -128,39 +161,33 @@ class Log:
         self.base_writers = set(base_writers)
         return True
 
-    def _scan_segment(self, segment: int, start: int) -> list[Entry]:
+    def _scan_segment(self, segment: int, start: int, found: list[Entry] | None) -> Steps[None]:
         self.on_read()
         try:
-            records, damaged = self.segments.scan(segment, start)
+            records, damaged = yield from self.segments.scan(segment, start)
         except OSError as error:
             cause = f"log segment {name_of(segment)} cannot be read: {error.strerror}"
             self.damaged[segment] = self.unreadable[segment] = cause
             self.segments.forget([segment])
             if start:
                 self.segments.sizes[segment] = start
-            return []
+            return
         self.segments.make_durable(segment)
-        found = []
         for record in records:
+            yield
             try:
                 header = header_of(record.payload)
             except DamagedError:
                 damaged = True
                 continue
             if self.index.lacks(header.writer, header.seq):
-                found.append(self._note(header, position_in(segment, record.offset), len(record.payload)))
+                entry = self.note(header, position_in(segment, record.offset), len(record.payload))
+                if found is not None:
+                    found.append(entry)
         if damaged:
             self.damaged[segment] = f"log segment {name_of(segment)} is damaged"
         if segment in self.damaged:
             self.segments.stop_appending_to(segment)
-        return found
-
-    def _note(self, header: Header, position: int, length: int) -> Entry:
-        entry = Entry(header.clock, header.writer, header.seq, position, length)
-        self.index.add(entry)
-        if header.is_base:
-            self.base_writers.add(header.writer)
-        return entry
 
     def _report(self, entry: Entry, cause: str) -> None:
         self.damaged[segment_of(entry.position)] = cause

@@ -2,12 +2,13 @@
 
 import contextlib
 import gc
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import cbor2
 
 from ramet.crdt.clock import Dot, HybridClock, Writer, make_dot
+from ramet.crdt.errors import RametError
 from ramet.crdt.state import Op, State
 from ramet.crdt.vector import Vector, advance
 from ramet.storage.author import Author
@@ -18,9 +19,11 @@ from ramet.storage.frame import Frame, FrameCodec, Keyring
 from ramet.storage.index import Entry, Range
 from ramet.storage.intake import Arrival, authenticate
 from ramet.storage.keys import Identity
-from ramet.storage.log import Log
+from ramet.storage.log import CACHE_FRAMES, Log
 from ramet.storage.private import PrivateFiles
 from ramet.storage.retire import retire_segments
+from ramet.storage.staging import stage_segments
+from ramet.storage.steps import Steps, finish
 
 _INTAKE_BYTES = 8 << 20  # of plain bodies held at once, however well they were compressed
 _FRAME_WORK = 4
@@ -66,7 +69,10 @@ class Replica:
         self._author: Author | None = None
         self.needs_replay = False
         """A read met damage, or the state failed while it took ops."""
+        self.outdated = False
+        """The log holds a base, or much else, that the state lacks. The state is sound, and takes ops."""
         self.replays = 0
+        self._reclaims = 0
         self.unsaved_work = 0
         """What a start would have to apply on top of the snapshot, roughly in ops."""
         self.once_held: Vector = {}
@@ -97,12 +103,21 @@ class Replica:
         return not self.checkout.parked and not self.missing(self.once_held)
 
     @property
+    def needs_rebuild(self) -> bool:
+        return self.needs_replay or self.outdated
+
+    @property
+    def footing(self) -> object:
+        """Steps must not go on once another has changed this. Commits and arrivals leave it as it is."""
+        return self.replays, self._reclaims, self.needs_replay, self.outdated
+
+    @property
     def replay_work(self) -> int:
         """What a start without a snapshot would have to do, in the unit of `unsaved_work`."""
         return self.log.index.count * _FRAME_WORK + self.log.index.bytes // _OP_BYTES
 
     def read_topic(self, topic: bytes) -> list[Op]:
-        return self.checkout.read_topic(topic)
+        return self.checkout.topics.read(topic)
 
     def read_frame(self, writer: Writer, seq: int) -> list[Op]:
         return self.log.frame(writer, seq).ops
@@ -115,33 +130,40 @@ class Replica:
 
     def frames(self, ranges: Iterable[Range]) -> Iterator[bytes]:
         """Those of `ranges` that are held, in an order that applies. Finish reading before any write."""
-        return (self.log.record(entry).payload for entry in self.log.in_order(ranges))
+        return (record.payload for record in self.log.records(self.log.in_order(ranges)))
 
     def draft(self) -> Draft:
         """Nothing may be received or committed between this and `commit`."""
         if self._author is None or self._author.spent:
             self._author = Author(self._identity, self.codec)
-        wall_ms = max(0, int(self._wall() * 1000))
-        return Draft(self._author, HybridClock(self.checkout.latest_clock).tick(wall_ms), wall_ms)
+        return Draft(self._author, *self._stamp())
 
     def commit(self, draft: Draft) -> list[bytes]:
         """Make the draft durable, apply it, and return its frames."""
         assert draft.clock > self.checkout.latest_clock, "another commit overtook this draft"
         links = {w: seq for w, seq in self.checkout.heads.items() if w != draft.author.writer}
         self._author = None
-        raws = self._write(draft, links)
+        key = self.keyring.sealing_key()
+        raws, frames = draft.author.seal(draft.entries, key, draft.clock, draft.wall_ms, links)
+        self._store(raws, frames)
         self._author = draft.author
         return raws
 
-    def commit_base(self, entries: list[bytes], cover: Vector) -> None:
-        """Replace the frames up to `cover` by encoded ops."""
-        plain = self.draft()
-        draft = Draft(Author(self._identity, self.codec, base=True), plain.clock, plain.wall_ms)
-        draft.entries = entries
-        self._write(draft, cover)
+    def commit_base(self, parts: Iterable[Sequence[bytes]], count: int, cover: Vector) -> Steps[None]:
+        """Replace the frames up to `cover` by encoded ops. The log gets all of them in the last step."""
+        author, key = Author(self._identity, self.codec, base=True), self.keyring.sealing_key()
+        sealed = author.seal_parts(parts, count, key, *self._stamp(), cover)
+        publish = yield from stage_segments(self.log, sealed, int(self._wall()))
+        if self.keyring.sealing_key() != key:
+            raise RametError("a device was removed while history was being folded; try again")
+        publish()
+        self.outdated = True
 
-    def receive(self, raws: Iterable[bytes]) -> tuple[list[Arrival], list[bytes]]:
-        """Take frames in any order. Returns those taken, and those that must wait for others or for keys."""
+    def receive(self, raws: Iterable[bytes], rebuild: bool) -> tuple[list[Arrival], list[bytes]]:
+        """Take frames in any order. Returns those taken, and those that must wait for others or for keys.
+
+        Unless told to `rebuild` at once, those that build on a new base wait too.
+        """
         waiting, unjudged = authenticate(raws, self.log, self.keyring, self.codec)
         taken: list[Arrival] = []
         while waiting:
@@ -149,6 +171,8 @@ class Replica:
             if not admitted:
                 break
             taken += admitted
+            if rebuild:
+                self.rebuild()
         return taken, [*unjudged, *(arrival.raw for arrival in waiting)]
 
     def raise_floors(self, floors: Mapping[Writer, int]) -> None:
@@ -158,21 +182,34 @@ class Replica:
     def replay(self) -> None:
         """Rebuild the index and the state from the segments alone."""
         self.needs_replay = True
-        log = self._new_log()
-        log.damaged = self.log.damaged
-        if self.rules.windowed:
-            log.index.raise_floors(self.floors)
-            with contextlib.suppress(DamagedError):
-                log.index.raise_floors(self._private.read("floors") or {})
-        log.scan()
-        log.note_losses(self.log.index)
-        if log.damaged:
-            advance(self.once_held, self.vector)
-        self.log = log
-        self._check_out()
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        with collector_paused():
+            finish(self.rebuilding())
+
+    def rebuilding(self) -> Steps[None]:
+        """Whatever `needs_rebuild` asks for. The old state stands until the last step."""
+        while self.needs_rebuild:
+            rescan = self.needs_replay
+            log = (yield from self._rescanning()) if rescan else self.log
+            checkout = Checkout(log, self.rules)
+            yield from checkout.replaying()
+            if self.needs_replay and not rescan:
+                continue
+            if log.damaged and rescan:
+                advance(self.once_held, self.vector)
+            log.raise_floors(checkout.floors)
+            checkout.latest_clock = max(checkout.latest_clock, self.checkout.latest_clock)
+            self.log, self.checkout = log, checkout
+            if not self.whole:
+                self._author = None  # Its next frame could follow one that is lost.
+            self.needs_replay = self.outdated = False
+            self.replays += 1
+            self.unsaved_work += self.replay_work
 
     def save_snapshot(self) -> None:
-        if not self.needs_replay:
+        if not self.needs_rebuild:
             self._private.write("snapshot", [self.log.dump(), self.checkout.dump(), self.once_held])
             self.unsaved_work, self.snapshot_fault = 0, None
 
@@ -183,14 +220,26 @@ class Replica:
         return readable - self.log.record_bytes
 
     def reclaim(self, *, forget_damage: bool = False) -> None:
+        finish(self.reclaiming(forget_damage=forget_damage))
+
+    def reclaiming(self, *, forget_damage: bool = False) -> Steps[None]:
         """Free the space of dropped frames. With `forget_damage`, unreadable bytes go too."""
-        if self.needs_replay:
-            return
-        if self.rules.windowed:
-            self._private.write("floors", self.floors)
-        if forget_damage:
-            self.once_held = {}
-        retire_segments(self.log, self.save_snapshot, not self.rules.windowed, forget_damage)
+
+        def save() -> None:
+            if self.rules.windowed:
+                self._private.write("floors", self.floors)
+            if forget_damage:
+                self.once_held = {}
+            self.save_snapshot()
+
+        if not self.needs_rebuild:
+            self._reclaims += 1
+            yield from retire_segments(self.log, save, not self.rules.windowed, forget_damage)
+
+    def _stamp(self) -> tuple[int, int]:
+        """The clock and the wall time for a commit."""
+        wall_ms = max(0, int(self._wall() * 1000))
+        return HybridClock(self.checkout.latest_clock).tick(wall_ms), wall_ms
 
     def _new_log(self) -> Log:
         return Log(self._log_disk, self.codec, self._note_damage, self._on_progress)
@@ -205,7 +254,8 @@ class Replica:
                 advance(self.once_held, checkout[0])
                 return False
             self.checkout.load(checkout)
-            tail = self.log.scan()
+            tail: list[Entry] = []
+            self.log.scan(tail)
             self.unsaved_work = _work_of(tail)
             return (
                 not self.checkout.take(sorted(tail) if self.rules.causal else tail) and not self.needs_replay
@@ -214,24 +264,16 @@ class Replica:
             self.snapshot_fault = f"the snapshot was dropped and rebuilt from the log: {error}"
             return False
 
-    def _check_out(self) -> None:
-        self.needs_replay = True
-        latest_clock = self.checkout.latest_clock
-        with collector_paused():
-            self.checkout = Checkout(self.log, self.rules)
-            self.checkout.replay()
-        self.checkout.latest_clock = max(latest_clock, self.checkout.latest_clock)
-        if self._author is not None and not self.whole:
-            self._author = None  # Its next frame could follow one that is lost.
-        self.needs_replay = False
-        self.replays += 1
-        self.unsaved_work += self.replay_work
-
-    def _write(self, draft: Draft, links: Vector) -> list[bytes]:
-        key = self.keyring.sealing_key()
-        raws, frames = draft.author.seal(draft.entries, key, draft.clock, draft.wall_ms, links)
-        self._store(raws, frames)
-        return raws
+    def _rescanning(self) -> Steps[Log]:
+        log = self._new_log()
+        log.damaged = self.log.damaged
+        if self.rules.windowed:
+            log.index.raise_floors(self.floors)
+            with contextlib.suppress(DamagedError):
+                log.index.raise_floors(self._private.read("floors") or {})
+        yield from log.scanning()
+        log.note_losses(self.log.index)
+        return log
 
     def _admit(self, arrivals: list[Arrival]) -> tuple[list[Arrival], list[Arrival]]:
         """Store one round of those that are ready. A base ends a round, since it moves the floors."""
@@ -262,13 +304,12 @@ class Replica:
         return admitted, waiting
 
     def _store(self, raws: list[bytes], frames: list[Frame]) -> None:
-        entries = self.log.append(raws, int(self._wall()))
+        entries = self.log.append(raws, (frame.header for frame in frames), int(self._wall()))
         self.unsaved_work += _work_of(entries)
-        for frame in frames:
+        for frame in frames[-CACHE_FRAMES:]:
             self.log.remember(frame)
         try:
-            if self.checkout.take(entries, frames):
-                self._check_out()
+            self.outdated |= self.checkout.take(entries, frames)
         except DamagedError:
             self.replay()
         except BaseException:

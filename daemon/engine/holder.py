@@ -11,6 +11,7 @@ from ramet.crdt.vector import Vector, advance, covers
 from ramet.protocol.gossip.messages import BUSY, DIGEST_SIZE, WAITING, Condition, Snapshot
 from ramet.storage.checkout import Checkout
 from ramet.storage.index import Range
+from ramet.storage.steps import Steps
 
 if TYPE_CHECKING:
     from ramet.daemon.engine.space import Space
@@ -36,7 +37,7 @@ class SpaceHolder:
         return self._space.replica.frames(ranges)
 
     def take_frames(self, frames: list[bytes]) -> bool:
-        return len(self._space.receive(frames)) < len(frames)
+        return len(self._space.receive(frames, rebuild=False)) < len(frames)
 
     def pass_over(self, heads: Vector) -> None:
         """Heads must meet though a window has dropped the frames. The gap stays open for another peer."""
@@ -56,7 +57,7 @@ class SpaceHolder:
 
     def condition(self) -> Condition:
         space = self._space
-        if space.replica.needs_replay or space.busy():
+        if space.busy():
             return BUSY
         if space.joining:
             return WAITING
@@ -91,14 +92,16 @@ class SpaceHolder:
         if self._previewed is None:
             return
         (vector, digest), self._previewed = self._previewed, None
-        replica = self._space.replica
         self._space.kind.preview(None)
+        self._space.upkeep.order(lambda: self._checking_preview(vector, digest))
+
+    def _checking_preview(self, vector: Vector, digest: bytes) -> Steps[None]:
+        replica = self._space.replica
         if not covers(replica.vector, vector) or not covers(vector, replica.floors):
             return  # The ops that made it are not all here, or have been folded since.
-        state = replica.state
-        if replica.vector != vector:
+        yield from (then := replica.checkout).settling()
+        if then.vector != vector:
             then = Checkout(replica.log, replica.rules)
-            then.replay(upto=vector)
-            state = then.state
-        if state.digest() != digest:
+            yield from then.replaying(upto=vector)
+        if then.state.digest() != digest:
             self._space.note_repair("a peer's snapshot disagreed with the ops, and was dropped")

@@ -24,7 +24,6 @@ from ramet.protocol.gossip.summary import summarise
 from ramet.protocol.wire import ProtocolError
 from ramet.storage.blob_store import BlobStore
 from ramet.storage.checkout import Rules
-from ramet.storage.compaction import Fold
 from ramet.storage.disk import Disk
 from ramet.storage.errors import DamagedError
 from ramet.storage.keys import Identity, tag_of
@@ -93,7 +92,7 @@ class Space:
         return not self.trust.is_member(self.identity.public_key)
 
     def busy(self) -> bool:
-        return self.kind.busy() or self.downloads.busy
+        return self.kind.busy() or self.downloads.busy or self.replica.needs_rebuild
 
     def digest(self) -> bytes:
         if self.kind.windowed:
@@ -132,6 +131,7 @@ class Space:
         self.repairs.append(what)
 
     def close(self) -> None:
+        self.upkeep.close()
         self.kind.close()
         self.blobs.sync()
         if self.replica.unsaved_work or self.replica.snapshot_fault:
@@ -150,17 +150,18 @@ class Space:
             self.gossip.authored(self.replica.commit(draft))
             self._after_change()
 
-    def commit_base(self, fold: Fold) -> None:
-        self.replica.commit_base(fold.entries, fold.cover)
-        self._after_change()
+    def receive(self, frames: list[bytes], rebuild: bool = True) -> list[bytes]:
+        """Verify, store and apply frames, given in any order. Returns those that must wait for others.
 
-    def receive(self, frames: list[bytes]) -> list[bytes]:
-        """Verify, store and apply frames, given in any order. Returns those that must wait for others."""
-        if self.replica.needs_replay:
-            self.replay()
+        Unless told to `rebuild` at once, that is left to `upkeep`, and frames may have to wait for it.
+        """
+        if rebuild:
+            self.rebuild()
+        elif self.replica.needs_replay:
+            return frames
         before, was_whole = dict(self.replica.vector), self.replica.whole
         try:
-            taken, waiting = self.replica.receive(frames)
+            taken, waiting = self.replica.receive(frames, rebuild)
         except BaseException:
             if self.replica.vector != before:  # Earlier rounds were stored.
                 self.gossip.gained(self.replica.vector)
@@ -179,6 +180,16 @@ class Space:
         """Rebuild the state from the log."""
         self.replica.replay()
         self._after_change()
+
+    def rebuild(self) -> None:
+        if self.replica.needs_rebuild:
+            self.replica.rebuild()
+            self._after_change()
+
+    def rebuilt(self) -> None:
+        """After a rebuild in steps, during which the last message may have come and gone."""
+        self._after_change()
+        self._note_if_caught_up()
 
     def _after_change(self) -> None:
         if self._replays_seen != self.replica.replays:
@@ -240,8 +251,7 @@ class Space:
             self.gossiped.fire()
         if not self.gossip.wanting:
             self.problems.pop("log", None)
-            if not self.compared and self._has_all_of_a_peer():
-                self.caught_up()
+        self._note_if_caught_up()
 
     def poll(self, peer: bytes) -> list[bytes]:
         """Call whenever `gossiped` fires, and until it returns nothing."""
@@ -274,6 +284,7 @@ class Space:
 
     def caught_up(self) -> None:
         """A peer or a remote has no more history for us."""
+        self.rebuild()
         if self.record.newcomer:
             self.update_record(newcomer=False)
         self.compared = True
@@ -291,6 +302,13 @@ class Space:
         """Changes whenever the peer may have gained blobs."""
         link = self.gossip.links.get(peer)
         return None if link is None else (link.stock, link.updates)
+
+    def _note_if_caught_up(self) -> None:
+        if (
+            not (self.compared or self.gossip.wanting or self.replica.needs_rebuild)
+            and self._has_all_of_a_peer()
+        ):
+            self.caught_up()
 
     def _has_all_of_a_peer(self) -> bool:
         """Whether an idle peer has nothing that we lack. A newcomer needs one that has its own history."""

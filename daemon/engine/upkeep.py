@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.engine.chore import Chore
 from ramet.daemon.engine.wrong_clocks import runs_ahead
 from ramet.storage.compaction import Fold, base_arrivals, oldest_arrival, plan_fold
 from ramet.storage.errors import DamagedError
-from ramet.storage.replica import collector_paused
+from ramet.storage.staging import Spool
+from ramet.storage.steps import Steps, T, finish
 
 if TYPE_CHECKING:
     from ramet.daemon.engine.space import Space
@@ -22,9 +25,16 @@ _LONGEST_FOLD_DELAY = 1.75 * 86400
 _FIRST_RETRY, _RETRY = 0.1, 30.0
 _LEAST_RECLAIM = 64 << 10
 _REPLAY_PAUSE = 3600.0
+_CACHE_LULL = 5.0
+_SLICE = 0.005
 
 
 class Upkeep:
+    """Long work runs a slice at each `tick`, one chore at a time, with commits and arrivals in between."""
+
+    steps_per_tick = 1_000_000
+    """A simulator lowers this, since its clock stands still during work."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
         now = space.clock.monotonic()
@@ -33,9 +43,19 @@ class Upkeep:
         self._retry_at: float | None = None
         self._replay_allowed = now
         self._reclaimed_after = -1
+        self._reclaimed_at: dict[int, int] = {}
         self._retry_pause = _FIRST_RETRY
-        self._copies_checked = False
+        self._has_tidied = False
         self._readers = 0
+        self._chore: Chore[Any] | None = None
+        self._orders: deque[Chore[Any]] = deque()
+        self._footing = space.replica.footing
+
+    @property
+    def working(self) -> bool:
+        """Whether `tick` should be called again at once."""
+        pending = self._chore or self._orders or self._space.replica.needs_rebuild
+        return bool(pending) and not self._is_paused()
 
     @contextlib.contextmanager
     def segments_kept(self) -> Iterator[None]:
@@ -51,58 +71,139 @@ class Upkeep:
         self._last_change = self._space.clock.monotonic()
 
     def deadline(self) -> float:
+        if self.working:
+            return self._space.clock.monotonic()
         if self._retry_at is not None:
             return self._retry_at
         if self._snapshot_is_stale():
             return min(self._fold_check, self._last_change + _SNAPSHOT_LULL)
+        if self._space.replica.log.has_cached:
+            return min(self._fold_check, self._last_change + _CACHE_LULL)
         return self._fold_check
 
     def tick(self) -> None:
         space, now = self._space, self._space.clock.monotonic()
-        if self._retry_at is not None and now < self._retry_at:
+        if self._is_paused():
             return
         try:
-            self._heal(now)
-            if not self._copies_checked:
-                space.mend_copies()
-                self._copies_checked = True
-            if now >= self._fold_check:
-                self._fold_check = now + _FOLD_CHECK
-                self._fold_if_due()
-            self._reclaim()
-            self._snapshot_if_due(now)
+            self._work(now)
         except (OSError, DamagedError) as error:
             self._retry_at = now + self._retry_pause
             self._retry_pause = min(self._retry_pause * 4, _RETRY)
             space.problems["upkeep"] = f"the state directory cannot be kept up: {error}; trying again shortly"
         else:
-            self._retry_at, self._retry_pause = None, _FIRST_RETRY
-            space.problems.pop("upkeep", None)
+            self._retry_at = None
+            if self._chore is None:
+                self._retry_pause = _FIRST_RETRY
+                space.problems.pop("upkeep", None)
+        finally:
+            self._footing = space.replica.footing
+
+    def order(self, start: Callable[[], Steps[T]]) -> Chore[T]:
+        """Have work done in its turn. It starts again if the log is rebuilt under it."""
+        self._orders.append(chore := Chore(start))
+        self._retry_at = None
+        self._space.settled()
+        return chore
+
+    async def run(self, start: Callable[[], Steps[T]]) -> T:
+        return await self.order(start).outcome()
+
+    async def rebuilt(self) -> None:
+        """Return once the state has all that the log holds."""
+        if self._space.replica.needs_rebuild:
+            await self.run(self._rebuilding)
+
+    def close(self) -> None:
+        for chore in self._orders:
+            chore.fail(RametError(f"this device has stopped syncing {self._space.name}"))
 
     def compact(self, keep_seconds: float, dry_run: bool = False) -> Fold:
+        """All at once."""
+        self._drop_chore()
+        return finish(self.compacting(keep_seconds, dry_run))
+
+    def compacting(self, keep_seconds: float, dry_run: bool = False) -> Steps[Fold]:
         """Fold the history that has been here for longer than `keep_seconds`."""
-        space = self._space
+        space, replica = self._space, self._space.replica
+        yield from self._rebuilding()
         if self._short_of_history():
             raise RametError(f"{space.name} is still short of history; compact it once it has caught up")
-        with collector_paused():
-            fold = plan_fold(space.replica, space.clock.wall() - keep_seconds)
+        spool = Spool(replica.log.disk)
+        keep = (lambda entries: None) if dry_run else spool.add
+        fold = yield from plan_fold(replica, space.clock.wall() - keep_seconds, keep)
         if fold.gains and not dry_run:
-            space.commit_base(fold)
-            self._reclaim()
+            yield from replica.commit_base(spool.parts(), spool.count, fold.cover)
+            yield from self._rebuilding()
+            yield from self._reclaiming()
+        spool.remove()
         return fold
 
-    def _heal(self, now: float) -> None:
+    def _is_paused(self) -> bool:
+        """After an error, unless there is news."""
+        is_early = self._retry_at is not None and self._space.clock.monotonic() < self._retry_at
+        return is_early and self._footing == self._space.replica.footing
+
+    def _work(self, now: float) -> None:
         space = self._space
-        if space.replica.needs_replay:
-            space.replay()
-        elif now >= self._replay_allowed and (peers := space.diverged_peers()):
-            # Either side may be the wrong one, so both replay. A difference that outlives it stays reported.
+        if self._footing != space.replica.footing:
+            self._drop_chore()
+        if not self._has_tidied:
+            space.replica.log.segments.remove_leftovers()
+            space.mend_copies()
+            self._has_tidied = True
+        while chore := self._chore or self._next_chore(now):
+            self._chore = chore
+            try:
+                if not chore.advance(self.steps_per_tick, lambda: space.clock.monotonic() > now + _SLICE):
+                    return
+            except Exception as error:
+                self._drop_chore()
+                if type(error) is not RametError:  # A refusal is only for whoever asked.
+                    raise
+            self._drop_chore()
+        self._snapshot_if_due(now)
+        if now >= self._last_change + _CACHE_LULL and space.replica.log.has_cached:
+            space.replica.log.drop_cache()
+
+    def _drop_chore(self) -> None:
+        if (chore := self._chore) is not None:
+            self._chore = None
+            chore.rewind()
+            if chore.has_ended and chore in self._orders:
+                self._orders.remove(chore)
+            self._space.replica.log.segments.remove_leftovers()
+
+    def _next_chore(self, now: float) -> Chore[Any] | None:
+        space = self._space
+        if space.replica.needs_rebuild:
+            return Chore(self._rebuilding)
+        if now >= self._replay_allowed and (peers := space.diverged_peers()):
             self._replay_allowed = now + _REPLAY_PAUSE
-            before = space.digest()
-            space.replay()
-            if space.digest() != before:
-                space.note_repair(f"the state differed from that of {peers[0]}, and was rebuilt from the log")
-                space.replica.save_snapshot()
+            return Chore(lambda: self._healing(peers[0]))
+        if now >= self._fold_check:
+            self._fold_check = now + _FOLD_CHECK
+            self._fold_if_due()
+        if self._orders:
+            return self._orders[0]
+        return Chore(self._reclaiming) if self._reclaim_is_due() else None
+
+    def _rebuilding(self) -> Steps[None]:
+        space = self._space
+        if space.kind.windowed:
+            space.rebuild()  # Its floors could not rise meanwhile, and its budget bounds the work.
+        elif space.replica.needs_rebuild:
+            yield from space.replica.rebuilding()
+            space.rebuilt()
+
+    def _healing(self, peer: str) -> Steps[None]:
+        """Either side may be the wrong one, so both replay. A difference that outlives it stays reported."""
+        space, replica = self._space, self._space.replica
+        before, replica.outdated = replica.state, True
+        yield from self._rebuilding()
+        if replica.state.digest() != before.digest():
+            space.note_repair(f"the state differed from that of {peer}, and was rebuilt from the log")
+            replica.save_snapshot()
 
     def _fold_if_due(self) -> None:
         """History folds some days after it is seen to be due, so a clock that jumps ahead costs none."""
@@ -122,27 +223,48 @@ class Upkeep:
             delay = min(space.retention / 20, _LONGEST_FOLD_DELAY) * (1 + space.identity.tag[0] / 256)
             if not any(now - delay < since <= now for since in (noted_at, *base_arrivals(replica))):
                 space.update_record(fold_noted_at=0.0)  # First, in case the fold is what kills the daemon.
-                self.compact(now - noted_at + space.retention)
+                self.order(lambda: self.compacting(space.clock.wall() - noted_at + space.retention))
 
     def _short_of_history(self) -> bool:
         replica = self._space.replica
         return self._space.joining or (bool(replica.log.damaged) and not replica.whole)
 
-    def _reclaim(self) -> None:
-        space, replica = self._space, self._space.replica
+    def _is_healed(self) -> bool:
+        replica = self._space.replica
+        return (
+            bool(replica.log.damaged)
+            and not replica.log.unreadable
+            and replica.whole
+            and self._space.compared
+        )
+
+    def _reclaim_is_due(self) -> bool:
+        replica = self._space.replica
         if self._readers:
+            return False
+        if self._is_healed():
+            return True
+        if self._space.kind.windowed:
+            least = max(_LEAST_RECLAIM, replica.log.record_bytes * 3 // 2)
+            return replica.reclaimable_bytes > least and self._reclaimed_at != replica.log.segments.sizes
+        return (
+            bool(replica.floors)
+            and self._reclaimed_after != replica.replays
+            and replica.reclaimable_bytes > 0
+        )
+
+    def _reclaiming(self) -> Steps[None]:
+        if not self._reclaim_is_due():
             return
-        if replica.log.damaged and not replica.log.unreadable and replica.whole and space.compared:
-            causes = "; ".join(replica.log.damaged.values())
-            replica.reclaim(forget_damage=True)
-            space.note_repair(f"{causes}; what was missing has been fetched again")
-        elif space.kind.windowed:
-            if replica.reclaimable_bytes > max(_LEAST_RECLAIM, replica.log.record_bytes * 3 // 2):
-                replica.reclaim()
-        elif replica.floors and self._reclaimed_after != replica.replays:
-            if replica.reclaimable_bytes > 0:
-                replica.reclaim()
-            self._reclaimed_after = replica.replays
+        replica, is_healed = self._space.replica, self._is_healed()
+        causes = "; ".join(replica.log.damaged.values())
+        for _ in replica.reclaiming(forget_damage=is_healed):
+            yield
+            if self._readers:
+                return
+        self._reclaimed_after, self._reclaimed_at = replica.replays, dict(replica.log.segments.sizes)
+        if is_healed:
+            self._space.note_repair(f"{causes}; what was missing has been fetched again")
 
     def _snapshot_is_stale(self) -> bool:
         """A snapshot's size grows with the log, so they come ever further apart."""

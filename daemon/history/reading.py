@@ -11,7 +11,7 @@ from ramet.crdt.notes.view import newest_op
 from ramet.crdt.state import Op
 from ramet.daemon.engine.space import Space
 from ramet.daemon.pace import breathe
-from ramet.storage.checkout import one_per_dot
+from ramet.storage.topics import one_per_dot
 
 _OPS_AT_ONCE = 64
 _MOST_OPS_IN_A_FRAME = 1 << 16

@@ -1,8 +1,7 @@
 """Control methods that look inside the log: `doctor` and `compact`."""
 
+from functools import partial
 from typing import Any
-
-import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.table import Method
@@ -25,13 +24,12 @@ async def compact(
         keep = each.retention if keep_days is None else keep_days * 86400
         before, frames, ops = _log_size(each), 0, 0
         if not each.kind.windowed:
-            fold = each.upkeep.compact(keep, dry_run)
+            fold = await each.upkeep.run(partial(each.upkeep.compacting, keep, dry_run))
             frames, ops = (fold.frames, fold.ops_changed) if fold.gains else (0, 0)
         elif not dry_run:
-            each.replica.reclaim()
+            await each.upkeep.run(each.replica.reclaiming)
         sizes = {"bytes_before": before, "bytes_after": _log_size(each)}
         results.append({"space": each.name, "keep_days": keep / 86400, "frames": frames, "ops": ops, **sizes})
-        await trio.lowlevel.checkpoint()
     return {"dry_run": dry_run, "spaces": results}
 
 

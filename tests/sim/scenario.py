@@ -1,6 +1,7 @@
 """One seeded run: a few devices, a person, and faults at rates that the seed draws."""
 
 import copy
+import functools
 import itertools
 
 from ramet.daemon.engine.standing import problems_of
@@ -95,8 +96,8 @@ class Scenario:
 
     def compact(self, host):
         if not host.space.joining:
-            with self.world.surviving(host):
-                host.space.upkeep.compact(self.rng.choice([0, 1, 5]))
+            upkeep = host.space.upkeep
+            upkeep.order(functools.partial(upkeep.compacting, self.rng.choice([0, 1, 5])))
 
     def restore(self, host):
         """Take a backup the first time. Put back its state, its folder or both the next."""

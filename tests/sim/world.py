@@ -8,6 +8,7 @@ from collections import deque
 from unittest import mock
 
 from ramet.crdt.vector import covers
+from ramet.daemon.engine.upkeep import Upkeep
 from ramet.daemon.notes.kind import NotesKind
 from ramet.storage.errors import DamagedError
 from tests.rig import Device, fetch_blobs
@@ -20,7 +21,14 @@ _POWER_CUTS = 0.6  # The share of crashes in which unsynced writes are forgotten
 
 @contextlib.contextmanager
 def seeded_world(seed):
-    with mock.patch.object(os, "urandom", random.Random(f"keys {seed}").randbytes):
+    pace = random.Random(f"pace {seed}")
+    with (
+        mock.patch.object(os, "urandom", random.Random(f"keys {seed}").randbytes),
+        # So that small histories too are worked on in many pieces, with edits and frames in between.
+        mock.patch.object(Upkeep, "steps_per_tick", pace.choice([1, 3, 20, 1000])),
+        mock.patch("ramet.storage.topics._BATCH_WEIGHT", pace.choice([1, 5000, 1 << 20])),
+        mock.patch("ramet.storage.checkout._STEP_BYTES", pace.choice([1, 1 << 20])),
+    ):
         yield World(random.Random(seed))
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from ramet.storage.frame import header_of
+from ramet.storage.steps import finish
 from tests.daemon.engine.test_gossip import devices, frames_sent
 from tests.rig import DAY, Device, link, meet, run_once, settle
 
@@ -9,7 +10,7 @@ def logged(device):
     """Every op body in the segments, in use or not."""
     replica = device.space.replica
     segments = replica.log.segments
-    records = [record for segment in segments.on_disk() for record in segments.scan(segment)[0]]
+    records = [record for segment in segments.on_disk() for record in finish(segments.scan(segment))[0]]
     return sorted(op.body for record in records for op in replica.codec.open(record.payload).ops)
 
 
@@ -93,7 +94,7 @@ def test_a_newcomer_gets_the_base_ahead_of_what_builds_on_the_folded(group):
     d = Device("d").join(a)
     meet(a, d)
     assert d.values == a.values
-    assert [header_of(frame).is_base for frame in frames_sent(a)] == [True, False]
+    assert [header_of(frame).is_base for frame in frames_sent(a)[:2]] == [True, False]
 
 
 def test_a_request_that_crosses_a_fold_is_made_again(group):

@@ -1,0 +1,50 @@
+"""Long work that is done a slice at a time, and that someone may wait for."""
+
+from collections.abc import Callable
+from typing import Generic
+
+from ramet.daemon.engine.signal import Signal
+from ramet.storage.steps import Steps, T
+
+
+class Chore(Generic[T]):
+    _result: T
+
+    def __init__(self, start: Callable[[], Steps[T]]) -> None:
+        self._start = start
+        self._steps: Steps[T] | None = None
+        self._ended = Signal()
+        self.error: Exception | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.count > 0
+
+    def advance(self, most: int, time_is_up: Callable[[], bool]) -> bool:
+        """Returns whether it has ended."""
+        try:
+            steps = self._steps = self._steps or self._start()
+            for _ in range(most):
+                next(steps)
+                if time_is_up():
+                    break
+        except StopIteration as end:
+            self._result = end.value
+            self._ended.fire()
+        except Exception as error:
+            self.fail(error)
+            raise
+        return self.has_ended
+
+    def rewind(self) -> None:
+        self._steps = None
+
+    def fail(self, error: Exception) -> None:
+        self.error = error
+        self._ended.fire()
+
+    async def outcome(self) -> T:
+        await self._ended.wait_past(0)
+        if self.error is not None:
+            raise self.error
+        return self._result
