@@ -1,5 +1,6 @@
 """Blobs at rest: one file each, holding the sealed chunks and then the sealed manifest."""
 
+import contextlib
 import errno
 import hmac
 import os
@@ -49,6 +50,10 @@ def _manifest_offset(ref: BlobRef) -> int:
     return ref.size + ref.chunk_count * SEAL_OVERHEAD
 
 
+def _new_name() -> str:
+    return os.urandom(16).hex() + ".new"
+
+
 class BlobStore:
     """Safe to use from several threads. A new blob is readable at once, and durable after `sync`.
 
@@ -72,7 +77,7 @@ class BlobStore:
 
     def put(self, chunks: Iterable[bytes], role: str = "file") -> BlobRef:
         """Store `chunks`, which are all CHUNK_SIZE long but the last."""
-        file = self._file(os.urandom(16).hex() + ".new", role)
+        file = self._file(_new_name(), role)
         self._being_written.add(file.name)
         try:
             hashes, size = [], 0
@@ -95,12 +100,13 @@ class BlobStore:
         return self.put(blobs.chunks_of(data), role)
 
     def has(self, ref: BlobRef) -> bool:
-        with self._renaming:
-            try:
-                self._disk.size(self._present_name(ref))
-            except FileNotFoundError:
-                return False
-        return ref not in self.damaged
+        """Takes no lock, which another thread may hold while it waits for the disk."""
+        name = self._name(ref)
+        for present in dict.fromkeys((self._unsynced.get(name, name), name)):
+            with contextlib.suppress(FileNotFoundError):
+                self._disk.size(present)
+                return ref not in self.damaged
+        return False
 
     def source(self, ref: BlobRef) -> BlobSource | None:
         return _Source(self, ref) if self.has(ref) else None
@@ -156,8 +162,8 @@ class BlobStore:
                     except FileNotFoundError:
                         if self._unsynced.get(name) == present:
                             raise
-            with self._renaming:
-                for name, present in batch.items():
+            for name, present in batch.items():
+                with self._renaming:
                     if self._unsynced.get(name) == present:
                         self._disk.rename(present, name)
                         del self._unsynced[name]
@@ -166,11 +172,14 @@ class BlobStore:
     def _adopt(self, ref: BlobRef, written: str) -> None:
         name = self._name(ref)
         with self._renaming:
-            if name not in self._unsynced:
+            spare = self._unsynced.get(name)
+            if spare is None or ref in self.damaged:
                 self._unsynced[name] = written
                 self.damaged.pop(ref, None)
-            elif self._unsynced[name] != written:
-                self._disk.remove(written)
+            else:
+                spare = written
+            if spare is not None:
+                self._disk.remove(spare)
 
     def _name(self, ref: BlobRef) -> str:
         return hmac.digest(self._naming_key, ref.role.encode() + b"\0" + ref.id, "sha256")[:16].hex()
@@ -228,9 +237,12 @@ class _Sink:
     def __init__(self, store: BlobStore, ref: BlobRef) -> None:
         self._store = store
         self._ref = ref
-        self._file = store._file(store._name(ref) + ".part", ref.role)
+        name = store._name(ref)
+        # The part of an earlier download that finished is no longer ours: a sync may rename it at any time.
+        self._file = store._file(_new_name() if name in store._unsynced else name + ".part", ref.role)
         self._manifest = b""
         self._next = 0
+        self._finished = False
         store._being_written.add(self._file.name)
 
     def resume(self, manifest: bytes) -> int:
@@ -250,6 +262,9 @@ class _Sink:
     def finish(self) -> None:
         self._file.write_manifest(self._ref, self._manifest)
         self._store._adopt(self._ref, self._file.name)
+        self._finished = True
 
     def close(self) -> None:
         self._store._being_written.discard(self._file.name)
+        if not self._finished and not self._file.name.endswith(".part"):
+            self._store._disk.remove(self._file.name)  # No later try would find it.

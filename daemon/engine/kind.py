@@ -120,6 +120,14 @@ class Kind(ABC, Generic[StateT]):
         """Those that an op has deleted for good. Remotes drop these."""
         return ()
 
+    def blob_mark(self) -> int | None:
+        """The present moment, for `blobs_since`."""
+        return None
+
+    def blobs_since(self, mark: int | None) -> tuple[Iterable[BlobRef], Iterable[BlobRef]] | None:
+        """Those that have become live, and those now dead. None if more may have changed."""
+        return None
+
     def blob_source(self, ref: BlobRef) -> BlobSource | None:
         return self.space.blobs.source(ref)
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -15,7 +14,7 @@ import trio
 from ramet.crdt.errors import RametError
 from ramet.crdt.photos.ops import ID_SIZE
 from ramet.crdt.photos.views import HOME, TRASH
-from ramet.daemon.photos.inventory import BUCKETS, Inventory, ids_in
+from ramet.daemon.photos.inventory import BUCKETS, Inventory, in_two
 from ramet.daemon.photos.remote_copies import RemoteCopies
 from ramet.protocol.wire import ProtocolError
 from ramet.storage.errors import DamagedError
@@ -51,12 +50,15 @@ class Copies:
     def devices(self) -> dict[bytes, Inventory]:
         return {key: held for key, held in self._devices.items() if self._kind.space.trust.is_member(key)}
 
+    def within_reach(self) -> dict[bytes, Inventory]:
+        linked = {peer[:_KEY_SIZE] for peer in self._kind.space.linked()}
+        return {key: held for key, held in self.devices().items() if key in linked}
+
     def elsewhere(self) -> list[Inventory]:
         return [*self.devices().values(), *self.remotes.inventories()]
 
     def recount(self, items: list[bytes] | None) -> None:
         """Some items, or with None all, may have come, gone or become companions."""
-        self.remotes.note(items)
         for index in range(BUCKETS) if items is None else {media[0] for media in items}:
             self._counts.pop(index, None)
 
@@ -70,7 +72,7 @@ class Copies:
         return count
 
     def _count(self) -> int:
-        state = self._kind.state
+        state, table = self._kind.state, self._kind.state.media
         self.remotes.catch_up()
         holders = [self._kind.shelf.held, *self.elsewhere()]
         safe = 0
@@ -79,10 +81,8 @@ class Copies:
             if len(buckets) < 2:
                 continue
             if index not in self._counts or self._counts[index][0] != buckets:
-                copies = Counter(media for bucket in buckets for media in ids_in(bucket))
-                doubled = (media for media, count in copies.items() if count > 1)
-                count = sum(state.media.is_live(m) and m not in state.media.owners for m in doubled)
-                self._counts[index] = buckets, count
+                doubled = (table.records.keys() & in_two(buckets)).difference(table.owners)
+                self._counts[index] = buckets, len(doubled.difference(table.tombstones.packed))
             safe += self._counts[index][1]
         return len(state.views[HOME]) + len(state.views[TRASH]) - safe
 

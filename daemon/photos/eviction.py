@@ -9,6 +9,7 @@ crash: if it is lost, so is the attempt.
 from __future__ import annotations
 
 import contextlib
+import heapq
 import math
 import os
 from collections.abc import Awaitable, Callable
@@ -17,8 +18,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import trio
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.photos.record import Media
-from ramet.daemon.photos.inventory import Inventory
+from ramet.crdt.photos.record import Media, Record, id_of
+from ramet.daemon.pace import breathe
+from ramet.daemon.photos.inventory import BUCKETS, ids_in
 from ramet.daemon.photos.refs import original_ref
 
 if TYPE_CHECKING:
@@ -45,18 +47,18 @@ class Evictor:
 
     async def vouch(self, items: list[Any]) -> list[bytes]:
         """Those that are here, durable, whole and not about to go."""
-        kind, whole = self._kind, []
-        for item in items:
-            if (
-                isinstance(item, bytes)
-                and item not in self._leaving
-                and (media := kind.state.media.get(item))
-            ):
-                if await trio.to_thread.run_sync(kind.space.blobs.verify, original_ref(media)):
-                    whole.append(media)
-                else:
-                    kind.note([item])
-        await trio.to_thread.run_sync(kind.space.blobs.sync)
+        kind, blobs = self._kind, self._kind.space.blobs
+        staying = (item for item in items if isinstance(item, bytes) and item not in self._leaving)
+        asked = list(filter(None, map(kind.state.media.get, staying)))
+
+        def is_whole(media: Media) -> bool:
+            trio.from_thread.check_cancelled()
+            return blobs.verify(original_ref(media))
+
+        whole = await trio.to_thread.run_sync(lambda: list(filter(is_whole, asked)))
+        if faulty := set(asked).difference(whole):
+            kind.note(media.id for media in faulty)
+        await trio.to_thread.run_sync(blobs.sync)
         # Asked again, as an eviction may have begun, or even ended, during the reads.
         return [m.id for m in whole if m.id not in self._leaving and kind.space.blobs.has(original_ref(m))]
 
@@ -76,41 +78,49 @@ class Evictor:
     async def evict(self, ask: Ask) -> None:
         """One pass: the oldest go first, and those viewed lately last."""
         kind = self._kind
-        candidates = await trio.to_thread.run_sync(
-            self._candidates, self._witnesses(), kind.copies.remotes.inventories()
-        )
+        candidates = await self._candidates()
         while candidates and self.excess():
             batch: dict[bytes, Media] = {}
             size = 0
             while candidates and size < min(self.excess(), _BATCH_BYTES) and len(batch) < _BATCH_ITEMS:
-                media = kind.state.media.get(candidates.pop())
+                media = kind.state.media.get(id_of(heapq.heappop(candidates)[1]))
                 if media and media.id in kind.shelf.held and not self._must_stay(media):
                     batch[media.id] = media
                     size += media.size
+                await breathe()
             self._leaving.update(batch)
             try:
                 safe = await self._find_copies(batch, ask)
-                for item in safe:
-                    if self.excess() and not self._must_stay(batch[item]):
-                        kind.space.blobs.remove(original_ref(batch[item]))
-                        kind.shelf.note([item])
+                await self._drop([batch[item] for item in batch if item in safe])
             finally:
                 self._leaving.difference_update(batch)
             if safe:
                 kind.space.changed.fire()
                 kind.space.settled()
 
-    def _witnesses(self) -> dict[bytes, Inventory]:
-        linked = self._kind.space.linked()
-        devices = self._kind.copies.devices().items()
-        return {key: held for key, held in devices if any(peer.startswith(key) for peer in linked)}
+    async def _drop(self, safe: list[Media]) -> None:
+        kind, excess, going = self._kind, self.excess(), []
+        for media in safe:
+            if excess > 0 and not self._must_stay(media):
+                going.append(media)
+                excess -= media.size
+        try:
+            await trio.to_thread.run_sync(lambda: [kind.space.blobs.remove(original_ref(m)) for m in going])
+        finally:
+            for media in going:
+                kind.shelf.note([media.id])
 
-    def _candidates(self, witnesses: dict[bytes, Inventory], remotes: list[Inventory]) -> list[bytes]:
-        """What another is said to hold, the first to go last in the list."""
-        records, viewed = self._kind.state.media.records, self._kind.originals.last_viewed
-        others = [*witnesses.values(), *remotes]
-        items = [item for item in self._kind.shelf.held if any(item in held for held in others)]
-        return sorted(items, key=lambda item: (viewed.get(item, 0), records.get(item, b"")), reverse=True)
+    async def _candidates(self) -> list[tuple[float, Record]]:
+        """A heap of what another is said to hold."""
+        kind, viewed = self._kind, self._kind.originals.last_viewed
+        others = [*kind.copies.within_reach().values(), *kind.copies.remotes.inventories()]
+        heap: list[tuple[float, Record]] = []
+        for index in range(BUCKETS):
+            elsewhere = set(ids_in(b"".join(held.buckets[index] for held in others)))
+            for item in elsewhere.intersection(ids_in(kind.shelf.held.buckets[index])):
+                heapq.heappush(heap, (viewed.get(item, 0), kind.state.media.records[item]))
+            await breathe()
+        return heap
 
     def _must_stay(self, media: Media) -> bool:
         kind = self._kind
@@ -120,12 +130,10 @@ class Evictor:
 
     async def _find_copies(self, batch: dict[bytes, Media], ask: Ask) -> list[bytes]:
         safe: list[bytes] = []
-        for device, held in self._witnesses().items():
+        for device, held in self._kind.copies.within_reach().items():
             if asked := [item for item in batch if item in held and item not in safe]:
                 with contextlib.suppress(RametError):
                     reply = await ask(device, ["vouch", asked])
                     safe += (item for item in asked if isinstance(reply, list) and item in reply)
-        for item, media in batch.items():
-            if item not in safe and await self._kind.copies.remotes.verify(media):
-                safe.append(item)
-        return safe
+        unsure = [media for item, media in batch.items() if item not in safe]
+        return safe + (await self._kind.copies.remotes.verify(unsure) if unsure else [])

@@ -8,15 +8,18 @@ import hashlib
 import itertools
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import trio
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.photos.record import Media, Record
+from ramet.crdt.photos.record import Media, Record, id_of
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.importing.source_file import RefusedError, SourceFile
 from ramet.daemon.photos.originals import chunks_between
+from ramet.daemon.photos.refs import original_ref
+from ramet.daemon.remotes.batches import batches
 from ramet.storage.blobs import BlobSource
 from ramet.storage.disk import sync_file_system
 from ramet.storage.errors import DamagedError
@@ -27,8 +30,16 @@ if TYPE_CHECKING:
 
 _BATCH_FILES = 256
 _BATCH_BYTES = 256 << 20
+_STEP_ITEMS = 64
+_STEP_BYTES = 32 << 20
 _MAX_STEM_BYTES = 180
 _TEMPORARY = ".ramet-export-"
+
+
+class _File(NamedTuple):
+    path: str
+    temporary: str
+    media: Media
 
 
 def _stem(name: str, original_name: str) -> str:
@@ -63,8 +74,9 @@ class Export:
         # What is known to be in each file, so that a later run need not read it: content, size and mtime.
         self._ledger_name = "photos-export-" + hashlib.sha256(os.fsencode(directory)).hexdigest()[:16]
         self._ledger: dict[str, list[Any]] = {}
-        self._pending: dict[str, tuple[str, str, Media]] = {}  # by folded path: the path, and where it waits
-        self._written = self._unchanged = self._pending_bytes = 0
+        self._planned: dict[str, _File] = {}  # by folded path
+        self._ready: list[_File] = []
+        self._written = self._unchanged = 0
         self._missing: list[dict[str, str]] = []
 
     async def run(self, records: list[Record], emit: Emit) -> dict[str, Any]:
@@ -74,11 +86,12 @@ class Export:
         before = dict(self._ledger)
         await trio.to_thread.run_sync(self._prepare)
         try:
-            for done, record in enumerate(records):
-                if done % 16 == 0:
-                    await emit({"what": "exporting", "done": done, "total": len(records)})
-                await self._export(Media.unpack(record))
-                if len(self._pending) >= _BATCH_FILES or self._pending_bytes >= _BATCH_BYTES:
+            done, live = 0, filter(None, (self._kind.state.media.get(id_of(record)) for record in records))
+            for items in batches(live, attrgetter("size"), _STEP_BYTES, _STEP_ITEMS):
+                await emit({"what": "exporting", "done": done, "total": len(records)})
+                await self._export(items)
+                done += len(items)
+                if len(self._ready) >= _BATCH_FILES or sum(f.media.size for f in self._ready) >= _BATCH_BYTES:
                     await trio.to_thread.run_sync(self._publish)
         finally:
             with trio.CancelScope(shield=True):
@@ -96,22 +109,53 @@ class Export:
     def _at(self, path: str) -> str:
         return os.path.join(self._directory, path)
 
-    async def _export(self, item: Media) -> None:
-        table = self._kind.state.media
-        if not table.is_live(item.id):
-            return
-        family = [item, *table.live_companions(item.id)]
-        to_write = await trio.to_thread.run_sync(self._choose_paths, family, table.name(item))
-        self._unchanged += len(family) - len(to_write)
-        for path, media in to_write:
-            temporary = self._at(_TEMPORARY + os.urandom(8).hex())
-            try:
-                await self._kind.originals.use(media, functools.partial(_write, temporary, media))
-            except RametError as error:
-                self._missing.append({"id": media.id.hex(), "name": path, "reason": str(error)})
-            else:
-                self._pending[path.casefold()] = path, temporary, media
-                self._pending_bytes += media.size
+    async def _export(self, items: list[Media]) -> None:
+        table, originals = self._kind.state.media, self._kind.originals
+        families = [([item, *table.live_companions(item.id)], table.name(item)) for item in items]
+        files = await trio.to_thread.run_sync(self._plan, families)
+        with originals.kept(needed := [file.media for file in files]):
+            await originals.gather(needed)
+            for file in await trio.to_thread.run_sync(self._write_held, files):
+                try:
+                    await originals.use(file.media, functools.partial(self._write, file))
+                except RametError as error:
+                    self._note_missing(file, str(error))
+
+    def _plan(self, families: list[tuple[list[Media], str]]) -> list[_File]:
+        files = []
+        for family, name in families:
+            to_write = self._choose_paths(family, name)
+            self._unchanged += len(family) - len(to_write)
+            for path, media in to_write:
+                files.append(_File(path, self._at(_TEMPORARY + os.urandom(8).hex()), media))
+                self._planned[path.casefold()] = files[-1]
+        return files
+
+    def _write_held(self, files: list[_File]) -> list[_File]:
+        """Returns those whose original is not here and whole."""
+        left = []
+        for file in files:
+            with contextlib.suppress(DamagedError, FileNotFoundError):
+                if source := self._kind.blob_source(original_ref(file.media)):
+                    self._write(file, source)
+                    continue
+            left.append(file)
+        return left
+
+    def _write(self, file: _File, source: BlobSource) -> None:
+        try:
+            with open(file.temporary, "xb") as output:
+                output.writelines(chunks_between(source, 0, file.media.size))
+            modified = (file.media.modified or file.media.date).timestamp()
+            os.utime(file.temporary, (modified, modified))
+        except BaseException:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(file.temporary)
+            raise
+        self._ready.append(file)
+
+    def _note_missing(self, file: _File, reason: str) -> None:
+        self._missing.append({"id": file.media.id.hex(), "name": file.path, "reason": reason})
 
     def _stems(self, item: Media, name: str) -> Iterator[str]:
         stem = _stem(name, item.name)
@@ -137,8 +181,8 @@ class Export:
 
     def _holds(self, path: str, media: Media) -> bool | None:
         """Whether the file at `path` is this one. None if there is no file."""
-        if waiting := self._pending.get(path.casefold()):
-            return waiting[0] == path and waiting[2].content == media.content
+        if waiting := self._planned.get(path.casefold()):
+            return waiting.path == path and waiting.media.content == media.content
         try:
             status = os.lstat(self._at(path))
         except FileNotFoundError:
@@ -155,16 +199,17 @@ class Export:
 
     def _publish(self) -> None:
         """Files take their names once durable, or a crash could leave one that looks foreign."""
-        pending, self._pending, self._pending_bytes = self._pending, {}, 0
-        if not pending:
+        ready, self._ready, self._planned = self._ready, [], {}
+        if not ready:
             return
         self._sync()
-        for path, temporary, media in pending.values():
-            os.makedirs(os.path.dirname(self._at(path)), exist_ok=True)
+        for folder in {os.path.dirname(self._at(file.path)) for file in ready}:
+            os.makedirs(folder, exist_ok=True)
+        for file in ready:
+            path, temporary, media = file
             if os.path.lexists(self._at(path)):
                 os.unlink(temporary)
-                reason = "another program took the name meanwhile; export again"
-                self._missing.append({"id": media.id.hex(), "name": path, "reason": reason})
+                self._note_missing(file, "another program took the name meanwhile; export again")
                 continue
             os.rename(temporary, self._at(path))
             self._ledger[path] = [media.content, media.size, os.stat(self._at(path)).st_mtime_ns]
@@ -177,15 +222,3 @@ class Export:
             sync_file_system(fd)
         finally:
             os.close(fd)
-
-
-def _write(path: str, media: Media, source: BlobSource) -> None:
-    try:
-        with open(path, "xb") as file:
-            file.writelines(chunks_between(source, 0, media.size))
-        modified = (media.modified or media.date).timestamp()
-        os.utime(path, (modified, modified))
-    except BaseException:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
-        raise

@@ -1,16 +1,29 @@
 """A set of item ids in 16 bytes each, cut into buckets so that two devices can trade just the difference."""
 
 import hashlib
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
 from ramet.crdt.photos.ops import ID_SIZE
 
 BUCKETS = 256
+_ID = re.compile(b".{%d}" % ID_SIZE, re.DOTALL)
 
 
 def ids_in(bucket: bytes) -> list[bytes]:
-    return [bucket[start : start + ID_SIZE] for start in range(0, len(bucket), ID_SIZE)]
+    return _ID.findall(bucket)
+
+
+def in_two(buckets: list[bytes]) -> set[bytes]:
+    """The ids that are in more than one of them."""
+    seen: set[bytes] = set()
+    doubled: set[bytes] = set()
+    for bucket in dict.fromkeys(buckets):
+        ids = ids_in(bucket)
+        doubled.update(ids if buckets.count(bucket) > 1 else seen.intersection(ids))
+        seen.update(ids)
+    return doubled
 
 
 class Inventory:

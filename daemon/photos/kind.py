@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import trio
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.photos.record import Media
 from ramet.crdt.photos.state import PhotosState
 from ramet.crdt.state import ReadTopic
 from ramet.daemon.engine.kind import Kind
 from ramet.daemon.engine.signal import Signal
+from ramet.daemon.pace import breathe
 from ramet.daemon.photos.check import check
 from ramet.daemon.photos.copies import Copies
 from ramet.daemon.photos.draft import Draft
@@ -24,10 +24,11 @@ from ramet.daemon.photos.importing.importer import Importer
 from ramet.daemon.photos.inbox import Inbox
 from ramet.daemon.photos.originals import Originals
 from ramet.daemon.photos.reading.pool import ReaderPool
-from ramet.daemon.photos.refs import every_ref, owner_of, refs_of
+from ramet.daemon.photos.refs import dead_refs, live_refs, owner_of
 from ramet.daemon.photos.settings import checked_settings
 from ramet.daemon.photos.shelf import Shelf
 from ramet.daemon.photos.status import status_of
+from ramet.daemon.remotes.recent import Recent
 from ramet.storage.blobs import BlobRef, BlobSink, BlobSource
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from ramet.daemon.host import Daemon
 
 _TIDY_SECONDS = 20.0
+_ITEMS_PER_COMMIT = 250
+_REMOVALS_PER_TRIP = 256
 
 
 class PhotosKind(Kind[PhotosState]):
@@ -44,6 +47,8 @@ class PhotosKind(Kind[PhotosState]):
         super().__init__(space)
         self.stirred = Signal()
         """Something changed in who holds what, or in the settings."""
+        self.changes = Recent[bytes]()
+        """Items that were created, deleted or made companions."""
         self.readers = ReaderPool()
         self.importer = Importer(self)
         self.originals = Originals(self)
@@ -52,6 +57,7 @@ class PhotosKind(Kind[PhotosState]):
         self.exporting = trio.Lock()
         self.previewed: PhotosState | None = None
         self._inbox: Inbox | None = None
+        self._settling = trio.Lock()
 
     @classmethod
     def settings_for(cls, daemon: Daemon, options: dict[str, Any]) -> dict[str, Any]:
@@ -72,8 +78,10 @@ class PhotosKind(Kind[PhotosState]):
     def opened(self) -> None:
         self.shelf = Shelf(self.state.media, self.space.blobs)
         self.state.on_media = self._media_changed
+        self.changes.reset()
         self.copies.recount(None)
-        self.note(())
+        self.shelf.catch_up()
+        self.stir()
 
     def preview(self, state: PhotosState | None) -> None:
         self.previewed = state
@@ -96,7 +104,17 @@ class PhotosKind(Kind[PhotosState]):
         with self.space.commit() as mint:
             yield Draft(self.state, mint)
 
+    async def edit_many(self, items: list[bytes], edit: Callable[[Draft, list[bytes]], int]) -> int:
+        """In a commit for each few hundred, so that no device's loop is held. Sums their results."""
+        total = 0
+        for start in range(0, len(items), _ITEMS_PER_COMMIT):
+            await breathe()
+            with self.draft() as draft:
+                total += edit(draft, items[start : start + _ITEMS_PER_COMMIT])
+        return total
+
     def _media_changed(self, items: list[bytes]) -> None:
+        self.changes.note(items)
         self.copies.recount(items)
         self.note(items)
 
@@ -111,9 +129,16 @@ class PhotosKind(Kind[PhotosState]):
         self.space.settled()
 
     async def shelf_settled(self) -> None:
-        while self.shelf.unseen:
-            self.note(())
-            await trio.lowlevel.checkpoint()
+        async with self._settling:
+            while self.shelf.unseen or self.shelf.doomed:
+                shelf = self.shelf
+                if refs := shelf.doomed[:_REMOVALS_PER_TRIP]:
+                    await trio.to_thread.run_sync(shelf.discard, refs)
+                    del shelf.doomed[: len(refs)]
+                else:
+                    await breathe()
+                    shelf.catch_up()
+                self.stir()
 
     async def serve(self, daemon: Daemon) -> None:
         async with trio.open_nursery() as nursery:
@@ -163,7 +188,9 @@ class PhotosKind(Kind[PhotosState]):
             self.copies.save()
 
     def busy(self) -> bool:
-        return bool(self.shelf.unseen or self.importer.progress or self.copies.owes_news())
+        return bool(
+            self.shelf.unseen or self.shelf.doomed or self.importer.progress or self.copies.owes_news()
+        )
 
     def status(self) -> dict[str, Any]:
         return status_of(self)
@@ -184,13 +211,20 @@ class PhotosKind(Kind[PhotosState]):
         return self.shelf.wanted(self.budget)
 
     def live_blobs(self) -> Iterable[BlobRef]:
-        table = self.state.media
-        live = (table.records[item] for item in list(table.records) if item not in table.tombstones)
-        return (ref for record in live for ref in refs_of(Media.unpack(record)))
+        return live_refs(self.state.media, list(self.state.media.records))
 
     def dead_blobs(self) -> Iterable[BlobRef]:
-        table = self.state.media
-        return (ref for item in list(table.tombstones.packed) for ref in every_ref(table, item))
+        return dead_refs(self.state.media, list(self.state.media.tombstones.packed))
+
+    def blob_mark(self) -> int:
+        return self.changes.mark
+
+    def blobs_since(self, mark: int | None) -> tuple[Iterable[BlobRef], Iterable[BlobRef]] | None:
+        table, items = self.state.media, self.changes.since(mark)
+        # A creation that has lost may have named another thumbnail, which is now neither live nor dead.
+        if items is None or not table.losers.keys().isdisjoint(items):
+            return None
+        return live_refs(table, items), dead_refs(table, items)
 
     def blob_source(self, ref: BlobRef) -> BlobSource | None:
         return self.space.blobs.source(ref) if self.state.media.is_live(owner_of(ref)) else None

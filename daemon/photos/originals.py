@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.photos.record import Media
-from ramet.daemon.photos.refs import original_ref
+from ramet.daemon.photos.refs import original_ref, owner_of
 from ramet.storage.blobs import CHUNK_SIZE, BlobSource
 from ramet.storage.errors import DamagedError
 
@@ -42,19 +43,45 @@ class Originals:
         if len(self.last_viewed) > _REMEMBERED:
             del self.last_viewed[next(iter(self.last_viewed))]
 
-    async def use(self, media: Media, read: Callable[[BlobSource], T]) -> T:
-        """Run `read` in a thread. The original is not evicted meanwhile."""
-        self.in_use[media.id] += 1
+    @contextlib.contextmanager
+    def kept(self, items: list[Media]) -> Iterator[None]:
+        """They are not evicted meanwhile."""
+        ids = Counter(media.id for media in items)
+        self.in_use += ids
         try:
+            yield
+        finally:
+            self.in_use -= ids
+            if self._kind.evictor.excess():
+                self._kind.stir()
+
+    async def gather(self, items: list[Media]) -> None:
+        """Fetch together those that are said to be elsewhere. `use` meets any failure again, and tells."""
+        kind = self._kind
+        refs, peers = filter(kind.shelf.lacks, map(original_ref, items)), kind.copies.within_reach().values()
+        on_no_peer = []
+
+        async def quietly(fetch: Callable[[T], Awaitable[object]], what: T) -> None:
+            with contextlib.suppress(RametError, OSError):
+                await fetch(what)
+
+        async with trio.open_nursery() as nursery:
+            for ref in refs:
+                if any(owner_of(ref) in held for held in peers):
+                    nursery.start_soon(quietly, kind.space.downloads.fetch, ref)
+                else:
+                    on_no_peer.append(ref)
+            if kind.space.remotes:
+                await quietly(kind.space.remotes.fetch_blobs, on_no_peer)
+
+    async def use(self, media: Media, read: Callable[[BlobSource], T]) -> T:
+        """Run `read` in a thread."""
+        with self.kept([media]):
             try:
                 return await trio.to_thread.run_sync(read, await self._source(media))
             except (DamagedError, FileNotFoundError):
                 # It was damaged or deleted under us. The store knows by now, so fetch it or say why not.
                 return await trio.to_thread.run_sync(read, await self._source(media))
-        finally:
-            self.in_use -= Counter([media.id])
-            if self._kind.evictor.excess():
-                self._kind.stir()
 
     async def _source(self, media: Media) -> BlobSource:
         kind, ref = self._kind, original_ref(media)

@@ -4,7 +4,7 @@ The role names the item, so no two items share a blob: deleting one never needs 
 a late tombstone cannot take the bytes of a photo that was imported again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ramet.crdt.photos.media import MediaTable
 from ramet.crdt.photos.record import Media
@@ -44,3 +44,11 @@ def every_ref(table: MediaTable, media: bytes) -> Iterator[BlobRef]:
     """The blobs of each creation of an item, whether it won or not."""
     records = (table.records[media], *table.losers.get(media, ())) if media in table.records else ()
     return iter(dict.fromkeys(ref for record in records for ref in refs_of(Media.unpack(record))))
+
+
+def live_refs(table: MediaTable, items: Iterable[bytes]) -> Iterator[BlobRef]:
+    return (ref for item in items if (media := table.get(item)) for ref in refs_of(media))
+
+
+def dead_refs(table: MediaTable, items: Iterable[bytes]) -> Iterator[BlobRef]:
+    return (ref for item in items if item in table.tombstones for ref in every_ref(table, item))

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import trio
 
 from ramet.crdt.photos.record import Media
+from ramet.daemon.pace import breathe
 from ramet.daemon.photos.inventory import Inventory
-from ramet.daemon.photos.refs import original_ref
+from ramet.daemon.photos.refs import original_ref, owner_of
 
 if TYPE_CHECKING:
     from ramet.daemon.photos.kind import PhotosKind
+    from ramet.daemon.remotes.recent import Recent
     from ramet.daemon.remotes.serve import Remotes
 
-_SLICE = 500
+_SLICE = 100
 _SECONDS_PER_ITEM = 1e-4  # Of rest after going over the library, so that it takes a small share of the time.
 
 
@@ -22,7 +24,7 @@ class RemoteCopies:
     def __init__(self, kind: PhotosKind) -> None:
         self._kind = kind
         self._inventories: dict[str, Inventory] = {}
-        self._generation: int | None = None
+        self._marks: dict[Recent[Any], int] = {}
         self._unseen: list[bytes] = []
 
     def _remotes(self) -> Remotes | None:
@@ -35,22 +37,15 @@ class RemoteCopies:
     def inventories(self) -> list[Inventory]:
         return list(self._inventories.values())
 
-    def note(self, items: list[bytes] | None) -> None:
-        """Some items, or with None all, are new."""
-        if items is None:
-            self._generation = None
-        elif self._inventories:
-            self._unseen += items
-
     def catch_up(self) -> bool:
         """Do a slice of the work, if there is any."""
         remotes, table = self._remotes(), self._kind.state.media
         names = remotes.names() if remotes else []
         if names != list(self._inventories):
-            self._inventories, self._generation = {name: Inventory() for name in names}, None
-            self._unseen = []
-        if remotes and not self._unseen and self._generation != remotes.generation:
-            self._generation, self._unseen = remotes.generation, list(table.records)
+            self._inventories = {name: Inventory() for name in names}
+            self._marks, self._unseen = {}, []
+        if remotes and not self._unseen:
+            self._unseen = self._take_news(remotes)
         if not remotes or not self._unseen:
             return False
         changed = False
@@ -63,13 +58,23 @@ class RemoteCopies:
             self._kind.stir()
         return True
 
+    def _take_news(self, remotes: Remotes) -> list[bytes]:
+        """The items that may have changed, here or on a remote."""
+        changes, marks = self._kind.changes, self._marks
+        uploads = [each.remote.blobs.inventory.added for each in remotes.served.values()]
+        self._marks = {recent: recent.mark for recent in uploads} | {changes: changes.mark}
+        items, sent = changes.since(marks.get(changes)), [each.since(marks.get(each)) for each in uploads]
+        if items is None or None in sent:
+            return list(self._kind.state.media.records)
+        return items + [owner_of(ref) for refs in sent for ref in refs or ()]
+
     async def follow(self) -> None:
         gossiped = self._kind.space.gossiped
         while True:
             seen, slices = gossiped.count, 0
             while self.catch_up() and self._unseen:
                 slices += 1
-                await trio.lowlevel.checkpoint()
+                await breathe()
             await trio.sleep(slices * _SLICE * _SECONDS_PER_ITEM)
             await gossiped.wait_past(seen)
 
@@ -81,7 +86,9 @@ class RemoteCopies:
         holders = remotes.holders(original_ref(media))
         return any(not served.error and name not in holders for name, served in remotes.served.items())
 
-    async def verify(self, media: Media) -> bool:
-        """Read the original whole from some remote."""
+    async def verify(self, items: list[Media]) -> list[bytes]:
+        """Those whose original some remote has just given back whole."""
         remotes = self._remotes()
-        return remotes is not None and await remotes.verify_blob(original_ref(media))
+        return (
+            list(map(owner_of, await remotes.verify_blobs(list(map(original_ref, items))))) if remotes else []
+        )

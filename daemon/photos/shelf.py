@@ -16,8 +16,7 @@ from ramet.storage.blobs import BlobRef, BlobSink
 if TYPE_CHECKING:
     from ramet.storage.blob_store import BlobStore
 
-_SLICE = 100
-_COST_OF_REMOVAL = 20
+_SLICE = 50
 
 
 class _Lacking:
@@ -49,27 +48,27 @@ class Shelf:
         self.lacking_originals = _Lacking()
         self.lacking_thumbnails = _Lacking()
         self.unseen: list[bytes] = list(table.records)
+        self.doomed: list[BlobRef] = []
+        """Of deleted items, and perhaps still on the disk."""
         self._table = table
         self._blobs = blobs
 
     def note(self, items: Iterable[bytes]) -> None:
-        """These items or their blobs have changed. The first slice is dealt with at once."""
+        """These items or their blobs have changed. Up to a slice of them are dealt with at once."""
+        before = len(self.unseen)
         self.unseen += items
-        self.catch_up()
+        self.catch_up(len(self.unseen) - before)
 
-    def catch_up(self) -> None:
-        work = 0
-        while self.unseen and work < _SLICE:
+    def catch_up(self, most: int = _SLICE) -> None:
+        for _ in range(min(most, _SLICE, len(self.unseen))):
             media = self.unseen.pop()
-            work += _COST_OF_REMOVAL if media in self._table.tombstones else 1
             if record := self._table.records.get(media):
                 self._look_at(Media.unpack(record), record)
 
     def _look_at(self, media: Media, record: Record) -> None:
         live = self._table.is_live(media.id)
         if not live:
-            for ref in every_ref(self._table, media.id):
-                self._discard(ref)
+            self.doomed += every_ref(self._table, media.id)
         held = live and self._has(original_ref(media))
         if self.held.set(media.id, held):
             self.held_bytes += media.size if held else -media.size
@@ -83,10 +82,11 @@ class Shelf:
         except OSError:
             return False
 
-    def _discard(self, ref: BlobRef) -> None:
-        # This runs inside `State.apply`, which must not raise. The next start tries again; `doctor` tells.
-        with contextlib.suppress(OSError):
-            self._blobs.remove(ref)
+    def discard(self, refs: list[BlobRef]) -> None:
+        """For a thread, as an unlink can wait for any program's sync. After a failure, `doctor` tells."""
+        for ref in refs:
+            with contextlib.suppress(OSError):
+                self._blobs.remove(ref)
 
     def lacks(self, ref: BlobRef) -> bool:
         item = owner_of(ref)
@@ -109,7 +109,8 @@ class Shelf:
             yield original_ref(media)
 
     def sink(self, ref: BlobRef) -> BlobSink | None:
-        return _GuardedSink(self._table, self._blobs, ref) if self._table.is_live(owner_of(ref)) else None
+        is_wanted = self._table.is_live(owner_of(ref)) and not self._has(ref)
+        return _GuardedSink(self._table, self._blobs, ref) if is_wanted else None
 
 
 class _GuardedSink:

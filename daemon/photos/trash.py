@@ -1,15 +1,20 @@
 """Trash, restore and delete."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ramet.crdt.errors import RametError
 from ramet.crdt.photos.ops import Code
 from ramet.crdt.photos.record import id_of
 from ramet.crdt.photos.views import TRASH
 from ramet.daemon.photos.draft import Draft
 
-_IDS_PER_OP = 4096
+if TYPE_CHECKING:
+    from ramet.daemon.photos.kind import PhotosKind
 
 
-def set_trashed(draft: Draft, items: list[bytes], trashed: bool) -> None:
+def set_trashed(draft: Draft, items: list[bytes], trashed: bool) -> int:
     """Companions go along, but not into the trash while an item outside it uses them."""
     table, chosen = draft.state.media, set(items)
     for item in items:
@@ -19,29 +24,36 @@ def set_trashed(draft: Draft, items: list[bytes], trashed: bool) -> None:
             others = [owner for owner in table.live_owners(companion.id) if owner not in chosen]
             if not trashed or all(map(table.is_trashed, others)):
                 draft.add_once(Code.MediaTrashSet, companion.id, trashed)
+    return len(items)
 
 
-def delete(draft: Draft, items: list[bytes]) -> None:
+async def delete(kind: PhotosKind, items: list[bytes]) -> int:
     for item in items:
-        if not draft.state.media.is_trashed(item):
+        if not kind.state.media.is_trashed(item):
             raise RametError(f"{item.hex()} is not in the trash; run `ramet photos trash` on it first")
-    _tombstone(draft, items)
+    return await kind.edit_many(items, _delete_trashed)
 
 
-def empty(draft: Draft) -> tuple[int, int]:
+async def empty(kind: PhotosKind) -> tuple[int, int]:
     """Delete what is in the trash, and the companions that nothing else uses. Returns how many of each."""
+    kind.require_history()
+    items = await kind.edit_many(list(map(id_of, kind.state.views[TRASH].oldest_first)), _delete_trashed)
+    return items, await kind.edit_many(list(kind.state.media.owners), _delete_unused)
+
+
+def _delete_trashed(draft: Draft, items: list[bytes]) -> int:
+    """Some may have been restored since they were chosen."""
+    return _tombstone(draft, [item for item in items if draft.state.views.places(item) == (TRASH,)])
+
+
+def _delete_unused(draft: Draft, companions: list[bytes]) -> int:
     table = draft.state.media
-    items = list(map(id_of, draft.state.views[TRASH].oldest_first))
-    going = set(items)
-    companions = [
-        companion
-        for companion in sorted(table.owners)
-        if table.is_live(companion) and going.issuperset(table.live_owners(companion))
-    ]
-    _tombstone(draft, items + companions)
-    return len(items), len(companions)
+    return _tombstone(
+        draft, [each for each in companions if table.is_live(each) and not table.live_owners(each)]
+    )
 
 
-def _tombstone(draft: Draft, items: list[bytes]) -> None:
-    for start in range(0, len(items), _IDS_PER_OP):
-        draft.add(Code.MediaDeletion, items[start : start + _IDS_PER_OP])
+def _tombstone(draft: Draft, items: list[bytes]) -> int:
+    if items:
+        draft.add(Code.MediaDeletion, items)
+    return len(items)

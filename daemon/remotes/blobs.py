@@ -1,5 +1,7 @@
 """Deciding which blobs go to a remote, come from it, and leave it."""
 
+from itertools import chain, filterfalse, islice
+
 from ramet.daemon.engine.space import Space
 from ramet.daemon.remotes.download import Download
 from ramet.daemon.remotes.inventory import Inventory
@@ -12,7 +14,7 @@ from ramet.storage.keys import KEY_ID_SIZE
 from ramet.storage.remotes.backend import BLOBS, LEFTOVER
 from ramet.storage.remotes.blob_parts import parts_of, stem_in, take_stock
 
-_STEP = 2000
+_SCAN = 1024
 _LONGEST_TRUST = 86400.0
 
 
@@ -35,6 +37,7 @@ class Blobs:
         self._has_blobs = False
         self._listed_at: float | None = None
         self._surveyed: object = None
+        self._marks: tuple[int | None, int | None] = None, None
 
     def distrust(self) -> None:
         self._listed_at = None
@@ -76,29 +79,36 @@ class Blobs:
         self._unsendable = [ref for ref in self.absent if ref in tried]
 
     async def survey(self) -> None:
-        """Compare the state's blobs with the inventory."""
-        space, inventory = self._space, self.inventory
-        standing = (space.changed.count, inventory.version)
+        """Compare the state's blobs with the inventory: only the changes, where both can tell them."""
+        space, kind, inventory = self._space, self._space.kind, self.inventory
+        standing, marks = (space.changed.count, inventory.version), (kind.blob_mark(), inventory.version)
         if standing == self._surveyed:
             return
-        live, dead = dict.fromkeys(space.kind.live_blobs()), list(space.kind.dead_blobs())
-        absent: list[BlobRef] = []
-        doomed: list[BlobRef] = []
-        used: set[bytes] = set()
-        for count, ref in enumerate([*live, *dead], 1):
-            copies = inventory.copies(ref)
-            if ref in live:
-                used.update(copies)
-                absent += [] if copies else [ref]
-            elif copies:
-                doomed.append(ref)
-            if count % _STEP == 0:
-                await self._store.pause()
-        self.absent, self._dead, self._has_blobs = absent, doomed, bool(live or dead)
-        # Another device may sweep what is not in use, so it cannot be counted on if it comes back into use.
-        if not used.isdisjoint(self._unused):
-            self.distrust()
-        self._unused, self._surveyed = inventory.stems - used, standing
+        if inventory.added.since(self._marks[1]) is not None and (news := kind.blobs_since(self._marks[0])):
+            live, dead = chain(self.absent, news[0]), chain(self._dead, news[1])
+            unused, has_blobs = set(self._unused), self._has_blobs
+        else:
+            live, dead, news = chain(kind.live_blobs()), chain(kind.dead_blobs()), None
+            unused, has_blobs = set(inventory.stems), False
+        absent: dict[BlobRef, None] = {}
+        doomed: dict[BlobRef, None] = {}
+        async for ref in self._store.paced(live):
+            has_blobs, copies = True, inventory.copies(ref)
+            unused.difference_update(copies)
+            # Another device may sweep what is not in use, so it cannot be counted on if it comes back.
+            if not self._unused.isdisjoint(copies):
+                self.distrust()
+            if not copies:
+                absent[ref] = None
+        async for ref in self._store.paced(dead):
+            has_blobs, copies = True, inventory.copies(ref)
+            if news:
+                absent.pop(ref, None)
+                unused.update(copies)
+            if not unused.isdisjoint(copies):
+                doomed[ref] = None
+        self.absent, self._dead, self._has_blobs = list(absent), list(doomed), has_blobs
+        self._unused, self._surveyed, self._marks = unused, standing, marks
 
     async def sweep(self, names: list[str]) -> None:
         """Delete what nothing refers to, out of a listing that is older than the last complete fetch.
@@ -106,11 +116,10 @@ class Blobs:
         A blob is sent only after the frames that refer to it, so that fetch has shown every use of these.
         """
         trust, inventory = self._space.trust, self.inventory
-        keys, live = trust.keys(), list(self._space.kind.live_blobs())
-        used = await self._store.threads.finish(
-            lambda: {inventory.stem(r, key) for r in live for key in keys}
-        )
-        stems = {name: stem for name in names if (stem := stem_in(name)) and stem not in used}
+        keys, live = trust.keys(), self._store.paced(self._space.kind.live_blobs())
+        used = {inventory.stem(ref, key) async for ref in live for key in keys}
+        listed = self._store.paced(names)
+        stems = {name: stem async for name in listed if (stem := stem_in(name)) and stem not in used}
         unused = {name: stem for name, stem in stems.items() if trust.key(stem[:KEY_ID_SIZE]) is not None}
         inventory.discard(unused.values())
         inventory.loose_parts -= unused.keys()
@@ -125,12 +134,15 @@ class Blobs:
         return bool(self.absent) and (eager or age >= self._store.backend.poll_interval)
 
     async def _fetch_wanted(self) -> None:
-        progress = True
+        progress, wanted = True, self._space.downloads.wanted
         while progress:
-            version = self.inventory.version
-            arrived = await self.download.fetch(list(self._space.downloads.wanted()))
+            before = self.download.taken, self.inventory.version
+            passed: set[BlobRef] = set()
+            # Each scan walks past all that did not arrive, so scans must get rarer as that grows.
+            while refs := list(islice(filterfalse(passed.__contains__, wanted()), max(_SCAN, len(passed)))):
+                passed |= set(refs) - await self.download.fetch(refs)
             # A copy that failed leaves the inventory, and there may be another.
-            progress = arrived > 0 or version != self.inventory.version
+            progress = before != (self.download.taken, self.inventory.version)
 
     async def _delete_dead(self) -> None:
         copies = [(ref, stem) for ref in self._dead for stem in self.inventory.copies(ref)]

@@ -20,7 +20,6 @@ from ramet.storage.remotes.op_files import FILES_PER_TIER, LOCK, MAX_FILE_BYTES,
 from ramet.storage.remotes.sealing import seal
 
 LOCK_LIFETIME = 600
-_STEP_FRAMES = 4096
 
 
 class Cascade:
@@ -84,7 +83,7 @@ class Cascade:
         size = 0
         async for name, frames in read_op_files(self._store, self._listing, names):
             sources.append(name)
-            for count, raw in enumerate(frames, 1):
+            async for raw in self._store.paced(frames):
                 header = header_of(raw)
                 if header.seq > floors.get(header.writer, 0) and (header.writer, header.seq) not in met:
                     met.add((header.writer, header.seq))
@@ -93,8 +92,6 @@ class Cascade:
                         kept, size, generation = [], 0, op_files.generation_of(name)
                     kept.append(raw)
                     size += len(raw)
-                if count % _STEP_FRAMES == 0:
-                    await self._store.pause()
         if sources and (kept or horizon != Horizon({}, {})):
             await write(kept, generation)
         await self._store.delete(sources)

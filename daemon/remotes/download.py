@@ -61,9 +61,10 @@ class Download:
         self.taken = 0
         self.checked = 0
 
-    async def fetch(self, refs: Iterable[BlobRef]) -> int:
-        """Bring in those that the remote holds, and return how many arrived."""
-        before, downloads = self.taken, self._space.downloads
+    async def fetch(self, refs: Iterable[BlobRef]) -> set[BlobRef]:
+        """Bring in those that the remote holds, and return those that arrived."""
+        arrived: set[BlobRef] = set()
+        downloads = self._space.downloads
         for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
             sinks: dict[BlobRef, BlobSink] = {}
             transfers: dict[BlobRef, _Transfer] = {}
@@ -76,19 +77,30 @@ class Download:
                 for ref, sink in sinks.items():
                     sink.close()
                     downloads.end(ref, transfers[ref].finished)
-                    self.taken += transfers[ref].finished
-            await self._store.pause()
-        return self.taken - before
+                    if transfers[ref].finished:
+                        arrived.add(ref)
+                        self.taken += 1
+            await self._store.threads.pause()
+        return arrived
 
     async def check(self, refs: Iterable[BlobRef]) -> None:
         """Read one copy of each whole. Any that is not whole leaves the inventory."""
         for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
-            self.checked += len(batch)
-            while batch := [ref for ref in batch if self._inventory.copies(ref)]:
-                transfers = {ref: _Transfer(ref, self._inventory.copies(ref)[0], None) for ref in batch}
-                await self._run(transfers)
-                batch = [ref for ref in batch if not transfers[ref].finished]
-            await self._store.pause()
+            await self.whole_among(batch)
+            await self._store.threads.pause()
+
+    async def whole_among(self, refs: list[BlobRef]) -> set[BlobRef]:
+        """Those of which a copy has just been read through."""
+        whole: set[BlobRef] = set()
+        self.checked += len(refs)
+        while transfers := {
+            ref: _Transfer(ref, stems[0], None)
+            for ref in refs
+            if ref not in whole and (stems := self._inventory.copies(ref))
+        }:
+            await self._run(transfers)
+            whole.update(ref for ref, transfer in transfers.items() if transfer.finished)
+        return whole
 
     async def _run(self, transfers: Mapping[BlobRef, _Transfer]) -> None:
         parts = (part for transfer in transfers.values() for part in transfer.parts)

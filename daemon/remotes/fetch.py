@@ -15,7 +15,7 @@ from ramet.storage.remotes.coverage import Coverage
 from ramet.storage.remotes.sealing import LockedError
 
 _READ_AHEAD = 4
-_STEP_BYTES, _STEP_FRAMES = 512 << 10, 256
+_STEP_BYTES, _STEP_FRAMES, _OP_WEIGHT = 512 << 10, 256, 1 << 10
 _MAX_WAITING_BYTES = 16 << 20
 
 
@@ -42,6 +42,11 @@ async def read_op_files(
             elif isinstance(content, LockedError):
                 listing.locked.add(name)
             listing.drop(name)
+
+
+def _weight(raw: bytes) -> int:
+    """Ops cost time to apply, however well they were compressed."""
+    return len(raw) + _OP_WEIGHT * header_of(raw).op_count
 
 
 class Fetch:
@@ -105,12 +110,12 @@ class Fetch:
     async def _offer(self, frames: list[bytes]) -> list[bytes]:
         """Returns those that must wait."""
         waiting: list[bytes] = []
-        for step in batches(sorted(frames, key=op_files.order_of), len, _STEP_BYTES, _STEP_FRAMES):
+        for step in batches(sorted(frames, key=op_files.order_of), _weight, _STEP_BYTES, _STEP_FRAMES):
             if new := [raw for raw in step if self._lacks(raw)]:
                 later = self._space.receive(new)
                 self.taken += len(new) - len(later)
                 waiting += later
-            await self._store.pause()
+            await self._store.threads.pause()
         return waiting
 
     def _lacks(self, raw: bytes) -> bool:

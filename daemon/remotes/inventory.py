@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ramet.daemon.engine.trust import Trust
+from ramet.daemon.remotes.recent import Recent
 from ramet.storage.blobs import BlobRef
 from ramet.storage.keys import KEY_ID_SIZE, SpaceKey
 from ramet.storage.remotes.blob_parts import STEM_SIZE, Namer
@@ -18,7 +19,12 @@ class Inventory:
         """Of blobs whose upload did not finish."""
         self.damaged: dict[bytes, str] = {}
         """Stems that are listed and do not open, and why."""
-        self.version = 0
+        self.added = Recent[BlobRef]()
+        """Any other change resets it."""
+
+    @property
+    def version(self) -> int:
+        return self.added.mark
 
     def stem(self, ref: BlobRef, key: SpaceKey) -> bytes:
         if key.id not in self._namers:
@@ -30,24 +36,25 @@ class Inventory:
         stems = (self.stem(ref, key) for key in map(self._trust.key, self._key_ids) if key is not None)
         return [stem for stem in stems if stem in self.stems]
 
-    def add(self, stem: bytes) -> None:
+    def add(self, ref: BlobRef, stem: bytes) -> None:
         self.stems.add(stem)
         self.damaged.pop(stem, None)
-        self.version += 1
+        self.added.note([ref])
         if stem[:KEY_ID_SIZE] not in self._key_ids:
             self._key_ids.append(stem[:KEY_ID_SIZE])
 
     def discard(self, stems: Iterable[bytes]) -> None:
         count = len(self.stems)
         self.stems.difference_update(stems)
-        self.version += len(self.stems) != count
+        if len(self.stems) != count:
+            self.added.reset()
 
     def replace(self, stems: set[bytes]) -> None:
         self.damaged = {stem: cause for stem, cause in self.damaged.items() if stem in stems}
-        stems = stems - self.damaged.keys()
-        self.version += stems != self.stems
-        self.stems = stems
-        self._key_ids = sorted({stem[:KEY_ID_SIZE] for stem in stems})
+        if (stems := stems - self.damaged.keys()) != self.stems:
+            self.stems = stems
+            self._key_ids = sorted({stem[:KEY_ID_SIZE] for stem in stems})
+            self.added.reset()
 
     def dump(self) -> bytes:
         return b"".join(self.stems)

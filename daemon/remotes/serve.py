@@ -22,13 +22,6 @@ class Remotes:
         space.extra_status["remotes"] = lambda: [each.status() for each in self.served.values()]
         space.downloads.fetchers.append(self._fetch_blob)
 
-    @property
-    def generation(self) -> int:
-        """Changes whenever an answer of `holders` may have."""
-        return hash(
-            (self.changed.count, *(each.remote.blobs.inventory.version for each in self.served.values()))
-        )
-
     def names(self) -> list[str]:
         return list(self.served)
 
@@ -36,15 +29,23 @@ class Remotes:
         """The remotes that held the blob when last looked at."""
         return [name for name, each in self.served.items() if each.remote.blobs.inventory.copies(ref)]
 
-    async def verify_blob(self, ref: BlobRef) -> bool:
-        """Whether some remote gives the whole blob back, just now."""
+    async def fetch_blobs(self, refs: list[BlobRef]) -> list[BlobRef]:
+        """Returns those that did not arrive."""
         for each in list(self.served.values()):
             with contextlib.suppress(RemoteError):
-                await each.remote.blobs.download.check([ref])
-                if each.remote.blobs.inventory.copies(ref):
-                    return True
+                arrived = await each.remote.blobs.download.fetch(refs)
+                refs = [ref for ref in refs if ref not in arrived]
+        return refs
+
+    async def verify_blobs(self, refs: list[BlobRef]) -> set[BlobRef]:
+        """Those that some remote gives back whole, just now."""
+        whole: set[BlobRef] = set()
+        for each in list(self.served.values()):
+            blobs, asked = each.remote.blobs, [ref for ref in refs if ref not in whole]
+            with contextlib.suppress(RemoteError):
+                whole |= await blobs.download.whole_among(asked)
         self._space.gossiped.fire()  # The inventory may have changed.
-        return False
+        return whole
 
     async def add(self, served: Served) -> None:
         """Replaces one of the same name."""
@@ -71,11 +72,7 @@ class Remotes:
             await served.stop()
 
     async def _fetch_blob(self, ref: BlobRef) -> bool:
-        for each in list(self.served.values()):
-            with contextlib.suppress(RemoteError):
-                if await each.remote.blobs.download.fetch([ref]):
-                    return True
-        return False
+        return not await self.fetch_blobs([ref])
 
 
 def remotes_of(space: Space) -> Remotes:

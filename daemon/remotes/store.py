@@ -1,7 +1,7 @@
 """A backend, as coroutines that seal what they write and open what they read."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
 from ramet.storage.errors import DamagedError
@@ -11,6 +11,7 @@ from ramet.storage.remotes.sealing import LockedError, unseal
 
 T = TypeVar("T")
 R = TypeVar("R")
+_STEP = 128
 
 Reading: TypeAlias = bytes | DamagedError | LockedError | None
 """An object's content, why it does not open, or None if it is not there."""
@@ -25,6 +26,9 @@ class Threads(Protocol):
     async def each(self, call: Callable[[T], R], items: Sequence[T], at_once: int) -> list[R]:
         """Calls to a backend, which a cancellation leaves behind."""
 
+    async def pause(self) -> None:
+        """Let others have the event loop, if it is their turn."""
+
 
 class Store:
     def __init__(
@@ -38,9 +42,12 @@ class Store:
     async def call(self, call: Callable[[T], R], item: T) -> R:
         return (await self.threads.each(call, [item], 1))[0]
 
-    async def pause(self) -> None:
-        """Let others have the event loop."""
-        await self.threads.finish(lambda: None)
+    async def paced(self, items: Iterable[T]) -> AsyncIterator[T]:
+        """The items, with pauses between. They must bear other tasks running meanwhile."""
+        for count, item in enumerate(items, 1):
+            yield item
+            if count % _STEP == 0:
+                await self.threads.pause()
 
     async def names(self, folder: str) -> list[str]:
         return sorted(await self.call(self.backend.list, folder))

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import trio
 
+from ramet.daemon.pace import breathe
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -12,6 +14,9 @@ R = TypeVar("R")
 class TrioThreads:
     async def finish(self, call: Callable[[], R]) -> R:
         return await trio.to_thread.run_sync(call)
+
+    async def pause(self) -> None:
+        await breathe()
 
     async def each(self, call: Callable[[T], R], items: Sequence[T], at_once: int) -> list[R]:
         """Raises the first failure by itself, once the calls under way have ended."""

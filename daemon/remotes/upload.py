@@ -39,7 +39,7 @@ class Upload:
             finally:
                 for opened in sources.values():
                     opened.source.close()
-            await self._store.pause()
+            await self._store.threads.pause()
 
     async def _send(self, key: SpaceKey, sources: "dict[BlobRef, _Opened]") -> None:
         inventory = self._inventory
@@ -55,7 +55,7 @@ class Upload:
             if not sources[part.ref].failed:
                 inventory.loose_parts.discard(part.name)
                 if part.number == 0:
-                    inventory.add(part.stem)
+                    inventory.add(part.ref, part.stem)
                     self.sent += 1
 
 

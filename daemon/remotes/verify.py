@@ -10,8 +10,6 @@ from ramet.storage.errors import DamagedError
 from ramet.storage.frame import header_of
 from ramet.storage.remotes.blob_parts import stem_in
 
-_STEP_FRAMES = 1000
-
 
 class Report(NamedTuple):
     problems: list[str]
@@ -49,18 +47,16 @@ async def _read_everything(remote: Remote) -> None:
             listing.forget_lost()
         await remote.look()
     await blobs.take_stock()
-    await blobs.download.check(dict.fromkeys(remote.space.kind.live_blobs()))
+    await blobs.download.check(remote.space.kind.live_blobs())
     await blobs.survey()
 
 
 async def _agree_with_log(remote: Remote, frames: list[bytes]) -> bool:
-    for count, raw in enumerate(frames, 1):
+    agree = True
+    async for raw in remote.store.paced(frames):
         header = header_of(raw)
-        if next(remote.space.replica.frames([(header.writer, header.seq, header.seq)]), raw) != raw:
-            return False
-        if count % _STEP_FRAMES == 0:
-            await remote.store.pause()
-    return True
+        agree &= next(remote.space.replica.frames([(header.writer, header.seq, header.seq)]), raw) == raw
+    return agree
 
 
 def _problems(remote: Remote) -> list[str]:
@@ -95,8 +91,10 @@ async def _repair(remote: Remote) -> None:
     # A damaged copy under an older key was not overwritten by the good one.
     keys, inventory = remote.space.trust.keys(), blobs.inventory
     if inventory.damaged:
-        mended = (ref for ref in remote.space.kind.live_blobs() if inventory.copies(ref))
-        spare = {inventory.stem(ref, key) for ref in mended for key in keys} & inventory.damaged.keys()
+        spare: set[bytes] = set()
+        async for ref in store.paced(remote.space.kind.live_blobs()):
+            if inventory.copies(ref):
+                spare |= {inventory.stem(ref, key) for key in keys} & inventory.damaged.keys()
         await store.delete([name for name in await blobs.take_stock() if stem_in(name) in spare])
     await remote.sweep()
     await blobs.survey()

@@ -200,6 +200,7 @@ def remote(cluster, items):
     yield watch.command("remote verify", "remote", "verify", "family")
     yield watch.row("evict half, with the remote as witness", lambda: evict(device, items // 2))
     yield watch.command("photos export, fetching that half", "photos", "export", cluster.root / "out")
+    device.client.leave(space="family")
     watch.device, watch.peer = watch.peer, device
     yield watch.command("recover", "recover", url, input=phrase.encode())
 

@@ -57,6 +57,31 @@ def test_a_download_resumes_after_its_last_sound_chunk():
     assert not store.has(ref) and download(store, ref, LARGE) == 1 and store.read(ref) == LARGE
 
 
+@pytest.mark.parametrize("sync_after", range(4))
+@pytest.mark.parametrize("finishes", [True, False])
+def test_a_second_download_does_not_disturb_one_that_waits_for_its_sync(sync_after, finishes):
+    store = BlobStore(disk := FakeDisk(), ME)
+    ref = BlobRef(blobs.digest(blobs.manifest_of(b"content")), 7)
+    download(store, ref, b"content")
+    sink = store.sink(ref)
+    steps = [lambda: sink.resume(blobs.manifest_of(b"content")) or sink.write(b"content")]
+    steps += [sink.finish] * finishes + [sink.close]
+    steps.insert(sync_after, store.sync)
+    for step in steps:
+        step()
+    store.sync()
+    assert (store.read(ref), len(disk.names())) == (b"content", 1)
+
+
+def test_a_good_copy_replaces_a_damaged_one_that_waits_for_its_sync():
+    store = BlobStore(disk := FakeDisk(), ME)
+    ref = store.put_bytes(b"content")
+    disk.flip(disk.names()[0], 14)
+    assert not store.verify(ref)
+    download(store, ref, b"content")
+    assert (store.has(ref), store.read(ref), len(disk.names())) == (True, b"content", 1)
+
+
 def test_files_swapped_between_ids_or_roles_are_noticed():
     for other in [(b"other", "original"), (b"photo", "thumbnail")]:
         disk = FakeDisk()

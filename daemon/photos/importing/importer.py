@@ -97,7 +97,7 @@ class Importer:
                 named = set(filter(self._is_named, list(stager.stored)))
                 stager.stored -= named
                 if named:  # Some may be blobs that a known item lacked, for which there is no op.
-                    self._kind.note(map(owner_of, named))
+                    self._kind.note(map(owner_of, filter(self._kind.shelf.lacks, named)))
                     self._kind.space.restocked()
 
     def _is_named(self, ref: BlobRef) -> bool:

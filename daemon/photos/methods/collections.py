@@ -1,6 +1,7 @@
 """Albums and groups."""
 
 import os
+from functools import partial
 from typing import Any
 
 from ramet.crdt.errors import RametError
@@ -12,30 +13,38 @@ from ramet.daemon.host import Daemon
 from ramet.daemon.photos import listing
 from ramet.daemon.photos.albums import AlbumMaker
 from ramet.daemon.photos.draft import Draft, checked_name
+from ramet.daemon.photos.kind import PhotosKind
 from ramet.daemon.photos.lookup import find_album, find_group, find_items
-from ramet.daemon.photos.methods.library import library
+from ramet.daemon.photos.methods.library import items_to_edit, library
 
 
 def _named(state: PhotosState, album: bytes) -> dict[str, str]:
     return {"id": album.hex(), "path": state.collections.paths()[album]}
 
 
-def _add(draft: Draft, code: Code, collection: bytes, ids: list[str]) -> dict[str, int]:
+def _add(code: Code, collection: bytes, draft: Draft, items: list[bytes]) -> int:
     """A member is added again, so that this add outlives a remove made elsewhere meanwhile."""
-    items = [item for item in find_items(draft.state, ids) if not draft.state.media.is_trashed(item)]
+    items = [item for item in items if not draft.state.media.is_trashed(item)]
     for item in items:
         draft.add(code, collection, item)
-    return {"added": len(items)}
+    return len(items)
 
 
-def _remove(draft: Draft, code: Code, collection: bytes, ids: list[str]) -> dict[str, int]:
+def _remove(code: Code, collection: bytes, draft: Draft, items: list[bytes]) -> int:
     key = album_key(collection) if code == Code.AlbumMediaRemove else group_key(collection)
     removed = 0
-    for item in find_items(draft.state, ids):
+    for item in items:
         if observed := draft.state.collections.observed(key, item):
             draft.add(code, collection, item, observed)
             removed += 1
-    return {"removed": removed}
+    return removed
+
+
+async def _change_members(kind: PhotosKind, code: Code, collection: str, ids: list[str]) -> dict[str, int]:
+    items = await items_to_edit(kind, ids)
+    find = find_album if code in (Code.AlbumMediaAdd, Code.AlbumMediaRemove) else find_group
+    key, edit = ("added", _add) if code in (Code.AlbumMediaAdd, Code.GroupMediaAdd) else ("removed", _remove)
+    return {key: await kind.edit_many(items, partial(edit, code, find(kind.state, collection)))}
 
 
 async def albums(daemon: Daemon, *, space: str | None = None) -> list[dict[str, Any]]:
@@ -49,13 +58,11 @@ async def create_album(daemon: Daemon, *, space: str | None = None, path: str) -
 
 
 async def add_to_album(daemon: Daemon, *, space: str | None = None, album: str, ids: list[str]) -> Any:
-    with library(daemon, space).draft() as draft:
-        return _add(draft, Code.AlbumMediaAdd, find_album(draft.state, album), ids)
+    return await _change_members(library(daemon, space), Code.AlbumMediaAdd, album, ids)
 
 
 async def remove_from_album(daemon: Daemon, *, space: str | None = None, album: str, ids: list[str]) -> Any:
-    with library(daemon, space).draft() as draft:
-        return _remove(draft, Code.AlbumMediaRemove, find_album(draft.state, album), ids)
+    return await _change_members(library(daemon, space), Code.AlbumMediaRemove, album, ids)
 
 
 async def rename_album(
@@ -103,19 +110,19 @@ async def delete_album(daemon: Daemon, *, space: str | None = None, album: str) 
 async def create_group(
     daemon: Daemon, *, space: str | None = None, album: str, ids: list[str] | None = None
 ) -> dict[str, Any]:
-    with library(daemon, space).draft() as draft:
+    kind = library(daemon, space)
+    items = await items_to_edit(kind, ids or [])
+    with kind.draft() as draft:
         draft.add(Code.GroupCreation, group := os.urandom(ID_SIZE), find_album(draft.state, album))
-        return {"id": group.hex(), **_add(draft, Code.GroupMediaAdd, group, ids or [])}
+    return {"id": group.hex(), "added": await kind.edit_many(items, partial(_add, Code.GroupMediaAdd, group))}
 
 
 async def add_to_group(daemon: Daemon, *, space: str | None = None, group: str, ids: list[str]) -> Any:
-    with library(daemon, space).draft() as draft:
-        return _add(draft, Code.GroupMediaAdd, find_group(draft.state, group), ids)
+    return await _change_members(library(daemon, space), Code.GroupMediaAdd, group, ids)
 
 
 async def remove_from_group(daemon: Daemon, *, space: str | None = None, group: str, ids: list[str]) -> Any:
-    with library(daemon, space).draft() as draft:
-        return _remove(draft, Code.GroupMediaRemove, find_group(draft.state, group), ids)
+    return await _change_members(library(daemon, space), Code.GroupMediaRemove, group, ids)
 
 
 async def delete_group(daemon: Daemon, *, space: str | None = None, group: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Listing, naming, trashing and deleting items."""
 
+from functools import partial
 from typing import Any
 
 from ramet.crdt.errors import RametError
@@ -9,7 +10,7 @@ from ramet.daemon.host import Daemon
 from ramet.daemon.photos import listing, trash
 from ramet.daemon.photos.draft import checked_name, checked_text
 from ramet.daemon.photos.lookup import find_items, find_media
-from ramet.daemon.photos.methods.library import library
+from ramet.daemon.photos.methods.library import items_to_edit, library
 
 _MAX_PROPERTIES = 256
 
@@ -54,31 +55,27 @@ async def set_property(daemon: Daemon, *, space: str | None = None, id: str, key
 
 
 async def move_to_trash(daemon: Daemon, *, space: str | None = None, ids: list[str]) -> dict[str, int]:
-    with library(daemon, space).draft() as draft:
-        trash.set_trashed(draft, items := find_items(draft.state, ids), True)
-    return {"trashed": len(items)}
+    kind, edit = library(daemon, space), partial(trash.set_trashed, trashed=True)
+    return {"trashed": await kind.edit_many(await items_to_edit(kind, ids), edit)}
 
 
 async def restore(daemon: Daemon, *, space: str | None = None, ids: list[str]) -> dict[str, int]:
-    with library(daemon, space).draft() as draft:
-        trash.set_trashed(draft, items := find_items(draft.state, ids), False)
-    return {"restored": len(items)}
+    kind, edit = library(daemon, space), partial(trash.set_trashed, trashed=False)
+    return {"restored": await kind.edit_many(await items_to_edit(kind, ids), edit)}
 
 
 async def delete(daemon: Daemon, *, space: str | None = None, ids: list[str]) -> dict[str, int]:
     kind = library(daemon, space)
-    with kind.draft() as draft:
-        trash.delete(draft, items := find_items(draft.state, ids))
+    deleted = await trash.delete(kind, items := await items_to_edit(kind, ids))
     await kind.shelf_settled()
     table = kind.state.media
     left = {c.id for item in items for c in table.live_companions(item) if not table.live_owners(c.id)}
-    return {"deleted": len(items), "companions_left": len(left)}
+    return {"deleted": deleted, "companions_left": len(left)}
 
 
 async def empty_trash(daemon: Daemon, *, space: str | None = None) -> dict[str, int]:
     kind = library(daemon, space)
-    with kind.draft() as draft:
-        items, companions = trash.empty(draft)
+    items, companions = await trash.empty(kind)
     await kind.shelf_settled()
     return {"deleted": items, "companions": companions}
 

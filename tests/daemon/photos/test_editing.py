@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import trio
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.photos.ops import Code
@@ -74,6 +75,32 @@ async def test_trash_takes_companions_along_and_emptying_it_spares_those_in_use(
     assert (await a("read", id=ids["adjustments"]), len(a.blob_files())) == (b"same", 3)
 
 
+async def test_an_edit_of_many_items_takes_several_commits_but_checks_every_id_first(a, monkeypatch):
+    monkeypatch.setattr("ramet.daemon.photos.kind._ITEMS_PER_COMMIT", 1)
+    await a.take({**THREE, "1.aae": b"same", "2.aae": b"same"})
+    ids, frames = list((await a.ids()).values()), a.space.replica.log.index.count
+    with pytest.raises(RametError, match="there is no item"):
+        await a("trash", ids=[*ids, "000000"])
+    assert await a("trash", ids=ids * 2) == {"trashed": 3}
+    assert a.space.replica.log.index.count == frames + 3
+    assert all(map(a.kind.state.media.is_trashed, a.kind.state.media.records))
+    assert (await a("empty_trash"), a.blob_files()) == ({"deleted": 3, "companions": 1}, [])
+
+
+async def test_an_item_that_is_restored_while_the_trash_is_emptied_stays(a, monkeypatch):
+    await a.take(THREE)
+    ids = await a.ids()
+    await a("trash", ids=list(ids.values()))
+
+    async def restore_one():
+        await trio.lowlevel.checkpoint()
+        with a.kind.draft() as draft:
+            draft.add(Code.MediaTrashSet, bytes.fromhex(ids["2.jpg"]), False)
+
+    monkeypatch.setattr("ramet.daemon.photos.kind.breathe", restore_one)
+    assert ((await a("empty_trash"))["deleted"], await a.names()) == (2, ["2.jpg"])
+
+
 async def test_a_deletion_that_was_cut_short_is_finished_at_the_next_start(a, monkeypatch):
     await a.take(THREE)
     with monkeypatch.context() as patch:
@@ -84,6 +111,7 @@ async def test_a_deletion_that_was_cut_short_is_finished_at_the_next_start(a, mo
         ]
         await a.stop()
     await a.start()
+    await a.kind.flush()
     assert (a.blob_files(), await a.kind.check(False)) == ([], [])
 
 

@@ -27,6 +27,9 @@ class SteppedThreads:
         await _turn()
         return call()
 
+    async def pause(self):
+        await _turn()
+
     async def each(self, call, items, at_once):
         results = []
         for item in items:

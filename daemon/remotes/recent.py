@@ -1,0 +1,30 @@
+"""The last changes to something large, so that a follower seldom has to go over all of it."""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+_KEPT = 5000
+
+
+class Recent(Generic[T]):
+    def __init__(self) -> None:
+        self.mark = 0
+        self._changes: list[T] = []
+
+    def note(self, changes: Sequence[T]) -> None:
+        self.mark += len(changes)
+        self._changes += changes
+        if len(self._changes) > 2 * _KEPT:
+            del self._changes[:-_KEPT]
+
+    def reset(self) -> None:
+        """Anything may have changed."""
+        self.mark += 1
+        self._changes = []
+
+    def since(self, mark: int | None) -> list[T] | None:
+        """None if that is not known."""
+        if mark is None or self.mark - mark > len(self._changes):
+            return None
+        return self._changes[len(self._changes) - (self.mark - mark) :]
