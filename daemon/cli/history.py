@@ -29,9 +29,10 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> Output:
     if args.text and not args.version:
         raise UsageError("--text needs --version ID; `ramet history PATH` shows the ids")
-    found = Client().call(
-        "history", path=args.path, limit=args.limit or None, diff=args.diff, version=args.version
-    )
+    newest: list[dict[str, Any]] = []
+    asked = {"path": args.path, "limit": args.limit or None, "diff": args.diff, "version": args.version}
+    found = Client().call("history", on_event=newest.extend, stream=True, **asked)
+    found["versions"][:0] = newest
     if not args.text:
         return Output(found, _lines(found))
     text = found["versions"][0]["text"]

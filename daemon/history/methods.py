@@ -16,7 +16,7 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.notes.draft import Draft
 from ramet.crdt.notes.entry import Version
 from ramet.crdt.notes.names import readable
-from ramet.daemon.control.table import Method
+from ramet.daemon.control.table import Emit, Method
 from ramet.daemon.engine.space import Space
 from ramet.daemon.history import wish
 from ramet.daemon.history.changes import CREATED, EDITED, Change, changes_at, is_folder_path
@@ -28,6 +28,8 @@ from ramet.daemon.host import Daemon
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.pace import breathe
 
+_VERSIONS_PER_EVENT = 200
+
 
 async def history(
     daemon: Daemon,
@@ -37,8 +39,13 @@ async def history(
     limit: int | None = 50,
     diff: bool = False,
     version: str | None = None,
+    stream: bool = False,
+    emit: Emit,
 ) -> dict[str, Any]:
-    """The newest `limit` changes, or only the one whose id is `version`, with its text and diff."""
+    """The newest `limit` changes, or only the one whose id is `version`, with its text and diff.
+
+    With `stream`, a long list comes as events, and the result has only what follows those.
+    """
     if limit is not None and limit < 1:
         raise RametError("the limit must be at least 1")
     kind, inner = _locate(daemon, path, space)
@@ -50,9 +57,12 @@ async def history(
     if not found and inner:
         raise wish.unknown(inner)
     diffs = await diffs_of(kind.space, found[:limit]) if diff or version else {}
-    versions = []
+    versions: list[dict[str, Any]] = []
     for change in found[:limit]:
         await breathe()
+        if stream and len(versions) == _VERSIONS_PER_EVENT:
+            await emit(versions)
+            versions = []
         versions.append(_listed(kind, change) | ({"diff": diffs[change.dot]} if change.dot in diffs else {}))
     if version:
         versions[0]["text"] = _decoded(await _text(kind.space, found[0].version))
@@ -61,7 +71,7 @@ async def history(
         "path": os.fsdecode(inner),
         "folder": is_folder_path(kind.state, inner),
     }
-    return subject | {"versions": versions, "more": len(found) > len(versions)}
+    return subject | {"versions": versions, "more": limit is not None and len(found) > limit}
 
 
 async def restore(
@@ -96,7 +106,7 @@ async def restore(
                 " connect the device that saved it, or choose another version"
             )
     if not dry_run:
-        await kind.flush()
+        await kind.flush(rescan=False)
     done = [("undo", each, None) for each in held] + report.done
     return {
         "space": kind.space.name,

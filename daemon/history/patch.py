@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 
-from ramet.crdt.page.align import align, gaps
+from ramet.crdt.page.align import align, common_ends, gaps
 
 _CONTEXT = 2
 
@@ -14,7 +14,10 @@ def patch(old: bytes | None, new: bytes | None) -> str | None:
         return None
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
     hunks: list[list[tuple[range, range]]] = []
-    for gone, added in gaps(align(before, after), range(len(before)), range(len(after))):
+    head, tail = common_ends(before, after)
+    olds, news = range(head, len(before) - tail), range(head, len(after) - tail)
+    pairs = align(before[head : olds.stop], after[head : news.stop])
+    for gone, added in gaps(((head + i, head + j) for i, j in pairs), olds, news):
         if not hunks or gone.start - hunks[-1][-1][0].stop > 2 * _CONTEXT:
             hunks.append([])
         hunks[-1].append((gone, added))

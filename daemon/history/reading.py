@@ -13,7 +13,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.pace import breathe
 from ramet.storage.topics import one_per_dot
 
-_OPS_AT_ONCE = 64
+_OPS_AT_ONCE = 4
 _MOST_OPS_IN_A_FRAME = 1 << 16
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ramet.crdt.notes.entry import Version, dots_of, is_recovered, key_of
 from ramet.crdt.notes.ops import ASIDE, COPY
@@ -24,17 +25,23 @@ class Item(NamedTuple):
     lost: list[str]
 
 
+# A version never changes, so its page is built only for the first listing that has it.
+_last_listed = WeakKeyDictionary[NotesState, dict[tuple[bytes, Version], list[Item]]]()
+
+
 async def items_to_review(space: Space) -> list[Item]:
     state = state_of(space)
-    items: list[Item] = []
     marked = [
         (p, v) for p, v in state.projection.files.items() if v.flags & TO_REVIEW or is_recovered(v.version)
     ]
+    known, listed = _last_listed.get(state, {}), {}
     for path, view in sorted(marked):
-        await build(space, view.version)
-        state = state_of(space)
-        items += (item for item in _items_of(state, path, view) if item.id not in state.dismissed)
-    return items
+        if (items := known.get((path, view.version))) is None:
+            await build(space, view.version)
+            items = list(_items_of(state_of(space), path, view))
+        listed[path, view.version] = items
+    _last_listed[state] = listed
+    return [item for items in listed.values() for item in items if item.id not in state.dismissed]
 
 
 def _items_of(state: NotesState, path: bytes, view: View) -> Iterator[Item]:

@@ -197,13 +197,13 @@ class NotesKind(Kind[NotesState]):
 
     # For other features.
 
-    async def flush(self) -> None:
+    async def flush(self, rescan: bool = True) -> None:
         """Return once the log has all that is on disk, but for held changes, and the other way round.
 
         Attachments that are not here yet are not waited for. Raises RametError if the folder is unusable.
         """
         engine = self.engine
-        await self._wait_until(lambda: not engine.busy(), rescan=True)
+        await self._wait_until(lambda: not engine.busy(), rescan)
         checkpoints = engine.marker.hurry()  # So that a power loss leaves nothing in doubt.
         self._woken.fire()
         while engine.marker.checkpoints < checkpoints:

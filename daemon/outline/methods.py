@@ -14,6 +14,7 @@ from ramet.crdt.page.outline.editor import Editor
 from ramet.crdt.page.outline.reading import read_outline, read_trash, row_id
 from ramet.crdt.page.outline.saving import Saving
 from ramet.daemon.control.table import Emit, Method
+from ramet.daemon.history.reading import build
 from ramet.daemon.host import Daemon
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.outline.changes import make_changes
@@ -30,7 +31,7 @@ async def open_page(
     if create and find_entry(kind.state, path) is None:
         create_page(kind, path, _now_ns(kind))
         await kind.catch_up()
-    return _read(kind, _entry(kind, page))
+    return _read(kind, await _built(kind, page))
 
 
 async def apply(
@@ -38,7 +39,7 @@ async def apply(
 ) -> dict[str, Any]:
     """All or none. Returns once they are durable and in the file."""
     kind = await _caught_up(daemon, space)
-    entry = _entry(kind, page)
+    entry = await _built(kind, page)
     if kind.state.lacks_text(entry.version):
         raise RametError(f"some of {readable(entry.path)} is only on another device; let that one sync first")
     editor = Editor(page_of(kind.state, entry))
@@ -59,13 +60,14 @@ async def apply(
 
 async def trashed(daemon: Daemon, *, page: str, space: str | None = None) -> list[dict[str, Any]]:
     kind = await _caught_up(daemon, space)
-    return read_trash(page_of(kind.state, _entry(kind, page)))
+    entry = await _built(kind, page)
+    return read_trash(page_of(kind.state, entry))
 
 
 async def subscribe(daemon: Daemon, *, page: str, space: str | None = None, emit: Emit) -> None:
     """The page now, and again whenever it differs. It follows a rename, and ends when the page is deleted."""
     kind = await _caught_up(daemon, space)
-    entry = _entry(kind, page)
+    entry = await _built(kind, page)
     shown: Entry | None = None
     while True:
         seen = kind.space.changed.count
@@ -87,6 +89,12 @@ async def _caught_up(daemon: Daemon, space: str | None) -> NotesKind:
         raise RametError("this device is still fetching the history; try again after `ramet wait`")
     await kind.catch_up()
     return kind
+
+
+async def _built(kind: NotesKind, page: str) -> Entry:
+    """The page's entry as it is once its long history, if it has one, has been read in slices."""
+    await build(kind.space, _entry(kind, page).version)
+    return _entry(kind, page)
 
 
 def _entry(kind: NotesKind, page: str) -> Entry:

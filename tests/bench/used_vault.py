@@ -15,7 +15,7 @@ from tests.bench.notes import files_in
 from tests.bench.vault import Writer, make_vault
 from tests.e2e.harness import Cluster, eventually
 
-USUAL, LARGE, LONG, PROBE = "usual.md", "large.md", "long.md", "probe.md"
+USUAL, LARGE, LONG = "usual.md", "large.md", "long.md"
 _ROUNDS = 6
 
 
@@ -75,7 +75,7 @@ class UsedVault:
 
     def _pair(self):
         make_vault(self.a.folder, self.files)
-        for name, size in (USUAL, 3000), (LARGE, 300_000), (LONG, 1000), (PROBE, 100):
+        for name, size in (USUAL, 3000), (LARGE, 300_000), (LONG, 1000):
             self.a.write(name, Writer(size).note(size))
         subprocess.run(["cp", "-r", self.a.folder, self.root / "first"], check=True)
         self.a.start().share()
@@ -117,7 +117,7 @@ class UsedVault:
     def _clash(self):
         for device in self.a, self.b:
             device.start()
-            for path in {*self._notes()[::30], LARGE, LONG} - {PROBE}:
+            for path in {*self._notes()[::30], LARGE, LONG}:
                 device.write(path, re.sub(r"entry (?=\d+\n$)", f"{device.name} ", device.read(path)))
             device.wait(local=True)
             device.stop()

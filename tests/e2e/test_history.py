@@ -116,3 +116,14 @@ def test_mistakes_get_their_reason(pair):
     assert "not a time" in a.refusal("restore", a.folder / "first.md", "--at", "soon")
     assert "held nothing at that time" in a.refusal("restore", a.folder, "--at", "2001-01-01")
     assert "nothing is listed" in a.refusal("review", "--dismiss", "abc")
+
+
+def test_a_long_list_is_whole_and_in_order(pair):
+    cluster, a, _ = pair
+    for number in range(450):
+        a.write(f"many/{number}.md", f"{number}\n")
+    cluster.converge()
+    for limit in 0, 400:
+        listed = a.json("history", a.folder / "many", "--limit", limit)
+        assert listed == a.call("history", path="many", limit=limit or None)
+        assert len(listed["versions"]) >= (limit or 450) and listed["more"] == bool(limit)

@@ -4,13 +4,27 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ramet.crdt.page.shape import BLANK, FENCE, HEADING, LIST_ITEM, TEXT, Shape, closes, shape_of, width_of
+from ramet.crdt.page.shape import (
+    BLANK,
+    BULLET_MARK,
+    FENCE,
+    HEADING,
+    LIST_ITEM,
+    TEXT,
+    Shape,
+    closes,
+    shape_of,
+    width_of,
+)
 from ramet.crdt.page.slide import NEW
 from ramet.crdt.page.text import body_of, indent_of
 
-# Most rows can be seen at a glance to be no blank, heading or fence, which is all that matters here.
-_IS_PLAIN = re.compile(rb"(?:[-*+] )?[A-Za-z\[]")
-_PLAIN = Shape(TEXT)
+# Most rows can be seen at a glance to be no heading or fence, which is all that matters here.
+_ROW = re.compile(
+    rb"([ \t]*)(?:(?P<blank>[ \t\r\xfd\xfe]*\Z)|(?=(?P<item>%b)?)(?P<marked>(?:%b )?[#`~$])?)"
+    % (LIST_ITEM.pattern, BULLET_MARK)
+)
+_PLAIN, _BLANK = Shape(TEXT), Shape(BLANK)
 
 
 class Cell(NamedTuple):
@@ -53,7 +67,8 @@ class Block:
         while stack:
             block, depth = stack.pop()
             yield block, depth
-            stack += [(child, depth + 1) for child in reversed(block.children)]
+            if block.children:
+                stack += [(child, depth + 1) for child in reversed(block.children)]
 
     def lineage(self) -> Iterator["Block"]:
         """Itself, then its ancestors, without the root."""
@@ -85,12 +100,19 @@ def parse(cells: list[Cell], header: int) -> Block:
 
 class _Reader:
     def __init__(self, cells: list[Cell]) -> None:
-        self.bodies = [body_of(cell.text) for cell in cells]
-        self.shapes = [_PLAIN if _IS_PLAIN.match(body) else shape_of(body) for body in self.bodies]
-        self.widths = [width_of(indent_of(cell.text)) for cell in cells]
+        self.shapes: list[Shape] = []
+        self.widths: list[int] = []
+        self._items: list[bytes | None] = []
+        for cell in cells:
+            indent, blank, item, marked = _ROW.match(cell.text).groups()  # type: ignore[union-attr]
+            self.shapes.append(
+                _BLANK if blank is not None else shape_of(body_of(cell.text)) if marked else _PLAIN
+            )
+            self.widths.append(width_of(indent) if indent else 0)
+            self._items.append(item)
 
     def end_of_block(self, start: int) -> int:
-        is_item = self._is_item(start)
+        is_item = bool(self._items[start])
         floor = self.widths[start] + is_item
         at = stop = self._past_fence(start, floor)
         if not is_item and self.shapes[start].kind in (HEADING, FENCE):
@@ -101,7 +123,7 @@ class _Reader:
                 at += 1
             elif (
                 self.widths[at] < floor
-                or self._is_item(at)
+                or self._items[at]
                 or (not is_item and kind in (BLANK, HEADING, FENCE))
             ):
                 break
@@ -109,13 +131,12 @@ class _Reader:
                 at = stop = self._past_fence(at, floor)
         return stop
 
-    def _is_item(self, at: int) -> bool:
-        return LIST_ITEM.match(self.bodies[at]) is not None
-
     def _past_fence(self, start: int, floor: int) -> int:
         """As in CommonMark, code that nothing closes runs to the end of what holds it."""
         opener, stop = self.shapes[start], start + 1
-        for at in range(start + 1, len(self.shapes)) if opener.kind == FENCE else ():
+        if opener.kind != FENCE:
+            return stop
+        for at in range(start + 1, len(self.shapes)):
             if self.shapes[at].kind != BLANK:
                 if self.widths[at] < floor:
                     break

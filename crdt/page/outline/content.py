@@ -28,7 +28,7 @@ def _margin(block: Block) -> bytes:
 
 
 def _property_rows(block: Block) -> list[int]:
-    if len(block.cells) == 1:
+    if len(block.cells) == 1 or not any(b"::" in cell.text for cell in block.cells):
         return []
     shapes = [shape_of(body_of(cell.text)) for cell in block.cells]
     code = {at for fenced in fenced_blocks(shapes) for at in fenced}
@@ -36,10 +36,13 @@ def _property_rows(block: Block) -> list[int]:
 
 
 def text_of(block: Block) -> str:
+    first = body_of(block.cells[0].text)[len(block.bullet) :]
+    if len(block.cells) == 1:
+        return readable(first)
     margin, hidden = _margin(block), set(_property_rows(block))
     rest = (cell.text for at, cell in enumerate(block.cells) if at and at not in hidden)
     rows = [row[len(margin) :] if row.startswith(margin) else body_of(row) for row in rest]
-    return readable(b"\n".join([body_of(block.cells[0].text)[len(block.bullet) :], *rows]))
+    return readable(b"\n".join([first, *rows]))
 
 
 def rows_for(text: str, indent: bytes, bullet: bytes) -> list[bytes]:
@@ -83,6 +86,8 @@ def _entries(block: Block, is_root: bool) -> dict[str, range]:
 
 
 def properties_of(block: Block, is_root: bool = False) -> dict[str, str]:
+    if not (is_root or _property_rows(block)):
+        return {}
     properties = {}
     for key, rows in _entries(block, is_root).items():
         first, *nested = (cell.text for cell in block.cells[rows.start : rows.stop])

@@ -30,7 +30,9 @@ def line_id(lines: Lines, line: int) -> str:
 def row_id(page: Page, row: int) -> str:
     """The second wording of an overlap has no line of its own, so it counts on from the first."""
     slots = page.view.slots
-    first = next(at for at in range(row, -1, -1) if slots[at])
+    first = row
+    while not slots[first]:
+        first -= 1
     return line_id(page.lines, slots[first]) + (f"+{row - first}" if row > first else "")
 
 

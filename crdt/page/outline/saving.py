@@ -1,7 +1,7 @@
 """Turns an edited tree of blocks into the page's next op."""
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.page.align import longest_rising
+from ramet.crdt.page.align import common_ends, longest_rising
 from ramet.crdt.page.match import Match
 from ramet.crdt.page.outline.blocks import Block, Cell, parse
 from ramet.crdt.page.outline.content import preamble_size, text_of
@@ -20,7 +20,7 @@ class Saving:
         """The row at which each block will start."""
         self._cells = self._lay_out(editor.root)
         new = [cell.text for cell in self._cells]
-        numbered = [Cell(text, row) for row, text in enumerate(new)]
+        numbered = list(map(Cell, new, range(len(new))))
         read_back = [
             (block.cells[0].source, depth)
             for block, depth in parse(numbered, preamble_size(new)).descendants()
@@ -32,38 +32,41 @@ class Saving:
             )
         self.data = join(new, self._page.style)
         revived = {row: cell.line for row, cell in enumerate(self._cells) if cell.source == NEW and cell.line}
-        steps = self._page.steps(new, self._match(), revived)
+        steps = self._page.steps(new, self._match(new), revived)
         self.payload: Payload | None = self._page.op(steps + self._mark_steps(steps))
 
     def _lay_out(self, root: Block) -> list[Cell]:
         cells, previous = root.cells + root.gap, root
         for block, _ in root.descendants():
             first = block.cells[0]
-            is_prose = not block.bullet or (
-                previous is not root and not previous.bullet and block.parent is not previous
-            )
             if (
                 cells
-                and is_prose
-                and cells[-1].text.strip()
                 and (first.source == NEW or first.source != cells[-1].source + 1)
+                and cells[-1].text.strip()
+                and (
+                    not block.bullet
+                    or (previous is not root and not previous.bullet and block.parent is not previous)
+                )
             ):
+                # Prose that is new here would otherwise run on from the row before it.
                 cells.append(Cell(b""))
             self.rows[block] = len(cells)
             cells += block.cells + block.gap
             previous = block
         return cells
 
-    def _match(self) -> Match:
+    def _match(self, new: list[bytes]) -> Match:
         """The rows that were asked to move are the ones that do, unless that changed no order."""
-        kept = [(row, cell.source) for row, cell in enumerate(self._cells) if cell.source != NEW]
+        old, sources = self._page.view.rows, [cell.source for cell in self._cells]
+        head, tail = map(min, common_ends(old, new), common_ends(range(len(old)), sources))
+        kept = [(row, sources[row]) for row in range(head, len(new) - tail) if sources[row] != NEW]
         staying = longest_rising(kept)
         if len(staying) < len(kept):
             staying = longest_rising([pair for pair in kept if not self._cells[pair[0]].moved])
         moved = {row for row, _ in kept}.difference(row for row, _ in staying)
         # Two devices that each start an empty block are about to write different things in them.
         empty = {row for block, row in self.rows.items() if not block.cells[0].line and not text_of(block)}
-        return Match([cell.source for cell in self._cells], moved, 0, 0, {}, distinct=empty)
+        return Match(sources, moved, head, tail, {}, distinct=empty)
 
     def _mark_steps(self, steps: list[Step]) -> list[Step]:
         marked = [(row, key, value) for block, row in self.rows.items() for key, value in block.marks.items()]
