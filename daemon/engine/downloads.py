@@ -46,6 +46,10 @@ class Downloads:
             return True
         return not self._stalled and bool(self._space.gossip.links) and any(True for _ in self.wanted())
 
+    @property
+    def flowing(self) -> bool:
+        return bool(self._active)
+
     def under_way(self, ref: BlobRef) -> bool:
         return ref in self._active
 

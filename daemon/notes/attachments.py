@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -19,6 +20,8 @@ from ramet.storage.errors import DamagedError
 
 _PREFIX = b"part "
 _COPIES = 4
+GATHERING = 0.05
+"""While downloads flow, those that end within this time are put in place together, with one sync."""
 _ROOM_FOR_NOTES = 4 << 20
 _STORE_RECEIVED_LIMIT = 256 << 10
 """Larger downloads are written once, into the folder. They are stored only once they are displaced."""
@@ -52,6 +55,8 @@ class Attachments:
         self._copying: set[bytes] = set()
         self._finished: dict[bytes, bytes] = {}
         self._arrived: dict[bytes, bytes] = {}
+        self._gathered: list[bytes] = []
+        self._gathered_at = math.inf
         self._lent: set[bytes] = set()
         self._bad_twins: set[Stat] = set()
         self._has_news = False
@@ -65,7 +70,17 @@ class Attachments:
 
     @property
     def busy(self) -> bool:
-        return bool(self._copying or self._to_copy)
+        return bool(self._copying or self._to_copy or self._gathered)
+
+    def deadline(self) -> float:
+        return self._gathered_at + GATHERING * self._workspace.space.downloads.flowing
+
+    def hand_over(self) -> None:
+        """Tell the writer of what has arrived, if it is time."""
+        if self._workspace.now() >= self.deadline():
+            for content_hash in self._gathered:
+                self.have_another_look(content_hash)
+            self._gathered, self._gathered_at = [], math.inf
 
     def missing_paths(self) -> list[bytes]:
         return list(self._wanted_at)
@@ -191,7 +206,8 @@ class Attachments:
         self.received += ref.size
         if ref.id in self._finished:
             self._arrived[ref.id] = self._finished.pop(ref.id)
-        self.have_another_look(ref.id)
+        self._gathered.append(ref.id)
+        self._gathered_at = min(self._gathered_at, self._workspace.now())
 
     def _sink_in(self, folder: Folder, ref: BlobRef) -> FolderSink:
         part = folder.stat(_part_path(ref.id))

@@ -133,6 +133,7 @@ class Engine:
         if self.has_work:
             return _NOW
         timers = [self._look_at, self.displaced.deadline(), self.marker.deadline(), self.writer.deadline()]
+        timers.append(self.attachments.deadline())
         if not self.writer.cautious:
             timers.append(self.recorder.deadline())
         return min(timers)
@@ -210,6 +211,7 @@ class Engine:
             self._look_at = now + _WHILE_PAUSED
         self._follow_rules()
         self.displaced.step()
+        self.attachments.hand_over()
         changes = self._space.changed.count
         if not self.writer.cautious:
             if self._must_adopt:

@@ -19,6 +19,7 @@ from ramet.daemon.engine.kind import Kind
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.memory import trim_heap
 from ramet.daemon.notes import report
+from ramet.daemon.notes.attachments import GATHERING
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.folder import Folder
 from ramet.daemon.notes.jobs import Job
@@ -157,14 +158,16 @@ class NotesKind(Kind[NotesState]):
             self.react()
 
     async def _follow_log(self) -> None:
-        seen = self.space.changed.count
+        seen, was_removed = self.space.changed.count, self.space.removed
         while True:
-            was_removed = self.space.removed
             seen = await self.space.changed.wait_past(seen)
             if was_removed and not self.space.removed:
                 self.engine.resume()
+            was_removed = self.space.removed
             if self.engine.has_work or self.engine.fault:
                 self._woken.fire()
+            if self.space.downloads.flowing:  # Each one that ends is a change.
+                await trio.sleep(GATHERING)
 
     async def _rescan_now_and_then(self, watcher: Watcher) -> None:
         last = trio.current_time()

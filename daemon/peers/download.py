@@ -17,6 +17,8 @@ from ramet.storage.blobs import CHUNK_SIZE, BlobRef
 
 _MAX_TRANSFERS = 96
 _MAX_WEIGHT = 3 * CHUNKS_AHEAD * CHUNK_SIZE
+_BATCH_SIZE = 4 * CHUNK_SIZE
+"""For one trip to a worker thread."""
 _SCAN = 256
 _FIRST_RETRY, _LAST_RETRY, _LAST_RETRY_AFTER_ERROR = 2, 600, 30
 _PROBLEM = "downloads"
@@ -140,7 +142,7 @@ class Downloader:
     async def _take_answers(self) -> None:
         answers = [await self._channel.receive()]
         size = len(answers[0])
-        while self._channel.inbox and size < CHUNK_SIZE:
+        while self._channel.inbox and size < _BATCH_SIZE:
             answers.append(self._channel.receive_nowait())
             size += len(answers[-1])
         if len(answers) > len(self._asked):

@@ -13,6 +13,7 @@ from ramet.storage.blobs import CHUNK_SIZE, BlobRef, BlobSource
 from ramet.storage.errors import DamagedError
 
 _BATCH_PIECES = 64
+_BATCH_SIZE = 2 * CHUNK_SIZE
 _KEPT_OPEN = 4
 _KEEP_SECONDS = 5
 
@@ -23,7 +24,7 @@ def _batches(pieces: list[Piece]) -> Iterator[list[Piece]]:
     for piece in pieces:
         batch.append(piece)
         size += size_of(piece)
-        if size >= CHUNK_SIZE or len(batch) == _BATCH_PIECES:
+        if size >= _BATCH_SIZE or len(batch) == _BATCH_PIECES:
             yield batch
             batch, size = [], 0
     if batch:
@@ -58,7 +59,7 @@ class Uploader:
         self._channel.send(*await trio.to_thread.run_sync(lambda: [self._read(*piece) for piece in batch]))
         self._close_all_but(_KEPT_OPEN)
         # The next batch is read while the rest of this one goes out.
-        await self._channel.wait_sent(leaving=CHUNK_SIZE)
+        await self._channel.wait_sent(leaving=_BATCH_SIZE)
 
     def _read(self, ref: BlobRef, index: int) -> bytes:
         if (source := self._sources.get(ref)) is None:
