@@ -12,8 +12,8 @@ class Disk(Protocol):
     A file's bytes are durable only after `sync`, and its name only after `sync_names`.
     """
 
-    def sub(self, name: str) -> Self:
-        """A subdirectory, durably made if it is missing."""
+    def sub(self, name: str, sync: bool = True) -> Self:
+        """A subdirectory, made if it is missing: durably, unless `sync_all` is to follow."""
 
     def names(self) -> list[str]:
         """Files and subdirectories, sorted."""
@@ -77,10 +77,11 @@ class RealDisk:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
 
-    def sub(self, name: str) -> Self:
+    def sub(self, name: str, sync: bool = True) -> Self:
         with contextlib.suppress(FileExistsError):
             os.mkdir(self._at(name), 0o700)
-            self.sync_names()
+            if sync:
+                self.sync_names()
         return type(self)(self._at(name))
 
     def names(self) -> list[str]:

@@ -29,10 +29,14 @@ class Admission:
         room = self._room_for(chunk)
         keep: set[int] | range = range(min(room, offered))
         duplicates = 0
-        if any(chunk.ids):
+        ids = dict.fromkeys(filter(None, chunk.ids))
+        known = self._known.among(ids) if ids else set()
+        if len(ids) == offered <= room and not known and self._ids.keys().isdisjoint(ids):
+            self._ids |= ids
+        elif ids:
             keep = set()
             for position, record_id in enumerate(chunk.ids):
-                if record_id and (record_id in self._ids or record_id in self._known):
+                if record_id and (record_id in self._ids or record_id in known):
                     duplicates += 1
                 elif len(keep) < room:
                     keep.add(position)

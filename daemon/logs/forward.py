@@ -13,7 +13,7 @@ from ramet.crdt.logs.state import Batch
 from ramet.daemon.control.messages import explain
 from ramet.daemon.logs.backend import Backend, RecordsRefusedError, RetryableError
 from ramet.daemon.logs.store import Held, LogStore
-from ramet.daemon.pace import give_way
+from ramet.daemon.pace import breathe
 from ramet.storage.errors import DamagedError, NewerFormatError
 from ramet.storage.remotes.coverage import Coverage
 
@@ -87,7 +87,7 @@ class Forwarder:
     async def _take_request(self, batches: deque[Batch]) -> list[tuple[Batch, Held]]:
         parts, size = [], 0
         while batches and size < _REQUEST_SIZE:
-            await give_way()
+            await breathe()
             batch = batches.popleft()
             if held := self._store.read(batch):
                 parts.append((batch, held))

@@ -10,7 +10,7 @@ from ramet.crdt.logs.ops import MAX_BATCH_RECORDS
 from ramet.daemon.logs.admission import Outcome
 from ramet.daemon.logs.otlp import CHUNK_SIZE, MAX_ORIGIN_SIZE, MAX_RECORD_SIZE, Chunk, cut
 from ramet.daemon.logs.store import LogStore
-from ramet.daemon.pace import give_way
+from ramet.daemon.pace import breathe, give_way
 from ramet.storage.errors import DamagedError
 
 _FULL = "the space is full and its policy is drop-newest; run `ramet logs clear`, or raise its budget"
@@ -53,6 +53,8 @@ class Intake:
                 chunks.append(chunk)
             if len(data) > CHUNK_SIZE or len(chunks) > 1:
                 await give_way()
+        while any(any(chunk.ids) for chunk in chunks) and self._store.ids.index_some():
+            await breathe()
         outcomes = [Outcome()]
         for done, chunk in enumerate(chunks):
             result = await self._write(_Entry(chunk))

@@ -17,7 +17,7 @@ from ramet.daemon.logs.kind import LogsKind
 from ramet.daemon.logs.reading import Reader
 from ramet.daemon.logs.records import Filter
 from ramet.daemon.logs.settings import DEFAULT_ADDRESS, receiver_address
-from ramet.daemon.pace import give_way
+from ramet.daemon.pace import breathe, give_way
 
 if TYPE_CHECKING:
     from ramet.daemon.host import Daemon
@@ -133,7 +133,7 @@ async def snapshot(daemon: Daemon, *, space: str | None = None, emit: Emit) -> N
     await emit(transfer.seal_members(store))
     for frame in transfer.held_frames(store):
         await emit(frame)
-        await give_way()
+        await breathe()
 
 
 async def merge(

@@ -136,13 +136,16 @@ def _given(ids: bytes, positions: range | list[int]) -> list[bytes | None]:
 
 
 def _ids_of(payload: bytes, request: Request, ids: list[bytes | None]) -> list[bytes | None]:
-    if UID_KEY.encode() in payload:
-        for position, record in enumerate(records_of(request)):
-            for attribute in record.attributes:
-                if attribute.key == UID_KEY:
-                    if (uid := attribute.value.SerializeToString()) not in _EMPTY_UIDS:
-                        ids[position] = hashlib.blake2b(uid, digest_size=ID_SIZE).digest()
-                    break
+    at = 0
+    for position, record in enumerate(records_of(request) if UID_KEY.encode() in payload else ()):
+        attributes = record.attributes
+        # It is mostly where the last record had it, and each look at an attribute costs an object.
+        if at >= len(attributes) or (attribute := attributes[at]).key != UID_KEY:
+            if UID_KEY not in (keys := [each.key for each in attributes]):
+                continue
+            attribute = attributes[at := keys.index(UID_KEY)]
+        if (uid := attribute.value.SerializeToString()) not in _EMPTY_UIDS:
+            ids[position] = hashlib.blake2b(uid, digest_size=ID_SIZE).digest()
     return ids
 
 

@@ -10,7 +10,7 @@ from ramet.crdt.logs.state import Batch
 from ramet.daemon.logs.otlp import BadRequestError, Request, parse, records_of, select
 from ramet.daemon.logs.records import Filter, plain_records
 from ramet.daemon.logs.store import LogStore
-from ramet.daemon.pace import give_way
+from ramet.daemon.pace import breathe
 from ramet.storage.remotes.coverage import Coverage
 
 _PAGE_RECORDS = 128
@@ -76,8 +76,10 @@ class Reader:
         return batches[start:]
 
     async def _find(self, batch: Batch) -> _Found | None:
-        await give_way()
+        await breathe()
         if self._device not in (None, self._name_of(batch)) or not (held := self._store.read(batch)):
+            return None
+        if not self._filter.may_pass(held.payload):
             return None
         try:
             request = parse(held.payload)
@@ -88,7 +90,7 @@ class Reader:
             if self._filter.passes(record, held.written):
                 positions.append(position)
             if position % (4 * _PAGE_RECORDS) == 4 * _PAGE_RECORDS - 1:
-                await give_way()
+                await breathe()
         return _Found(held.payload, request, positions, held.written) if positions else None
 
     async def _send(self, batch: Batch, found: _Found) -> None:
@@ -101,7 +103,7 @@ class Reader:
         origin = max(each.resource.ByteSize() for each in found.request.resource_logs)
         while page := list(islice(records, min(_PAGE_RECORDS, 1 + _PAGE_BYTES // (1 + origin)))):
             await self._emit(page)
-            await give_way()
+            await breathe()
 
     def _name_of(self, batch: Batch) -> str:
         return self._store.space.trust.name_of(batch.writer)

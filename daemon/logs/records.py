@@ -38,6 +38,12 @@ class Filter(NamedTuple):
             raise RametError("a trace id is written in hex, as `ramet logs show` prints it")
         return cls(since, until, severity_number(severity or 0), trace, (text or "").casefold())
 
+    def may_pass(self, payload: bytes) -> bool:
+        """False only if none of a request's records passes. It parses nothing."""
+        return bytes.fromhex(self.trace[: len(self.trace) // 2 * 2]) in payload and (
+            _is_derivable(self.text) or self.text in payload.decode(errors="ignore").casefold()
+        )
+
     def passes(self, record: LogRecord, written: int) -> bool:
         time = time_of(record, written)
         return (
@@ -47,6 +53,11 @@ class Filter(NamedTuple):
             and (not self.trace or record.trace_id.hex().startswith(self.trace))
             and (not self.text or any(self.text in text.casefold() for text in _texts(record)))
         )
+
+
+def _is_derivable(text: str) -> bool:
+    """Whether a number, a boolean or bad bytes could show this text, which the payload would not hold."""
+    return not text.strip("-+.0123456789e") or text in "true false -inf nan" or "\ufffd" in text
 
 
 def time_of(record: LogRecord, written: int) -> int:

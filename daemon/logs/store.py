@@ -103,7 +103,7 @@ class LogStore:
         self.refresh()
         budget = self.settings.own
         room = Budget(budget.records - self.own.records, budget.size - self.own.size)
-        admission = Admission(self._ids, None if self.settings.drops_oldest else room)
+        admission = Admission(self.ids, None if self.settings.drops_oldest else room)
         outcomes = [admission.admit(chunk) for chunk in chunks]
         if admission.records:
             with self.space.commit() as mint:
@@ -177,7 +177,7 @@ class LogStore:
                 self._let_go(window.take_spent())
         self._ledger.counts["lost"] = lost
         self._count("cleared", own)
-        self._ids = RecentIds()
+        self.ids = RecentIds()
         self._save()
         self.space.replica.reclaim()
         return own + foreign
@@ -239,7 +239,7 @@ class LogStore:
         self._state = cast("LogState", self.space.replica.state)
         advance(self._ledger.floors, self.space.replica.floors)
         self.own, self.foreign = Window(self._ledger.marks), Window(self._ledger.marks)
-        self._ids = RecentIds(self._ledger.old_ids)
+        self.ids = RecentIds(self._ledger.old_ids)
         self._leaving: list[Batch] = []
         self._state.take_fresh()
         for batch in self._state.batches():
@@ -251,7 +251,7 @@ class LogStore:
             self._leaving.append(batch)
         else:
             self._window_of(batch).add(batch)
-            self._ids.add(batch.ids)
+            self.ids.add(batch.ids)
 
     def _window_of(self, batch: Batch) -> Window:
         return self.own if self._state.is_own(batch.writer) else self.foreign
@@ -265,13 +265,13 @@ class LogStore:
 
     def _let_go(self, batch: Batch) -> None:
         advance(self._ledger.floors, {batch.writer: batch.seq})
-        self._ids.retire(batch.ids)
+        self.ids.retire(batch.ids)
         self._leaving.append(batch)
         self.unsaved = True
 
     def _save(self) -> None:
         if self.unsaved:
-            self._ledger.old_ids = self._ids.retired()
+            self._ledger.old_ids = self.ids.retired()
             self.space.private.write(_LEDGER, self._ledger.dump())
             self.unsaved = False
             self.space.problems.pop(_PROBLEM, None)

@@ -104,8 +104,13 @@ class Evictor:
             if excess > 0 and not self._must_stay(media):
                 going.append(media)
                 excess -= media.size
+
+        def remove() -> None:
+            for media in going:
+                kind.space.blobs.remove(original_ref(media))
+
         try:
-            await trio.to_thread.run_sync(lambda: [kind.space.blobs.remove(original_ref(m)) for m in going])
+            await trio.to_thread.run_sync(remove)
         finally:
             for media in going:
                 kind.shelf.note([media.id])

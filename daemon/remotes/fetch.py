@@ -111,11 +111,13 @@ class Fetch:
         """Returns those that must wait."""
         waiting: list[bytes] = []
         for step in batches(sorted(frames, key=op_files.order_of), _weight, _STEP_BYTES, _STEP_FRAMES):
+            await self._store.threads.rebuilt(self._space)
             if new := [raw for raw in step if self._lacks(raw)]:
-                later = self._space.receive(new)
+                later = self._space.receive(new, rebuild=False)
                 self.taken += len(new) - len(later)
                 waiting += later
             await self._store.threads.pause()
+        await self._store.threads.rebuilt(self._space)
         return waiting
 
     def _lacks(self, raw: bytes) -> bool:

@@ -147,6 +147,7 @@ async def recover(
 async def _sync(served: Served, emit: Emit) -> None:
     """Leaves a failure in `served.error`."""
     space = served.remote.space
+    flushed = _intake_of(served.remote)
     await _flush(space)
     async with _showing_progress(served, emit):
         for _ in range(_ROUNDS):
@@ -155,12 +156,18 @@ async def _sync(served: Served, emit: Emit) -> None:
                 async with served.turn() as remote:
                     await remote.sync(eager=True)
             # What was fetched may call for blobs, or let a newcomer record files of its own.
-            await _flush(space)
+            if (intake := _intake_of(served.remote)) != flushed:
+                flushed = intake
+                await _flush(space)
             if served.error is not None and moved == served.remote.moved():
                 break
             if not await served.has_work():
                 break
         await trio.to_thread.run_sync(space.blobs.sync)
+
+
+def _intake_of(remote: Remote) -> tuple[int, int, bool]:
+    return remote.fetch.taken, remote.blobs.download.taken, remote.space.joining
 
 
 async def _flush(space: Space) -> None:

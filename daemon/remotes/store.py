@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
+from ramet.daemon.engine.space import Space
 from ramet.storage.errors import DamagedError
 from ramet.storage.keys import Identity, SpaceKey
 from ramet.storage.remotes.backend import LEFTOVER, OPERATIONS, Backend, RemoteError
@@ -28,6 +29,9 @@ class Threads(Protocol):
 
     async def pause(self) -> None:
         """Let others have the event loop, if it is their turn."""
+
+    async def rebuilt(self, space: Space) -> None:
+        """Wait out the replay that a base or damage calls for."""
 
 
 class Store:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import trio
 
+from ramet.daemon.engine.space import Space
 from ramet.daemon.pace import breathe
 
 T = TypeVar("T")
@@ -17,6 +18,9 @@ class TrioThreads:
 
     async def pause(self) -> None:
         await breathe()
+
+    async def rebuilt(self, space: Space) -> None:
+        await space.upkeep.rebuilt()
 
     async def each(self, call: Callable[[T], R], items: Sequence[T], at_once: int) -> list[R]:
         """Raises the first failure by itself, once the calls under way have ended."""

@@ -58,9 +58,9 @@ class DirectoryBackend:
     def put(self, objects: Mapping[str, bytes]) -> None:
         with self._explained():
             self._require_mounted()
-            folders = {folder: self._made(folder) for folder in dict.fromkeys(map(os.path.dirname, objects))}
-            staged: list[tuple[Disk, str, str]] = []
             few = len(objects) <= _FEW
+            folders = {each: self._made(each, few) for each in dict.fromkeys(map(os.path.dirname, objects))}
+            staged: list[tuple[Disk, str, str]] = []
             try:
                 for name, data in objects.items():
                     folder, leaf = os.path.split(name)
@@ -89,10 +89,10 @@ class DirectoryBackend:
             for name in names:
                 self._root.remove(name)
 
-    def _made(self, folder: str) -> Disk:
+    def _made(self, folder: str, sync: bool) -> Disk:
         disk = self._root
         for part in folder.split("/"):
-            disk = disk.sub(part)
+            disk = disk.sub(part, sync)
         return disk
 
     def _require_mounted(self) -> None:

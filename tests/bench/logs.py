@@ -222,8 +222,8 @@ def doors(cluster, records):
     watch = Bystander(cluster)
     address, bodies = init(watch.device, "app", records), batches()
     yield f"{records:,} records in", *COLUMNS
-    yield watch.row("OTLP", lambda: post(address, bodies, records // BATCH))
     as_json = itertools.repeat(json.dumps(to_json(parse(next(bodies)))).encode())
+    yield watch.row("OTLP", lambda: post(address, bodies, records // BATCH))
     yield watch.row("OTLP/JSON, a tenth", lambda: post(address, as_json, records // BATCH // 10, "json"))
     large = itertools.repeat(b"".join(itertools.islice(bodies, min(200, records // BATCH))))
     yield watch.row("OTLP, one request of up to 102,400", lambda: post(address, large, 1))
@@ -236,6 +236,7 @@ def doors(cluster, records):
     yield watch.row(
         "logging.Handler, a hundredth", lambda: [logger.warning("order %d", n) for n in range(records // 100)]
     )
+    yield watch.command("logs show, of those", "logs", "show", "--last", records // 100)
 
 
 def filled(cluster, records):

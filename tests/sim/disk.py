@@ -50,7 +50,7 @@ class FakeDisk:
         self._name_changes = []  # The directory after each change since the last sync.
         self._root = self
 
-    def sub(self, name):
+    def sub(self, name, sync=True):
         if name not in self.subs:
             self.subs[name] = FakeDisk(self.machine)
             self.subs[name]._root = self._root

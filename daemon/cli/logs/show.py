@@ -1,6 +1,7 @@
 """`logs show`."""
 
 import argparse
+import functools
 import json
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from ramet.daemon.client import Client
 from ramet.daemon.history.when import parse_time
 
 _FILTERS = ("space", "since", "until", "device", "severity", "trace", "text", "last", "follow", "otlp")
+_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def configure(parser: Parser) -> None:
@@ -55,7 +57,7 @@ def _line(record: dict[str, Any]) -> str:
 
 def _words(record: dict[str, Any]) -> Iterator[str]:
     seconds, nanoseconds = divmod(record["time"], 10**9)
-    yield f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}.{nanoseconds // 10**6:03}"
+    yield f"{_local_time(seconds)}.{nanoseconds // 10**6:03}"
     service = record["resource"].get("service.name")
     yield record["device"] + (f"/{service}" if service else "")
     if level := record["level"].upper() or record["severity_text"]:
@@ -66,13 +68,14 @@ def _words(record: dict[str, Any]) -> Iterator[str]:
         yield record["body"] if isinstance(record["body"], str) else _json(record["body"])
     # Where in the source a record came from is on most of them, and would bury the rest.
     shown = {key: value for key, value in record["attributes"].items() if not key.startswith("code.")}
-    yield from (f"{key}={_json(value)}" for key, value in shown.items())
+    yield from (f"{key}={value if type(value) is int else _json(value)}" for key, value in shown.items())
     if record["trace_id"]:
         yield f"trace={record['trace_id']}"
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+@functools.lru_cache(maxsize=16)
+def _local_time(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
 
 
 def _nanoseconds(text: str) -> int:

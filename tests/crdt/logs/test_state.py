@@ -62,7 +62,16 @@ def test_ids_outlive_their_records_by_a_fixed_number():
     for start in range(0, 3 * RETIRED_IDS, 1024):
         batch = b"".join(number.to_bytes(8) for number in range(start, start + 1024))
         ids.add(batch)
+        assert ids.among([batch[:8]])
         ids.retire(batch)
-    known = [number for number in range(4 * RETIRED_IDS) if number.to_bytes(8) in ids]
+    known = sorted(map(int.from_bytes, ids.among(number.to_bytes(8) for number in range(4 * RETIRED_IDS))))
     assert known == list(range(2 * RETIRED_IDS - 1024, 3 * RETIRED_IDS))
-    assert (2 * RETIRED_IDS).to_bytes(8) in RecentIds(ids.retired())
+    assert RecentIds(ids.retired()).among([(2 * RETIRED_IDS).to_bytes(8)])
+
+
+def test_ids_that_retire_before_they_are_indexed_take_no_others_along():
+    ids, every = RecentIds(), [number.to_bytes(8) for number in range(2 * RETIRED_IDS)]
+    for each in every:
+        ids.add(each)
+    ids.retire(b"".join(reversed(every)))
+    assert ids.among(every) == set(every[:-2])

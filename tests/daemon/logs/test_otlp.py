@@ -5,7 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ramet.daemon.logs import otlp
-from ramet.daemon.logs.otlp import BadRequestError, Request, TooLargeError, bytes_field, cut, parse, select
+from ramet.daemon.logs.otlp import (
+    UID_KEY,
+    BadRequestError,
+    Request,
+    TooLargeError,
+    bytes_field,
+    cut,
+    parse,
+    select,
+)
 from ramet.daemon.logs.otlp_json import from_json, to_json
 from ramet.daemon.logs.pipe import MAX_LINE, request_of, split_lines
 from ramet.daemon.logs.values import any_value, key_values
@@ -78,6 +87,21 @@ def test_a_large_request_is_cut_in_order_with_its_ids_and_unknown_fields():
     assert sum(chunk.oversized for chunk in found) == 1
     assert all(len(chunk.payload) < otlp.CHUNK_SIZE + 1000 and len(chunk.ids) <= 2048 for chunk in found)
     assert unknown in found[-1].payload and unknown in found[1].payload
+
+
+def test_a_uid_is_found_wherever_it_stands_among_the_attributes():
+    message = request(range(5))
+    maps = [
+        {"a": 1, UID_KEY: "x"},
+        {UID_KEY: "x"},
+        {"a": "x"},
+        {UID_KEY: "y", "a": "x"},
+        {"a": 1, UID_KEY: "x"},
+    ]
+    for record, attributes in zip(message.resource_logs[0].scope_logs[0].log_records, maps, strict=True):
+        record.attributes.extend(key_values(attributes))
+    ((_, (x, second, none, y, last), _),) = chunks(message.SerializeToString())
+    assert x == second == last and none is None and y not in (x, None)
 
 
 def test_a_uid_outranks_a_given_id_and_an_empty_one_is_none():

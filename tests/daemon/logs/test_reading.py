@@ -38,6 +38,22 @@ async def test_filters_narrow_the_records(a):
             await a.bodies(**filters)
 
 
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        (-1.5e-30, "5E-3"),
+        (True, "RUE"),
+        (-math.inf, "-in"),
+        (b"a\xffb", "a\ufffd"),
+        (b"\xe2ok\xe2", "OK"),
+        ("\u212a" * 200, "k"),
+    ],
+)
+async def test_text_is_found_however_it_is_stored(a, body, text):
+    await a.export(request([body]))
+    assert (len(await a.bodies(text=text)), await a.bodies(text=text + "?")) == (1, [])
+
+
 async def test_last_counts_back_across_batches(a):
     for start in (0, 3, 6):
         await a.export(request(range(start, start + 3)))

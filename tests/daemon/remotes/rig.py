@@ -30,6 +30,11 @@ class SteppedThreads:
     async def pause(self):
         await _turn()
 
+    async def rebuilt(self, space):
+        if space.replica.needs_rebuild:
+            await _turn()
+            space.rebuild()
+
     async def each(self, call, items, at_once):
         results = []
         for item in items:
