@@ -38,7 +38,7 @@ def is_ready(frame: Frame, vector: Mapping[Writer, int]) -> bool:
     """Whether a causal kind that has `vector` can take the frame next."""
     header = frame.header
     follows = vector.get(header.writer, 0) == header.seq - 1
-    return follows and (header.is_base or covers(vector, frame.links))
+    return follows and (not frame.links or header.is_base or covers(vector, frame.links))
 
 
 class Checkout:
@@ -52,7 +52,7 @@ class Checkout:
         self.floors: Vector = {}
         """After a replay: the log's, raised to what its bases cover."""
         self.heads: Vector = {}
-        """The frames that no other links to or follows."""
+        """What the next commit links to: frames that, with all that they build on, give the state."""
         self.bases: list[Writer] = []
         self.parked: list[Entry] = []
         """Held, and not counted, because damage took a frame that they need."""
@@ -70,6 +70,13 @@ class Checkout:
         unreadable: set[Writer] = set()
         while not (yield from self._trying_replay(upto, unreadable)):
             self._empty()
+
+    def follow_on(self, earlier: "Checkout") -> None:
+        """If the bases brought nothing new, link past them, so that no edit waits for a peer to fetch one."""
+        self.latest_clock = max(self.latest_clock, earlier.latest_clock)
+        folded = {writer: seq for writer, seq in self.vector.items() if writer not in self.bases}
+        if self._log is earlier._log and covers(earlier.vector, folded):
+            self.heads = earlier.heads
 
     def settling(self) -> Steps[None]:
         """Do the work that the state has put off."""
@@ -144,7 +151,7 @@ class Checkout:
                         topic, supplied = op.topic, {each.dot for each in self.topics.read(op.topic)}
                     if op.dot not in supplied:
                         ops.append(op)
-            self._count(frame)
+            self._count(frame, as_head=True)
             self.topics.add(frame)
             if ops:
                 self.state.apply(one_per_dot(ops))
@@ -181,7 +188,7 @@ class Checkout:
                         part = frame if seq == entry.seq else at_hand.get((entry.writer, seq))
                         batch.append(part or self._log.frame(entry.writer, seq))
                         size += batch[-1].size + 1024
-            self._count(frame)
+            self._count(frame, as_head=not header.is_base)
             if size >= (_BATCH_BYTES if live else _STEP_BYTES):
                 self._apply(batch)
                 batch, size = [], 0
@@ -224,13 +231,13 @@ class Checkout:
             return None
         return first.links if self._log.index.holds_all(writer, first.header.commit_seqs) else None
 
-    def _count(self, frame: Frame) -> None:
+    def _count(self, frame: Frame, as_head: bool) -> None:
         header = frame.header
         if header.seq > self.vector.get(header.writer, 0):
             self.vector[header.writer] = header.seq
         self.latest_clock = max(self.latest_clock, header.clock + header.op_count)
         self.op_count += header.op_count
-        if self._rules.causal:
+        if as_head and self._rules.causal:
             for writer, seq in frame.links.items():
                 if self.heads.get(writer, seq + 1) <= seq:
                     del self.heads[writer]

@@ -54,9 +54,13 @@ class FrameIndex:
             return
         edges = self._edges.setdefault(writer, [])
         if (at := bisect_right(edges, seq)) % 2 == 0:
-            joins_previous, joins_next = at and edges[at - 1] == seq, edges[at : at + 1] == [seq + 1]
-            new = [seq, seq + 1]
-            edges[at - joins_previous : at + joins_next] = new[joins_previous : 2 - joins_next]
+            if at and edges[at - 1] == seq:
+                edges[at - 1] += 1
+            else:
+                edges[at:at] = seq, seq + 1
+                at += 2
+            if at < len(edges) and edges[at] == seq + 1:
+                del edges[at - 1 : at + 1]
             self.count += 1
             self.bytes += length
         number, row = divmod(seq, _BLOCK)

@@ -2,9 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
-from ramet.crdt.clock import Writer
+from ramet.crdt.clock import Writer, device_tag
 from ramet.crdt.vector import Vector
 from ramet.storage.disk import Disk
 from ramet.storage.errors import DamagedError
@@ -16,6 +16,8 @@ from ramet.storage.steps import Steps, finish
 
 _CACHE_BYTES = 512 << 10
 CACHE_FRAMES = 256
+
+_Found: TypeAlias = tuple[Header, int, int]  # with its position and length
 
 
 class Log:
@@ -36,6 +38,7 @@ class Log:
         """Segments with bytes that could not be read, and why. They are never removed unasked."""
         self.unreadable: dict[int, str] = {}
         """Those that gave an error, not bytes. They may be whole, so they are kept and tried at each scan."""
+        self.has_cut_commit = False
         self._codec = codec
         self._on_damage = on_damage
         self.on_read = on_read
@@ -47,11 +50,30 @@ class Log:
         """What the frames in use take up."""
         return self.index.bytes + self.index.count * HEADER_SIZE
 
-    def scan(self, found: list[Entry] | None = None) -> None:
-        finish(self.scanning(found))
+    def scan(self, found: list[Entry] | None = None, own_tag: bytes | None = None) -> None:
+        finish(self.scanning(found, own_tag))
 
-    def scanning(self, found: list[Entry] | None = None) -> Steps[None]:
-        """Index whatever the segments hold beyond what is known. The frames that are new go into `found`."""
+    def scanning(self, found: list[Entry] | None = None, own_tag: bytes | None = None) -> Steps[None]:
+        """Index whatever the segments hold beyond what is known. The frames that are new go into `found`.
+
+        If the log ends inside a commit of the device with `own_tag`, a crash cut that short. Its frames
+        are left out: once peers had them, nobody could tell that the rest will never come.
+        """
+        unfinished: list[_Found] = []
+
+        def index(frames: list[_Found]) -> None:
+            entries = [self.note(*each) for each in frames if self.index.lacks(each[0].writer, each[0].seq)]
+            if found is not None:
+                found.extend(entries)
+            frames.clear()
+
+        def take(header: Header, position: int, length: int) -> None:
+            if unfinished and (header.writer != unfinished[0][0].writer or header.part != len(unfinished)):
+                index(unfinished)
+            unfinished.append((header, position, length))
+            if not header.part + 1 == len(unfinished) < header.parts or device_tag(header.writer) != own_tag:
+                index(unfinished)
+
         on_disk = self.segments.on_disk()
         if on_disk:
             self.segments.continue_in(max(on_disk))
@@ -59,7 +81,10 @@ class Log:
             start = self.segments.sizes.get(segment, 0)
             self.segments.sizes[segment] = size
             if size > start:
-                yield from self._scan_segment(segment, start, found)
+                yield from self._scan_segment(segment, start, take)
+        if self.damaged:
+            index(unfinished)
+        self.has_cut_commit = bool(unfinished)
 
     def append(self, raws: Sequence[bytes], headers: Iterable[Header], arrival: int) -> list[Entry]:
         """Durably add frames. After an OSError none is indexed, though a restart may find some."""
@@ -161,7 +186,9 @@ class Log:
         self.base_writers = set(base_writers)
         return True
 
-    def _scan_segment(self, segment: int, start: int, found: list[Entry] | None) -> Steps[None]:
+    def _scan_segment(
+        self, segment: int, start: int, take: Callable[[Header, int, int], None]
+    ) -> Steps[None]:
         self.on_read()
         try:
             records, damaged = yield from self.segments.scan(segment, start)
@@ -180,10 +207,7 @@ class Log:
             except DamagedError:
                 damaged = True
                 continue
-            if self.index.lacks(header.writer, header.seq):
-                entry = self.note(header, position_in(segment, record.offset), len(record.payload))
-                if found is not None:
-                    found.append(entry)
+            take(header, position_in(segment, record.offset), len(record.payload))
         if damaged:
             self.damaged[segment] = f"log segment {name_of(segment)} is damaged"
         if segment in self.damaged:

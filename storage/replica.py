@@ -81,9 +81,12 @@ class Replica:
         """Why the snapshot on disk is of no use."""
         self.log = self._new_log()
         self.checkout = Checkout(self.log, rules)
+        # Only a start can find a commit that a crash cut short, and a window drops one by itself.
+        self._cut_tag = None if rules.windowed else identity.tag
         with collector_paused():
             if not self._open_snapshot():
                 self.replay()
+        self._cut_tag = None
 
     @property
     def state(self) -> State:
@@ -200,7 +203,7 @@ class Replica:
             if log.damaged and rescan:
                 advance(self.once_held, self.vector)
             log.raise_floors(checkout.floors)
-            checkout.latest_clock = max(checkout.latest_clock, self.checkout.latest_clock)
+            checkout.follow_on(self.checkout)
             self.log, self.checkout = log, checkout
             if not self.whole:
                 self._author = None  # Its next frame could follow one that is lost.
@@ -255,7 +258,7 @@ class Replica:
                 return False
             self.checkout.load(checkout)
             tail: list[Entry] = []
-            self.log.scan(tail)
+            self.log.scan(tail, self._cut_tag)
             self.unsaved_work = _work_of(tail)
             return (
                 not self.checkout.take(sorted(tail) if self.rules.causal else tail) and not self.needs_replay
@@ -271,7 +274,7 @@ class Replica:
             log.index.raise_floors(self.floors)
             with contextlib.suppress(DamagedError):
                 log.index.raise_floors(self._private.read("floors") or {})
-        yield from log.scanning()
+        yield from log.scanning(own_tag=self._cut_tag)
         log.note_losses(self.log.index)
         return log
 
@@ -281,15 +284,17 @@ class Replica:
         admitted: list[Arrival] = []
         frames: list[Frame] = []
         waiting: list[Arrival] = []
-        size = 0
+        size, is_base_round = 0, False
         for arrival in arrivals:
             header = arrival.header
             if not self.log.index.lacks(header.writer, header.seq):
                 continue
-            if size >= _INTAKE_BYTES or (admitted and admitted[0].header.is_base != header.is_base):
+            is_base = header.is_base
+            if size >= _INTAKE_BYTES or (admitted and is_base != is_base_round):
                 waiting.append(arrival)
                 continue
-            if header.is_base and self.rules.windowed:
+            is_base_round = is_base
+            if is_base and self.rules.windowed:
                 raise DamagedError("a base arrived for a kind of space that has none")
             frame = self.codec.open(arrival.raw)
             if self.rules.causal and not is_ready(frame, vector):
@@ -306,8 +311,9 @@ class Replica:
     def _store(self, raws: list[bytes], frames: list[Frame]) -> None:
         entries = self.log.append(raws, (frame.header for frame in frames), int(self._wall()))
         self.unsaved_work += _work_of(entries)
-        for frame in frames[-CACHE_FRAMES:]:
-            self.log.remember(frame)
+        if len(frames) <= CACHE_FRAMES:  # More are history, which nobody is about to read.
+            for frame in frames:
+                self.log.remember(frame)
         try:
             self.outdated |= self.checkout.take(entries, frames)
         except DamagedError:

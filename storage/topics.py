@@ -18,7 +18,7 @@ _BUCKETS = 256
 # A frame is named by the number of its page, which is so many sequence numbers of one writer, and its row.
 _PAGE = 1024
 _OP_WEIGHT = 700  # Roughly the memory of a decoded op, beyond its bytes.
-_BATCH_WEIGHT = 8 << 20
+_BATCH_WEIGHT = 4 << 20
 
 
 def one_per_dot(ops: Iterable[Op]) -> list[Op]:

@@ -41,7 +41,9 @@ def _fold_pages(log: FileLog, needed: set[frozenset[Dot]]) -> dict[Dot, Save]:
     for shared in {span.intersection(*(other for other in spans if other & span)) for span in spans}:
         if len(shared) > 1:
             folded = page.fold(log.payloads(shared), [])
-            changed |= {dot: pages[dot]._replace(data=data) for dot, data in folded}
+            changed |= {
+                dot: pages[dot]._replace(data=data) for dot, data in folded if data is not pages[dot].data
+            }
     unused = pages.keys() - frozenset().union(*spans)
     if any(not pages[dot].flags & FOLDED for dot in unused):
         bare = dict(_without_text(log.payloads(log.ancestry(unused, one_page=True))))

@@ -5,14 +5,14 @@ from typing import Any
 from ramet.crdt.page.history import Change
 from ramet.crdt.page.lines import Lines
 from ramet.crdt.page.page import Page, PageOp
-from ramet.crdt.page.payload import EDIT, INSERT, RIVAL, Payload, pack_gone, tag_of, whole_text
+from ramet.crdt.page.payload import EDIT, INSERT, RIVAL, STYLE, Payload, pack_gone, tag_of, whole_text
 from ramet.crdt.page.shape import Gone
 from ramet.crdt.page.text import indent_of, split
 
 
 def fold(old: list[PageOp], recent: list[PageOp]) -> list[PageOp]:
     """`old`, less each text that one of them ended and that no `recent` op's version shows."""
-    if all(type(payload) is bytes for _, payload in old):
+    if all(_only_adds(payload) for _, payload in old):
         return old
     lines = Page([*old, *recent]).lines
     changes = lines.history.by_tag
@@ -25,6 +25,12 @@ def fold(old: list[PageOp], recent: list[PageOp]) -> list[PageOp]:
         (dot, _without_dead_text(lines, change, payload, settled) if change else payload)
         for (dot, payload), change in zip(old, olds, strict=True)
     ]
+
+
+def _only_adds(payload: Payload) -> bool:
+    if type(payload) is not list:
+        return type(payload) is bytes
+    return all(type(step) is list and step[:1] in ([INSERT], [STYLE]) for step in payload[1:])
 
 
 def _without_dead_text(lines: Lines, change: Change, payload: Payload, settled: set[Change]) -> Payload:

@@ -244,14 +244,11 @@ class Upkeep:
             return False
         if self._is_healed():
             return True
+        has_dead_text = bool(replica.floors) or replica.log.has_cut_commit
         if self._space.kind.windowed:
             least = max(_LEAST_RECLAIM, replica.log.record_bytes * 3 // 2)
             return replica.reclaimable_bytes > least and self._reclaimed_at != replica.log.segments.sizes
-        return (
-            bool(replica.floors)
-            and self._reclaimed_after != replica.replays
-            and replica.reclaimable_bytes > 0
-        )
+        return has_dead_text and self._reclaimed_after != replica.replays and replica.reclaimable_bytes > 0
 
     def _reclaiming(self) -> Steps[None]:
         if not self._reclaim_is_due():

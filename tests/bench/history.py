@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -152,11 +153,14 @@ def main():
             shutil.rmtree(cluster.root / name, ignore_errors=True)
         vault = Vault(cluster)
         prepare(vault, args.files, args.saves)
-        rows = [(f"{args.files:,} files, {args.saves:,} saves", *COLUMNS, "peak memory, MiB")]
+        heading = (f"{args.files:,} files, {args.saves:,} saves", *COLUMNS, "peak memory, MiB")
+        rows = []
         for name, part in PARTS.items():
             if name in args.parts or (part is sync and list(args.parts) != ["start"]):
-                rows += part(vault)
-        print(*table(rows), sep="\n")
+                for row in part(vault):
+                    print("...", *row, file=sys.stderr)
+                    rows.append(row)
+        print(*table([heading, *rows]), sep="\n")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ class Scenario:
         self.person = Person(world)
         self.happened = set()
         self._rates = {fault: self.rng.choice([0, 0, 0.5, 1, 2]) for fault in faults}
+        self._replay_rate = world.pace.choice([0, 0, 0.1]) * ("compact" in faults)
         self._backups = {}
         world.delay = self.rng.choice([0.001, 0.05, 1.0])
         world.on_power_cut = self.person.forgive_unacknowledged
@@ -49,6 +50,8 @@ class Scenario:
             if host.space is not None or name in ("write", "start"):
                 getattr(self, name)(host)
                 self.happened.add(name)
+            if host.space is not None and world.pace.random() < self._replay_rate:
+                self.replay(host)
             world.run(rng.choice([0.01, 0.2, 4]), steps=rng.choice([1, 3, 10, 100]))
 
     def write(self, host):
@@ -98,6 +101,10 @@ class Scenario:
         if not host.space.joining:
             upkeep = host.space.upkeep
             upkeep.order(functools.partial(upkeep.compacting, self.rng.choice([0, 1, 5])))
+
+    def replay(self, host):
+        """As after a read that failed only once."""
+        host.space.replica.needs_replay = True
 
     def restore(self, host):
         """Take a backup the first time. Put back its state, its folder or both the next."""

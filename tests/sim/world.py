@@ -29,7 +29,7 @@ def seeded_world(seed):
         mock.patch("ramet.storage.topics._BATCH_WEIGHT", pace.choice([1, 5000, 1 << 20])),
         mock.patch("ramet.storage.checkout._STEP_BYTES", pace.choice([1, 1 << 20])),
     ):
-        yield World(random.Random(seed))
+        yield World(random.Random(seed), pace)
 
 
 class _Clock:
@@ -110,8 +110,10 @@ class Wire:
 
 
 class World:
-    def __init__(self, rng):
+    def __init__(self, rng, pace):
         self.rng = rng
+        self.pace = pace
+        """Chance for how upkeep cuts its work, and for when it must replay."""
         self.now = 0.0
         self.hosts = []
         self.wires = []
