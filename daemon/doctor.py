@@ -9,10 +9,11 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.standing import problems_of
 from ramet.daemon.engine.wrong_clocks import clock_problems
+from ramet.daemon.memory import trim_heap
+from ramet.daemon.pace import breathe
 from ramet.storage.audit import Audit
 from ramet.storage.blobs import BlobRef, BlobSource
 from ramet.storage.errors import DamagedError
-from ramet.storage.index import FrameIndex
 
 _LULL_PATIENCE = 5.0
 _HEALING_PATIENCE = 30.0
@@ -46,6 +47,7 @@ async def report_on(spaces: list[Space], known: list[str], repair: bool) -> dict
         checked.append(
             {"space": each.name, "frames": findings.frames, "blobs": findings.blobs, "peers": compared}
         )
+    trim_heap()
     return {"problems": problems, "repaired": repaired, "checked": checked, "daemon": True}
 
 
@@ -92,9 +94,14 @@ async def _repair(space: Space, findings: Findings) -> None:
     space.downloads.stalled = False
     space.changed.fire()
     if findings.rebuild:
-        space.replica.log.damaged |= findings.damaged_segments
-        space.replay()
-        space.replica.save_snapshot()
+        replica = space.replica
+        replica.log.damaged |= findings.damaged_segments
+        if replica.log.damaged or replica.log.unreadable:
+            replica.needs_replay = True
+        else:
+            replica.outdated = True  # Edits can go on meanwhile.
+        await space.upkeep.rebuilt()
+        replica.save_snapshot()
     await _until_idle(space, _HEALING_PATIENCE)
     for ref in list(space.blobs.damaged):
         await space.downloads.fetch(ref)
@@ -116,13 +123,14 @@ def _store_again(space: Space, ref: BlobRef, source: BlobSource) -> None:
 
 async def _audit(space: Space) -> tuple[Audit, bytes]:
     while True:
-        replica, replays = space.replica, space.replica.replays
-        held = FrameIndex()
-        held.load(replica.log.index.dump())
+        if space.replica.outdated:
+            await space.upkeep.rebuilt()
+        replica, footing = space.replica, space.replica.footing
         digest, audit = space.digest(), Audit(space.disk.sub("log"), space.trust, replica.rules)
         with space.upkeep.segments_kept():
-            await trio.to_thread.run_sync(audit.run, held, dict(replica.vector))
-        if replica.replays == replays:  # Otherwise a base moved the ground meanwhile.
+            for _ in audit.running(replica.log.index.copy(), dict(replica.vector)):
+                await breathe()
+        if replica.footing == footing:  # Otherwise a base moved the ground meanwhile.
             return audit, digest
 
 

@@ -35,11 +35,11 @@ def above_ops(space: Space, topic: bytes) -> Dot:
 async def read_ops(space: Space, topic: bytes) -> list[Op]:
     replica, found = space.replica, list[Op]()
     checkout = replica.checkout
-    for frame in checkout.topic_frames(topic):
+    for frame in replica.log.frames(checkout.topic_frames(topic)):
+        found += [op for op in frame.ops if op.topic == topic]
         await breathe()
-        if replica.checkout is not checkout:  # A base may have replaced these frames.
+        if replica.checkout is not checkout:  # A base may have replaced the frames that are left.
             return await read_ops(space, topic)
-        found += [op for op in replica.read_frame(*frame) if op.topic == topic]
     return one_per_dot(found)
 
 

@@ -12,6 +12,8 @@ from ramet.daemon.control.table import Emit, Method
 from ramet.daemon.engine.space import Space
 from ramet.daemon.host import Daemon
 from ramet.daemon.pace import breathe
+from ramet.storage.index import Entry
+from ramet.storage.segments import ReadAhead
 
 _OPS_PER_EVENT = 200
 _FRAMES_AT_ONCE = 2000
@@ -36,14 +38,14 @@ async def ops(daemon: Daemon, *, space: str | None = None, last: int | None = No
 
 def _all_ops(space: Space) -> Iterator[Op]:
     """The log may change between two ops, so its index is read in stretches."""
-    tops, done = space.replica.log.index.tops(), dict[Writer, int]()
+    tops, done, ahead = space.replica.log.index.tops(), dict[Writer, int](), ReadAhead()
     while True:
         left = [(writer, done.get(writer, 0) + 1, top) for writer, top in tops.items()]
         if not (entries := list(islice(space.replica.log.in_order(left), _FRAMES_AT_ONCE))):
             return
         for entry in entries:
             done[entry.writer] = entry.seq
-            yield from _still_held(space, entry.writer, entry.seq)
+            yield from _still_held(space, entry, ahead)
 
 
 async def _last_ops(space: Space, wanted: int) -> list[Op]:
@@ -53,13 +55,15 @@ async def _last_ops(space: Space, wanted: int) -> list[Op]:
     for entry in reversed(list(log.in_order(tails))):
         if len(found) >= wanted:
             break
-        found += _still_held(space, entry.writer, entry.seq)
+        found += _still_held(space, entry, ReadAhead())
         await breathe()
     return sorted(found, key=lambda op: op.dot)[-wanted:]
 
 
-def _still_held(space: Space, writer: Writer, seq: int) -> list[Op]:
-    return space.replica.read_frame(writer, seq) if space.replica.log.index.get(writer, seq) else []
+def _still_held(space: Space, entry: Entry, ahead: ReadAhead) -> list[Op]:
+    log = space.replica.log
+    now = log.index.get(entry.writer, entry.seq)
+    return log.open(now, ahead).ops if now else []
 
 
 def _describe(space: Space, op: Op, name_of: Callable[[Writer], str]) -> dict[str, Any]:
