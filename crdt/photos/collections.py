@@ -1,6 +1,7 @@
 """Albums and groups: their registers, their members and their links to Apple Photos."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from ramet.crdt.clock import Dot
@@ -134,10 +135,13 @@ class Collections:
         members = {collection: held.dump() for collection, held in self.members.items()}
         return [members, [registers.packed for registers in self._registers()]]
 
-    def load(self, dumped: Any) -> None:
+    def load(self, dumped: Any, ids: Iterable[bytes]) -> None:
+        """`ids` are in memory already, and are shared."""
         members, packed = dumped
+        shared = {media: media for media in ids}
         for collection in sorted(members):
-            self._members(collection).load(*members[collection])
+            adds, removed = members.pop(collection)
+            self._members(collection).load({shared.get(m, m): dots for m, dots in adds.items()}, removed)
             alone = (collection,)
             for media in self.members[collection]:
                 self.holding[media] = self.holding.get(media, ()) + alone

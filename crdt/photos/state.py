@@ -112,7 +112,7 @@ class PhotosState:
                 raise ValueError(f"the snapshot of the library has version {version!r}")
             self._checksum.load(digest)
             self.media.load(media)
-            self.collections.load(collections)
+            self.collections.load(collections, self.media.records)
             self.views.build()
         except (TypeError, LookupError, AttributeError, msgpack.UnpackException) as error:
             raise ValueError("this is not a snapshot of a library") from error

@@ -63,18 +63,18 @@ class Shelf:
         for _ in range(min(most, _SLICE, len(self.unseen))):
             media = self.unseen.pop()
             if record := self._table.records.get(media):
-                self._look_at(Media.unpack(record), record)
+                self._look_at(media, record)
 
-    def _look_at(self, media: Media, record: Record) -> None:
-        live = self._table.is_live(media.id)
+    def _look_at(self, item: bytes, record: Record) -> None:
+        media, live = Media.unpack(record), self._table.is_live(item)
         if not live:
-            self.doomed += every_ref(self._table, media.id)
+            self.doomed += every_ref(self._table, item)
         held = live and self._has(original_ref(media))
-        if self.held.set(media.id, held):
+        if self.held.set(item, held):
             self.held_bytes += media.size if held else -media.size
         thumbnail = thumbnail_ref(media) if live else None
-        self.lacking_originals.set(media.id, record if live and not held else None)
-        self.lacking_thumbnails.set(media.id, record if thumbnail and not self._has(thumbnail) else None)
+        self.lacking_originals.set(item, record if live and not held else None)
+        self.lacking_thumbnails.set(item, record if thumbnail and not self._has(thumbnail) else None)
 
     def _has(self, ref: BlobRef) -> bool:
         try:

@@ -12,7 +12,7 @@ from ramet.daemon.remotes.upload import Upload
 from ramet.storage.blobs import BlobRef
 from ramet.storage.keys import KEY_ID_SIZE
 from ramet.storage.remotes.backend import BLOBS, LEFTOVER
-from ramet.storage.remotes.blob_parts import parts_of, stem_in, take_stock
+from ramet.storage.remotes.blob_parts import Stock, parts_of, stem_in
 
 _SCAN = 1024
 _LONGEST_TRUST = 86400.0
@@ -43,9 +43,11 @@ class Blobs:
         self._listed_at = None
 
     async def take_stock(self) -> list[str]:
-        names = await self._store.names(BLOBS)
-        stems, self.inventory.loose_parts = await self._store.threads.finish(lambda: take_stock(names))
-        self.inventory.replace(stems)
+        names, stock = await self._store.names(BLOBS), Stock()
+        async for name in self._store.paced(names):
+            stock.add(name)
+        self.inventory.loose_parts = stock.loose_parts()
+        self.inventory.replace(stock.whole)
         self._listed_at = self._space.clock.monotonic()
         return names
 

@@ -50,8 +50,10 @@ class Inventory:
             self.added.reset()
 
     def replace(self, stems: set[bytes]) -> None:
+        """Takes the set over."""
         self.damaged = {stem: cause for stem, cause in self.damaged.items() if stem in stems}
-        if (stems := stems - self.damaged.keys()) != self.stems:
+        stems.difference_update(self.damaged)
+        if stems != self.stems:
             self.stems = stems
             self._key_ids = sorted({stem[:KEY_ID_SIZE] for stem in stems})
             self.added.reset()

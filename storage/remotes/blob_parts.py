@@ -2,7 +2,6 @@
 
 import hmac
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from ramet.storage.blobs import CHUNK_SIZE, HASH_SIZE, BlobRef, BlobSource, check_chunk, check_manifest
@@ -83,9 +82,22 @@ def stem_in(name: str) -> bytes | None:
     return bytes.fromhex(match[2] + match[1]) if match else None
 
 
-def take_stock(names: list[str]) -> tuple[set[bytes], set[str]]:
-    """The stems that have all their parts, and the names of the parts of the rest."""
-    found = Counter((stem, int(name.rpartition("of")[2])) for name in names if (stem := stem_in(name)))
-    whole = {stem for (stem, count), present in found.items() if present >= count}
-    unfinished = {stem for stem, _ in found} - whole
-    return whole, {name for name in names if stem_in(name) in unfinished} if unfinished else set()
+class Stock:
+    """What a listing shows, name by name."""
+
+    def __init__(self) -> None:
+        self.whole: set[bytes] = set()
+        """The stems that have all their parts."""
+        self._parts: dict[tuple[bytes, int], list[str]] = {}
+
+    def add(self, name: str) -> None:
+        if stem := stem_in(name):
+            count = int(name.rpartition("of")[2])
+            (parts := self._parts.setdefault((stem, count), [])).append(name)
+            if len(parts) >= count:
+                self.whole.add(stem)
+                del self._parts[stem, count]
+
+    def loose_parts(self) -> set[str]:
+        """The names of the parts of the rest."""
+        return {name for (stem, _), names in self._parts.items() if stem not in self.whole for name in names}

@@ -19,8 +19,11 @@ import time
 from pathlib import Path
 
 import trio
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 
 from ramet.daemon.logs.admission import Outcome
+from ramet.daemon.logs.exporter import RametLogRecordExporter
 from ramet.daemon.logs.handler import RametHandler
 from ramet.daemon.logs.intake import Intake
 from ramet.daemon.logs.otlp import UID_KEY, Request, parse, records_of
@@ -218,7 +221,7 @@ class Sink(http.server.BaseHTTPRequestHandler):
 
 
 def doors(cluster, records):
-    """JSON gets a tenth of the records, and the handler, which syncs each, a hundredth."""
+    """The slower doors get a part of the records. The handler waits for a sync after each."""
     watch = Bystander(cluster)
     address, bodies = init(watch.device, "app", records), batches()
     yield f"{records:,} records in", *COLUMNS
@@ -231,6 +234,14 @@ def doors(cluster, records):
     (cluster.root / "lines").write_bytes(lines)
     with (cluster.root / "lines").open() as file:
         yield watch.command("logs pipe", "logs", "pipe", stdin=file)
+    provider = LoggerProvider()
+    exporter = RametLogRecordExporter("app", home=watch.device.home)
+    provider.add_log_record_processor(BatchLogRecordProcessor(exporter, max_queue_size=max(BATCH, records)))
+    emit = provider.get_logger("shop").emit
+    yield watch.row(
+        "the SDK with ramet's exporter, a tenth",
+        lambda: ([emit(body=f"order {n}") for n in range(records // 10)], provider.shutdown()),
+    )
     logger = logging.Logger("shop")
     logger.addHandler(RametHandler("app", home=watch.device.home))
     yield watch.row(
@@ -273,6 +284,8 @@ def keeping(cluster, records):
     code = device.client.invite(space="app")["code"]
     other.client.pair(code=code, at=device.address, options={"max_records": records})
     yield watch.row("a joiner takes them", lambda: eventually(lambda: other.space()["records"] == records))
+    device.call("remote.add", space="app", name="disk", url=str(cluster.root / "remote"))
+    yield watch.command("remote sync", "remote", "sync", "app")
     yield watch.command("logs snapshot", "logs", "snapshot", snapshot)
     yield watch.command("logs merge, with nothing new", "logs", "merge", snapshot)
     yield watch.command("logs set, to half the budget", "logs", "set", "--max-records", records // 2)

@@ -188,6 +188,24 @@ def files(cluster, items):
     yield watch.command(f"photos empty-trash, {len(ids):,} items", "photos", "empty-trash")
 
 
+def inbox(cluster, items):
+    watch, folder = Bystander(cluster), card(cluster.root / "card", items)
+    device = watch.device
+    (watched := cluster.root / "inbox").mkdir()
+    device.client.create(kind="photos", name="family", options={"inbox": str(watched)})
+
+    def arrive(source, total):
+        source.rename(watched / source.name)
+        eventually(lambda: device.space("family")["items"] == total)
+
+    yield f"An inbox, with its 2 s of quiet: {items:,} pictures", *COLUMNS
+    yield watch.row("they arrive", lambda: arrive(folder, items))
+    one = card(cluster.root / "one", 1)
+    yield watch.row("one more", lambda: arrive(one, items + 1))
+    device.restart()
+    yield watch.row("after a start, with nothing new", lambda: device.wait("family", local=True))
+
+
 def remote(cluster, items):
     watch, import_row = imported(cluster, items)
     device, url = watch.device, cluster.root / "remote"
@@ -224,9 +242,14 @@ def video(cluster, gib):
     ]
     assert file_hash(b.folder / "video.mp4") == file_hash(video)
     yield f"A video of {gib} GiB: import; sync; export", "; ".join(f"{each:.1f} s" for each in times)
-    yield "Peak memory: before; importer; receiver", f"{before}; {memory(a, 'VmHWM')}; {memory(b, 'VmHWM')}"
+    received = memory(b, "VmHWM")
+    b.stop()
+    a.call("remote.add", name="disk", url=str(cluster.root / "remote"))
+    times = [timed(lambda: a.call("remote.sync")), timed(lambda: a.call("remote.verify"))]
+    yield "To a directory: push; verify", "; ".join(f"{each:.1f} s" for each in times)
+    yield "Peak memory: before; importer; receiver", f"{before}; {memory(a, 'VmHWM')}; {received}"
 
 
 if __name__ == "__main__":
     parts = {imports: [10], state: [ITEMS], commands: [1000, ITEMS]}
-    run_parts(__doc__, parts | {files: [200, 5000], remote: [200, 5000], video: [2]})
+    run_parts(__doc__, parts | {files: [200, 5000], inbox: [200, 5000], remote: [200, 5000], video: [2]})
