@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import cbor2
@@ -88,6 +88,12 @@ def header_of(raw: bytes) -> Header:
     ):
         raise DamagedError("a frame's header is malformed")
     return header
+
+
+def tops_of(raws: Iterable[bytes]) -> Vector:
+    """The highest frame of each writer. It checks nothing, and is much quicker than reading the headers."""
+    places = sorted(raw[2 : 2 + WRITER_SIZE + 4] for raw in raws if len(raw) >= _HEADER.size)
+    return {place[:WRITER_SIZE]: int.from_bytes(place[WRITER_SIZE:]) for place in places}
 
 
 def _signed_hash(raw: bytes) -> bytes:

@@ -24,7 +24,6 @@ from ramet.crdt.notes.entry import (
 from ramet.crdt.notes.folders import CREATE_FOLDER, DELETE_FOLDER, DISMISS, MOVE_FOLDER
 from ramet.crdt.notes.names import MAX_DEPTH, MAX_FILES, RefusedError, check_name, join, readable, unused_key
 from ramet.crdt.notes.saver import Saver
-from ramet.crdt.notes.selection import locations
 from ramet.crdt.notes.state import NotesState
 from ramet.crdt.notes.view import WAS_MOVED
 from ramet.crdt.state import MAIN_TOPIC, Mint
@@ -189,9 +188,7 @@ class Draft:
             self._vacated.update(nodes)
 
     def _move_file(self, version: Version, parent: Version, name: bytes) -> None:
-        log = self._saver.log_of(version)
-        places = locations(log)
-        before = [places[log.lineage(head)] for head in dots_of(version)]
+        before = self._saver.places_of(version)
         target, _ = self._node(parent)
         moves = any(not self._is_in(where.folder, parent) for where in before)
         renames = any(where.name != name for where in before)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from ramet.crdt.clock import Dot
 from ramet.crdt.notes import view as shown
 from ramet.crdt.notes.content import ContentHash, Form
-from ramet.crdt.notes.entry import FILE, RECOVERED_FILE, make_version
+from ramet.crdt.notes.entry import FILE, RECOVERED_FILE, key_of, make_version
 from ramet.crdt.notes.file_log import FileLog
 from ramet.crdt.notes.folders import Place
 from ramet.crdt.notes.merge import Outcome, is_executable, text_of
-from ramet.crdt.notes.ops import ASIDE, BLANK, EXECUTABLE, FORM_BITS, UNSETTLED, Save
+from ramet.crdt.notes.ops import ASIDE, BLANK, DELETE, EXECUTABLE, FORM_BITS, UNSETTLED, FileOp, Move, Save
 from ramet.crdt.notes.selection import Group, Location, groups, locations, select
 from ramet.crdt.notes.view import IF_FOLDER_DELETED, IF_FOLDER_LIVES, View
 
@@ -27,19 +27,39 @@ def plain_view(topic: bytes, save: Save, folder: Dot, name: bytes, placed: Dot, 
     return View(FILE + topic + save.dot, folder, name, placed, save.hash, save.size, save.mtime_ns, flags)
 
 
+def plain_view_after(view: View, op: FileOp) -> View | None:
+    """What `resolve` gives once a plain file has one more op. None if that takes the other ops."""
+    topic = key_of(view.version)
+    if not view.flags & shown.IS_PLAIN or view.version != b"".join((FILE, topic, *op.parents)):
+        return None
+    if isinstance(op, Save):
+        moved = view.flags & shown.WAS_MOVED
+        return plain_view(topic, op, view.folder, view.name, view.placed, moved) if is_plain(op) else None
+    if isinstance(op, Move):
+        folder = view.folder if op.folder is None else op.folder
+        flags = view.flags | shown.WAS_MOVED | IF_FOLDER_DELETED
+        moved_view = view._replace(folder=folder, name=op.name or view.name, placed=op.dot, flags=flags)
+        return moved_view if op.dot > view.placed else None
+    if op.kind == DELETE:
+        return _marker(topic, view, 0)
+    if op.folder == view.folder:
+        return view._replace(flags=view.flags & ~(shown.IS_PLAIN | IF_FOLDER_DELETED))
+    return None
+
+
 def resolve(
     topic: bytes, log: FileLog, places: Mapping[Dot, Place], content_hash: ContentHash
 ) -> tuple[View, ...]:
     """Views for both fates of the file's folder, so that deleting or restoring a folder reads no file."""
     located = list(locations(log).values())
-    if log.complete and len(log.heads) == len(located) == 1 and not (log.deletes or log.folded_pages):
+    if log.complete and len(log.heads) == len(located) == 1 and len(log.deletes) < 2 and not log.folded_pages:
         (head,), (where,) = log.heads, located
         if is_plain(save := log.saves[head]):
-            return (
-                plain_view(
-                    topic, save, where.folder, where.name, where.placed, shown.WAS_MOVED * where.moved
-                ),
+            view = plain_view(
+                topic, save, where.folder, where.name, where.placed, shown.WAS_MOVED * where.moved
             )
+            if final := plain_view_after(view, log.deletes[0]) if log.deletes else view:
+                return (final,)
     views = []
     for group in groups(log, places):
         found = [_view(topic, log, group, *choice, content_hash) for choice in _choices(log, group)]
@@ -87,7 +107,7 @@ def _view(
     return View(version, where.folder, where.name, where.placed, digest, size, mtime_ns, flags)
 
 
-def _marker(topic: bytes, where: Location, flags: int) -> View:
+def _marker(topic: bytes, where: Location | View, flags: int) -> View:
     return View(FILE + topic, where.folder, where.name, where.placed, b"", 0, 0, flags)
 
 

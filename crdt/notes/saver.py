@@ -1,6 +1,7 @@
 """Making the ops of a file's own topic, for one commit."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from ramet.crdt.clock import Dot
@@ -11,8 +12,9 @@ from ramet.crdt.notes.file_log import ABOVE_ALL_DOTS, FileLog
 from ramet.crdt.notes.merge import Outcome, beaten_in, content_of, is_executable, outcomes, text_of
 from ramet.crdt.notes.names import RefusedError
 from ramet.crdt.notes.ops import Save
-from ramet.crdt.notes.selection import locations
+from ramet.crdt.notes.selection import Location, locations
 from ramet.crdt.notes.state import NotesState
+from ramet.crdt.notes.view import IS_PLAIN, View
 from ramet.crdt.page import Page, first_text, has_writing, rows_of
 from ramet.crdt.state import Mint, Op
 
@@ -42,6 +44,15 @@ class Saver:
         if not log.knows(dots_of(version)):
             raise RefusedError("this device lacks the history of that file; connect it to a peer that has it")
         return log
+
+    def places_of(self, version: Version) -> Sequence[Location | View]:
+        """Where each head of a version is now."""
+        views = () if self.has_touched(topic := key_of(version)) else self._state.views.get(topic, ())
+        if views and views[0].flags & IS_PLAIN and views[0].version == version:
+            return views
+        log = self.log_of(version)
+        found = locations(log)
+        return [found[log.lineage(head)] for head in dots_of(version)]
 
     def content(self, version: Version) -> Content:
         log, outcome = self._base(version)
@@ -124,8 +135,7 @@ class Saver:
             if outcome is not None:
                 self._spare_beaten(version, log, outcome)
         if kind == ops.DELETE_WITH_FOLDER:
-            log = self.log_of(version)
-            body.append(locations(log)[log.lineage(heads[0])].folder)
+            body.append(self.places_of(version)[0].folder)
         self._moved.add(version)
         self._mint(key_of(version), body)
 

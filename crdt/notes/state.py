@@ -32,11 +32,11 @@ from ramet.crdt.notes.fold import fold_file
 from ramet.crdt.notes.folders import DISMISS, Folders
 from ramet.crdt.notes.log_cache import LogCache
 from ramet.crdt.notes.merge import Outcome, content_of, outcomes, text_of
-from ramet.crdt.notes.ops import FOLDED, Save, parse
+from ramet.crdt.notes.ops import FOLDED, FileOp, Save, parse
 from ramet.crdt.notes.projection import Projection, wanted_by
-from ramet.crdt.notes.resolve import is_plain, plain_view, resolve
+from ramet.crdt.notes.resolve import is_plain, plain_view, plain_view_after, resolve
 from ramet.crdt.notes.shortcuts import Shortcuts
-from ramet.crdt.notes.view import IS_BLOB, IS_PLAIN, STRADDLES, WAS_MOVED, View
+from ramet.crdt.notes.view import IS_BLOB, IS_PLAIN, STRADDLES, View
 from ramet.crdt.page import Page, sole_text
 from ramet.crdt.state import MAIN_TOPIC, Op, ReadTopic
 
@@ -64,13 +64,13 @@ class NotesState:
         if main := [(op.dot, op.body) for op in ops if op.topic == MAIN_TOPIC]:
             self._main_ops += snapshot.pack_ops(main)
             self._apply_main(main)
+        latest: dict[bytes, View] = {}
         for op in ops:
             if len(op.topic) == KEY_SIZE and (parsed := parse(op)):
                 self.logs.add(op.topic, parsed)
-                if isinstance(parsed, Save):
-                    self._apply_save(op.topic, parsed)
-                else:
-                    self._dirty[op.topic] = None
+                self._apply_to_file(op.topic, parsed, latest)
+        for topic, view in latest.items():
+            self.set_views(topic, (view,))
 
     @property
     def unsettled(self) -> bool:
@@ -247,20 +247,18 @@ class NotesState:
                     if view.flags & STRADDLES:
                         self._dirty[topic] = None
 
-    def _apply_save(self, topic: bytes, save: Save) -> None:
-        if save.form == Form.BLOB and not save.flags & FOLDED:
-            self.retained_blobs[save.hash] = save.size
-        views = self._views.get(topic)
-        if topic in self._dirty or not is_plain(save):
-            self._dirty[topic] = None
-        elif views is None and not save.parents:
-            self.set_views(topic, (plain_view(topic, save, save.folder, save.name, save.dot, 0),))
-        elif (
-            views and views[0].flags & IS_PLAIN and views[0].version == b"".join((FILE, topic, *save.parents))
-        ):
-            _, folder, name, placed, _, _, _, flags = views[0]
-            self.set_views(topic, (plain_view(topic, save, folder, name, placed, flags & WAS_MOVED),))
-            self.shortcuts.add(save)
+    def _apply_to_file(self, topic: bytes, op: FileOp, latest: dict[bytes, View]) -> None:
+        if isinstance(op, Save) and op.form == Form.BLOB and not op.flags & FOLDED:
+            self.retained_blobs[op.hash] = op.size
+        views = (latest[topic],) if topic in latest else self._views.get(topic)
+        if topic in self._dirty:
+            return
+        if views is None and isinstance(op, Save) and is_plain(op) and not op.parents:
+            latest[topic] = plain_view(topic, op, op.folder, op.name, op.dot, 0)
+        elif views and (view := plain_view_after(views[0], op)):
+            latest[topic] = view
+            if isinstance(op, Save):
+                self.shortcuts.add(op)
         else:
             self._dirty[topic] = None
 

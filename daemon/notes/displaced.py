@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
+from ramet.crdt.notes.content import needs_bytes
 from ramet.crdt.notes.names import RefusedError, join, with_suffix
 from ramet.daemon.notes.folder import OWN_FOLDER, Folder, Stat, name_of
 from ramet.daemon.notes.jobs import reason
@@ -172,7 +173,9 @@ class Displaced:
             item.due = max(now + _SHORTEST_PAUSE, item.since + _LINGER)
 
     def _is_stored(self, record: Record, found: Stat) -> bool:
-        unchanged = found.same_but_for_ctime(record.stat)
+        unchanged = found.same_but_for_ctime(record.stat) and not needs_bytes(
+            name_of(record.path), found.size
+        )
         return unchanged and self._workspace.space.blobs.has(BlobRef(record.hash, found.size))
 
     def _record(self, item: _Item, reading: Reading) -> None:

@@ -213,7 +213,7 @@ class Engine:
         self.displaced.step()
         self.attachments.hand_over()
         changes = self._space.changed.count
-        if not self.writer.cautious:
+        if not self.writer.cautious and not workspace.state.unsettled:
             if self._must_adopt:
                 self.displaced.adopt_leftovers()
                 self._must_adopt = False

@@ -142,10 +142,10 @@ class Layout:
             self._workspace.vacated(record.path)
         for record in self._ledger.move(origin.path, path):
             if record.path == path:
-                record = record._replace(version=version)
+                self._ledger.put(record._replace(version=version))
             elif is_recovered(record.version):
-                record = record._replace(version=self._move(draft, record, record.path))
-            self._workspace.agree(record)
+                self._ledger.put(record._replace(version=self._move(draft, record, record.path)))
+            self._workspace.dirty[record.path] = None
             if record.stat.is_folder:
                 known[record.stat.inode] = record.path
             elif self._scanner.files.get(record.path) == record.stat:

@@ -66,6 +66,7 @@ class Recorder:
         if self._search is None:
             scanner.run_timers()
             scanner.step()
+            self._hurry_edits()
             if scanner.queue or scanner.expects_hints:
                 return
             if scanner.folders:
@@ -76,7 +77,7 @@ class Recorder:
         if self._search is not None and not self._follow_renames(self._search):
             return
         if scanner.files:
-            self._record_files()
+            self._record_files(scanner.files)
         elif Harm.DELETED in self._suspects.released.values():
             self._layout.record_deletions()
         if not self.has_work and not self._reader.pending:
@@ -86,6 +87,19 @@ class Recorder:
         for path in released:
             if self._suspects.released.get(path) is not Harm.DELETED:
                 self._scanner.hint(path, Change.WRITTEN)
+
+    def _hurry_edits(self) -> None:
+        """Put them first. One that was written in place is no rename, so it need not wait for the scan."""
+        scanner = self._scanner
+        urgent = [path for path in self._workspace.urgency.among(scanner.edits) if path in scanner.files]
+        scanner.edits = {}
+        for path in urgent:
+            scanner.files[path] = scanner.files.pop(path)
+        if self._has_scanned and (scanner.queue or scanner.folders) and not scanner.expects_hints:
+            in_place = {path: scanner.files.pop(path) for path in urgent if path not in scanner.replaced}
+            if in_place:
+                self._record_files(in_place)
+                scanner.files |= in_place
 
     def _conclude(self) -> None:
         self._has_scanned, self.done = True, 0
@@ -107,9 +121,9 @@ class Recorder:
             return True
         return False
 
-    def _record_files(self) -> None:
-        workspace, files = self._workspace, self._scanner.files
-        size = 0
+    def _record_files(self, files: dict[bytes, Stat]) -> None:
+        """Takes them from the end."""
+        workspace, size = self._workspace, 0
         with workspace.recording() as draft:
             for _ in workspace.slice(1024):
                 if not files or size >= _COMMIT_SIZE:
@@ -131,7 +145,7 @@ class Recorder:
         workspace, scanner, name = self._workspace, self._scanner, name_of(path)
         if path in scanner.deferred or not workspace.can_hold(path):
             return None
-        is_new = self._has_scanned and workspace.ledger.get(path) is None
+        is_new = self._has_scanned and path not in workspace.ledger
         if is_new and path not in scanner.overdue and looks_temporary(name):
             scanner.deferred[path] = workspace.now() + GRACE
             return None

@@ -48,19 +48,20 @@ class Renames:
         self._await_open_files()
         if self._scanner.replaced:
             self._recall_deferred()
-        records = (ledger.get(path) for path in self._suspects.deleted())
-        gone = {record.path: record for record in records if record and record.stat.is_file}
         replaced = {
             path: record
             for path in self._scanner.replaced
             if path in files and (record := ledger.get(path)) and record.stat.inode != files[path].inode
         }
         self._scanner.replaced.clear()
-        if not gone:
+        if not (deleted := self._suspects.deleted()):
             self._sketches.clear()
             if not replaced or len(files) == 1:
                 return {}
-        new = [path for path in files if ledger.get(path) is None and self._workspace.can_hold(path)]
+        new = [path for path in files if path not in ledger and self._workspace.can_hold(path)]
+        if not new and not replaced:
+            return {}
+        gone = {record.path: record for record in map(ledger.get, deleted) if record and record.stat.is_file}
         by_inode = {record.stat.inode: record for record in (*gone.values(), *replaced.values())}
         moves: Moves = {}
         for path in (*new, *replaced):

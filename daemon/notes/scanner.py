@@ -33,6 +33,8 @@ class Scanner:
         """With `folders`: what is new or changed on disk, for the recorder to take."""
         self.replaced: dict[bytes, None] = {}
         """Those of `files` that are another file than the recorded one."""
+        self.edits: dict[bytes, int] = {}
+        """Those of `files` that have a record, with their times, until the recorder has ranked them."""
         self.unmatched = False
         """Something came or went since renames were last looked for."""
         self.expects_hints = False
@@ -127,6 +129,8 @@ class Scanner:
                 workspace.dirty[path] = None
         elif path not in self.writing:
             self.files[path] = found
+            if record:
+                self.edits[path] = found.mtime_ns
             if record and record.stat.inode != found.inode:
                 self.replaced[path] = None
                 self.expects_hints |= found.ctime_ns - found.mtime_ns > _JUST_WRITTEN_NS

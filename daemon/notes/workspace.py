@@ -13,6 +13,7 @@ from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.jobs import Jobs
 from ramet.daemon.notes.ledger import Ledger
 from ramet.daemon.notes.records import LEFTOVER, Record
+from ramet.daemon.notes.urgency import Urgency
 
 GRACE = 2.5
 """Seconds in which a file that vanished or was cut short may turn out to have been saved."""
@@ -27,6 +28,7 @@ class Workspace:
         self.ledger = Ledger(space.private.journal("ledger"), folder.boot_id())
         self.ignore = Ignore()
         self.jobs = Jobs(folder)
+        self.urgency = Urgency()
         self.preview: NotesState | None = None
         self.dirty: dict[bytes, None] = {}
         """Paths where the state and the ledger may differ."""

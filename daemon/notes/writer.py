@@ -3,7 +3,6 @@
 import errno
 import math
 from contextlib import closing
-from itertools import islice
 
 from ramet.crdt.notes.entry import Entry
 from ramet.daemon.notes.attachments import Attachments
@@ -21,7 +20,6 @@ from ramet.daemon.watch.inotify import Change
 
 _FIRST_RETRY, _LAST_RETRY = 4.0, 60.0
 _MOST_STAGED = 2048
-_FEW_EDITS = 3
 
 
 class _NotYetError(Exception):
@@ -85,8 +83,14 @@ class Writer:
 
     def note_changes(self, paths: list[bytes]) -> None:
         self._workspace.dirty.update(dict.fromkeys(paths))
-        edits = list(islice(filter(self._ledger.__contains__, paths), _FEW_EDITS + 1))
-        self._edits = edits if len(edits) <= _FEW_EDITS else []
+        files = self._workspace.state.projection.files
+        edits = {
+            path: view.mtime_ns
+            for path in paths
+            if (view := files.get(path)) and (record := self._ledger.get(path)) and record.hash != view.hash
+        }
+        if edits:
+            self._edits = self._workspace.urgency.among(edits)
 
     def step_edits(self) -> None:
         """Someone is typing on another device. That goes ahead of any bulk work, in either direction."""

@@ -28,7 +28,7 @@ from ramet.protocol.gossip.messages import (
     encode,
 )
 from ramet.protocol.wire import ProtocolError
-from ramet.storage.frame import header_of
+from ramet.storage.frame import header_of, tops_of
 from ramet.storage.index import Range
 
 BATCH_BYTES = 512 << 10
@@ -185,7 +185,7 @@ class Node:
         self._tell_holdings(link, summary.differing(summary.summarise(self._holder.vector()), hello.summary))
 
     def _on_update(self, link: Link, vector: Vector, update: Update) -> None:
-        shown = _tops(update.frames)
+        shown = tops_of(update.frames)
         advance(shown, update.entries)
         advance(vector, shown)
         link.condition = update.condition
@@ -262,7 +262,7 @@ class Node:
             frames, answer = [], UNASKED
         else:
             return None
-        vector, shown = self._holder.vector(), _tops(frames)
+        vector, shown = self._holder.vector(), tops_of(frames)
         entries = {w: vector[w] for w in link.untold if vector.get(w, 0) > shown.get(w, 0)}
         link.untold, link.told, link.told_at = {}, (condition, self._stock), self._now()
         link.owes_receipt, link.busy_news_since = False, None
@@ -310,10 +310,3 @@ class Node:
             return True
         link.due = due if link.due is None else min(link.due, due)
         return False
-
-
-def _tops(frames: list[bytes]) -> Vector:
-    tops: Vector = {}
-    for header in map(header_of, frames):
-        tops[header.writer] = max(header.seq, tops.get(header.writer, 0))
-    return tops

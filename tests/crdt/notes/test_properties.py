@@ -3,11 +3,14 @@
 import json
 import random
 import re
+from unittest import mock
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ramet.crdt.notes import resolve
 from ramet.crdt.notes.entry import FILE, FOLDER, IMPLIED_FOLDER, RECOVERED_FILE, dots_of, is_recovered, key_of
+from ramet.crdt.notes.file_log import FileLog
 from tests.crdt.notes.devices import Device, meet
 
 NAMES = [b"a.md", b"b.md", b"a.json", b"a.bin", b"d", b"e", b"Recovered"]
@@ -188,3 +191,16 @@ def test_the_steps_reach_every_kind_of_collision():
             seen.update(["suffix"] * (b" (" in entry.path) + ["blob"] * entry.is_blob)
     merged = {(FILE, True), (FOLDER, True)}
     assert seen >= {*merged, (RECOVERED_FILE, False), (IMPLIED_FOLDER, False), "suffix", "blob"}
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(steps)
+def test_an_op_taken_in_alone_gives_what_all_of_the_files_ops_give(steps):
+    world = World([0, 20, 10_000])
+    for step in steps:
+        world.run(*step)
+    for state in (device.state for device in world.devices):
+        for topic, views in state.views.items():
+            with mock.patch.object(resolve, "plain_view_after", return_value=None):
+                log = FileLog(state.read_topic(topic))
+                assert views == resolve.resolve(topic, log, state.folders.places, state.content_hash)

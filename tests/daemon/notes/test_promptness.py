@@ -1,0 +1,49 @@
+"""A small edit costs little, and does not wait for bulk work."""
+
+import os
+import time
+
+import pytest
+
+from ramet.crdt.notes import saver
+from tests import rig
+from tests.daemon.notes.desks import converge, rest, texts
+
+MANY = {f"bulk/{number}.md": f"note {number}\n" for number in range(2500)}
+
+
+def test_a_peers_edits_are_written_without_the_files_history(pair):
+    a, b = pair({"note.md": "one\ntwo\n"})
+    for line in "three\n", "four\n":
+        a.append("note.md", line)
+        a.run()
+    b.space.replica.state.logs.get = b.space.replica.state.read_topic = None
+    assert texts(converge(a, b)) == {"note.md": "one\ntwo\nthree\nfour\n"}
+
+
+def test_a_wrong_hint_changes_nothing(pair, monkeypatch):
+    a, b = pair({"note.md": "one\ntwo\n"})
+    monkeypatch.setattr(saver, "rows_of", lambda *_: bytes(3))
+    a.append("note.md", "three\n")
+    assert rest(a, b) == {"note.md": "one\ntwo\nthree\n"}
+
+
+@pytest.mark.parametrize("editor", [0, 1])
+@pytest.mark.parametrize("bulk", ["added", "edited"])
+def test_an_edit_overtakes_bulk_work(pair, editor, bulk):
+    desks = a, b = pair({"note.md": "one\n"} | (MANY if bulk == "edited" else {}))
+    rig.link(a, b)
+    rig.settle(a, b)
+    for path in MANY:
+        a.write(path, MANY[path] + "more\n")
+    a.work()
+    desks[editor].append("note.md", "two\n")
+    later = time.time() + 1  # File times are coarse.
+    os.utime(desks[editor].folder / "note.md", (later, later))
+    for _ in range(1000):
+        if a.read("note.md") == b.read("note.md"):
+            break
+        for desk in desks:
+            rig.run_once(desk)
+    assert a.read("note.md") == b.read("note.md") == "one\ntwo\n"
+    assert sum(data is not None and data.endswith(b"more\n") for data in b.files().values()) < len(MANY) / 2
