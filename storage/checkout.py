@@ -1,6 +1,8 @@
 """The state that a log's frames add up to."""
 
-from collections.abc import Callable, Iterable, Mapping
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import takewhile
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -8,8 +10,8 @@ from ramet.crdt.clock import Dot, Writer
 from ramet.crdt.state import ReadTopic, State
 from ramet.crdt.vector import Vector, covers
 from ramet.storage.errors import DamagedError
-from ramet.storage.frame import Frame
-from ramet.storage.index import Entry, FrameIndex
+from ramet.storage.frame import MAX_SEQ, Frame
+from ramet.storage.index import Entry, FrameIndex, Range
 from ramet.storage.log import Log
 from ramet.storage.segments import ReadAhead
 from ramet.storage.steps import Steps, finish
@@ -54,7 +56,7 @@ class Checkout:
         self.heads: Vector = {}
         """What the next commit links to: frames that, with all that they build on, give the state."""
         self.bases: list[Writer] = []
-        self.parked: list[Entry] = []
+        self.parked: list[Range] = []
         """Held, and not counted, because damage took a frame that they need."""
         self.latest_clock = 0
         self.op_count = 0
@@ -102,7 +104,7 @@ class Checkout:
 
     def load(self, dumped: list[Any]) -> None:
         self.vector, self.heads, self.bases, parked, self.latest_clock, self.op_count, topics, state = dumped
-        self.parked = [Entry(*entry) for entry in parked]
+        self.parked = [(writer, low, high) for writer, low, high in parked]
         self.topics.load(topics)
         self.state.load(state)
 
@@ -161,21 +163,22 @@ class Checkout:
         self, entries: Iterable[Entry], held: FrameIndex, opened: Iterable[Frame] = (), live: bool = False
     ) -> Steps[bool]:
         at_hand = {(frame.header.writer, frame.header.seq): frame for frame in opened}
-        was_parked = bool(self.parked)
-        if was_parked:
-            entries, self.parked = sorted([*self.parked, *entries]), []
+        stuck: set[Writer] = set()
+        if was_parked := bool(self.parked):
+            entries = self._with_parked(entries, held, stuck)
         batch: list[Frame] = []
         size, unparked, needs_replay, ahead = 0, 0, False, ReadAhead()
         done: set[tuple[Writer, int]] = set()
         for entry in entries:
             yield
             frame = at_hand.get((entry.writer, entry.seq))
-            is_put_off = live and frame is None and unparked >= _MOST_UNPARKED
-            needs_replay |= is_put_off
-            if is_put_off or (frame := self._if_ready(entry, frame, ahead, was_parked)) is None:
-                self.parked.append(entry)
+            is_backlog = live and was_parked and frame is None
+            is_put_off = is_backlog and unparked >= _MOST_UNPARKED
+            if is_put_off or (frame := self._if_ready(entry, frame, ahead)) is None:
+                needs_replay |= is_put_off
+                self._park(entry, stuck)
                 continue
-            unparked += was_parked
+            unparked += is_backlog
             header = frame.header
             if header.parts == 1 or self._completes_commit(frame, held, done):
                 if header.is_base:
@@ -206,19 +209,27 @@ class Checkout:
         done.add((writer, seqs[0]))
         return True
 
-    def _if_ready(
-        self, entry: Entry, frame: Frame | None, ahead: ReadAhead, may_have_moved: bool
-    ) -> Frame | None:
+    def _park(self, entry: Entry, stuck: set[Writer]) -> None:
+        if not self._rules.causal:
+            self.parked.append((entry.writer, entry.seq, entry.seq))
+        elif entry.writer not in stuck:
+            stuck.add(entry.writer)
+            self.parked.append((entry.writer, self.vector.get(entry.writer, 0) + 1, MAX_SEQ))
+
+    def _with_parked(self, entries: Iterable[Entry], held: FrameIndex, stuck: set[Writer]) -> Iterator[Entry]:
+        """A writer's parked frames end early once it is `stuck` again."""
+        ranges, self.parked = self.parked, []
+        included = {writer for writer, _, _ in ranges if self._rules.causal}
+        again = (takewhile(lambda entry: entry.writer not in stuck, held.in_order([each])) for each in ranges)
+        return heapq.merge(sorted(entry for entry in entries if entry.writer not in included), *again)
+
+    def _if_ready(self, entry: Entry, frame: Frame | None, ahead: ReadAhead) -> Frame | None:
         if self._rules.causal and self.vector.get(entry.writer, 0) != entry.seq - 1:
             return None
-        if frame is None:
-            try:
-                log = self._log
-                frame = (
-                    log.frame(entry.writer, entry.seq, ahead) if may_have_moved else log.open(entry, ahead)
-                )
-            except DamagedError:
-                return None
+        try:
+            frame = frame or self._log.open(entry, ahead)
+        except DamagedError:
+            return None
         return frame if not self._rules.causal or is_ready(frame, self.vector) else None
 
     def _cover_of(self, writer: Writer) -> Vector | None:

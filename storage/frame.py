@@ -147,8 +147,9 @@ class FrameCodec:
     def is_signed_by(self, raw: bytes, public_key: bytes) -> bool:
         return verify(public_key, "frame", self._keyring.space_id + _signed_hash(raw), raw[-SIGNATURE_SIZE:])
 
-    def open(self, raw: bytes) -> Frame:
-        header = header_of(raw)
+    def open(self, raw: bytes, header: Header | None = None) -> Frame:
+        """`header` is `header_of(raw)`, if the caller has it."""
+        header = header or header_of(raw)
         context = self._keyring.space_id + raw[: _HEADER.size]
         body = self._sealer(header).open(memoryview(raw)[_HEADER.size : -SIGNATURE_SIZE], context)
         if header.flags & COMPRESSED:

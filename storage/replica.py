@@ -296,7 +296,7 @@ class Replica:
             is_base_round = is_base
             if is_base and self.rules.windowed:
                 raise DamagedError("a base arrived for a kind of space that has none")
-            frame = self.codec.open(arrival.raw)
+            frame = self.codec.open(arrival.raw, header)
             if self.rules.causal and not is_ready(frame, vector):
                 waiting.append(arrival)
                 continue
