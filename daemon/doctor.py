@@ -22,9 +22,11 @@ _SHOWN_IN_STATUS = 8
 
 class Findings(NamedTuple):
     problems: list[str]
-    frames: int
+    audited: tuple[Audit, bytes]
+    """With the state's digest of that moment."""
     blobs: int
     rebuild: bool
+    snapshot_is_damaged: bool
     damaged_segments: dict[int, str]
     damaged_blobs: list[BlobRef]
 
@@ -39,23 +41,28 @@ async def report_on(spaces: list[Space], known: list[str], repair: bool) -> dict
                 break
             tried |= set(findings.problems)
             await _repair(each, findings)
-            before, findings = findings, await _examine(each)
+            before, findings = findings, await _examine(each, None if findings.rebuild else findings.audited)
             mended = (problem for problem in before.problems if problem not in findings.problems)
             repaired += [f"{each.name}: {problem.partition('; ')[0]}" for problem in mended]
         problems += [f"{each.name}: {problem}" for problem in findings.problems]
         compared = sum(map(each.in_sync, each.gossip.links.values()))
         checked.append(
-            {"space": each.name, "frames": findings.frames, "blobs": findings.blobs, "peers": compared}
+            {
+                "space": each.name,
+                "frames": findings.audited[0].frames,
+                "blobs": findings.blobs,
+                "peers": compared,
+            }
         )
     trim_heap()
     return {"problems": problems, "repaired": repaired, "checked": checked, "daemon": True}
 
 
-async def _examine(space: Space) -> Findings:
-    """Writes nothing."""
+async def _examine(space: Space, audited: tuple[Audit, bytes] | None = None) -> Findings:
+    """Writes nothing. A log that was `audited` and found sound is not read again."""
     space.problems.pop("doctor", None)
     await _until_idle(space, _LULL_PATIENCE)
-    audit, digest = await _audit(space)
+    audit, digest = audited or await _audit(space)
     replica = space.replica
     damaged = {
         segment: cause for segment, cause in audit.damaged.items() if segment in replica.log.segments.sizes
@@ -63,11 +70,9 @@ async def _examine(space: Space) -> Findings:
     found = [cause for segment, cause in damaged.items() if segment not in replica.log.damaged]
     if audit.digest not in (None, digest):
         found.append("the snapshot disagrees with a replay of the log")
-    try:
-        space.private.read("snapshot")
-    except (DamagedError, OSError):
-        found.append("the snapshot is damaged")
     rebuild = bool(found or replica.log.damaged or replica.log.unreadable or space.diverged_peers())
+    if snapshot_is_damaged := _snapshot_is_damaged(space):
+        found.append("the snapshot is damaged")
     found += [f"the state file {name!r} is damaged or incomplete" for name in space.unsound_copies()]
     stored = [ref for ref in dict.fromkeys(space.kind.live_blobs()) if space.blobs.has(ref)]
     unsound = await trio.to_thread.run_sync(
@@ -82,7 +87,16 @@ async def _examine(space: Space) -> Findings:
         space.problems["doctor"] = (
             f"`ramet doctor` found that {', '.join(found[:_SHOWN_IN_STATUS])}; run it with --repair"
         )
-    return Findings(list(dict.fromkeys(problems)), audit.frames, len(stored), rebuild, damaged, unsound)
+    problems = list(dict.fromkeys(problems))
+    return Findings(problems, (audit, digest), len(stored), rebuild, snapshot_is_damaged, damaged, unsound)
+
+
+def _snapshot_is_damaged(space: Space) -> bool:
+    try:
+        space.private.read("snapshot")
+    except (DamagedError, OSError):
+        return True
+    return False
 
 
 async def _repair(space: Space, findings: Findings) -> None:
@@ -101,7 +115,8 @@ async def _repair(space: Space, findings: Findings) -> None:
         else:
             replica.outdated = True  # Edits can go on meanwhile.
         await space.upkeep.rebuilt()
-        replica.save_snapshot()
+    if findings.rebuild or findings.snapshot_is_damaged:
+        space.replica.save_snapshot()
     await _until_idle(space, _HEALING_PATIENCE)
     for ref in list(space.blobs.damaged):
         await space.downloads.fetch(ref)

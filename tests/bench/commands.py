@@ -149,8 +149,8 @@ def restore(bench):
 
 def _midway(bench):
     """A time when nearly every note was otherwise, even if an earlier run has restored the vault."""
-    newest, *older = bench.versions(LONG)
-    then = (older[-bench.vault.saves // 40 * twelfths // 12] for twelfths in (5, 7))
+    newest, *older = bench.versions(bench.vault.notes()[0])
+    then = (older[-bench.vault.saves // bench.vault.files * thirds // 3] for thirds in (1, 2))
     return f"@{next(each['time'] for each in then if each['size'] != newest['size'])}"
 
 

@@ -84,12 +84,12 @@ class UsedVault:
         for device in self.cluster.running():
             device.stop()
 
-    def _notes(self):
+    def notes(self):
         return [path for path in map(str, files_in(self.root / "first")) if path.endswith(".md")]
 
     def _sittings(self, round_number):
         """Each note with the texts that it is saved with in one round."""
-        notes = self._notes()
+        notes = self.notes()
         long_saves = self.saves // 40
         for number, path in enumerate(notes):
             saves = range(long_saves) if path == LONG else range(number, self.saves - long_saves, len(notes))
@@ -117,7 +117,7 @@ class UsedVault:
     def _clash(self):
         for device in self.a, self.b:
             device.start()
-            for path in {*self._notes()[::30], LARGE, LONG}:
+            for path in {*self.notes()[::30], LARGE, LONG}:
                 device.write(path, re.sub(r"entry (?=\d+\n$)", f"{device.name} ", device.read(path)))
             device.wait(local=True)
             device.stop()
