@@ -74,7 +74,11 @@ async def _examine(space: Space, audited: tuple[Audit, bytes] | None = None) -> 
     if snapshot_is_damaged := _snapshot_is_damaged(space):
         found.append("the snapshot is damaged")
     found += [f"the state file {name!r} is damaged or incomplete" for name in space.unsound_copies()]
-    stored = [ref for ref in dict.fromkeys(space.kind.live_blobs()) if space.blobs.has(ref)]
+    stored: dict[BlobRef, None] = {}
+    for live in space.kind.live_blobs():
+        await breathe()
+        if space.blobs.has(live):
+            stored[live] = None
     unsound = await trio.to_thread.run_sync(
         lambda: [
             ref for ref in stored if not space.blobs.verify(ref, note_damage=False) and space.blobs.has(ref)

@@ -27,11 +27,12 @@ def find_entry(state: NotesState, path: bytes) -> Entry | None:
     if (entry := state.entry(path)) or b"/" in path:
         return entry
     name = os.fsdecode(path).casefold()
-    found = [
-        entry
-        for entry in state.entries()
-        if os.fsdecode(entry.path.rpartition(b"/")[2]).casefold() == name and not is_recovered(entry.version)
-    ]
+    paths_named = (
+        shown
+        for shown in (*state.projection.folders, *state.projection.files)
+        if shown.rpartition(b"/")[2].decode(errors="surrogateescape").casefold() == name
+    )
+    found = [entry for entry in map(state.entry, paths_named) if entry and not is_recovered(entry.version)]
     if len(found) > 1:
         paths = ", ".join(sorted(readable(entry.path) for entry in found)[:5])
         raise RametError(f"several pages are called {readable(path)}; give the path of one: {paths}")

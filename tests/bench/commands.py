@@ -107,6 +107,7 @@ def start_up(bench):
     row("VERB --help, the median verb", None, times[len(times) // 2][0])
     for taken, verb in times[-3:]:
         row(f"{verb} --help", None, taken)
+    row("Stop the daemon, and start it until it answers", None, usual_ms(bench.device.restart))
 
 
 def standing(bench):
@@ -138,9 +139,10 @@ def restore(bench):
     for path, version in middle.items():
         back = bench.ramet("restore", path)
         git = bench.git("restore", "--source", f"main~{bench.vault.saves // 2}", path)
-        options = {"git": git, "git_undo": bench.git("restore", path), "undo": back}
+        # Each restore of thousands of lines makes the page's history much heavier, so that one runs once.
+        options = {"git": git, "git_undo": bench.git("restore", path), "undo": back, "once": path == LONG}
         bench.command("restore", path, "--version", version, what=f"restore {path} --version OLD", **options)
-        bench.command("restore", path, undo=back)
+        bench.command("restore", path, undo=back, once=path == LONG)
     at = f"@{bench.versions(USUAL)[-5]['time']}"
     bench.command(
         "restore", USUAL, "--at", at, what=f"restore {USUAL} --at OLD", undo=bench.ramet("restore", USUAL)

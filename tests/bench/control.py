@@ -1,14 +1,11 @@
-"""Start-up, `status`, and the page with 100,000 photos: python -m tests.bench.control"""
+"""The page, `doctor` and `ops` on photos and logs: python -m tests.bench.control [PART [SIZE...]]"""
 
-import resource
 import statistics
-import subprocess
-import sys
-import tempfile
 
-from tests.bench.photos import ITEMS, large_library, library_bodies, median_ms, row
+from tests.bench.bystander import COLUMNS, run_parts
+from tests.bench.logs import filled
+from tests.bench.photos import ITEMS, large_library, library_bodies, median_ms
 from tests.e2e.browser import chromium, served
-from tests.e2e.harness import Cluster
 
 # Scrolls by a third of the window per frame, and returns the time that the page's own code took for each.
 _SCROLL = """async () => {
@@ -25,25 +22,8 @@ _SCROLL = """async () => {
 }"""
 
 
-def command(what, work, runs=15):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    wall = median_ms(work, runs)
-    cpu = (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / runs
-    row(what, f"{wall} ({cpu * 1000:.0f} ms of CPU)")
-
-
-def bench_commands(cluster):
-    (device,) = cluster.start("small")
-    device.write("note.md", "one\n")
-    device.share()
-    command("Python alone, for comparison", lambda: subprocess.run([sys.executable, "-c", ""]))
-    command("ramet status", lambda: device.run("status"))
-    row("status through the Python client", median_ms(device.client.status))
-    command("Stop the daemon, and start it until it answers", device.restart, runs=5)
-
-
-def bench_grid(cluster):
-    device = large_library(cluster, list(library_bodies())).start()
+def grid(cluster, items):
+    device = large_library(cluster, list(library_bodies(items))).start()
     with served(device) as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
 
@@ -51,22 +31,45 @@ def bench_grid(cluster):
             action()
             page.wait_for_function("() => document.elementFromPoint(800, 450)?.closest('.tile')?.title")
 
-        row(
-            f"Open the grid of {ITEMS:,}",
+        yield (
+            f"Open the grid of {items:,}",
             median_ms(lambda: show(lambda: page.goto(f"{url}photos?space=large")), 3),
         )
         jump = "scrollTo(0, Math.random() * document.body.scrollHeight * 0.99)"
-        row("Jump anywhere, until its items show", median_ms(lambda: show(lambda: page.evaluate(jump)), 15))
+        yield "Jump anywhere, until its items show", median_ms(lambda: show(lambda: page.evaluate(jump)), 15)
         page.evaluate("scrollTo(0, 0)")
         costs = sorted(page.evaluate(_SCROLL))
-        row(
+        yield (
             "Script and layout per frame while scrolling: median; worst",
             f"{statistics.median(costs):.1f} ms; {costs[-1]:.1f} ms",
         )
-        row("Tiles in the document", page.locator(".tile").count())
+        yield "Tiles in the document", page.locator(".tile").count()
+
+
+def tail(cluster, records):
+    watch, _ = filled(cluster, records)
+    with served(watch.device) as url, chromium() as browser:
+        page = browser.new_page()
+
+        def show(filters):
+            page.goto(f"{url}logs?space=app&{filters}")
+            page.wait_for_selector(".record")
+
+        yield f"The tail of {records:,} records, until some show", *COLUMNS
+        for filters in "", "text=in+12.3":
+            yield watch.row(filters or "all", lambda filters=filters: show(filters))
+
+
+def checks(cluster, items):
+    watch, _ = filled(cluster, items * 10)
+    large_library(cluster, list(library_bodies(items)), watch.device).start()
+    watch.device.wait("notes", peer=watch.peer.name)
+    for space, what in ("large", f"{items:,} photos"), ("app", f"{items * 10:,} records"):
+        yield what, *COLUMNS
+        yield watch.row("doctor", lambda space=space: watch.device.call("doctor", space=space))
+        yield watch.command("ops --last 20", "ops", space, "--last", 20)
+        yield watch.command("ops", "ops", space)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as root, Cluster(root) as cluster:
-        bench_commands(cluster)
-        bench_grid(cluster)
+    run_parts(__doc__, {grid: [1000, ITEMS], tail: [10_000, 1_000_000], checks: [ITEMS]})
