@@ -18,6 +18,8 @@ from ramet.storage.segments import ReadAhead
 from ramet.storage.steps import Steps
 from ramet.storage.topics import one_per_dot
 
+_OPS_AT_ONCE = 500
+
 
 class Fold(NamedTuple):
     cover: Vector
@@ -69,8 +71,12 @@ def plan_fold(replica: Replica, arrived_by: float, keep: Callable[[list[bytes]],
                 before = {op.dot: op for op in one_per_dot(old)}
                 replica.log.on_read()
                 after = replica.state.fold(topic, list(before.values()), one_per_dot(recent))
-                changed += len(before) - sum(op.body == before[op.dot].body for op in after)
-                keep([cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in after])
+                changed += len(before)
+                for start in range(0, len(after), _OPS_AT_ONCE):
+                    yield
+                    kept = after[start : start + _OPS_AT_ONCE]
+                    changed -= sum(op.body == before[op.dot].body for op in kept)
+                    keep([cbor2.dumps([op.topic, op.body, op.dot, op.wall_ms]) for op in kept])
             yield
         is_first = False
     if expected:

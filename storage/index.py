@@ -1,6 +1,7 @@
 """Which frames the log holds, and where. Compressed blocks keep it small and quick to load."""
 
 import heapq
+import math
 import struct
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,6 +37,8 @@ class FrameIndex:
     def __init__(self) -> None:
         self._edges: dict[Writer, list[int]] = {}
         """For each unbroken stretch, its first sequence number and the one after its last."""
+        self._earliest: dict[Writer, int] = {}
+        """A clock that none of the writer's frames is below."""
         self._packed: dict[Writer, dict[int, bytes]] = {}
         self._open: dict[tuple[Writer, int], bytearray] = {}
         """The blocks that have changed since they were packed."""
@@ -52,6 +55,8 @@ class FrameIndex:
         clock, writer, seq, position, length = entry
         if seq <= self.floors.get(writer, 0):
             return
+        if clock < self._earliest.get(writer, math.inf):
+            self._earliest[writer] = clock
         edges = self._edges.setdefault(writer, [])
         if (at := bisect_right(edges, seq)) % 2 == 0:
             if at and edges[at - 1] == seq:
@@ -103,15 +108,18 @@ class FrameIndex:
         ranges = []
         for writer, top in vector.items():
             wanted = self.floors.get(writer, 0) + 1
-            for low, high in [*self.held(writer), (top + 1, top)]:
+            for low, high in self.held(writer) if writer in self._edges else ():
                 if wanted < low and wanted <= top:
                     ranges.append((writer, wanted, min(low - 1, top)))
-                wanted = max(wanted, high + 1)
+                wanted = high + 1
+            if wanted <= top:
+                ranges.append((writer, wanted, top))
         return ranges
 
     def in_order(self, ranges: Iterable[Range]) -> Iterator[Entry]:
         """Frames that come, go or move while this is being read may show as they were."""
-        return heapq.merge(*(self._entries(*each) for each in ranges))
+        earliest = self._earliest
+        return self._merged(sorted((earliest[each[0]], each) for each in ranges if each[0] in earliest))
 
     def everything(self) -> Iterator[Entry]:
         return self.in_order((writer, 0, top) for writer, top in self.tops().items())
@@ -123,13 +131,32 @@ class FrameIndex:
 
     def dump(self) -> list[Any]:
         self._pack()
-        return [self.floors, self._edges, self._packed, self.count, self.bytes]
+        writers = {w: [edges, self._earliest[w], self._packed[w]] for w, edges in self._edges.items()}
+        return [self.floors, writers, self.count, self.bytes]
 
     def load(self, dumped: list[Any]) -> None:
-        floors, edges, packed, self.count, self.bytes = dumped
+        floors, writers, self.count, self.bytes = dumped
         self.floors = dict(floors)
-        self._edges = {writer: list(each) for writer, each in edges.items()}
-        self._packed = {writer: dict(packed[writer]) for writer in self._edges}
+        for writer, (edges, earliest, packed) in writers.items():
+            self._edges[writer], self._earliest[writer], self._packed[writer] = (
+                list(edges),
+                earliest,
+                dict(packed),
+            )
+
+    def _merged(self, ranges: list[tuple[int, Range]]) -> Iterator[Entry]:
+        """Few writers wrote at the same time, so a range is opened only once its turn may have come."""
+        heap: list[tuple[Entry, int, Iterator[Entry]]] = []
+        for number, (earliest, each) in enumerate([*ranges, (math.inf, None)]):
+            while heap and heap[0][0].clock < earliest:
+                entry, tie, rest = heap[0]
+                yield entry
+                if following := next(rest, None):
+                    heapq.heapreplace(heap, (following, tie, rest))
+                else:
+                    heapq.heappop(heap)
+            if each and (first := next(rest := self._entries(*each), None)):
+                heapq.heappush(heap, (first, number, rest))
 
     def _entries(self, writer: Writer, low: int, high: int) -> Iterator[Entry]:
         for number, rows in self._rows(writer, low, high):
@@ -163,7 +190,7 @@ class FrameIndex:
                 packed.pop(number, None)
                 self._open.pop((writer, number), None)
         if not edges:
-            del self._edges[writer]
+            del self._edges[writer], self._earliest[writer]
             self._packed.pop(writer, None)
 
     def _block(self, writer: Writer, number: int) -> bytes | bytearray:

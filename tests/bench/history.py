@@ -11,11 +11,15 @@ from unittest import mock
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.terminal import table
+from ramet.storage.author import Author
 from ramet.storage.disk import RealDisk
 from tests.bench.bystander import COLUMNS, Bystander, timed
 from tests.bench.notes import HISTORY_OPS, proc_field, until, write_history
 from tests.bench.vault import make_vault
 from tests.e2e.harness import Cluster
+
+SAVES_PER_RUN = 200
+"""Each run of a daemon is a writer of its own."""
 
 
 class Vault(Bystander):
@@ -38,7 +42,12 @@ class Vault(Bystander):
         return all(not space["busy"] and all(peer["in_sync"] for peer in space["peers"]) for space in spaces)
 
     def add_saves(self, saves):
-        with mock.patch.object(RealDisk, "sync"):
+        restarts = property(lambda author: author._seq >= SAVES_PER_RUN)
+        with (
+            mock.patch.object(RealDisk, "sync"),
+            mock.patch.object(RealDisk, "sync_names"),
+            mock.patch.object(Author, "spent", restarts),
+        ):
             write_history(self, saves)
 
     def settle(self):
