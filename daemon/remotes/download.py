@@ -1,6 +1,6 @@
 """Reading blobs: to keep them, or only to prove that they are whole."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from operator import attrgetter
 
@@ -104,11 +104,14 @@ class Download:
 
     async def _run(self, transfers: Mapping[BlobRef, _Transfer]) -> None:
         parts = (part for transfer in transfers.values() for part in transfer.parts)
+        take: Callable[[], None] | None = None
         for batch in batches(parts, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
             if due := [part for part in batch if transfers[part.ref].needs(part)]:
-                contents = await self._store.read([part.name for part in due])
-                await self._store.threads.finish(partial(_take_all, transfers, due, contents))
-                del contents  # or two batches would be in memory at once
+                read = partial(self._store.read, [part.name for part in due])
+                contents = (await self._store.threads.beside(take, read))[1] if take else await read()
+                take = partial(_take_all, transfers, due, contents)
+        if take:
+            await self._store.threads.finish(take)
         for transfer in transfers.values():
             if not transfer.finished:
                 self._inventory.discard([transfer.parts[0].stem])

@@ -1,7 +1,7 @@
 """A backend, as coroutines that seal what they write and open what they read."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
 from ramet.daemon.engine.space import Space
@@ -23,6 +23,9 @@ class Threads(Protocol):
 
     async def finish(self, call: Callable[[], R]) -> R:
         """Local work, which a cancellation waits for."""
+
+    async def beside(self, call: Callable[[], R], other: Callable[[], Awaitable[T]]) -> tuple[R, T]:
+        """Local work, while `other` waits for a backend."""
 
     async def each(self, call: Callable[[T], R], items: Sequence[T], at_once: int) -> list[R]:
         """Calls to a backend, which a cancellation leaves behind."""

@@ -1,6 +1,6 @@
 """Blocking calls, on Trio's worker threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 import trio
@@ -15,6 +15,16 @@ R = TypeVar("R")
 class TrioThreads:
     async def finish(self, call: Callable[[], R]) -> R:
         return await trio.to_thread.run_sync(call)
+
+    async def beside(self, call: Callable[[], R], other: Callable[[], Awaitable[T]]) -> tuple[R, T]:
+        finished: list[R] = []
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(trio.to_thread.run_sync, lambda: finished.append(call()))
+                result = await other()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return finished.pop(), result
 
     async def pause(self) -> None:
         await breathe()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 from ramet.daemon.engine.space import Space
 from ramet.daemon.remotes.batches import batches
@@ -18,6 +19,12 @@ from ramet.storage.remotes.sealing import seal
 BATCH_BYTES, BATCH_OBJECTS = 8 << 20, 256
 
 
+class _Load(NamedTuple):
+    objects: dict[str, bytes]
+    completes: list[Part]
+    """All the parts of the blobs that are whole once the objects are there."""
+
+
 class Upload:
     def __init__(self, space: Space, store: Store, inventory: Inventory, members: MemberFiles) -> None:
         self._space = space
@@ -27,7 +34,8 @@ class Upload:
         self.sent = 0
 
     async def run(self, refs: Iterable[BlobRef]) -> None:
-        """Those that this device cannot supply are skipped."""
+        """Those that this device cannot supply are skipped. Each load is sealed while the last is put."""
+        load = _Load({}, [])
         for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
             key = await self._members.publish()
             sources: dict[BlobRef, _Opened] = {}
@@ -35,28 +43,27 @@ class Upload:
                 for ref in batch:
                     if (source := self._space.kind.blob_source(ref)) is not None:
                         sources[ref] = _Opened(source)
-                await self._send(key, sources)
+                parts = [part for ref in sources for part in parts_of(ref, self._inventory.stem(ref, key))]
+                due = (part for part in parts if part.name not in self._inventory.loose_parts)
+                for step in batches(due, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+                    sealing = partial(_seal_parts, key, step, sources)
+                    load = _Load((await self._store.threads.beside(sealing, partial(self._put, load)))[0], [])
+                load.completes.extend(part for part in parts if not sources[part.ref].failed)
             finally:
                 for opened in sources.values():
                     opened.source.close()
             await self._store.threads.pause()
+        await self._put(load)
 
-    async def _send(self, key: SpaceKey, sources: "dict[BlobRef, _Opened]") -> None:
+    async def _put(self, load: _Load) -> None:
         inventory = self._inventory
-        stems = {ref: inventory.stem(ref, key) for ref in sources}
-        parts = [part for ref, stem in stems.items() for part in parts_of(ref, stem)]
-        due = (part for part in parts if part.name not in inventory.loose_parts)
-        for batch in batches(due, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
-            objects = await self._store.threads.finish(partial(_seal_parts, key, batch, sources))
-            await self._store.put(objects)
-            inventory.loose_parts.update(objects)
-            del objects  # or two batches would be in memory at once
-        for part in parts:
-            if not sources[part.ref].failed:
-                inventory.loose_parts.discard(part.name)
-                if part.number == 0:
-                    inventory.add(part.ref, part.stem)
-                    self.sent += 1
+        await self._store.put(load.objects)
+        inventory.loose_parts.update(load.objects)
+        for part in load.completes:
+            inventory.loose_parts.discard(part.name)
+            if part.number == 0:
+                inventory.add(part.ref, part.stem)
+                self.sent += 1
 
 
 class _Opened:

@@ -1,17 +1,17 @@
 """Times a job, and the worst that it does meanwhile to `status` and to a note on its way to a peer."""
 
 import argparse
+import multiprocessing
 import os
 import subprocess
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from ramet.daemon.cli.launch import RAMET
 from ramet.daemon.cli.terminal import table
 from tests.e2e.harness import Cluster
 
+FORK = multiprocessing.get_context("fork")
 COLUMNS = ("s", "worst status, ms", "worst note, ms")
 
 
@@ -28,22 +28,26 @@ class Bystander:
         self.device, self.peer = cluster.pair({"note.md": "- start\n"}, ("device", "peer"))
 
     def row(self, what, work):
-        done = threading.Event()
+        """The probes are processes, so that `work` cannot keep the GIL from them."""
+        done, worst, probes = FORK.Event(), FORK.Array("d", 2), []
 
-        def worst(probe, pause):
-            longest = timed(probe)
+        def watch(index, probe, pause):
+            worst[index] = timed(probe)
             while not done.wait(pause):
-                longest = max(longest, timed(probe))
-            return f"{longest * 1000:.0f}"
+                worst[index] = max(worst[index], timed(probe))
 
         os.sync()
-        with ThreadPoolExecutor() as pool:
-            delays = pool.submit(worst, self.device.client.status, 0.02), pool.submit(worst, self._edit, 0.05)
-            try:
-                seconds = timed(work)
-            finally:
-                done.set()
-            return what, f"{seconds:.2f}", *(delay.result() for delay in delays)
+        try:
+            for arguments in ((0, self.device.client.status, 0.02), (1, self._edit, 0.05)):
+                probes.append(FORK.Process(target=watch, args=arguments, daemon=True))
+                probes[-1].start()
+            seconds = timed(work)
+        finally:
+            done.set()
+            for probe in probes:
+                probe.join()
+        assert not any(probe.exitcode for probe in probes)
+        return what, f"{seconds:.2f}", *(f"{each * 1000:.0f}" for each in worst)
 
     def command(self, what, *words, **options):
         """The row of a `ramet` command, whose output is thrown away."""

@@ -10,7 +10,6 @@ import http.server
 import itertools
 import json
 import logging
-import multiprocessing
 import os
 import random
 import sqlite3
@@ -30,12 +29,11 @@ from ramet.daemon.logs.otlp import UID_KEY, Request, parse, records_of
 from ramet.daemon.logs.otlp_json import to_json
 from ramet.daemon.logs.receiver import Receiver
 from ramet.daemon.logs.values import key_values
-from tests.bench.bystander import COLUMNS, Bystander, run_parts, timed
+from tests.bench.bystander import COLUMNS, FORK, Bystander, run_parts, timed
 from tests.e2e.harness import eventually
 
 BATCH = 512
 MEASURED = 400
-FORK = multiprocessing.get_context("fork")
 
 
 def batch(rng, uids):

@@ -5,6 +5,7 @@ import io
 import os
 import random
 import statistics
+import subprocess
 import time
 from pathlib import Path
 
@@ -220,7 +221,7 @@ def remote(cluster, items):
     yield watch.command("photos export, fetching that half", "photos", "export", cluster.root / "out")
     device.client.leave(space="family")
     watch.device, watch.peer = watch.peer, device
-    yield watch.command("recover", "recover", url, input=phrase.encode())
+    yield watch.command("recover", "recover", url, input=phrase.encode(), stderr=subprocess.DEVNULL)
 
 
 def file_hash(path):

@@ -27,6 +27,10 @@ class SteppedThreads:
         await _turn()
         return call()
 
+    async def beside(self, call, other):
+        result = await other()
+        return await self.finish(call), result
+
     async def pause(self):
         await _turn()
 
