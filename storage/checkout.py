@@ -18,7 +18,7 @@ from ramet.storage.steps import Steps, finish
 from ramet.storage.topics import Topics, one_per_dot
 
 _BATCH_BYTES, _STEP_BYTES = 4 << 20, 128 << 10  # of ops for the state at once; the same in a replay
-_MOST_UNPARKED = 500
+_FRAME_BYTES = 1024  # what a frame costs beyond its body
 
 
 @runtime_checkable
@@ -173,12 +173,12 @@ class Checkout:
             yield
             frame = at_hand.get((entry.writer, entry.seq))
             is_backlog = live and was_parked and frame is None
-            is_put_off = is_backlog and unparked >= _MOST_UNPARKED
+            is_put_off = is_backlog and unparked >= _STEP_BYTES
             if is_put_off or (frame := self._if_ready(entry, frame, ahead)) is None:
                 needs_replay |= is_put_off
                 self._park(entry, stuck)
                 continue
-            unparked += is_backlog
+            unparked += is_backlog * (frame.size + _FRAME_BYTES)
             header = frame.header
             if header.parts == 1 or self._completes_commit(frame, held, done):
                 if header.is_base:
@@ -190,7 +190,7 @@ class Checkout:
                     for seq in header.commit_seqs:
                         part = frame if seq == entry.seq else at_hand.get((entry.writer, seq))
                         batch.append(part or self._log.frame(entry.writer, seq))
-                        size += batch[-1].size + 1024
+                        size += batch[-1].size + _FRAME_BYTES
             self._count(frame, as_head=not header.is_base)
             if size >= (_BATCH_BYTES if live else _STEP_BYTES):
                 self._apply(batch)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cbor2
 
 from ramet.crdt.clock import BEFORE_RAMET, Writer, writer_of
-from ramet.crdt.state import MAIN_TOPIC
+from ramet.crdt.state import MAIN_TOPIC, Op
 from ramet.crdt.vector import Vector, advance, covers
 from ramet.storage.errors import DamagedError
 from ramet.storage.frame import header_of
@@ -63,7 +63,7 @@ def plan_fold(replica: Replica, arrived_by: float, keep: Callable[[list[bytes]],
     for reading in replica.checkout.topics.batches():
         batch = yield from reading
         for topic in dict.fromkeys([MAIN_TOPIC] * is_first + list(batch)):
-            old, recent = [], []
+            old, recent = list[Op](), list[Op]()
             for op in batch.pop(topic, []):
                 (old if not op.seq or op.seq <= cover.get(writer_of(op.dot), 0) else recent).append(op)
             if old or topic == MAIN_TOPIC:

@@ -84,8 +84,8 @@ class Replica:
         # Only a start can find a commit that a crash cut short, and a window drops one by itself.
         self._cut_tag = None if rules.windowed else identity.tag
         with collector_paused():
-            if not self._open_snapshot():
-                self.replay()
+            self.needs_replay = not self._open_snapshot() or self.needs_replay
+            self.rebuild()
         self._cut_tag = None
 
     @property
@@ -260,9 +260,8 @@ class Replica:
             tail: list[Entry] = []
             self.log.scan(tail, self._cut_tag)
             self.unsaved_work = _work_of(tail)
-            return (
-                not self.checkout.take(sorted(tail) if self.rules.causal else tail) and not self.needs_replay
-            )
+            self.outdated = self.checkout.take(sorted(tail) if self.rules.causal else tail)
+            return True
         except (DamagedError, OSError, ValueError) as error:
             self.snapshot_fault = f"the snapshot was dropped and rebuilt from the log: {error}"
             return False

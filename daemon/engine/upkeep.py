@@ -45,7 +45,7 @@ class Upkeep:
         self._reclaimed_after = -1
         self._reclaimed_at: dict[int, int] = {}
         self._retry_pause = _FIRST_RETRY
-        self._has_tidied = False
+        self._has_tidied = self._copies_checked = self._is_closed = False
         self._readers = 0
         self._chore: Chore[Any] | None = None
         self._orders: deque[Chore[Any]] = deque()
@@ -88,6 +88,8 @@ class Upkeep:
         try:
             self._work(now)
         except (OSError, DamagedError) as error:
+            if isinstance(error, OSError):
+                self._fail_orders(error)  # They might wait for ever.
             self._retry_at = now + self._retry_pause
             self._retry_pause = min(self._retry_pause * 4, _RETRY)
             space.problems["upkeep"] = f"the state directory cannot be kept up: {error}; trying again shortly"
@@ -104,6 +106,8 @@ class Upkeep:
         self._orders.append(chore := Chore(start))
         self._retry_at = None
         self._space.settled()
+        if self._is_closed:
+            self.close()
         return chore
 
     async def run(self, start: Callable[[], Steps[T]]) -> T:
@@ -115,8 +119,10 @@ class Upkeep:
             await self.run(self._rebuilding)
 
     def close(self) -> None:
-        for chore in self._orders:
-            chore.fail(RametError(f"this device has stopped syncing {self._space.name}"))
+        with contextlib.suppress(OSError):
+            self._drop_chore()
+        self._is_closed = True
+        self._fail_orders(RametError(f"this device has stopped syncing {self._space.name}"))
 
     def compact(self, keep_seconds: float, dry_run: bool = False) -> Fold:
         """All at once."""
@@ -139,6 +145,10 @@ class Upkeep:
         spool.remove()
         return fold
 
+    def _fail_orders(self, error: Exception) -> None:
+        while self._orders:
+            self._orders.pop().fail(error)
+
     def _is_paused(self) -> bool:
         """After an error, unless there is news."""
         is_early = self._retry_at is not None and self._space.clock.monotonic() < self._retry_at
@@ -149,9 +159,8 @@ class Upkeep:
         if self._footing != space.replica.footing:
             self._drop_chore()
         if not self._has_tidied:
-            space.replica.log.segments.remove_leftovers()
-            space.mend_copies()
             self._has_tidied = True
+            space.replica.log.segments.remove_leftovers()
         while chore := self._chore or self._next_chore(now):
             self._chore = chore
             try:
@@ -162,6 +171,9 @@ class Upkeep:
                 if type(error) is not RametError:  # A refusal is only for whoever asked.
                     raise
             self._drop_chore()
+        if not self._copies_checked:
+            space.mend_copies()
+            self._copies_checked = True
         self._snapshot_if_due(now)
         if now >= self._last_change + _CACHE_LULL and space.replica.log.has_cached:
             space.replica.log.drop_cache()

@@ -28,6 +28,11 @@ def seeded_world(seed):
         mock.patch.object(Upkeep, "steps_per_tick", pace.choice([1, 3, 20, 1000])),
         mock.patch("ramet.storage.topics._BATCH_WEIGHT", pace.choice([1, 5000, 1 << 20])),
         mock.patch("ramet.storage.checkout._STEP_BYTES", pace.choice([1, 1 << 20])),
+        mock.patch("ramet.storage.frame.TARGET_BODY_SIZE", pace.choice([100, 32 << 10, 32 << 10])),
+        mock.patch(
+            "ramet.storage.segments.SEGMENT_SIZE", segment_size := pace.choice([600, 4 << 20, 4 << 20])
+        ),
+        mock.patch("ramet.storage.staging.SEGMENT_SIZE", segment_size),
     ):
         yield World(random.Random(seed), pace)
 

@@ -16,6 +16,7 @@ from ramet.storage.steps import finish
 from tests.daemon.engine.test_compaction import logged
 from tests.daemon.engine.test_damage import damage_frame
 from tests.daemon.engine.test_gossip import devices
+from tests.daemon.engine.test_recovery import fail_at
 from tests.rig import Device, link, meet, run_once, settle, unlink
 from tests.sim.disk import Crash
 
@@ -146,7 +147,7 @@ def test_frames_that_come_during_a_replay_are_fetched_again_after_it():
 
 
 def test_a_long_run_of_frames_behind_a_gap_is_applied_by_upkeep(monkeypatch):
-    monkeypatch.setattr("ramet.storage.checkout._MOST_UNPARKED", 3)
+    monkeypatch.setattr("ramet.storage.checkout._STEP_BYTES", 3000)
     monkeypatch.setattr("ramet.storage.segments.SEGMENT_SIZE", 1 << 20)
     a, b = with_history()
     damage_frame(a, 1)
@@ -186,6 +187,34 @@ def test_a_fold_is_sound_whatever_upsets_it(upset):
         meet(a, b), work_out(a, b)
         assert a.start().values == b.values and len(a.values) == 7
     assert moment > 30
+
+
+def test_a_stop_at_any_step_of_a_fold_leaves_no_temporary_file_and_tells_who_waits():
+    for moment in itertools.count():
+        (a,) = with_history(count=1)
+        values, fold = a.values, order_fold(a)
+        for _ in range(moment):
+            a.space.tick()
+        if fold.has_ended:
+            break
+        a.space.close()
+        assert "stopped" in str(fold.error)
+        assert all(name.endswith(".seg") for name in a.disk.sub("log").names())
+        assert a.start().values == values
+    assert moment > 30
+
+
+def test_whoever_waits_for_a_replay_that_keeps_failing_is_told_and_it_is_tried_again():
+    (a,) = with_history(count=1)
+    fail_at(a, "sync", ".seg")
+    a.space.replica.needs_replay = True
+    fold = order_fold(a)
+    work_out(a)
+    assert isinstance(fold.error, OSError) and "cannot be kept up" in problems_of(a.space)[0]
+    a.disk.machine.__init__()
+    a.clock.advance(60)
+    work_out(a)
+    assert not a.space.replica.needs_replay and problems_of(a.space) == []
 
 
 def test_a_crash_while_a_base_of_many_segments_is_written_leaves_all_of_it_or_nothing():
