@@ -1,6 +1,7 @@
 """The daemon: one device's spaces, network and control socket."""
 
 import gc
+import importlib
 import logging
 import signal
 from pathlib import Path
@@ -155,6 +156,13 @@ class Daemon:
         return space
 
 
+async def _prepare_for_first_space() -> None:
+    """`share` or `join` is likely to come next. Each of these takes longer to load than to use."""
+    for module in "ramet.daemon.notes.kind", "ramet.daemon.peers.joining", "spake2":
+        await trio.sleep(0.001)
+        importlib.import_module(module)
+
+
 async def run_daemon(
     home: Home, config: Config, *, task_status: trio.TaskStatus[Daemon] = trio.TASK_STATUS_IGNORED
 ) -> None:
@@ -167,5 +175,7 @@ async def run_daemon(
             await nursery.start(daemon.network.run)
             await nursery.start(serve_control, daemon)
             task_status.started(daemon)
+            if not daemon.spaces:
+                nursery.start_soon(_prepare_for_first_space)
             await anext(signals)
             daemon.stop()

@@ -5,7 +5,6 @@ a guess, and junk cannot use an invitation up.
 """
 
 import hmac
-import importlib
 from typing import Any, NamedTuple
 
 from ramet.crdt.errors import RametError
@@ -58,11 +57,6 @@ class Invitations:
             pass
         self._open[slot] = Invitation(Code.new(self._tag, slot), offer, now + LIFETIME)
         return self._open[slot].code
-
-    def get_ready(self) -> None:
-        """Loading the library takes longer than an exchange does."""
-        if self._open:
-            importlib.import_module("spake2")
 
     def find(self, slot: int, now: float) -> Invitation:
         invitation = self._open.get(slot)

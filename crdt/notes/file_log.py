@@ -33,18 +33,13 @@ class FileLog:
         self.complete = True
         """False if an op was left out because it builds on one that is not here."""
         self.folded_pages = False
-        self._data_size = 0
+        self.weight = self._pages_weight = 0
         self._create_of: dict[Dot, Dot] = {}
         self._joined_to: dict[Dot, Dot] = {}
         self._pages: list[tuple[frozenset[Dot], Page, int]] = []
         for op in ops:
             if parsed := parse(op):
                 self.add(parsed)
-
-    @property
-    def weight(self) -> int:
-        pages = sum(size for _, _, size in self._pages)
-        return len(self.saves) * _OP_WEIGHT + self._data_size + pages * _PAGE_WEIGHT
 
     def add(self, op: FileOp) -> None:
         if not self.knows(op.parents):
@@ -112,14 +107,17 @@ class FileLog:
             page.apply(payloads[start : start + at_once])
             yield
         self._pages = [(heads, page, size), *self._pages][:_PAGES_KEPT]
+        before, self._pages_weight = self._pages_weight, _PAGE_WEIGHT * sum(each[2] for each in self._pages)
+        self.weight += self._pages_weight - before
 
     def _add_save(self, save: Save) -> None:
         if self.saves.setdefault(save.dot, save) is not save:
             return
         self.heads[save.dot] = None
+        self.weight += _OP_WEIGHT
         self.folded_pages |= bool(save.flags & FOLDED) and save.form == Form.PAGE
         if not save.flags & (FOLDED | CONTINUES) and save.form != Form.BLOB:
-            self._data_size += save.size
+            self.weight += save.size
         if not save.parents:
             self.creates.append(save)
         self._create_of[save.dot] = self._create_of[save.parents[0]] if save.parents else save.dot

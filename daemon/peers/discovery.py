@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from ramet.daemon.peers.mdns import Responder
 
 _MAX_FOUND = 512
-_START_DELAY = 1
-"""Remembered addresses usually suffice, so loading zeroconf gives way to the first sync."""
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Discovery:
     def __init__(self, tag: bytes, instance: bytes, on_change: Callable[[], None]) -> None:
         self.wanted = trio.Event()
-        """Set it to start without delay."""
+        """Set it to start. Until then zeroconf is not loaded, and nothing is announced."""
         self.changed = Signal()
         self.stale = Signal()
         """Fire it to announce and ask afresh."""
@@ -39,8 +37,7 @@ class Discovery:
         return [address for tag, addresses in self._found.values() if fits(tag) for address in addresses]
 
     async def run(self, bound: Address) -> None:
-        with trio.move_on_after(_START_DELAY):
-            await self.wanted.wait()
+        await self.wanted.wait()
         token = trio.lowlevel.current_trio_token()
         responder: Responder | None = None
 

@@ -41,7 +41,6 @@ class Inviting:
 
     async def receive(self, socket: TlsSocket, joiner: Endpoint, welcome: Callable[[], object]) -> None:
         own_key = self._daemon.identity.public_key
-        self._invitations.get_ready()  # The joiner is doing the same just now.
         with trio.move_on_after(PAIRING_SECONDS):
             try:
                 request = await socket.receive_message()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.daemon.peers import interfaces
 from ramet.daemon.peers.address_book import AddressBook
@@ -31,6 +32,9 @@ from ramet.storage.private import PrivateFiles
 if TYPE_CHECKING:
     from ramet.daemon.host import Daemon
 
+_BEFORE_DISCOVERY = 1
+"""Seconds for the remembered addresses, which usually suffice."""
+
 
 class Network:
     def __init__(self, daemon: Daemon) -> None:
@@ -50,6 +54,7 @@ class Network:
         self.inviting = Inviting(daemon)
         self.discovery = Discovery(daemon.identity.tag, self.switchboard.instance, self.dialler.look_again)
         self._trouble: dict[tuple[bytes, bytes], str] = {}
+        self._may_miss_someone = Signal()
         self._doorway: Doorway | None = None
         self._told: set[bytes] = set()
         self._nursery: trio.Nursery | None = None
@@ -81,6 +86,7 @@ class Network:
                 nursery.start_soon(self._watch_interfaces)
                 if self.daemon.config.mdns:
                     nursery.start_soon(self.discovery.run, self.bound)
+                    nursery.start_soon(self._discover_once_needed)
                 task_status.started()
                 try:
                     await trio.sleep_forever()
@@ -116,6 +122,7 @@ class Network:
         if before:
             self.book.forget_all_but(self.sought.keys() | self._told)
         self.dialler.look_again()
+        self._may_miss_someone.fire()
 
     def connected(self, device_key: bytes) -> bool:
         return any(session.linked() for session in self.sessions(device_key))
@@ -170,6 +177,18 @@ class Network:
         if session.has_linked and lasted > 1 and self.sought.get(key):
             self.dialler.hurry(key)
         self.dialler.look_again()
+        self._may_miss_someone.fire()
+
+    async def _discover_once_needed(self) -> None:
+        """While every member is connected, there is nobody to find and nobody who is looking."""
+        while not self.discovery.wanted.is_set():
+            seen = self._may_miss_someone.count
+            await trio.sleep(_BEFORE_DISCOVERY)
+            others = [key for key, likely in self.sought.items() if likely]
+            if others and all(map(self.connected, others)):
+                await self._may_miss_someone.wait_past(seen)
+            else:
+                self.discovery.wanted.set()
 
     async def _follow(self, space: Space, suppliers: Suppliers) -> None:
         statements = 0

@@ -28,6 +28,7 @@ from tests.bench.vault import Writer, make_vault
 SAVES = 21
 IDLE_SECONDS = 30
 HISTORY_OPS = 220_000
+IN_TURN = 24  # Notes that are edited in turn, so that no note's saves lie together in the log.
 
 
 def until(check, pause, patience=900):
@@ -161,13 +162,15 @@ def write_history(pair, ops):
     space = Space(RealDisk(directory), load_identity(RealDisk(state_dir)), SystemClock(), retention=1e9)
     state = space.replica.state
     notes = [entry for entry in state.entries() if entry.path.endswith(b".md") and entry.size < 100_000]
-    for number, entry in enumerate(notes):
-        version, text = entry.version, state.read(entry.version)
-        for save in range(number, ops, len(notes)):
-            text += b"\nentry %d\n" % save
-            content = Content(Form.PAGE, content_hash(text), len(text), entry.mtime_ns, False, text)
-            with space.commit() as mint:
-                version = Draft(state, mint).save(version, b"note.md", content)
+    for first in range(0, len(notes), IN_TURN):
+        group = notes[first : first + IN_TURN]
+        texts = [state.read(entry.version) for entry in group]
+        for start in range(first, ops, len(notes)):
+            for at, entry in enumerate(group[: ops - start]):
+                text = texts[at] = texts[at] + b"\nentry %d\n" % (start + at)
+                content = Content(Form.PAGE, content_hash(text), len(text), entry.mtime_ns, False, text)
+                with space.commit() as mint:
+                    Draft(state, mint).save(state.entry(entry.path).version, b"note.md", content)
     space.replica.save_snapshot()
     pair.start()
     until(pair.in_sync, 0.5)
@@ -259,12 +262,13 @@ def main():
     parser.add_argument(
         "--parts", nargs="*", choices=everything, default=everything, help="after the first sync"
     )
+    parser.add_argument("--no-mdns", action="store_true", help="as Syncthing's discovery is off")
     args = parser.parse_args()
     if "RAMET_BENCH_NAMESPACE" not in os.environ:
         os.environ["RAMET_BENCH_NAMESPACE"] = "1"
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:]])
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    Syncthing.program = args.syncthing
+    Syncthing.program, Ramet.mdns = args.syncthing, not args.no_mdns
     rivals = [Ramet, Syncthing] if args.syncthing else [Ramet]
     with tempfile.TemporaryDirectory() as scratch:
         vault = args.vault or Path(scratch, "vault")

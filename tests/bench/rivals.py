@@ -13,12 +13,15 @@ from tests.e2e.harness import Cluster
 
 class Ramet:
     name = "ramet"
+    mdns = False
 
     def __init__(self, root):
         self._cluster = Cluster(root)
         self.devices = [self._cluster.device(name) for name in "ab"]
         self.folders = [device.folder for device in self.devices]
         self._joining = None
+        for config in (device.home.config_file for device in self.devices if self.mdns):
+            config.write_text(config.read_text().replace("mdns = false\n", ""))
 
     @property
     def pids(self):

@@ -3,6 +3,7 @@
 import shutil
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -17,10 +18,18 @@ def pair_by_code_alone(lan, a, b):
     assert lan.converge() == {"note.md": b"one\n"}
 
 
-def test_two_hosts_pair_by_mdns_and_find_each_other_after_both_have_moved(lan):
+@pytest.mark.parametrize("restarted", [False, True])
+def test_two_hosts_pair_by_mdns_and_find_each_other_after_both_have_moved(lan, restarted):
     lan.mdns = True
     a, b = lan.start("a", "b")
     pair_by_code_alone(lan, a, b)
+    if restarted:  # They meet at their old addresses, so mDNS does not start until they part.
+        for device in a, b:
+            device.stop()
+        for launch in a.launch(), b.launch():
+            launch.ready()
+        lan.converge()
+        time.sleep(1.5)
     lan.move(a.host, "192.0.2.101")
     lan.move(b.host, "192.0.2.102")
     b.write("note.md", "two\n")

@@ -203,7 +203,7 @@ async def test_a_link_that_fails_comes_back_and_spares_the_other_spaces(lan, mon
     await b.join(a, a.found("second"))
     before = only_session(b, a)
 
-    def full(frames):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
