@@ -92,8 +92,6 @@ async def _without(
 
 def _bearing_on(path: bytes, state: NotesState, past: NotesState, moved_since: Dot) -> Callable[[View], bool]:
     """A test of whether a file is at or under `path`, or may have been where that was."""
-    if is_within(path, RECOVERED):
-        return lambda view: True
     above, _, name = path.rpartition(b"/")
     now, then = state.folders.places, past.folders.places
     tops = {path}
@@ -101,6 +99,8 @@ def _bearing_on(path: bytes, state: NotesState, past: NotesState, moved_since: D
     tops |= {
         join(place.path, name) for node, place in then.items() if node in now and now[node].path == above
     }
+    if any(is_within(top, RECOVERED) for top in tops):  # A file from anywhere can be shown there.
+        return lambda view: True
     places = [*now.items(), *then.items()]
     inside = {node for node, place in places if any(is_within(place.path, top) for top in tops)}
     parents = {top.rpartition(b"/")[0] for top in tops}

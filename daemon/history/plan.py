@@ -48,8 +48,9 @@ def find_in_past(state: NotesState, past: NotesState, path: bytes) -> Entry | No
     for place in filter(None, map(past.folders.places.get, nodes)):
         if not present and (entry := past.entry(join(place.path, path.rpartition(b"/")[2]))):
             return entry
-    shown = [path for topic in topics_at(state, path) for path, _ in past.wanted(topic)]
-    return past.entry(shown[0]) if shown and not present else None
+    # A file that began at the path, and not whatever else wanted the place that it had then.
+    began_here = (view for topic in topics_at(state, path) for _, view in past.wanted(topic))
+    return None if present else next((e for view in began_here for e in past.entries_of(view.version)), None)
 
 
 async def steps_for(state: NotesState, wanted: dict[bytes, Entry]) -> list[Step]:

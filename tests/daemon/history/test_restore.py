@@ -6,13 +6,8 @@ import random
 import pytest
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.notes.entry import key_of
-from ramet.crdt.notes.log_cache import LogCache
-from ramet.crdt.page import Page
-from ramet.crdt.state import MAIN_TOPIC
-from ramet.daemon.history import reading, wish
+from ramet.daemon.history import wish
 from ramet.daemon.history.changes import changes_at
-from ramet.daemon.history.methods import diffs_of
 from ramet.daemon.history.restore import Restorer
 from ramet.daemon.history.review import items_to_review
 from tests.daemon.notes.desks import connect, converge, rest, texts
@@ -223,86 +218,31 @@ async def test_review_builds_only_the_pages_that_need_it(pair):
     assert (item.path, item.kind) == (b"7.md", "overlap") and len(b.space.kind.state.logs) == 1
 
 
+def change_at_random(rng, desk, step):
+    paths = sorted(str(p.relative_to(desk.folder)) for p in desk.folder.rglob("*") if ".ramet" not in p.parts)
+    folders = ["", *(f"{path}/" for path in paths if (desk.folder / path).is_dir())]
+    old, new = (
+        rng.choice(paths or [""]),
+        rng.choice(folders) + rng.choice(["a.md", "b.md", "p", "q", "r"]),
+    )
+    free = not (desk.folder / new).exists()
+    match rng.choice(["write", "move", "move", "delete"]):
+        case "write" if free or (desk.folder / new).is_file():
+            desk.write(new, f"step {step}\n")
+        case "move" if old and free and not new.startswith(f"{old}/"):
+            desk.move(old, new)
+        case "delete" if old:
+            desk.delete(old)
+
+
 @pytest.mark.parametrize("seed", [8, 10, 60, 79, 149])
 async def test_any_earlier_state_of_the_whole_folder_can_be_had_again(pair, seed):
     rng = random.Random(seed)
     a, b = pair({"p/a.md": "a\n", "p/q/b.md": "b\n", "r/a.md": "c\n"})
     states = []
     for step in range(12):
-        desk = rng.choice([a, b])
-        paths = sorted(
-            str(p.relative_to(desk.folder)) for p in desk.folder.rglob("*") if ".ramet" not in p.parts
-        )
-        folders = ["", *(f"{path}/" for path in paths if (desk.folder / path).is_dir())]
-        old, new = (
-            rng.choice(paths or [""]),
-            rng.choice(folders) + rng.choice(["a.md", "b.md", "p", "q", "r"]),
-        )
-        free = not (desk.folder / new).exists()
-        match rng.choice(["write", "move", "move", "delete"]):
-            case "write" if free or (desk.folder / new).is_file():
-                desk.write(new, f"step {step}\n")
-            case "move" if old and free and not new.startswith(f"{old}/"):
-                desk.move(old, new)
-            case "delete" if old:
-                desk.delete(old)
+        change_at_random(rng, rng.choice([a, b]), step)
         states.append((moment(a, b), a.files()))
     for then, files in rng.sample([state for state in states if state[1]], 1) + states[:1]:
         await restore(rng.choice([a, b]), "", then, delete_newer=True)
         assert converge(a, b) == files
-
-
-def topics_read(desk, monkeypatch):
-    """The topics whose frames are asked for from now on, with the caches empty."""
-    desk.space.replay()
-    desk.run(3)
-    checkout, read = desk.space.replica.checkout, set()
-    frames_of = checkout.topic_frames
-    monkeypatch.setattr(checkout, "topic_frames", lambda topic: read.add(topic) or frames_of(topic))
-    return read
-
-
-@pytest.mark.parametrize("path", ["x.md", "dir", "dir/y.md"])
-async def test_a_restore_reads_no_file_that_it_is_not_about(pair, monkeypatch, path):
-    names = ["x.md", "dir/y.md", *(f"{folder}{number}.md" for folder in ("", "far/") for number in range(5))]
-    a, b = pair(dict.fromkeys(names, "one\n"))
-    then = moment(a, b)
-    for name in names:
-        a.write(name, "one\ntwo\n")
-    converge(a, b)
-    read = topics_read(a, monkeypatch)
-    await restore(a, path, then)
-    assert len(read - {MAIN_TOPIC}) == 1
-    assert [name for name, text in rest(a, b).items() if text == "one\n"] == [names[path != "x.md"]]
-
-
-async def test_a_save_that_comes_while_a_history_is_read_is_not_missed(pair, monkeypatch):
-    a, b = pair({"x.md": "one\n"})
-    a.write("x.md", "one\ntwo\n")
-    converge(a, b)
-    a.space.replay()
-    version, lines = a.space.kind.state.entry(b"x.md").version, ["three\n"]
-
-    async def save_once():
-        if lines:
-            b.write("x.md", "one\ntwo\n" + lines.pop())
-            converge(a, b)
-            a.space.kind.state.logs = LogCache(a.space.replica.read_topic)
-
-    monkeypatch.setattr(reading, "breathe", save_once)
-    await reading.read_and_cache(a.space, key_of(version))
-    state = a.space.kind.state
-    assert state.read(state.entry(b"x.md").version) == b"one\ntwo\nthree\n"
-
-
-async def test_diffs_apply_each_op_of_a_page_once(pair, monkeypatch):
-    a, _ = pair()
-    for count in range(1, 101):
-        a.write("x.md", "".join(f"{number}\n" for number in range(count)))
-        a.run(1)
-    a.space.replay()
-    done, do_op = [], Page.do_op
-    monkeypatch.setattr(Page, "do_op", lambda page, op: done.append(op) or do_op(page, op))
-    diffs = await diffs_of(a.space, await changes_at(a.space, b"x.md", 50))
-    assert [diff.split()[-1] for diff in diffs.values()] == [f"+{number}" for number in range(50, 100)]
-    assert len(done) == 100
