@@ -13,10 +13,11 @@ def batches(
     batch: list[T] = []
     size = 0
     for item in items:
-        if batch and (size + size_of(item) > max_size or len(batch) == max_count):
+        weight = size_of(item)
+        if batch and (size + weight > max_size or len(batch) == max_count):
             yield batch
             batch, size = [], 0
         batch.append(item)
-        size += size_of(item)
+        size += weight
     if batch:
         yield batch

@@ -9,7 +9,7 @@ from ramet.daemon.remotes.batches import batches
 from ramet.daemon.remotes.listing import Listing
 from ramet.daemon.remotes.store import Store
 from ramet.storage.errors import DamagedError
-from ramet.storage.frame import header_of
+from ramet.storage.frame import Header, header_of
 from ramet.storage.remotes import op_files
 from ramet.storage.remotes.coverage import Coverage
 from ramet.storage.remotes.sealing import LockedError
@@ -44,9 +44,10 @@ async def read_op_files(
             listing.drop(name)
 
 
-def _weight(raw: bytes) -> int:
+def _weight(frame: tuple[Header, bytes]) -> int:
     """Ops cost time to apply, however well they were compressed."""
-    return len(raw) + _OP_WEIGHT * header_of(raw).op_count
+    header, raw = frame
+    return len(raw) + _OP_WEIGHT * header.op_count
 
 
 class Fetch:
@@ -110,16 +111,14 @@ class Fetch:
     async def _offer(self, frames: list[bytes]) -> list[bytes]:
         """Returns those that must wait."""
         waiting: list[bytes] = []
-        for step in batches(sorted(frames, key=op_files.order_of), _weight, _STEP_BYTES, _STEP_FRAMES):
+        ordered = sorted(((header_of(raw), raw) for raw in frames), key=lambda f: op_files.order_of(f[0]))
+        for step in batches(ordered, _weight, _STEP_BYTES, _STEP_FRAMES):
             await self._store.threads.rebuilt(self._space)
-            if new := [raw for raw in step if self._lacks(raw)]:
+            lacks = self._space.replica.log.index.lacks
+            if new := [raw for header, raw in step if lacks(header.writer, header.seq)]:
                 later = self._space.receive(new, rebuild=False)
                 self.taken += len(new) - len(later)
                 waiting += later
             await self._store.threads.pause()
         await self._store.threads.rebuilt(self._space)
         return waiting
-
-    def _lacks(self, raw: bytes) -> bool:
-        header = header_of(raw)
-        return self._space.replica.log.index.lacks(header.writer, header.seq)

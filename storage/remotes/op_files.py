@@ -9,7 +9,7 @@ import cbor2
 
 from ramet.crdt.vector import Vector, advance
 from ramet.storage.errors import DamagedError
-from ramet.storage.frame import header_of, is_vector
+from ramet.storage.frame import Header, header_of, is_vector
 from ramet.storage.keys import SpaceKey
 from ramet.storage.remotes.backend import OPERATIONS
 from ramet.storage.remotes.coverage import Coverage
@@ -67,9 +67,8 @@ def tier_for(op_count: int, at_least: int = 1) -> int:
     return tier
 
 
-def order_of(raw: bytes) -> tuple[bool, int, int]:
+def order_of(header: Header) -> tuple[bool, int, int]:
     """Sorts frames into an order that applies."""
-    header = header_of(raw)
     return not header.is_base, header.clock, header.seq
 
 
