@@ -138,7 +138,7 @@ class Displaced:
 
     def _start_removing(self) -> None:
         """In a job, since freeing a file's blocks can take a millisecond."""
-        if self._doomed and not self._is_removing:
+        if self._doomed and not (self._is_removing or self._workspace.jobs.stopping):
             doomed, self._doomed, self._is_removing = self._doomed, [], True
             self._workspace.jobs.start(partial(_remove_all, doomed), self._removed)
 

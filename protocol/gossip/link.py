@@ -37,7 +37,7 @@ class Link:
         self.untold: dict[Writer, None] = {}
         self.told: tuple[Condition, int] | None = None
         self.told_at = float("-inf")
-        self.busy_news_since: float | None = None
+        self.news_since: float | None = None
         self.owes_receipt = False
         self.wants: list[Range] | None = None
         self.pushed: Vector = {}

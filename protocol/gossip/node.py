@@ -265,7 +265,7 @@ class Node:
         vector, shown = self._holder.vector(), tops_of(frames)
         entries = {w: vector[w] for w in link.untold if vector.get(w, 0) > shown.get(w, 0)}
         link.untold, link.told, link.told_at = {}, (condition, self._stock), self._now()
-        link.owes_receipt, link.busy_news_since = False, None
+        link.owes_receipt, link.news_since = False, None
         return Update(frames, entries, condition, self._stock, answer)
 
     def _batch(self, ranges: list[Range]) -> tuple[list[bytes], int]:
@@ -282,13 +282,17 @@ class Node:
         if link.told is None:
             return True
         if not link.untold and link.told == (condition, self._stock):
-            link.busy_news_since = None
+            link.news_since = None
             return False
-        due = float("-inf") if link.owes_receipt else link.told_at + _PAUSE_PER_LINK * (len(self.links) - 1)
+        if link.news_since is None:
+            link.news_since = self._now()
+        due, pause = float("-inf"), _PAUSE_PER_LINK * (len(self.links) - 1)
+        if not link.owes_receipt:
+            due = link.told_at + pause
+            if link.untold:  # In a crowd, telling at once would hold up the frames still on their way.
+                due = max(due, link.news_since + pause - _PAUSE_PER_LINK)
         if condition == BUSY:
-            if link.busy_news_since is None:
-                link.busy_news_since = self._now()
-            due = max(due, link.busy_news_since + _RECEIPT_DELAY)
+            due = max(due, link.news_since + _RECEIPT_DELAY)
         return self._reached(link, due)
 
     def _want_from(self, link: Link) -> Want | None:
