@@ -64,9 +64,6 @@ class Checkout:
         self.topics = Topics(self._log)
         self.state = self._rules.new_state(self.topics.read)
 
-    def replay(self, upto: Mapping[Writer, int] | None = None) -> None:
-        finish(self.replaying(upto))
-
     def replaying(self, upto: Mapping[Writer, int] | None = None) -> Steps[None]:
         """Fill an empty checkout from the log. Without `upto`, that includes what comes meanwhile."""
         unreadable: set[Writer] = set()

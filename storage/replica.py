@@ -162,10 +162,10 @@ class Replica:
         publish()
         self.outdated = True
 
-    def receive(self, raws: Iterable[bytes], rebuild: bool) -> tuple[list[Arrival], list[bytes]]:
+    def receive(self, raws: Iterable[bytes]) -> tuple[list[Arrival], list[bytes]]:
         """Take frames in any order. Returns those taken, and those that must wait for others or for keys.
 
-        Unless told to `rebuild` at once, those that build on a new base wait too.
+        Those that build on ops which only a new base has must wait for a rebuild.
         """
         waiting, unjudged = authenticate(raws, self.log, self.keyring, self.codec)
         taken: list[Arrival] = []
@@ -174,18 +174,11 @@ class Replica:
             if not admitted:
                 break
             taken += admitted
-            if rebuild:
-                self.rebuild()
         return taken, [*unjudged, *(arrival.raw for arrival in waiting)]
 
     def raise_floors(self, floors: Mapping[Writer, int]) -> None:
         """Drop frames here only. For windowed kinds; `reclaim` makes it last."""
         self.log.index.raise_floors(floors)
-
-    def replay(self) -> None:
-        """Rebuild the index and the state from the segments alone."""
-        self.needs_replay = True
-        self.rebuild()
 
     def rebuild(self) -> None:
         with collector_paused():
@@ -316,7 +309,8 @@ class Replica:
         try:
             self.outdated |= self.checkout.take(entries, frames)
         except DamagedError:
-            self.replay()
+            self.needs_replay = True
+            self.rebuild()
         except BaseException:
             self._note_damage()
             raise

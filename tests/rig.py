@@ -22,6 +22,7 @@ from ramet.protocol.membership import card_of
 from ramet.storage.blobs import check_chunk, check_manifest
 from ramet.storage.errors import DamagedError
 from ramet.storage.keys import Identity
+from ramet.storage.steps import finish
 from tests.sim.disk import FakeDisk
 
 DAY = 86400
@@ -143,6 +144,17 @@ class Device:
     @property
     def values(self):
         return {topic: body for topic, (_, body) in self.space.replica.state.values.items()}
+
+
+def compact(space, keep_seconds, dry_run=False):
+    """All at once."""
+    return finish(space.upkeep.compacting(keep_seconds, dry_run))
+
+
+def replay(space):
+    """Rebuild the index and the state from the segments alone."""
+    space.replica.needs_replay = True
+    space.rebuild()
 
 
 def link(a, b):

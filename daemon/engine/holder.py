@@ -37,7 +37,7 @@ class SpaceHolder:
         return self._space.replica.frames(ranges)
 
     def take_frames(self, frames: list[bytes]) -> bool:
-        return len(self._space.receive(frames, rebuild=False)) < len(frames)
+        return len(self._space.receive(frames)) < len(frames)
 
     def pass_over(self, heads: Vector) -> None:
         """Heads must meet though a window has dropped the frames. The gap stays open for another peer."""

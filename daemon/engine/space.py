@@ -150,18 +150,18 @@ class Space:
             self.gossip.authored(self.replica.commit(draft))
             self._after_change()
 
-    def receive(self, frames: list[bytes], rebuild: bool = True) -> list[bytes]:
+    def receive(self, frames: list[bytes]) -> list[bytes]:
         """Verify, store and apply frames, given in any order. Returns those that must wait for others.
 
-        Unless told to `rebuild` at once, that is left to `upkeep`, and frames may have to wait for it.
+        They may also have to wait for `upkeep` to rebuild the state.
         """
-        if rebuild:
+        if self.kind.windowed:
             self.rebuild()
         elif self.replica.needs_replay:
             return frames
         before, was_whole = dict(self.replica.vector), self.replica.whole
         try:
-            taken, waiting = self.replica.receive(frames, rebuild)
+            taken, waiting = self.replica.receive(frames)
         except BaseException:
             if self.replica.vector != before:  # Earlier rounds were stored.
                 self.gossip.gained(self.replica.vector)
@@ -176,12 +176,8 @@ class Space:
             self._after_change()
         return waiting
 
-    def replay(self) -> None:
-        """Rebuild the state from the log."""
-        self.replica.replay()
-        self._after_change()
-
     def rebuild(self) -> None:
+        """At once, if it is needed."""
         if self.replica.needs_rebuild:
             self.replica.rebuild()
             self._after_change()

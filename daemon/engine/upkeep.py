@@ -13,7 +13,7 @@ from ramet.daemon.engine.wrong_clocks import runs_ahead
 from ramet.storage.compaction import Fold, base_arrivals, oldest_arrival, plan_fold
 from ramet.storage.errors import DamagedError
 from ramet.storage.staging import Spool
-from ramet.storage.steps import Steps, T, finish
+from ramet.storage.steps import Steps, T
 
 if TYPE_CHECKING:
     from ramet.daemon.engine.space import Space
@@ -59,7 +59,7 @@ class Upkeep:
 
     @contextlib.contextmanager
     def segments_kept(self) -> Iterator[None]:
-        """No segment goes meanwhile, so that a thread can read them."""
+        """No segment goes meanwhile, so that an audit can read them."""
         self._readers += 1
         try:
             yield
@@ -123,11 +123,6 @@ class Upkeep:
             self._drop_chore()
         self._is_closed = True
         self._fail_orders(RametError(f"this device has stopped syncing {self._space.name}"))
-
-    def compact(self, keep_seconds: float, dry_run: bool = False) -> Fold:
-        """All at once."""
-        self._drop_chore()
-        return finish(self.compacting(keep_seconds, dry_run))
 
     def compacting(self, keep_seconds: float, dry_run: bool = False) -> Steps[Fold]:
         """Fold the history that has been here for longer than `keep_seconds`."""

@@ -116,7 +116,7 @@ class Fetch:
             await self._store.threads.rebuilt(self._space)
             lacks = self._space.replica.log.index.lacks
             if new := [raw for header, raw in step if lacks(header.writer, header.seq)]:
-                later = self._space.receive(new, rebuild=False)
+                later = self._space.receive(new)
                 self.taken += len(new) - len(later)
                 waiting += later
             await self._store.threads.pause()

@@ -6,6 +6,7 @@ import itertools
 
 from ramet.daemon.engine.standing import problems_of
 from ramet.storage.checkout import Checkout
+from ramet.storage.steps import finish
 from tests.rig import DAY
 from tests.sim.person import Person, words_in
 from tests.sim.world import Host, seeded_world
@@ -170,7 +171,7 @@ class Scenario:
             assert space.digest() == first.space.digest(), f"{host.name} has another state"
             assert not space.busy() and not space.joining, f"{host.name} never settles"
             replayed = Checkout(space.replica.log, space.replica.rules)
-            replayed.replay()
+            finish(replayed.replaying())
             assert replayed.state.digest() == space.digest(), f"{host.name} differs from its own replay"
         # An attachment that was overwritten before any peer had it is gone, and everyone says so.
         gone = {path for host in hosts for path in host.engine.attachments.missing_paths()}

@@ -13,6 +13,7 @@ from ramet.daemon.remotes.cascade import Cascade
 from ramet.storage.remotes.backend import RemoteError
 from tests.daemon.remotes.rig import Place, Syncer, sharing
 from tests.daemon.remotes.test_sync import add_phrase
+from tests.rig import compact
 from tests.sim.disk import Crash, FakeDisk
 
 SEEDS = range(int(os.environ.get("RAMET_REMOTE_SEEDS", 4)))
@@ -65,7 +66,7 @@ class Run:
                 device.write(topic, self.rng.randbytes(self.rng.choice([5, 300])))
             self.written[topic] = device.values[topic]
         elif draw < 0.043 and not device.space.joining and device.space.replica.whole:
-            device.space.upkeep.compact(-1)
+            compact(device.space, -1)
         else:
             self.step(device)
 

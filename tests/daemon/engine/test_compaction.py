@@ -3,7 +3,7 @@ import pytest
 from ramet.storage.frame import header_of
 from ramet.storage.steps import finish
 from tests.daemon.engine.test_gossip import devices, frames_sent
-from tests.rig import DAY, Device, link, meet, run_once, settle
+from tests.rig import DAY, Device, compact, link, meet, run_once, settle
 
 
 def logged(device):
@@ -48,7 +48,7 @@ def test_a_dry_run_writes_nothing(group):
     a = group[0]
     a.write(b"x", "1"), a.write(b"x", "2")
     writes = a.disk.machine.writes
-    assert a.space.upkeep.compact(0, dry_run=True).ops_changed == 1
+    assert compact(a.space, 0, dry_run=True).ops_changed == 1
     assert a.disk.machine.writes == writes
 
 
@@ -57,7 +57,7 @@ def test_a_device_back_after_a_year_merges_and_sends_no_folded_history(group):
     a.write(b"x", "dead"), a.write(b"x", "alive")
     meet(a, b), meet(b, c)
     c.write(b"y", "written away")
-    a.space.upkeep.compact(0)
+    compact(a.space, 0)
     a.write(b"z", "after")
     meet(a, b)
     c.sent.clear()
@@ -73,7 +73,7 @@ def test_bases_made_apart_meet_and_become_one(group):
     a.write(b"x", "1"), a.write(b"x", "2")
     meet(a, b)
     a.write(b"y", "a"), b.write(b"z", "b")
-    a.space.upkeep.compact(0), b.space.upkeep.compact(0)
+    compact(a.space, 0), compact(b.space, 0)
     meet(a, b)
     assert a.values == b.values == {b"x": "2", b"y": "a", b"z": "b"}
     assert sorted(a.space.replica.state.applied) == ["2", "a", "b"]
@@ -89,7 +89,7 @@ def test_a_newcomer_gets_the_base_ahead_of_what_builds_on_the_folded(group):
     a.write(b"x", "1"), a.write(b"x", "2")
     age(10, a)
     a.write(b"y", "recent")
-    a.space.upkeep.compact(5 * DAY)
+    compact(a.space, 5 * DAY)
     a.sent.clear()
     d = Device("d").join(a)
     meet(a, d)
@@ -105,6 +105,6 @@ def test_a_request_that_crosses_a_fold_is_made_again(group):
     link(a, b)
     while b.space.gossip.links[a.id].asked is None:
         run_once(a), run_once(b)
-    a.space.upkeep.compact(5 * DAY)
+    compact(a.space, 5 * DAY)
     settle(a, b)
     assert b.values == {b"x": "2", b"y": "recent"}

@@ -10,7 +10,7 @@ from ramet.storage.errors import DamagedError
 from ramet.storage.segments import offset_of
 from tests.daemon.engine.test_compaction import logged
 from tests.daemon.engine.test_gossip import KINDS, devices
-from tests.rig import Device, meet, settle
+from tests.rig import Device, compact, meet, settle
 from tests.sim.disk import Crash
 
 WRITTEN = {b"%d" % number: f"text {number}" for number in range(5)}
@@ -129,7 +129,7 @@ def test_a_power_cut_at_any_step_of_compaction_loses_nothing():
 
         a.disk.machine.on_call = cut
         try:
-            a.space.upkeep.compact(50)
+            compact(a.space, 50)
         except Crash:
             a.disk.machine.__init__()
             a.disk.lose_power(random.Random(fatal))

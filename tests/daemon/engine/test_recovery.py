@@ -14,7 +14,7 @@ from ramet.protocol.gossip.messages import Snapshot, decode
 from tests.daemon.engine.test_compaction import age, logged
 from tests.daemon.engine.test_damage import WRITTEN, damage_frame, written
 from tests.daemon.engine.test_gossip import KINDS, devices
-from tests.rig import DAY, Device, link, meet, run_once, settle, unlink
+from tests.rig import DAY, Device, compact, link, meet, replay, run_once, settle, unlink
 from tests.sim.disk import FakeDisk
 
 
@@ -31,7 +31,7 @@ def fail_at(device, wanted_call, wanted_name, skip=0):
 def test_a_replay_does_not_take_a_damaged_last_frame_for_a_torn_tail(kind):
     a, b = written(kind)
     name = damage_frame(a, 4)
-    a.space.replay()
+    replay(a.space)
     assert name in problems_of(a.space)[0]
     a.write(b"next", "applies")
     assert a.values[b"next"] == "applies"
@@ -71,7 +71,7 @@ def test_history_still_folds_after_going_on_without_a_lost_frame():
     damage_frame(a, 2)
     a.start().space.replica.reclaim(forget_damage=True)
     a.write(b"x", "new")
-    a.space.upkeep.compact(0)
+    compact(a.space, 0)
     assert logged(a) == ["behind the gap", "new"] and a.start().values == {b"x": "new"}
 
 
@@ -92,7 +92,7 @@ def test_folded_text_leaves_the_disk_though_the_first_try_found_it_full():
     a.write(b"x", "secret"), a.write(b"x", "new")
     fail_at(a, "write", "snapshot")
     with pytest.raises(OSError):
-        a.space.upkeep.compact(0)
+        compact(a.space, 0)
     a.disk.machine.__init__()
     settle(a)
     assert logged(a) == ["new"]
@@ -122,7 +122,7 @@ def test_history_that_arrived_while_the_clock_was_unset_goes_by_its_own_dates():
     b.clock.offset -= 26 * 365 * DAY
     meet(a, b)
     b.clock.offset += 26 * 365 * DAY
-    assert not b.space.upkeep.compact(90 * DAY).gains
+    assert not compact(b.space, 90 * DAY).gains
 
 
 def test_a_fold_that_gets_the_daemon_killed_is_not_tried_again_at_each_start(monkeypatch):
@@ -152,7 +152,7 @@ def test_folding_decodes_each_frame_at_most_twice_however_many_topics_share_it(m
                 mint(b"%d" % number, os.urandom(1200))
     opened, codec = [], a.space.replica.codec
     monkeypatch.setattr(codec, "open", lambda raw, real=codec.open: opened.append(1) or real(raw))
-    assert a.space.upkeep.compact(0, dry_run=True).ops_changed == 700
+    assert compact(a.space, 0, dry_run=True).ops_changed == 700
     assert len(opened) <= 2 * a.space.replica.log.index.count
 
 
@@ -221,7 +221,7 @@ def test_a_long_replay_or_fold_gives_systemd_signs_of_life(monkeypatch):
     monkeypatch.setattr(systemd, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
     alive = systemd.SignOfLife().give
     space = Space(a.disk, a.identity, a.clock, a.retention, make_kind=a.make_kind, on_progress=alive)
-    for work in (space.replay, lambda: space.upkeep.compact(0, dry_run=True)):
+    for work in (lambda: replay(space), lambda: compact(space, 0, dry_run=True)):
         signs.clear()
         work()
         assert signs.count("WATCHDOG=1") >= len(WRITTEN)

@@ -17,7 +17,7 @@ from tests.daemon.engine.test_compaction import logged
 from tests.daemon.engine.test_damage import damage_frame
 from tests.daemon.engine.test_gossip import devices
 from tests.daemon.engine.test_recovery import fail_at
-from tests.rig import Device, link, meet, run_once, settle, unlink
+from tests.rig import Device, compact, link, meet, replay, run_once, settle, unlink
 from tests.sim.disk import Crash
 
 FOLDING_KINDS = ["causal", "unordered"]
@@ -105,14 +105,14 @@ def test_a_commit_whose_frames_arrive_around_a_rebuild_is_applied_once(kind):
         a.space.replica.outdated = True
         for _ in range(moment):
             a.space.tick()
-        a.space.receive([second], rebuild=False)
+        a.space.receive([second])
         work_out(a)
         assert sorted(a.space.replica.state.applied)[12:] == ["first half", "second half"]
 
 
 def test_an_edit_does_not_wait_for_the_peer_to_fetch_a_base():
     a, b = with_history()
-    a.space.upkeep.compact(0)
+    compact(a.space, 0)
     writer = a.write(b"x", "next")[8:]
     seq = a.space.replica.vector[writer]
     assert b.space.receive(list(a.space.replica.frames([(writer, seq, seq)]))) == []
@@ -122,7 +122,7 @@ def test_an_edit_does_not_wait_for_the_peer_to_fetch_a_base():
 @pytest.mark.parametrize("kind", FOLDING_KINDS)
 def test_a_newcomer_is_joining_until_its_state_has_the_base(kind):
     (a,) = with_history(kind, 1)
-    a.space.upkeep.compact(0)
+    compact(a.space, 0)
     a.write(b"x", "on the base")
     b = Device("b").join(a)
     link(a, b)
@@ -152,7 +152,7 @@ def test_a_long_run_of_frames_behind_a_gap_is_applied_by_upkeep(monkeypatch):
     a, b = with_history()
     damage_frame(a, 1)
     a.start()
-    a.space.receive(list(b.space.replica.frames(a.space.replica.missing(b.space.replica.vector))), False)
+    a.space.receive(list(b.space.replica.frames(a.space.replica.missing(b.space.replica.vector))))
     assert len(a.space.replica.state.applied) < 6
     meet(a, b), work_out(a), meet(a, b), work_out(a)
     assert a.values == b.values and problems_of(a.space) == []
@@ -163,7 +163,7 @@ def test_a_fold_is_sound_whatever_upsets_it(upset):
     for moment in itertools.count():
         a, b, c = with_history(count=3)
         b.write(b"x", "only in the other base")
-        b.space.upkeep.compact(0)
+        compact(b.space, 0)
         fold = order_fold(a)
         for _ in range(moment):
             a.space.tick()
@@ -175,7 +175,7 @@ def test_a_fold_is_sound_whatever_upsets_it(upset):
         elif upset == "removal":
             a.space.trust.remove(card_of(c.identity, "c").key, a.space.replica.vector)
         else:
-            a.space.replay() if upset == "replay" else a.space.replica.reclaim()
+            replay(a.space) if upset == "replay" else a.space.replica.reclaim()
         work_out(a)
         assert fold.has_ended and problems_of(a.space) == []
         assert all(name.endswith(".seg") for name in a.disk.sub("log").names())
@@ -223,7 +223,7 @@ def test_a_crash_while_a_base_of_many_segments_is_written_leaves_all_of_it_or_no
         values = a.values
         crash_at(a, fatal)
         try:
-            a.space.upkeep.compact(0)
+            compact(a.space, 0)
             break
         except Crash:
             restart_after_crash(a, fatal)
@@ -258,9 +258,9 @@ def test_a_commit_that_a_crash_cut_short_leaves_the_disk_and_reaches_no_peer(kin
 @pytest.mark.parametrize("kind", FOLDING_KINDS)
 def test_the_start_of_a_base_whose_author_vanished_is_folded_away(kind):
     a, b = with_history(kind)
-    b.space.upkeep.compact(0)
+    compact(b.space, 0)
     a.space.receive(list(b.space.replica.frames(a.space.replica.missing(b.space.replica.vector)))[:2])
-    a.space.upkeep.compact(0)
+    compact(a.space, 0)
     assert logged(a) == ["alive"] * 6
     link(a, b)
     work_out(a, b)
@@ -280,8 +280,8 @@ def test_a_fold_refuses_an_index_that_lacks_a_frame(monkeypatch):
         patch.setattr(a.space.replica.checkout.topics, "add", lambda frame: None)
         a.write(b"x", "unindexed")
     with pytest.raises(DamagedError):
-        a.space.upkeep.compact(0)
-    a.space.upkeep.compact(0)
+        compact(a.space, 0)
+    compact(a.space, 0)
     assert a.values[b"x"] == "unindexed"
 
 
@@ -293,7 +293,7 @@ def test_topics_with_the_same_checksum_stay_apart():
         a.write(topic, os.urandom(4))
     values = a.values
     assert [len(a.restart().space.replica.read_topic(topic)) for topic in (one, other)] == [2, 1]
-    assert a.space.upkeep.compact(0).ops_changed == 1 and a.values == values
+    assert compact(a.space, 0).ops_changed == 1 and a.values == values
 
 
 def test_an_idle_space_holds_no_decoded_frames():

@@ -15,11 +15,12 @@ from ramet.daemon.history.changes import changes_at
 from ramet.daemon.history.methods import diffs_of
 from tests.daemon.history.test_restore import change_at_random, moment, restore
 from tests.daemon.notes.desks import converge, rest
+from tests.rig import replay
 
 
 def topics_read(desk, monkeypatch):
     """The topics whose frames are asked for from now on, with the caches empty."""
-    desk.space.replay()
+    replay(desk.space)
     desk.run(3)
     checkout, read = desk.space.replica.checkout, set()
     frames_of = checkout.topic_frames
@@ -45,7 +46,7 @@ async def test_a_save_that_comes_while_a_history_is_read_is_not_missed(pair, mon
     a, b = pair({"x.md": "one\n"})
     a.write("x.md", "one\ntwo\n")
     converge(a, b)
-    a.space.replay()
+    replay(a.space)
     version, lines = a.space.kind.state.entry(b"x.md").version, ["three\n"]
 
     async def save_once():
@@ -65,7 +66,7 @@ async def test_diffs_apply_each_op_of_a_page_once(pair, monkeypatch):
     for count in range(1, 101):
         a.write("x.md", "".join(f"{number}\n" for number in range(count)))
         a.run(1)
-    a.space.replay()
+    replay(a.space)
     done, do_op = [], Page.do_op
     monkeypatch.setattr(Page, "do_op", lambda page, op: done.append(op) or do_op(page, op))
     diffs = await diffs_of(a.space, await changes_at(a.space, b"x.md", 50))

@@ -11,7 +11,7 @@ from ramet.daemon.history.changes import changes_at
 from ramet.daemon.history.restore import Restorer
 from ramet.daemon.history.review import items_to_review
 from tests.daemon.notes.desks import connect, converge, rest, texts
-from tests.rig import DAY, FakeClock
+from tests.rig import DAY, FakeClock, compact
 
 
 def moment(*desks):
@@ -196,7 +196,7 @@ async def test_a_version_that_compaction_dropped_is_not_restored_in_part(pair):
     a.write("x.md", "kept\nnew\n")
     a.delete("gone.md")
     converge(a, b)
-    a.space.upkeep.compact(0, False)
+    compact(a.space, 0, False)
     files = converge(a, b)
     assert (await restore(b, "x.md", then)).unavailable == [b"x.md"]
     for path in ("x.md", "gone.md"):

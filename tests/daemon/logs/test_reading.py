@@ -9,6 +9,7 @@ from ramet.daemon.logs.otlp import parse
 from ramet.daemon.logs.values import key_values
 from tests.daemon.logs.devices import bodies_in, request
 from tests.daemon.peers.hosts import until
+from tests.rig import replay
 
 
 async def test_filters_narrow_the_records(a):
@@ -90,7 +91,7 @@ async def test_following_sees_each_arrival_once_also_across_a_replay(a):
         await until(lambda: seen)
         await a.export(request(["skip", "keep 2"]))
         await until(lambda: len(seen) > 1)
-        a.host.space.replay()
+        replay(a.host.space)
         await a.export(request(["keep 3"]))
         await until(lambda: len(seen) > 2)
         nursery.cancel_scope.cancel()

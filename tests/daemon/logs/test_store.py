@@ -11,7 +11,7 @@ from ramet.daemon.logs import transfer
 from ramet.daemon.logs.store import REPORT_SECONDS, SPARE_BYTES
 from ramet.storage.errors import DamagedError, NewerFormatError
 from tests.daemon.logs.devices import founder, joiner
-from tests.rig import link, meet, settle, unlink
+from tests.rig import link, meet, replay, settle, unlink
 from tests.sim.disk import Crash
 
 
@@ -50,7 +50,7 @@ def test_equal_records_are_all_kept_and_equal_ids_are_not():
     a.export(["same", "same"])
     a.export(["same"])
     assert a.export(["x", "y", "x"], uids=True) == (2, 1, 0)
-    for reopen in (a.start, a.restart, lambda: a.space.replay()):
+    for reopen in (a.start, a.restart, lambda: replay(a.space)):
         reopen()
         assert a.export(["y", "x"], uids=True) == (0, 2, 0)
     assert a.shown() == ["same", "same", "same", "x", "y"]
@@ -168,7 +168,7 @@ def test_devices_are_in_sync_though_a_whole_run_was_dropped_and_a_third_still_fi
     meet(a, big)
     a.restart().export("cd")
     a.store.release()
-    for reopen in (b.space.replay, b.start, b.restart):
+    for reopen in (lambda: replay(b.space), b.start, b.restart):
         reopen()
         link(a, b), link(b, c)
         settle(a, b, c)
@@ -198,7 +198,7 @@ def test_dropped_records_do_not_return_with_a_larger_budget_a_peer_or_a_replay()
     a.export("efgh")
     settle(a, b)
     a.store.configure({"max_records": 100})
-    a.start().space.replay()
+    replay(a.start().space)
     meet(a, b)
     assert (a.shown(), b.shown()) == (list("fgh"), list("abcdefgh"))
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.daemon.notes.desks import converge, rest
+from tests.rig import compact
 
 
 @pytest.mark.parametrize("deleted", ["dir/x.md", "dir"])
@@ -9,7 +10,7 @@ def test_a_page_edited_during_a_long_absence_is_recovered_whole(pair, deleted):
     a.delete("dir/untouched.md")
     a.delete(deleted)
     converge(a, b)
-    assert a.space.upkeep.compact(0).gains
+    assert compact(a.space, 0).gains
     converge(a, b)
     away.write("dir/x.md", "one\nlate\ntwo\n")
     files = {path: text for path, text in rest(a, b, away).items() if text is not None}

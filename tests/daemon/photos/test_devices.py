@@ -12,6 +12,7 @@ from ramet.daemon.photos.refs import original_ref
 from ramet.storage.blobs import CHUNK_SIZE
 from tests.daemon.peers.hosts import Lan, until
 from tests.daemon.photos.samples import jpeg
+from tests.rig import replay
 
 PHOTOS = {f"{seed}.jpg": jpeg(seed, padding=10_000) for seed in range(4)}
 ROOM_FOR_TWO = {"budget": 25_000}
@@ -67,7 +68,7 @@ async def test_a_deletion_removes_the_blobs_everywhere_and_survives_compaction(l
     digest = a.space.digest()
     assert (await compact(a.daemon, keep_days=0))["spaces"][0]["ops"]
     await a.in_sync()
-    b.space.replay()
+    replay(b.space)
     assert (b.space.digest(), await held(b), len(list(b.kind.dead_blobs()))) == (digest, ["3.jpg"], 6)
 
 

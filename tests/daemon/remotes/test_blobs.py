@@ -5,6 +5,7 @@ import pytest
 from ramet.storage.blobs import CHUNK_SIZE
 from ramet.storage.remotes.backend import RemoteError
 from tests.daemon.remotes.rig import run, sharing
+from tests.rig import compact
 
 
 @pytest.mark.parametrize("size", [0, 1, CHUNK_SIZE, 4 * CHUNK_SIZE, 8 * CHUNK_SIZE + 1])
@@ -68,7 +69,7 @@ def test_a_blob_that_no_history_refers_to_goes_after_a_base_and_can_come_back():
     a.sync(), b.sync()
     a.write(b"blob3", None)
     a.sync(), b.sync()
-    a.space.upkeep.compact(-1)
+    compact(a.space, -1)
     assert len(a.sync().place.list("blobs")) == 1
     again = b.put(b"4", b"old")
     a.space.blobs.remove(again)

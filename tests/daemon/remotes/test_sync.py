@@ -16,7 +16,7 @@ from ramet.storage.remotes.backend import RemoteError
 from ramet.storage.remotes.op_files import LOCK
 from ramet.storage.remotes.sealing import LockedError, seal, unseal
 from tests.daemon.remotes.rig import Place, SteppedThreads, Syncer, run, sharing
-from tests.rig import DAY, FakeClock, meet
+from tests.rig import DAY, FakeClock, compact, meet, replay
 
 
 def push_each(device, count, start=0):
@@ -169,7 +169,7 @@ def test_a_base_takes_the_frames_that_it_covers_off_the_remote():
     a.write(b"topic", "kept")
     a.sync(), b.sync()
     c.write(b"other", "written while away")
-    a.space.upkeep.compact(-1)
+    compact(a.space, -1)
     a.sync()
     assert secret not in {header_of(raw).writer for raw in frames_on(a.place, a)}
     for device in (b, c, a, b):
@@ -225,7 +225,7 @@ def test_a_damaged_log_is_refilled_from_the_remote():
     a.space.close()
     log = a.disk.sub("log")
     log.flip(log.names()[0], 300)
-    a.start().space.replay()
+    replay(a.start().space)
     assert len(a.values) < 5 and a.space.joining
     assert len(a.sync().values) == 5 and not a.space.joining
 
