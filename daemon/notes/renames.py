@@ -46,7 +46,8 @@ class Renames:
         """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
         ledger, files = self._workspace.ledger, self._scanner.files
         self._await_open_files()
-        if self._scanner.replaced:
+        deleted = self._suspects.deleted()
+        if self._scanner.replaced or (deleted and files):
             self._recall_deferred()
         replaced = {
             path: record
@@ -54,7 +55,7 @@ class Renames:
             if path in files and (record := ledger.get(path)) and record.stat.inode != files[path].inode
         }
         self._scanner.replaced.clear()
-        if not (deleted := self._suspects.deleted()):
+        if not deleted:
             self._sketches.clear()
             if not replaced or len(files) == 1:
                 return {}
@@ -93,7 +94,7 @@ class Renames:
                 scanner.deferred[path] = dues[found.inode]
 
     def _recall_deferred(self) -> None:
-        """They may be earlier steps of what has just replaced a file, as in a swap of two names."""
+        """One may be where a missing file went, or an earlier step of a swap of two names."""
         scanner = self._scanner
         for path in scanner.deferred:
             with contextlib.suppress(OSError):

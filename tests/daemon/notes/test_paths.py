@@ -239,3 +239,16 @@ def test_running_out_of_watches_is_noticed(pair, monkeypatch):
     a.write("dir/note.md", "one\n")
     assert converge(a, b) == {"dir/note.md": b"one\n"}
     assert a.watcher.incomplete
+
+
+def test_a_file_moved_onto_another_is_not_taken_for_a_look_alike_made_just_after(pair):
+    template = "---\ntags: [a]\n---\n- %s\n"
+    a, b = pair({"dir/todo.md": template % "moved", "todo.md": "Something else entirely\n"})
+    a.move("dir/todo.md", "todo.md")
+    a.run(0.1)
+    a.write("Untitled.md", template % "new")
+    a.run(0.1)
+    b.append("dir/todo.md", "- from b\n")
+    files = rest(a, b)
+    assert files["todo.md"] == template % "moved" + "- from b\n"
+    assert files["Untitled.md"] == template % "new"
