@@ -279,7 +279,7 @@ class Space:
         self.gossiped.fire()
 
     def caught_up(self) -> None:
-        """A peer or a remote has no more history for us."""
+        """A peer or a remote has no more history for us. Await `upkeep.rebuilt` first, or this blocks."""
         self.rebuild()
         if self.record.newcomer:
             self.update_record(newcomer=False)

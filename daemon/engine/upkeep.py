@@ -136,7 +136,8 @@ class Upkeep:
         if fold.gains and not dry_run:
             yield from replica.commit_base(spool.parts(), spool.count, fold.cover)
             yield from self._rebuilding()
-            yield from self._reclaiming()
+        if not dry_run:  # Also if an earlier try was cut off after it had made the base.
+            yield from self.reclaiming()
         spool.remove()
         return fold
 
@@ -193,7 +194,7 @@ class Upkeep:
             self._fold_if_due()
         if self._orders:
             return self._orders[0]
-        return Chore(self._reclaiming) if self._reclaim_is_due() else None
+        return Chore(self.reclaiming) if self._reclaim_is_due() else None
 
     def _rebuilding(self) -> Steps[None]:
         space = self._space
@@ -257,8 +258,8 @@ class Upkeep:
             return replica.reclaimable_bytes > least and self._reclaimed_at != replica.log.segments.sizes
         return has_dead_text and self._reclaimed_after != replica.replays and replica.reclaimable_bytes > 0
 
-    def _reclaiming(self) -> Steps[None]:
-        if not self._reclaim_is_due():
+    def reclaiming(self, however_little: bool = False) -> Steps[None]:
+        if self._readers or not (however_little or self._reclaim_is_due()):
             return
         replica, is_healed = self._space.replica, self._is_healed()
         causes = "; ".join(replica.log.damaged.values())

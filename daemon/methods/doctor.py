@@ -27,7 +27,7 @@ async def compact(
             fold = await each.upkeep.run(partial(each.upkeep.compacting, keep, dry_run))
             frames, ops = (fold.frames, fold.ops_changed) if fold.gains else (0, 0)
         elif not dry_run:
-            await each.upkeep.run(each.replica.reclaiming)
+            await each.upkeep.run(partial(each.upkeep.reclaiming, however_little=True))
         sizes = {"bytes_before": before, "bytes_after": _log_size(each)}
         results.append({"space": each.name, "keep_days": keep / 86400, "frames": frames, "ops": ops, **sizes})
     return {"dry_run": dry_run, "spaces": results}

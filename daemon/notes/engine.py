@@ -128,6 +128,8 @@ class Engine:
         """When to call `step`, by the monotonic clock. Ask again after anything has happened."""
         if self.workspace.jobs.finished:
             return _NOW
+        if self._space.replica.needs_replay:
+            return math.inf  # Its end is a change.
         if self.fault:
             return self._look_at
         if self.has_work:
@@ -202,7 +204,7 @@ class Engine:
     def _step(self) -> None:
         workspace, now = self.workspace, self.workspace.now()
         workspace.jobs.conclude()
-        if self.fault and now < self._look_at:
+        if self._space.replica.needs_replay or (self.fault and now < self._look_at):
             return
         self._take_in_ops()
         self._verify_folder(now)

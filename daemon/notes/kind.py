@@ -249,7 +249,10 @@ class NotesKind(Kind[NotesState]):
             raise RametError(f"this device has stopped syncing {self.space.name}")
         if check and self.engine.fault:
             raise RametError(self.engine.fault)
-        await self._stepped.wait_past(self._stepped.count)
+        if self.space.replica.needs_replay:
+            await self.space.upkeep.rebuilt()  # No step is taken meanwhile, and it may fail.
+        else:
+            await self._stepped.wait_past(self._stepped.count)
 
     # Reports.
 

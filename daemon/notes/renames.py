@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Generator
 from typing import TypeAlias
 
+from ramet.crdt.clock import writer_of
 from ramet.crdt.notes.content import needs_bytes
-from ramet.crdt.notes.entry import Version
+from ramet.crdt.notes.entry import Version, dots_of, key_of
 from ramet.daemon.notes.folder import Stat, name_of, parent_of, read_file
 from ramet.daemon.notes.ignore import looks_temporary
 from ramet.daemon.notes.likeness import resemble, sketch
@@ -76,7 +77,7 @@ class Renames:
         leaving = {origin.path for origin in moves.values()}
         chosen: Moves = {}
         for path, origin in moves.items():
-            if not self._is_part_of_a_save(origin, path, moves, leaving):
+            if not (self._is_part_of_a_save(origin, path, moves, leaving) or self._went_on(origin, path)):
                 chosen[path] = origin
             yield
         for path in chosen:
@@ -148,6 +149,20 @@ class Renames:
                     moves[path] = gone.pop(old)
                     break
             yield
+
+    def _went_on(self, origin: Record, path: bytes) -> bool:
+        """Whether this device saved later versions and, in a power cut, forgot from which file it took them.
+
+        It may have been a new one under the old name, and then following this one would lose its text.
+        """
+        workspace = self._workspace
+        if not (origin.unsure and workspace.state.knows(origin.version)):
+            return False
+        if any(entry.path == path for entry in workspace.state.entries_of(origin.version)):
+            return False
+        log = workspace.state.logs.get(key_of(origin.version))
+        later = log.saves.keys() - log.ancestry(dots_of(origin.version)).keys()
+        return any(writer_of(dot).startswith(workspace.space.identity.tag) for dot in later)
 
     def _is_part_of_a_save(self, origin: Record, path: bytes, moves: Moves, leaving: set[bytes]) -> bool:
         """Editors rename a temporary file over the note, or the note to a backup before they rewrite it."""

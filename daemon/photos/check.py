@@ -49,7 +49,8 @@ async def _survey(kind: PhotosKind) -> tuple[list[BlobRef], list[BlobRef]]:
     blobs = kind.space.blobs
 
     def has_vanished(ref: BlobRef) -> bool:
-        return not (blobs.has(ref) or ref in blobs.damaged or kind.shelf.lacks(ref))
+        is_accounted_for = ref in blobs.damaged or owner_of(ref) in kind.evictor.leaving
+        return not (blobs.has(ref) or is_accounted_for or kind.shelf.lacks(ref))
 
     return await _those(kind.live_blobs(), has_vanished), await _those(kind.dead_blobs(), blobs.has)
 

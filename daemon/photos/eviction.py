@@ -39,7 +39,7 @@ _REST_PER_ITEM = 5e-5
 class Evictor:
     def __init__(self, kind: PhotosKind) -> None:
         self._kind = kind
-        self._leaving: set[bytes] = set()
+        self.leaving: set[bytes] = set()
 
     def excess(self) -> int:
         budget = self._kind.budget
@@ -48,7 +48,7 @@ class Evictor:
     async def vouch(self, items: list[Any]) -> list[bytes]:
         """Those that are here, durable, whole and not about to go."""
         kind, blobs = self._kind, self._kind.space.blobs
-        staying = (item for item in items if isinstance(item, bytes) and item not in self._leaving)
+        staying = (item for item in items if isinstance(item, bytes) and item not in self.leaving)
         asked = list(filter(None, map(kind.state.media.get, staying)))
 
         def is_whole(media: Media) -> bool:
@@ -60,7 +60,7 @@ class Evictor:
             kind.note(media.id for media in faulty)
         await trio.to_thread.run_sync(blobs.sync)
         # Asked again, as an eviction may have begun, or even ended, during the reads.
-        return [m.id for m in whole if m.id not in self._leaving and kind.space.blobs.has(original_ref(m))]
+        return [m.id for m in whole if m.id not in self.leaving and kind.space.blobs.has(original_ref(m))]
 
     async def run(self, ask: Ask) -> None:
         kind = self._kind
@@ -88,12 +88,12 @@ class Evictor:
                     batch[media.id] = media
                     size += media.size
                 await breathe()
-            self._leaving.update(batch)
+            self.leaving.update(batch)
             try:
                 safe = await self._find_copies(batch, ask)
                 await self._drop([batch[item] for item in batch if item in safe])
             finally:
-                self._leaving.difference_update(batch)
+                self.leaving.difference_update(batch)
             if safe:
                 kind.space.changed.fire()
                 kind.space.settled()

@@ -62,6 +62,7 @@ class Remote:
         space = self.space
         try:
             complete = await self.look()
+            await self.store.threads.rebuilt(space)
             # An empty remote says nothing of the history that a newcomer waits for.
             if self.listing.files and space.replica.whole and (complete or (eager and space.record.newcomer)):
                 space.caught_up()

@@ -28,6 +28,7 @@ def test_devices_converge_and_every_acknowledged_word_survives(seeds):
     [
         pytest.param(957, id="a restored folder rewords a line of an overlap"),
         pytest.param(1169, id="a request crosses a fold"),
+        pytest.param(2853, id="a power cut hides that a renamed note's name was used again"),
         pytest.param(5491, id="a folder must move beneath its own path"),
     ],
 )

@@ -301,3 +301,17 @@ def test_an_idle_space_holds_no_decoded_frames():
     assert a.space.replica.log.has_cached
     settle(a)
     assert not a.space.replica.log.has_cached
+
+
+def test_no_segment_goes_while_an_audit_reads_them():
+    a = Device("a").found("windowed")
+    for number in range(20):
+        a.write(b"", number)
+    upkeep, replica = a.space.upkeep, a.space.replica
+    replica.raise_floors(replica.vector)
+    before = dict(replica.log.segments.sizes)
+    with upkeep.segments_kept():
+        finish(upkeep.reclaiming(however_little=True))
+        assert replica.log.segments.sizes == before
+    finish(upkeep.reclaiming(however_little=True))
+    assert len(replica.log.segments.sizes) < len(before)

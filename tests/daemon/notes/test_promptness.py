@@ -47,3 +47,13 @@ def test_an_edit_overtakes_bulk_work(pair, editor, bulk):
             rig.run_once(desk)
     assert a.read("note.md") == b.read("note.md") == "one\ntwo\n"
     assert sum(data is not None and data.endswith(b"more\n") for data in b.files().values()) < len(MANY) / 2
+
+
+def test_a_save_waits_out_a_replay_without_a_fault(pair):
+    a, b = pair({"note.md": "one\n"})
+    a.space.replica.needs_replay = True
+    a.append("note.md", "two\n")
+    a.engine.hint(b"note.md")
+    a.engine.step()
+    assert a.engine.busy() and a.problems == []
+    assert rest(a, b) == {"note.md": "one\ntwo\n"}

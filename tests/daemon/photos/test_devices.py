@@ -173,6 +173,24 @@ async def test_damaged_and_vanished_originals_are_found_and_fetched_again(librar
     assert b.space.blobs.read(await ref_of(b, "1.jpg")) == PHOTOS["1.jpg"]
 
 
+async def test_an_original_that_is_being_evicted_has_not_vanished(
+    libraries, no_eviction_unasked, monkeypatch
+):
+    a, _ = await libraries({}, {})
+    await a.take(PHOTOS)
+    await until(lambda: a.status()["only_one_copy"] == 0)
+    await a("settings", changes={"budget": 0})
+    remove, found = a.space.blobs.remove, []
+
+    def remove_and_check(ref):
+        remove(ref)
+        found.append(trio.from_thread.run(a.kind.check, False))
+
+    monkeypatch.setattr(a.space.blobs, "remove", remove_and_check)
+    await evict(a)
+    assert found == [[]] * 4
+
+
 async def test_a_lost_original_is_named_and_an_import_mends_it(a):
     await a.take(PHOTOS)
     a.space.blobs.remove(await ref_of(a, "1.jpg"))
