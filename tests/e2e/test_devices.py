@@ -17,7 +17,7 @@ def test_a_removal_spreads_shuts_the_device_out_and_can_be_undone(cluster):
     eventually(lambda: devices_of(a)["c"]["not_heard"] == [])
     eventually(lambda: not devices_of(c)["c"]["member"])
     c.write("meanwhile.md", "written while out\n")
-    assert "device readmit" in " ".join(eventually(lambda: c.space()["problems"]))
+    eventually(lambda: "device readmit" in " ".join(c.space()["problems"]))
     assert "secret.md" not in c.files()
 
     assert c.json("device", "readmit", "notes", "c", "--phrase", input=phrase)["member"]
