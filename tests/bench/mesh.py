@@ -144,7 +144,7 @@ def main(count=20):
         lan.lose(0)
         eventually(lambda: fully_linked(devices))
         report("Reconnect with nothing to say, beyond TLS, worst link", f"{reconnect(lan, devices):,} bytes")
-        time.sleep(10)
+        time.sleep(25)  # Until the heaps are trimmed and the caches dropped.
         report("Idle, busiest daemon", f"{idle_share(devices, 15):.3%} of a core")
 
 
