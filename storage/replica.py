@@ -25,6 +25,8 @@ from ramet.storage.retire import retire_segments
 from ramet.storage.staging import stage_segments
 from ramet.storage.steps import Steps, finish
 
+SNAPSHOT_LAYOUT = 1
+"""A snapshot is only a cache, so one in another layout is passed over."""
 _INTAKE_BYTES = 8 << 20  # of plain bodies held at once, however well they were compressed
 _FRAME_WORK = 4
 _OP_BYTES = 200
@@ -206,7 +208,8 @@ class Replica:
 
     def save_snapshot(self) -> None:
         if not self.needs_rebuild:
-            self._private.write("snapshot", [self.log.dump(), self.checkout.dump(), self.once_held])
+            parts = [SNAPSHOT_LAYOUT, self.log.dump(), self.checkout.dump(), self.once_held]
+            self._private.write("snapshot", parts)
             self.unsaved_work, self.snapshot_fault = 0, None
 
     @property
@@ -243,9 +246,9 @@ class Replica:
     def _open_snapshot(self) -> bool:
         try:
             snapshot = self._private.read("snapshot")
-            if snapshot is None:
+            if snapshot is None or snapshot[0] != SNAPSHOT_LAYOUT:
                 return False
-            log, checkout, self.once_held = snapshot
+            _, log, checkout, self.once_held = snapshot
             if not self.log.load(log):
                 advance(self.once_held, checkout[0])
                 return False

@@ -154,7 +154,7 @@ class Ledger:
 
     def _load(self, items: list[Any]) -> bool:
         """Returns whether the journal must be replaced."""
-        if not items:
+        if not items or items[0][1] < FORMAT:  # Without a ledger, files are recognised by their bytes.
             return True
         if items[0][1] > FORMAT:
             raise NewerFormatError("a later ramet wrote the record of this folder; upgrade this device")

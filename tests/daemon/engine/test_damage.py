@@ -160,3 +160,11 @@ def test_no_text_is_readable_on_the_disk():
     a.space.blobs.put_bytes(b"text of an attachment")
     a.restart()
     assert not any(b"text" in data for data in a.disk.contents())
+
+
+def test_a_snapshot_in_another_layout_is_passed_over():
+    a = Device("a").found()
+    a.write(b"topic", "text")
+    a.space.close()
+    a.space.private.write("snapshot", [0, "whatever that layout held"])
+    assert a.start().values == {b"topic": "text"} and not a.space.repairs

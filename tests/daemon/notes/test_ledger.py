@@ -7,6 +7,7 @@ from ramet.daemon.notes.records import Record
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.keys import Identity
 from ramet.storage.private import PrivateFiles
+from tests.daemon.notes.desks import rest
 from tests.sim.disk import FakeDisk
 
 
@@ -72,3 +73,11 @@ def test_a_newer_format_is_refused_and_left_alone(monkeypatch):
     with pytest.raises(NewerFormatError):
         opened(disk)
     assert disk.contents() == before
+
+
+def test_files_are_recognised_after_a_ledger_in_an_older_format(pair):
+    a, b = pair({"kept.md": "one\n", "dir/edited.md": "one\n"})
+    b.stop()
+    b.space.private.journal("ledger").rewrite([[0, module.FORMAT - 1], ["whatever that format held"]])
+    a.append("dir/edited.md", "two\n")
+    assert rest(a, b.start()) == {"kept.md": "one\n", "dir/edited.md": "one\ntwo\n"}
