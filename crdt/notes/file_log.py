@@ -1,7 +1,8 @@
 """One file's ops, as a graph of versions."""
 
 from bisect import insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 from ramet.crdt.clock import DOT_SIZE, Dot
@@ -67,13 +68,11 @@ class FileLog:
 
     def ancestry(self, heads: Iterable[Dot], *, one_page: bool = False) -> dict[Dot, Save]:
         """`heads` and all that they build on, or only the versions that make up their page."""
-        found: dict[Dot, Save] = {}
-        stack = list(heads)
-        while stack:
-            if (dot := stack.pop()) not in found:
-                save = found[dot] = self.saves[dot]
-                stack += self._page_parents(save) if one_page else save.parents
-        return found
+        return self._reached(heads, self._page_parents if one_page else attrgetter("parents"))
+
+    def replaced_by(self, heads: Iterable[Dot]) -> dict[Dot, Save]:
+        """`heads` and all that they took the place of. A copy took the place of nothing."""
+        return self._reached(heads, lambda save: () if save.flags & COPY else save.parents)
 
     def has_whole_page(self, heads: Iterable[Dot]) -> bool:
         """False if the versions build on text that compaction dropped."""
@@ -128,6 +127,15 @@ class FileLog:
                 self.edited_aside.add(parent)
             else:
                 self.heads.pop(parent, None)
+
+    def _reached(self, heads: Iterable[Dot], parents_of: Callable[[Save], Iterable[Dot]]) -> dict[Dot, Save]:
+        found: dict[Dot, Save] = {}
+        stack = list(heads)
+        while stack:
+            if (dot := stack.pop()) not in found:
+                save = found[dot] = self.saves[dot]
+                stack += parents_of(save)
+        return found
 
     def _page_parents(self, save: Save) -> list[Dot]:
         if not save.flags & CONTINUES:

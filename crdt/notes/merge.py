@@ -110,7 +110,7 @@ def is_executable(log: FileLog, outcome: Outcome) -> bool:
 
 def _without_repeats(log: FileLog, found: list[Outcome]) -> list[Outcome]:
     """Let an outcome absorb those that are blank, or whose bytes it has or once had."""
-    had = {outcome.members[0].dot: _hashes(log.ancestry(outcome.heads).values()) for outcome in found}
+    had = {outcome.members[0].dot: _hashes(log.replaced_by(outcome.heads).values()) for outcome in found}
 
     def repeats(outcome: Outcome, other: Outcome) -> bool:
         # What was set aside on purpose stays, even if the file once held those bytes.

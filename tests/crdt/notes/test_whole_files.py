@@ -144,6 +144,17 @@ def test_an_additive_save_of_a_whole_file_keeps_both(a, b, own_is_newer):
     assert meet(a, b) == {"x.pdf": SMALL + newer, "Recovered/x.pdf": SMALL + older}
 
 
+@pytest.mark.parametrize("copy_is_edited", [False, True])
+def test_a_copy_that_was_set_aside_does_not_hide_the_version_that_it_lost_to(a, b, copy_is_edited):
+    sharing(a, b, {"x.pdf": SMALL})
+    a.delete("x.pdf")
+    b.write("x.pdf", SMALL + "newer", mtime_ns=9)
+    b.write("x.pdf", SMALL + "older", additive=True, mtime_ns=1)
+    if copy_is_edited:
+        b.write("Recovered/x.pdf", SMALL + "older, edited")
+    assert sorted(meet(a, b).values()) == [SMALL + "newer", SMALL + "older" + ", edited" * copy_is_edited]
+
+
 def test_an_additive_save_of_json_adds_its_keys(a, b):
     sharing(a, b, {"x.json": '{"a":1,"b":2}'})
     b.write("x.json", '{"b":2,"c":3}', additive=True)
