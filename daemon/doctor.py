@@ -112,23 +112,14 @@ async def _repair(space: Space, findings: Findings) -> None:
     space.downloads.stalled = False
     space.changed.fire()
     if findings.rebuild:
-        replica = space.replica
-        replica.log.damaged |= findings.damaged_segments
-        if replica.log.damaged or replica.log.unreadable:
-            replica.needs_replay = True
-        else:
-            replica.outdated = True  # Edits can go on meanwhile.
+        space.replica.doubt(findings.damaged_segments)
         await space.upkeep.rebuilt()
     if findings.rebuild or findings.snapshot_is_damaged:
         space.replica.save_snapshot()
     await _until_idle(space, _HEALING_PATIENCE)
     for ref in list(space.blobs.damaged):
         await space.downloads.fetch(ref)
-    if space.replica.log.damaged:
-        # Frames behind a gap stay in the log, and count again if a peer ever fills it.
-        space.replica.reclaim(forget_damage=True)
-        if not space.record.newcomer:
-            space.caught_up()
+    space.give_up_on_lost_frames()
     await space.kind.check(True)
     await _until_idle(space, _HEALING_PATIENCE)
 

@@ -182,6 +182,14 @@ class Replica:
         """Drop frames here only. For windowed kinds; `reclaim` makes it last."""
         self.log.index.raise_floors(floors)
 
+    def doubt(self, damaged: Mapping[int, str]) -> None:
+        """Ask for a rebuild, given the segments in which an audit found damage."""
+        self.log.damaged |= damaged
+        if self.log.damaged or self.log.unreadable:
+            self.needs_replay = True
+        else:
+            self.outdated = True  # Edits can go on meanwhile.
+
     def rebuild(self) -> None:
         with collector_paused():
             finish(self.rebuilding())

@@ -46,6 +46,9 @@ class Draft:
         self._depths: dict[Dot, int] = {}
         self._vacated: set[Dot] = set()
 
+    def knows_folder(self, version: Version) -> bool:
+        return self._state.knows(version) or all(node in self._depths for node in dots_of(version))
+
     def create_folder(self, parent: Version, name: bytes) -> Version:
         """Makes no op if the folder is there."""
         check_name(name)

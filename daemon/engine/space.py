@@ -290,6 +290,13 @@ class Space:
             self.changed.fire()
             self.gossiped.fire()
 
+    def give_up_on_lost_frames(self) -> None:
+        """Frames behind a gap stay in the log, and count again if a peer ever fills it."""
+        if self.replica.log.damaged:
+            self.replica.reclaim(forget_damage=True)
+            if not self.record.newcomer:
+                self.caught_up()
+
     def peer_vector(self, peer: bytes) -> Vector | None:
         link = self.gossip.links.get(peer)
         return None if link is None else link.vector

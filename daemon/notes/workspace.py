@@ -98,9 +98,11 @@ class Workspace:
     def parent_version(self, draft: Draft, path: bytes) -> Version:
         """A leftover folder is made anew, since something is being put into it."""
         record = self.ledger.get(parent_of(path))
-        if record is None:
-            return ROOT_VERSION
-        if record.version == LEFTOVER:
+        return self.folder_version(draft, record) if record else ROOT_VERSION
+
+    def folder_version(self, draft: Draft, record: Record) -> Version:
+        """Makes the folder if the log lacks it. What went into one that damage took would show nowhere."""
+        if record.version == LEFTOVER or not draft.knows_folder(record.version):
             version = draft.create_folder(self.parent_version(draft, record.path), name_of(record.path))
             self.agree(record := record._replace(version=version))
         return record.version

@@ -311,13 +311,18 @@ class Writer:
             raise _NotYetError
 
     def _require_known(self, record: Record) -> None:
-        """Bytes that the log lacks, as after it was restored from a backup, must be recorded again."""
-        if record.stat.is_file and not self._workspace.state.knows(record.version):
-            if not self.cautious:
-                self._ledger.drop(record.path)
-                self._workspace.doubted.add(record.path)
-                self._scanner.hint(record.path)
-            raise _NotYetError
+        """What the log lacks, after damage or a restore from a backup, must be recorded again."""
+        workspace = self._workspace
+        if record.version == LEFTOVER or workspace.state.knows(record.version):
+            return
+        if not self.cautious and record.stat.is_folder:
+            with workspace.recording() as draft:
+                workspace.folder_version(draft, record)
+        elif not self.cautious:
+            self._ledger.drop(record.path)
+            workspace.doubted.add(record.path)
+            self._scanner.hint(record.path)
+        raise _NotYetError
 
     def _obstructed(self, path: bytes) -> _NotYetError:
         self.obstructed.add(path)

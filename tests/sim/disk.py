@@ -38,6 +38,7 @@ class Machine:
         self.on_call = lambda call, name: None  # May raise Crash or OSError.
         self.full = False
         self.dead = False
+        self.has_rotted = False
         self.writes = 0
 
 
@@ -124,7 +125,7 @@ class FakeDisk:
     def copy(self, machine=None, root=None):
         """A backup of what a reader sees now."""
         copy = FakeDisk(machine)
-        copy._root = root or copy
+        copy._root, copy.machine.has_rotted = root or copy, self.machine.has_rotted
         for name, file in self.files.items():
             copy.files[name] = _File()
             copy.files[name].data, copy.files[name].durable = bytearray(file.data), bytes(file.data)
@@ -136,7 +137,7 @@ class FakeDisk:
         """Damage one byte, as a failing disk does."""
         file = self.files[name]
         file.data[offset] ^= 0x55
-        file.durable = bytes(file.data)
+        file.durable, self.machine.has_rotted = bytes(file.data), True
 
     def _file(self, name):
         if name not in self.files:

@@ -5,13 +5,15 @@ import functools
 import itertools
 
 from ramet.daemon.engine.standing import problems_of
+from ramet.storage.audit import Audit
 from ramet.storage.checkout import Checkout
 from ramet.storage.steps import finish
 from tests.rig import DAY
 from tests.sim.person import Person, words_in
 from tests.sim.world import Host, seeded_world
 
-FAULTS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "compact"]
+ON_SOUND_DISKS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "compact"]
+FAULTS = [*ON_SOUND_DISKS, "damage", "repair"]
 
 
 def simulate(seed, faults=FAULTS, crash_at=None):
@@ -22,6 +24,10 @@ def simulate(seed, faults=FAULTS, crash_at=None):
         scenario.play()
         scenario.storage_calls, world.crash_at = world.storage_calls, None
         scenario.heal()
+        if "damage" in scenario.happened:
+            for host in world.hosts:
+                scenario.audit(host)
+            scenario.heal()
         scenario.check()
         return scenario
 
@@ -71,7 +77,7 @@ class Scenario:
         if host.space is not None:
             host.engine.marker.hurry()
             self.world.run(0.01, steps=20)
-        if host.space is not None and host.has_recorded_all():
+        if host.space is not None and host.has_recorded_all() and not host.disk.machine.has_rotted:
             self.person.acknowledge(host)
 
     def connect(self, host):
@@ -107,6 +113,31 @@ class Scenario:
         """As after a read that failed only once."""
         host.space.replica.needs_replay = True
 
+    def damage(self, host):
+        log = host.disk.sub("log")
+        if names := [name for name in log.names() if name.endswith(".seg") and log.size(name)]:
+            log.flip(name := self.rng.choice(names), self.rng.randrange(log.size(name)))
+            self.person.owed &= set().union(*(words_in(each.folder.files()) for each in self.world.hosts))
+            self._rely_on_folders()
+
+    def audit(self, host):
+        """The first half of `ramet doctor --repair`."""
+        space = host.space
+        with self.world.surviving(host):
+            space.rebuild()
+            replica, audit = space.replica, Audit(space.disk.sub("log"), space.trust, space.replica.rules)
+            finish(audit.running(replica.log.index.copy(), dict(replica.vector)))
+            if audit.damaged or replica.log.damaged:
+                replica.doubt(audit.damaged)
+                space.settled()
+
+    def repair(self, host):
+        self.audit(host)
+        self.world.run(self.rng.choice([0.1, 5, 30]), steps=3000)
+        if host.space is not None:
+            with self.world.surviving(host):
+                host.space.give_up_on_lost_frames()
+
     def restore(self, host):
         """Take a backup the first time. Put back its state, its folder or both the next."""
         if host not in self._backups:
@@ -125,10 +156,13 @@ class Scenario:
         if what != "state":
             self.person.forgive_unacknowledged(host)
             host.folder = folder
-        # The words that rest on a folder alone are no safer than unacknowledged ones.
+        self._rely_on_folders()
+        host.attach()
+
+    def _rely_on_folders(self):
+        """The words that rest on a folder alone are no safer than unacknowledged ones."""
         for each in self.world.hosts:
             self.person.unacknowledged.setdefault(each, set()).update(words_in(each.folder.files()))
-        host.attach()
 
     def clone(self, host):
         if len(self.world.hosts) < 4:
@@ -181,7 +215,7 @@ class Scenario:
                 path for path in {*files, *theirs} - gone if files.get(path, 0) != theirs.get(path, 0)
             }
             assert not differing, f"{host.name} differs from {first.name} in {differing}"
-        assert not gone or "restore" in self.happened, problems_of(first.space)
+        assert not gone or self.happened & {"restore", "damage"}, problems_of(first.space)
         surviving = set().union(*(words_in(host.folder.files()) for host in hosts))
         assert not self.person.owed - surviving, f"lost {self.person.owed - surviving}"
         assert not surviving - self.person.typed, f"nobody typed {surviving - self.person.typed}"

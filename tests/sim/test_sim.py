@@ -9,7 +9,7 @@ from ramet.crdt.page import Page
 from ramet.storage.segments import Segments
 from tests.sim.crowd import gather
 from tests.sim.disk import FakeDisk
-from tests.sim.scenario import FAULTS, simulate
+from tests.sim.scenario import FAULTS, ON_SOUND_DISKS, simulate
 
 SEEDS = range(400)
 
@@ -33,7 +33,7 @@ def test_devices_converge_and_every_acknowledged_word_survives(seeds):
     ],
 )
 def test_rare_histories(seed):
-    assert simulate(seed).person.typed
+    assert simulate(seed, ON_SOUND_DISKS).person.typed
 
 
 def test_a_seed_replays_exactly_also_in_another_process():

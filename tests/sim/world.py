@@ -10,6 +10,7 @@ from unittest import mock
 from ramet.crdt.vector import covers
 from ramet.daemon.engine.upkeep import Upkeep
 from ramet.daemon.notes.kind import NotesKind
+from ramet.protocol.wire import ProtocolError
 from ramet.storage.errors import DamagedError
 from tests.rig import Device, fetch_blobs
 from tests.sim.disk import Crash
@@ -86,7 +87,8 @@ class Host(Device):
     def start(self):
         super().start()
         self.folder.on_change, self.polled = self.engine.hint, None
-        assert covers(self.space.replica.vector, self.durable), f"{self.name} lost acknowledged frames"
+        if not self.disk.machine.has_rotted:
+            assert covers(self.space.replica.vector, self.durable), f"{self.name} lost acknowledged frames"
         return self
 
     @property
@@ -237,8 +239,13 @@ class World:
         delivered = False
         for peer, wire in list(host.peers.items()):
             if wire.queues[host] and wire.queues[host][0][0] <= self.now:
-                host.space.on_message(peer, wire.queues[host].popleft()[1])
                 delivered = True
+                try:
+                    host.space.on_message(peer, wire.queues[host].popleft()[1])
+                except ProtocolError:
+                    if not host.space.replica.needs_replay:
+                        raise
+                    self.cut(wire)
         return delivered
 
     def _work(self, host):

@@ -245,3 +245,19 @@ def test_a_lost_ledger_deletes_nothing(pair):
     a.delete("kept.md")
     a.append("note.md", "more\n")
     assert rest(a.start(), b) == {"note.md": "one\nmore\n", "kept.md": "two\n"}
+
+
+@pytest.mark.parametrize("edited", [False, True], ids=["as it was", "edited since"])
+def test_folders_whose_only_record_was_damaged_stay_with_all_that_is_in_them(pair, edited):
+    a, b = pair({"note.md": "one\n"})
+    log = a.disk.sub("log")
+    (name,) = log.names()
+    end = log.size(name)
+    a.write("new/deep/diary.md", "two\n"), (a.folder / "empty").mkdir(), a.run(3)
+    a.stop(), log.flip(name, end + 40), a.disk.remove("snapshot")
+    if edited:
+        a.append("new/deep/diary.md", "three\n"), a.write("new/added.md", "four\n")
+    converge(a.start(), b)
+    a.space.give_up_on_lost_frames()
+    later = {"new/deep/diary.md": "two\nthree\n", "new/added.md": "four\n"} if edited else {}
+    assert rest(a, b) == {"note.md": "one\n", "new/deep/diary.md": "two\n", "empty": None} | later
