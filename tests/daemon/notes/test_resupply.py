@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.daemon.notes.desks import converge, rest
@@ -15,3 +17,12 @@ def test_a_page_edited_during_a_long_absence_is_recovered_whole(pair, deleted):
     away.write("dir/x.md", "one\nlate\ntwo\n")
     files = {path: text for path, text in rest(a, b, away).items() if text is not None}
     assert files == {"Recovered/dir/x.md": "one\nlate\ntwo\n", "y.md": "y\n"}
+
+
+def test_a_late_edit_of_a_page_that_became_another_kind_of_file_is_whole(pair):
+    a, away = pair({"x.md": "one\ntwo\n"})
+    a.move("x.md", "x.rst"), a.run(3)
+    os.utime(a.folder / "x.rst", (1e9, 1e9)), a.run(3)
+    assert compact(a.space, 0).gains
+    away.write("x.md", "one\nlate\ntwo\n")
+    assert rest(a, away) == {"x.rst": "one\nlate\ntwo\n"}
