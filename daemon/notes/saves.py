@@ -48,6 +48,8 @@ def record_save(workspace: Workspace, draft: Draft, record: Record, reading: Rea
             reading.stat.ctime_ns - record.stat.ctime_ns >= READING_TIME_NS and record.stat.ctime_ns > 0
         )
         base = edited_version(content.data, base, record.earlier, workspace.state.read, unhurried)
+        if base != record.version:
+            base = workspace.state.part_within(base, record.version)
     return _record(workspace, record.path, draft.save(base, name, content), reading)
 
 

@@ -411,3 +411,20 @@ def test_a_swap_is_found_when_the_disk_is_ahead_of_its_events(pair):
     b.append("p.md", "one\n")
     b.append("q.md", "two\n")
     assert rest(a, b) == {"q.md": "first\none\n", "p.md": "second\ntwo\n"}
+
+
+@pytest.mark.parametrize("copied", [False, True], ids=["moved", "copied"])
+def test_a_note_put_over_one_that_it_had_once_merged_with_keeps_its_words(pair, copied):
+    a, b, c = pair(names="abc")
+    for desk in (a, b, c):
+        desk.write("day.md", f"# Today\n\n## Plan\n- from {desk.name}\n"), desk.run(3)
+    for other in (b, c):  # One way only.
+        a.space.receive(list(other.space.replica.frames(a.space.replica.missing(other.space.replica.vector))))
+        a.run(3)
+    b.move("day.md", "filed.md")
+    converge(a, b, c)
+    if copied:
+        a.write("day.md", a.read("filed.md")), a.delete("filed.md")
+    else:
+        a.move("filed.md", "day.md")
+    assert "- from b\n" in rest(a, b, c)["day.md"]
