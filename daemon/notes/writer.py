@@ -182,6 +182,9 @@ class Writer:
                 return
         if not self._has_parent(entry.path):
             raise _NotYetError
+        # It may be gone, and while history is missing nothing records that.
+        if (above := parent_of(entry.path)) in self._scanner.queue and (parent := self._ledger.get(above)):
+            self._require_unchanged(parent)
         found = workspace.folder.stat(entry.path)
         if found and not (found.is_folder and entry.is_folder):
             raise self._obstructed(entry.path)

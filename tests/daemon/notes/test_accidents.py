@@ -189,6 +189,19 @@ def test_an_old_copy_with_its_own_edits_joins_and_deletes_nothing(pair, desk):
     }
 
 
+def test_a_joiner_rests_when_a_folder_is_deleted_while_its_files_are_on_their_way(desk):
+    a, b = desk("a"), desk("b")
+    a.write("dir/note.md", "one\n")
+    a.found("notes", a.settings).run(3)
+    b.join(a, b.settings)
+    folder, note = a.space.replica.frames(b.space.replica.missing(a.space.replica.vector))
+    b.space.receive([folder]), b.run(1)
+    b.delete("dir")
+    b.space.receive([note]), b.run(1)
+    assert b.space.joining and not b.engine.busy()
+    assert "one\n" in rest(a, b).values()
+
+
 def test_a_joiners_different_attachment_is_kept(pair, desk):
     (a,) = pair({"scan.pdf": b"a" * 50_000}, names="a")
     b = desk("b")
