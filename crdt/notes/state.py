@@ -179,6 +179,8 @@ class NotesState:
 
         A save on top of those would join the two files again.
         """
+        if key_of(earlier) != key_of(current):  # A twin, which shares no Creates.
+            return earlier
         log = self.logs.get(key_of(current))
         lineages = set(map(log.lineage, dots_of(current)))
         heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]

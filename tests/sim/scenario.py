@@ -32,6 +32,14 @@ def simulate(seed, faults=FAULTS, crash_at=None):
         return scenario
 
 
+def outvoted_words(state):
+    """A key of front matter shows one value, and `ramet review` the others."""
+    pages = filter(None, (state.page(entry.version) for entry in state.entries() if not entry.is_folder))
+    return words_in(
+        {text: text.encode() for page in pages for each in page.conflicts() for text in each.lost}
+    )
+
+
 class Scenario:
     def __init__(self, world, faults):
         self.world, self.rng = world, world.rng
@@ -217,5 +225,6 @@ class Scenario:
             assert not differing, f"{host.name} differs from {first.name} in {differing}"
         assert not gone or self.happened & {"restore", "damage"}, problems_of(first.space)
         surviving = set().union(*(words_in(host.folder.files()) for host in hosts))
+        surviving |= outvoted_words(first.space.replica.state)
         assert not self.person.owed - surviving, f"lost {self.person.owed - surviving}"
         assert not surviving - self.person.typed, f"nobody typed {surviving - self.person.typed}"
