@@ -36,6 +36,10 @@ def test_rare_histories(seed):
     assert simulate(seed, ON_SOUND_DISKS).person.typed
 
 
+def test_a_stale_save_may_build_on_a_twin_of_its_file():
+    assert simulate(10796).person.typed
+
+
 def test_a_seed_replays_exactly_also_in_another_process():
     program = "from tests.sim.scenario import simulate; print([simulate(s).world.trace for s in range(8)])"
     elsewhere = subprocess.run(

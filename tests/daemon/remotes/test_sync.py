@@ -335,3 +335,21 @@ def test_one_damaged_copy_of_the_keys_does_not_stop_a_recovery():
     push_each(a, 1)
     a.place.disk.flip(a.place.list("members")[0], -1)
     assert Syncer("fresh", a.place).recover(phrase).values == a.values
+
+
+@pytest.mark.parametrize("brings_a_base", [True, False])
+def test_a_sync_leaves_a_replay_to_upkeep_and_does_not_run_it_all_at_once(monkeypatch, brings_a_base):
+    a, b = sharing()
+    a.write(b"x", "dead"), a.write(b"x", "alive")
+    if brings_a_base:
+        compact(a.space, -1), a.sync()
+    else:
+        a.sync(), b.sync().space.replica.doubt({})
+
+    async def in_slices(threads, space):
+        while space.replica.needs_rebuild:
+            space.tick()
+
+    monkeypatch.setattr(SteppedThreads, "rebuilt", in_slices)
+    monkeypatch.setattr(b.space.replica, "rebuild", lambda: pytest.fail("it held the event loop"))
+    assert b.sync().values == {b"x": "alive"} and not b.space.replica.needs_rebuild
