@@ -1,11 +1,13 @@
 """Two daemons of ramet, or two of Syncthing, behind the same few calls."""
 
+import compileall
 import http.client
 import json
 import socket
 import subprocess
 import time
 
+import ramet
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.launch import RAMET
 from tests.e2e.harness import Cluster
@@ -16,6 +18,8 @@ class Ramet:
     mdns = False
 
     def __init__(self, root):
+        for folder in ramet.__path__:  # As any install but an editable one has done.
+            compileall.compile_dir(folder, quiet=1)
         self._cluster = Cluster(root)
         self.devices = [self._cluster.device(name) for name in "ab"]
         self.folders = [device.folder for device in self.devices]
