@@ -14,6 +14,7 @@ from ramet.daemon.control import systemd
 from ramet.daemon.control.messages import first_leaf, is_bug
 from ramet.daemon.home import Home
 from ramet.daemon.host import Daemon, run_daemon
+from ramet.daemon.memory import tune_heap
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ def run_supervised(home: Home, config: Config, on_ready: Callable[[], None]) -> 
     handler.setFormatter(LogFormatter(journal=_writes_to_journal()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("ramet").setLevel(logging.INFO)
+    tune_heap()
     ready = trio.Event()
     try:
         trio.run(_run, home, config, on_ready, ready)
