@@ -13,6 +13,7 @@ from ramet.crdt.notes.entry import (
     FILE,
     FOLDER,
     IMPLIED_FOLDER,
+    RECOVERED_FILE,
     ROOT_VERSION,
     Version,
     dots_of,
@@ -87,6 +88,20 @@ class Draft:
         if version != base:
             self._delete_twins(base)
         return version
+
+    def save_stale(self, earlier: Version, current: Version, name: bytes, content: Content) -> Version:
+        """Save what seems to come from an editor that loaded `earlier`. That guess must cost nothing else."""
+        topic = key_of(earlier)
+        if topic == key_of(current):
+            # A save on top of Creates that have since left would join the two files again.
+            log = self._state.logs.get(topic)
+            lineages = set(map(log.lineage, dots_of(current)))
+            heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]
+            earlier = make_version(earlier[:1], topic, heads) if heads else current
+        shown = {view.version for _, view in self._state.wanted(topic)}
+        if earlier != current and not is_recovered(earlier) and RECOVERED_FILE + earlier[1:] in shown:
+            self._saver.set_aside(earlier, self._saver.content(earlier))
+        return self.save(earlier, name, content)
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
         """Save a payload that was made on `NotesState.page(base)`."""

@@ -102,7 +102,7 @@ class Saver:
         newer, older = (content, held) if content.mtime_ns >= held.mtime_ns else (held, content)
         result, lost = self._united(newer, older)
         if lost:
-            self._set_aside(base, older)
+            self.set_aside(base, older)
         return base if result == held else self.save(base, result)
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
@@ -121,6 +121,10 @@ class Saver:
         )
         flags = _whole(content)[0] | ops.CONTINUES | ops.UNSETTLED * unsettled
         return self._mint_save(base, flags, content, payload, rows)
+
+    def set_aside(self, base: Version, content: Content) -> None:
+        flags, data = _whole(content)
+        self._mint_save(base, flags | ops.ASIDE | ops.COPY, content, data, None)
 
     def move(self, version: Version, folder: Dot | None, name: bytes | None) -> None:
         self._moved.add(version)
@@ -178,11 +182,7 @@ class Saver:
         covered = log.edited_aside.union(*(op.parents for op in log.deletes if op.kind == ops.DISCARD))
         for save in beaten_in(log, outcome):
             if save.dot not in covered:
-                self._set_aside(base, content_of(log, Outcome([save], [save.dot]), self._state.content_hash))
-
-    def _set_aside(self, base: Version, content: Content) -> None:
-        flags, data = _whole(content)
-        self._mint_save(base, flags | ops.ASIDE | ops.COPY, content, data, None)
+                self.set_aside(base, content_of(log, Outcome([save], [save.dot]), self._state.content_hash))
 
     def _mint_save(
         self, base: Version, flags: int, content: Content, data: Any, detail: bytes | None

@@ -26,7 +26,6 @@ from ramet.crdt.notes.entry import (
     is_folder,
     is_recovered,
     key_of,
-    make_version,
 )
 from ramet.crdt.notes.file_log import FileLog
 from ramet.crdt.notes.fold import fold_file
@@ -173,18 +172,6 @@ class NotesState:
         """None unless the version is a page. It is the cache's: read it at once, and do not change it."""
         log, outcome = self._outcome(version)
         return log.page(outcome.members) if outcome and outcome.form == Form.PAGE else None
-
-    def part_within(self, earlier: Version, current: Version) -> Version:
-        """An earlier version of a file, less the Creates that it had merged with and that have since left.
-
-        A save on top of those would join the two files again.
-        """
-        if key_of(earlier) != key_of(current):  # A twin, which shares no Creates.
-            return earlier
-        log = self.logs.get(key_of(current))
-        lineages = set(map(log.lineage, dots_of(current)))
-        heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]
-        return make_version(earlier[:1], key_of(earlier), heads) if heads else current
 
     def lacks_text(self, version: Version) -> bool:
         """Whether a version is a late edit of a page that compaction dropped. Saving it again mends that."""

@@ -42,15 +42,15 @@ def record_save(workspace: Workspace, draft: Draft, record: Record, reading: Rea
         return appended
     if record.unsure or not workspace.state.knows(record.version):
         return record_unsure(workspace, draft, record.path, record.version, reading)[0]
-    base = record.version
     if record.earlier and content.data is not None and content.form in (Form.PAGE, Form.JSON):
         unhurried = (
             reading.stat.ctime_ns - record.stat.ctime_ns >= READING_TIME_NS and record.stat.ctime_ns > 0
         )
-        base = edited_version(content.data, base, record.earlier, workspace.state.read, unhurried)
+        base = edited_version(content.data, record.version, record.earlier, workspace.state.read, unhurried)
         if base != record.version:
-            base = workspace.state.part_within(base, record.version)
-    return _record(workspace, record.path, draft.save(base, name, content), reading)
+            version = draft.save_stale(base, record.version, name, content)
+            return _record(workspace, record.path, version, reading)
+    return _record(workspace, record.path, draft.save(record.version, name, content), reading)
 
 
 def record_unsure(

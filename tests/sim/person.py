@@ -1,6 +1,7 @@
 """Someone who writes on every device, and keeps a list of the words that must survive."""
 
 import contextlib
+import json
 import re
 from collections import Counter
 
@@ -27,9 +28,8 @@ class Person:
         self.unacknowledged = {}
 
     def act(self, host, path=None):
-        """Do anything, or start the page at `path` from a template."""
-        folder, rng = host.folder, self._rng
-        before = folder.files()
+        """Do anything usual, or start the page at `path` from a template."""
+        before, rng = host.folder.files(), self._rng
         files = [path for path, data in before.items() if data is not None]
         pages = [path for path in files if not path.endswith(b".bin")]
         choices = [(self._create, 3)]
@@ -38,9 +38,20 @@ class Person:
         choices += [(lambda f: f.delete(rng.choice(list(before))), 1)] * bool(before)
         if path:
             choices = [(lambda f: f.save(path, b"# Today\n\n## Plan\n- %s\n" % self._word()), 1)]
+        self._do(host, rng.choices(*zip(*choices, strict=True))[0])
+
+    def tinker(self, host):
+        """Do something rarer."""
+        files = {path: data for path, data in host.folder.files().items() if data is not None}
+        rare = [self._copy, self._touch, self._append, self._carry_a_line, self._set_a_key]
+        action = self._rng.choice(rare if files else rare[-1:])
+        self._do(host, lambda folder: action(folder, files))
+
+    def _do(self, host, action):
+        before = host.folder.files()
         with contextlib.suppress(OSError):  # such as a folder where a file was meant to go
-            rng.choices(*zip(*choices, strict=True))[0](folder)
-        after = folder.files()
+            action(host.folder)
+        after = host.folder.files()
         self._world.note("act", host.name, after)
         new = words_in(after) - self.typed - words_in(before)
         self.typed |= new
@@ -93,3 +104,30 @@ class Person:
             case 6:
                 lines[at] = _WORD.sub(self._word(), lines[at], count=1)
         folder.save(path, b"\n".join(lines), atomic=rng.random() < 0.5)
+
+    def _copy(self, folder, files):
+        target = self._rng.choice([self._path(), self._rng.choice(list(files))])
+        folder.save(target, files[self._rng.choice(list(files))], atomic=self._rng.random() < 0.5)
+
+    def _touch(self, folder, files):
+        folder.save(path := self._rng.choice(list(files)), files[path])
+
+    def _append(self, folder, files):
+        """To any kind of file, and perhaps with a byte that makes a page no longer one."""
+        folder.append(self._rng.choice(list(files)), self._rng.choice([b"\n", b"\n\xff "]) + self._word())
+
+    def _carry_a_line(self, folder, files):
+        source, target = self._rng.choices(list(files), k=2)
+        lines = files[source].split(b"\n")
+        line = lines.pop(self._rng.randrange(len(lines)))
+        folder.save(source, b"\n".join(lines))
+        folder.append(target, b"\n" + line)
+
+    def _set_a_key(self, folder, files):
+        try:
+            value = json.loads(files[b"app.json"])
+        except (KeyError, ValueError):
+            value = {}
+        folder.save(
+            b"app.json", json.dumps(value | {self._rng.choice("abc"): self._word().decode()}).encode()
+        )

@@ -13,7 +13,7 @@ from tests.sim.person import Person, words_in
 from tests.sim.world import Host, seeded_world
 
 ON_SOUND_DISKS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "compact"]
-FAULTS = [*ON_SOUND_DISKS, "damage", "repair"]
+FAULTS = [*ON_SOUND_DISKS, "damage", "repair", "tinker"]
 
 
 def simulate(seed, faults=FAULTS, crash_at=None):
@@ -62,7 +62,7 @@ class Scenario:
         for name in rng.choices(list(events), list(events.values()), k=rng.randint(15, 45)):
             host = rng.choice(world.hosts)
             world.note(name, host.name)
-            if host.space is not None or name in ("write", "start"):
+            if host.space is not None or name in ("write", "tinker", "start"):
                 getattr(self, name)(host)
                 self.happened.add(name)
             if host.space is not None and world.pace.random() < self._replay_rate:
@@ -71,6 +71,10 @@ class Scenario:
 
     def write(self, host):
         self.person.act(host)
+
+    def tinker(self, host):
+        for _ in range(self.rng.randint(1, 3)):
+            self.person.tinker(host)
 
     def journal(self, host):
         """Every device opens the same new page, at about the same time."""

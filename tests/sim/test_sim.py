@@ -37,7 +37,7 @@ def test_rare_histories(seed):
 
 
 def test_a_stale_save_may_build_on_a_twin_of_its_file():
-    assert simulate(10796).person.typed
+    assert simulate(10796, [*ON_SOUND_DISKS, "damage", "repair"]).person.typed
 
 
 def test_a_seed_replays_exactly_also_in_another_process():

@@ -428,3 +428,14 @@ def test_a_note_put_over_one_that_it_had_once_merged_with_keeps_its_words(pair, 
     else:
         a.move("filed.md", "day.md")
     assert "- from b\n" in rest(a, b, c)["day.md"]
+
+
+def test_a_save_that_looks_stale_leaves_the_recovered_copy_of_what_it_builds_on(pair):
+    a, b = sorted(pair(), key=lambda desk: desk.clock.offset)
+    a.write("app.json", '{"k": "beaten", "x": 1, "y": 2}')
+    b.write("app.json", '{"k":"winner"}')
+    converge(a, b)
+    a.write("app.json", '{"k": "winner", "x": 1, "y": 2, "z": 3}')
+    files = rest(a, b)
+    assert json.loads(files["app.json"]) == {"k": "winner", "x": 1, "y": 2, "z": 3}
+    assert json.loads(files["Recovered/app.json"])["k"] == "beaten"
