@@ -107,7 +107,8 @@ class Recorder:
         self._scanner.files.clear()  # Already empty, but this frees its table.
         self._workspace.doubted.clear()
         self._workspace.ledger.note("acquainted", True)
-        self._workspace.ledger.note("rebooted", None)
+        if not self._scanner.deferred:
+            self._workspace.ledger.note("rebooted", None)
         self.look_again(self._suspects.judge())
 
     def _follow_renames(self, search: Generator[None, None, Moves]) -> bool:

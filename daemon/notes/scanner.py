@@ -173,8 +173,7 @@ class Scanner:
             self.unmatched = True
             for each in self._workspace.ledger.subtree(path):
                 self._suspects.add(each, Harm.DELETED)
-                if self._workspace.ledger.facts.get("rebooted") == "abruptly":
-                    self._workspace.doubt([each.path])
+                self._workspace.doubt_after_power_cut(each.path)
         else:
             self._workspace.vacated(path)
 

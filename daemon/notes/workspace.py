@@ -86,6 +86,11 @@ class Workspace:
             elif not record.unsure:
                 self.ledger.put(record._replace(unsure=True))
 
+    def doubt_after_power_cut(self, path: bytes) -> None:
+        """For a file that is gone. The cut may have taken it, or have emptied it before someone removed it."""
+        if self.ledger.facts.get("rebooted") == "abruptly":
+            self.doubt([path])
+
     def is_doubted(self, path: bytes) -> bool:
         return path in self.doubted or not self.ledger.facts.get("acquainted")
 

@@ -137,6 +137,15 @@ def test_a_recorded_save_outlives_a_power_loss_that_the_file_did_not(seed):
     assert converge(a, b.start()) == AFTER | late
 
 
+def test_a_note_moved_onto_one_that_a_power_loss_emptied_deletes_nothing():
+    a, b = about_to_meet()
+    converge(a, b), b.run(5)
+    b.disk.lose_power(random.Random(0)), b.folder.crash(random.Random(0))
+    b.folder.save(b"own.md", b"")  # As the loss leaves a save that was under way.
+    b.folder.move(b"y.md", b"own.md")
+    assert {AFTER[b"own.md"], AFTER[b"y.md"]} <= set(converge(a, b.start()).values())
+
+
 class Person:
     """Does random things to folders, and knows which words must survive."""
 
