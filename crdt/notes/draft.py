@@ -13,7 +13,6 @@ from ramet.crdt.notes.entry import (
     FILE,
     FOLDER,
     IMPLIED_FOLDER,
-    RECOVERED_FILE,
     ROOT_VERSION,
     Version,
     dots_of,
@@ -98,9 +97,9 @@ class Draft:
             lineages = set(map(log.lineage, dots_of(current)))
             heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]
             earlier = make_version(earlier[:1], topic, heads) if heads else current
-        shown = {view.version for _, view in self._state.wanted(topic)}
-        if earlier != current and not is_recovered(earlier) and RECOVERED_FILE + earlier[1:] in shown:
-            self._saver.set_aside(earlier, self._saver.content(earlier))
+            others = {dots_of(view.version) for _, view in self._state.wanted(topic)} - {dots_of(current)}
+            if dots_of(earlier) in others:  # It is a file of its own by now.
+                self._saver.set_aside(earlier, self._saver.content(earlier))
         return self.save(earlier, name, content)
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:

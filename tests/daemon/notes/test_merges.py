@@ -439,3 +439,15 @@ def test_a_save_that_looks_stale_leaves_the_recovered_copy_of_what_it_builds_on(
     files = rest(a, b)
     assert json.loads(files["app.json"]) == {"k": "winner", "x": 1, "y": 2, "z": 3}
     assert json.loads(files["Recovered/app.json"])["k"] == "beaten"
+
+
+def test_a_save_of_one_recovered_copy_leaves_the_other_that_once_had_its_name(pair):
+    a, *_ = desks = pair({"x.md": "start\n"}, names="abc")
+    for desk, text in zip(desks, (b"\xff a\n", b"\xff b\n", b"\xff c\n"), strict=True):
+        desk.write("x.md", text)
+    for more in ("\n", "and a good many more words\n"):  # A save may swap the copies' names.
+        copies = sorted(path for path in converge(*desks) if path.startswith("Recovered/"))
+        a.append(copies[1], more)
+    kept = converge(*desks)[copies[1]]
+    a.write(copies[0], "short\n")
+    assert kept in converge(*desks).values()
