@@ -87,7 +87,7 @@ class Workspace:
                 self.ledger.put(record._replace(unsure=True))
 
     def doubt_after_power_cut(self, path: bytes) -> None:
-        """For a file that is gone. The cut may have taken it, or have emptied it before someone removed it."""
+        """For a file that is gone. The cut may have taken it, or emptied it before someone removed it."""
         if self.ledger.facts.get("rebooted") == "abruptly":
             self.doubt([path])
 
