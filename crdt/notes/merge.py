@@ -109,16 +109,19 @@ def is_executable(log: FileLog, outcome: Outcome) -> bool:
 
 
 def _without_repeats(log: FileLog, found: list[Outcome]) -> list[Outcome]:
-    """Let an outcome absorb those that are blank, or whose bytes it has or once had."""
-    had = {outcome.members[0].dot: _hashes(log.replaced_by(outcome.heads).values()) for outcome in found}
+    """Let an outcome absorb those that are blank, or whose bytes it has had since the two parted."""
+    pasts = {outcome.members[0].dot: log.replaced_by(outcome.heads) for outcome in found}
     partial = [each for each in found if each.form == Form.PAGE and not log.has_whole_page(each.heads)]
 
     def repeats(outcome: Outcome, other: Outcome) -> bool:
         if other in partial:  # Compaction took what it once had.
             return False
-        # What was set aside on purpose stays, even if the file once held those bytes.
-        known = _hashes(other.members) if outcome.aside else had[other.members[0].dot]
-        return _hashes(outcome.members) <= known and (other.aside or not outcome.aside)
+        if outcome.aside:  # It was set aside on purpose, even if the file once held those bytes.
+            return other.aside and _hashes(outcome.members) <= _hashes(other.members)
+        ours, theirs = (pasts[each.members[0].dot] for each in (outcome, other))
+        # To go back to one of these is a change like any other.
+        before_parting = {parent for dot in ours.keys() & theirs.keys() for parent in ours[dot].parents}
+        return _hashes(outcome.members) <= {theirs[dot].hash for dot in theirs.keys() - before_parting}
 
     def is_blank(outcome: Outcome, other: Outcome) -> bool:
         return outcome.blank and not outcome.aside

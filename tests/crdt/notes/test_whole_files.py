@@ -155,6 +155,14 @@ def test_a_copy_that_was_set_aside_does_not_hide_the_version_that_it_lost_to(a, 
     assert sorted(meet(a, b).values()) == [SMALL + "newer", SMALL + "older" + ", edited" * copy_is_edited]
 
 
+def test_going_back_to_an_old_version_is_kept_beside_an_edit_made_apart(a, b):
+    a.write("x.pdf", SMALL + "old")
+    sharing(a, b, {"x.pdf": SMALL + "new"})
+    a.write("x.pdf", SMALL + "old")
+    b.write("x.pdf", SMALL + "newer")
+    assert sorted(meet(a, b).values()) == [SMALL + "newer", SMALL + "old"]
+
+
 def test_an_additive_save_of_json_adds_its_keys(a, b):
     sharing(a, b, {"x.json": '{"a":1,"b":2}'})
     b.write("x.json", '{"b":2,"c":3}', additive=True)
