@@ -199,7 +199,9 @@ class Scenario:
             for pair in [*itertools.pairwise(world.hosts), (world.hosts[0], world.hosts[-1])]:
                 world.connect(*pair)
             for host in world.hosts:
-                if host.engine.suspects.held:
+                if host.engine.suspects.held and "restore" in self.happened:
+                    host.engine.revert_held(b"")  # A backup lacks much that nobody meant to delete.
+                elif host.engine.suspects.held:
                     host.engine.confirm()
             if not world.run(12):
                 return
