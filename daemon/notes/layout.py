@@ -48,10 +48,9 @@ class Layout:
         leaving = {origin.path for origin in moves.values()}
         with self._workspace.recording() as draft:
             for path in moves:
-                if path not in leaving and path in self._ledger:
+                if path not in leaving and (occupant := self._ledger.get(path)):
                     self._workspace.doubt_after_power_cut(path)
-                    if occupant := self._ledger.get(path):
-                        self._delete(draft, occupant)
+                    self._delete(draft, occupant)
             versions = {path: self._move(draft, origin, path) for path, origin in moves.items()}
             for origin in moves.values():
                 self._vacate(origin.path)

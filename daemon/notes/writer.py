@@ -318,10 +318,12 @@ class Writer:
         workspace = self._workspace
         if record.version == LEFTOVER or workspace.state.knows(record.version):
             return
-        if not self.cautious and record.stat.is_folder:
+        if self.cautious:
+            raise _NotYetError
+        if record.stat.is_folder:
             with workspace.recording() as draft:
                 workspace.folder_version(draft, record)
-        elif not self.cautious:
+        else:
             self._ledger.drop(record.path)
             workspace.doubted.add(record.path)
             self._scanner.hint(record.path)
