@@ -9,6 +9,7 @@ from ramet.crdt.format.notes import ops, privacy, purges
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import KEY_SIZE
 from ramet.crdt.format.notes.names import readable
+from ramet.crdt.format.notes.phones import parse_from_phone
 from ramet.crdt.format.notes.tree import folders
 from ramet.crdt.state import MAIN_TOPIC, Op
 
@@ -18,6 +19,8 @@ _READERS = {privacy.GROUP: "group", privacy.OTHERS: "others"}
 
 
 def describe_op(op: Op) -> tuple[str, dict[str, Any]]:
+    if from_phone := parse_from_phone(op.body):
+        return "from-phone", {"ops": _dots(from_phone[0]), "phone": from_phone[1]}
     if op.topic == MAIN_TOPIC:
         return _describe_main(op.body)
     parsed = ops.parse(op)

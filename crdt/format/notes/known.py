@@ -1,7 +1,7 @@
 """Tells an op of a later release, which waits for an upgrade, from a malformed one, which does nothing."""
 
 from ramet.crdt.format import page
-from ramet.crdt.format.notes import ops, purges
+from ramet.crdt.format.notes import ops, phones, purges
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import KEY_SIZE
 from ramet.crdt.format.notes.tree import folders
@@ -14,6 +14,7 @@ _MAIN_OPS = {
     folders.DELETE_FOLDER: 4,
     folders.DISMISS: 2,
     folders.SET_PRIVACY: 4,
+    phones.FROM_PHONE: 3,
     purges.PURGE: 3,
     purges.PURGE_DONE: 2,
 }
@@ -25,6 +26,7 @@ _FILE_OPS = {
     ops.DELETE_WITH_FOLDER: 3,
     ops.DISCARD: 2,
     ops.SET_PRIVACY: 4,
+    phones.FROM_PHONE: 3,
 }
 
 
