@@ -37,7 +37,11 @@ DROPS: Final = 1 << 12
 """The save removes writing of another device that its writer may never have seen."""
 RETURNS: Final = 1 << 13
 """The file came back as it was, so deletes of the version's parents no longer count."""
-ALL_FLAGS: Final = (RETURNS << 1) - 1
+BY_ITEM: Final = 1 << 14
+"""Inline text merges by line, and lists in JSON merge by item."""
+VIEW_STATE: Final = 1 << 15
+"""An editor's note of what is on its screen. A version that loses is not recovered."""
+ALL_FLAGS: Final = (VIEW_STATE << 1) - 1
 
 HASH_SIZE: Final = 32
 _MAX_SIZE = 1 << 40
