@@ -46,6 +46,10 @@ def is_video(name: str) -> bool:
     return extension(name) in _VIDEO_TYPES
 
 
+def is_raw(name: str) -> bool:
+    return extension(name) in RAW
+
+
 def is_image(name: str) -> bool:
     return extension(name) in _IMAGE_TYPES or extension(name) in RAW
 
@@ -56,6 +60,12 @@ def is_adjustments(name: str) -> bool:
 
 def is_media(name: str) -> bool:
     return is_image(name) or is_video(name) or is_adjustments(name)
+
+
+def file_name(name: str, original_name: str) -> str:
+    """An item's name with the extension of its file, which a rename may have left out."""
+    ending = os.path.splitext(original_name)[1]
+    return name if extension(name) == ending.lower() else name + ending
 
 
 def mime_type(name: str) -> str:

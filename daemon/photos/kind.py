@@ -154,7 +154,7 @@ class PhotosKind(SpaceKind[PhotosState]):
         table, items = self.state.media, self.library.changes.since(mark)
         # When two devices create one item, the losing op may name another thumbnail. That blob is now
         # neither live nor dead, which only a full listing can express.
-        if items is None or not table.losers.keys().isdisjoint(items):
+        if items is None or any(item in table.losers or item in table.added_thumbnails for item in items):
             return None
         return live_refs(table, items), dead_refs(table, items)
 

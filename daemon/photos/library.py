@@ -15,6 +15,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.photos.blobs.local import LocalBlobs
 from ramet.daemon.photos.blobs.refs import dead_refs, live_refs, owner_of
 from ramet.daemon.photos.draft import Draft
+from ramet.daemon.photos.finding.finder import Finder
 from ramet.daemon.remotes.recent import Recent
 from ramet.storage.blobs.content import BlobRef, BlobSource
 
@@ -40,6 +41,7 @@ class Library:
         """Items that were created, deleted or made companions."""
         self.previewed: PhotosState | None = None
         """A peer's snapshot, shown while this device waits for the history."""
+        self._finder: Finder | None = None
         self._updating = trio.Lock()
 
     @property
@@ -50,6 +52,12 @@ class Library:
     def shown(self) -> PhotosState:
         """The state that listings read: the preview if there is one."""
         return self.previewed or self.state
+
+    @property
+    def finder(self) -> Finder:
+        if not self._finder or self._finder.state is not self.shown:
+            self._finder = Finder(self.shown)
+        return self._finder
 
     @property
     def budget(self) -> int | None:
@@ -63,6 +71,7 @@ class Library:
     def reset(self) -> None:
         """Start over with the new state that opening or a replay has made."""
         self.local = LocalBlobs(self.state.media, self.space.blobs)
+        self._finder = None
         self.changes.reset()
         self.local.catch_up()
         self.notify()

@@ -42,7 +42,7 @@ async def original(request: Request) -> Response:
     item = await _call(request, "show", id=query(request).get("id"))
     size, start, end = item["size"], 0, item["size"]
     # An attachment, so that a browser plays or saves it, and never runs it as part of the page.
-    name = encoded(name=item["name"]).removeprefix("name=").replace("+", "%20")
+    name = encoded(name=item["file_name"]).removeprefix("name=").replace("+", "%20")
     headers = {"Accept-Ranges": "bytes", "Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
     if wanted := re.fullmatch("bytes=([0-9]{1,18})-([0-9]{0,18})", request.headers.get("range", "")):
         start, end = int(wanted[1]), min(int(wanted[2] or size) + 1, size)

@@ -111,6 +111,8 @@ def use_photos(client, tmp_path):
     assert photos.albums()[1]["groups"]
     photos.rename(id=id, name="Forum")
     photos.set(id=id, key="title", value="Noon")
+    photos.edit(ids=[id], place=[41.9, 12], rating=4, add_keywords=["ruins"])
+    assert photos.list(search="ruins", months=True)["months"]
     assert photos.show(id=id)["albums"]
     assert photos.thumbnail(id=id) and photos.render(id=id) and photos.read(id=id)
     assert photos.export(directory=tmp_path / "out")["written"] == 2

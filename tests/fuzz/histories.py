@@ -98,6 +98,12 @@ def photos():
         body(Code.GroupMediaAdd, d, a),
         body(Code.GroupMediaRemove, d, a, [dot(1)]),
         body(Code.GroupDeletion, c),
+        body(Code.MediaDateSet, a, [70, -60]),
+        body(Code.MediaPlaceSet, a, [1.0, 2.0]),
+        body(Code.MediaKeywordSet, a, "word", True),
+        body(Code.MediaFactFound, a, "keywords", ["found"]),
+        body(Code.MediaFactFound, c, "date", [8, None]),
+        body(Code.MediaThumbnailAdded, c, [b"u" * 32, 4]),
         body(Code.AlbumDeletion, c),
         body(Code.MediaDeletion, [b]),
     )

@@ -11,6 +11,10 @@ _REGISTER_KEY = {
     Code.MediaRename: 2,
     Code.MediaPropsUpdate: 3,
     Code.MediaTrashSet: 2,
+    Code.MediaDateSet: 2,
+    Code.MediaPlaceSet: 2,
+    Code.MediaKeywordSet: 3,
+    Code.MediaFactFound: 3,
     Code.AlbumRename: 2,
     Code.AlbumReparent: 2,
     Code.AlbumThumbnailSet: 2,
@@ -19,6 +23,10 @@ _ABOUT_MEDIA = {
     Code.MediaRename,
     Code.MediaPropsUpdate,
     Code.MediaTrashSet,
+    Code.MediaDateSet,
+    Code.MediaPlaceSet,
+    Code.MediaKeywordSet,
+    Code.MediaFactFound,
     Code.ApplePhotosResourceOriginAdded,
 }
 _ADD_UNDONE_BY = {Code.AlbumMediaRemove: Code.AlbumMediaAdd, Code.GroupMediaRemove: Code.GroupMediaAdd}

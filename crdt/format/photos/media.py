@@ -1,13 +1,14 @@
-"""Media items: creations, names, properties, trash, tombstones, companions and Apple origins."""
+"""Media items: creations, edits, found facts, trash, tombstones, companions and Apple origins."""
 
 from typing import Any, NamedTuple
 
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.photos.dates import Date
+from ramet.crdt.format.photos.details import KEYWORD, PROPERTY, Details
 from ramet.crdt.format.photos.record import Media, Record, dot_of, id_of, media_id
 from ramet.crdt.registers import Checksum, Registers
 
-_PROPERTY = "="
+_IN_THE_RECORD = ("date", "place", "dimensions")
 
 
 class Origin(NamedTuple):
@@ -32,6 +33,11 @@ class MediaTable:
         self.tombstones = Registers(checksum, b"tombstone")
         self._fields = Registers(checksum, b"media")
         self._origins = Registers(checksum, b"origin")
+        self._found = Registers(checksum, b"found")
+        self.added_thumbnails = Registers(checksum, b"thumbnail")
+        """Those made after the creation. They outlast a deletion, which must find their blobs."""
+        self._amended: dict[bytes, Record] = {}
+        """The records that later ops have changed."""
         self._checksum = checksum
 
     def create(self, dot: Dot, media: Media, companions: tuple[bytes | None, ...]) -> None:
@@ -58,11 +64,23 @@ class MediaTable:
             self._checksum.remove(self.records[media])
         self.records[media] = record
         self._checksum.add(record)
+        if media in self._fields or media in self._found or media in self.added_thumbnails:
+            self._amend(media)
+
+    def _amend(self, item: bytes) -> None:
+        self._amended.pop(item, None)
+        if created := self.created(item):
+            media = self.details(item).as_corrected(created)
+            media = media._replace(thumbnail=media.thumbnail or next(iter(self.thumbnails(item)), None))
+            if media != created:
+                self._amended[item] = media.pack(dot_of(self.records[item]))
 
     def delete(self, dot: Dot, media: bytes) -> None:
         self.tombstones.write(media, "", dot, None)
         self._fields.drop(media)
         self._origins.drop(media)
+        self._found.drop(media)
+        self._amended.pop(media, None)
         if record := self.records.get(media):
             self._keep(media, Media.unpack(record).blobs_only().pack(dot_of(record)))
 
@@ -70,7 +88,24 @@ class MediaTable:
         self._write(self._fields, media, "name", dot, name)
 
     def set_property(self, dot: Dot, media: bytes, key: str, value: str) -> None:
-        self._write(self._fields, media, _PROPERTY + key, dot, value)
+        self._write(self._fields, media, PROPERTY + key, dot, value)
+
+    def set_keyword(self, dot: Dot, media: bytes, keyword: str, present: bool) -> None:
+        self._write(self._fields, media, KEYWORD + keyword, dot, present)
+
+    def correct(self, dot: Dot, media: bytes, field: str, value: Any) -> None:
+        """Set the date or the place. None goes back to what was imported."""
+        self._write(self._fields, media, field, dot, value)
+        self._amend(media)
+
+    def note_fact(self, dot: Dot, media: bytes, fact: str, value: Any) -> None:
+        self._write(self._found, media, fact, dot, value)
+        if fact in _IN_THE_RECORD:
+            self._amend(media)
+
+    def add_thumbnail(self, dot: Dot, media: bytes, thumbnail: Any) -> None:
+        self.added_thumbnails.write(media, dot.hex(), dot, thumbnail)
+        self._amend(media)
 
     def set_trashed(self, dot: Dot, media: bytes, trashed: bool) -> None:
         self._write(self._fields, media, "trashed", dot, trashed)
@@ -86,8 +121,23 @@ class MediaTable:
         """Created and not deleted. What is in the trash is live."""
         return media in self.records and media not in self.tombstones
 
+    def current(self, media: bytes) -> Record:
+        """The record with its corrections, or no bytes before its creation."""
+        return self._amended.get(media) or self.records.get(media, b"")
+
     def get(self, media: bytes) -> Media | None:
+        return Media.unpack(self.current(media)) if self.is_live(media) else None
+
+    def created(self, media: bytes) -> Media | None:
+        """A live item as its creation has it."""
         return Media.unpack(self.records[media]) if self.is_live(media) else None
+
+    def details(self, media: bytes) -> Details:
+        return Details(self._fields.entries(media), self._found.entries(media))
+
+    def thumbnails(self, media: bytes) -> list[tuple[bytes, int]]:
+        """The added ones, lowest dot first."""
+        return [thumbnail for _, thumbnail in self.added_thumbnails.entries(media).values()]
 
     def id_for(self, content: bytes) -> bytes:
         """The id that these bytes have, or would get from an import."""
@@ -104,9 +154,7 @@ class MediaTable:
         return bool(self._fields.get(media, "trashed"))
 
     def properties(self, media: bytes) -> dict[str, str]:
-        """An empty value means that the property is not set."""
-        entries = self._fields.entries(media).items()
-        return {field[1:]: value for field, (_, value) in entries if field.startswith(_PROPERTY) and value}
+        return self.details(media).properties()
 
     def origins(self, media: bytes) -> list[Origin]:
         found = (value for _, value in self._origins.entries(media).values())
@@ -123,7 +171,7 @@ class MediaTable:
         return [owner for owner in self.owners.get(companion, ()) if self.is_live(owner)]
 
     def _registers(self) -> tuple[Registers, ...]:
-        return self.tombstones, self._fields, self._origins
+        return self.tombstones, self._fields, self._origins, self._found, self.added_thumbnails
 
     def dump(self) -> list[Any]:
         return [
@@ -131,10 +179,14 @@ class MediaTable:
             self.losers,
             self.companions,
             [r.packed for r in self._registers()],
+            list(self._amended.values()),
         ]
 
     def load(self, dumped: Any) -> None:
-        records, self.losers, companions, packed = dumped
+        if len(dumped) == 4:  # Release 0.1.0 had no found facts, added thumbnails or amended records.
+            dumped = *dumped[:3], (*dumped[3], {}, {}), ()
+        records, self.losers, companions, packed, amended = dumped
+        self._amended = {id_of(record): record for record in amended}
         self.records = {id_of(record): record for record in records}
         for owner, linked in companions.items():
             for companion in linked:

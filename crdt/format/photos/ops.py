@@ -1,4 +1,4 @@
-"""The 18 operations. A body is a list: the operation's code, then its fields in the order given here."""
+"""The 23 operations. A body is a list: the operation's code, then its fields in the order given here."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -35,6 +35,11 @@ class Code(IntEnum):
     GroupMediaAdd = 16
     GroupMediaRemove = 17
     GroupDeletion = 18
+    MediaDateSet = 19
+    MediaPlaceSet = 20
+    MediaKeywordSet = 21
+    MediaFactFound = 22
+    MediaThumbnailAdded = 23
 
 
 def _bytes(size: int) -> _Check:
@@ -67,6 +72,22 @@ def _pair(first: _Check, second: _Check) -> _Check:
 
 _id, _hash, _name, _u32 = _bytes(ID_SIZE), _bytes(32), _text(MAX_NAME), _count(2**32 - 1)
 _dots = _list(_bytes(DOT_SIZE))
+_place = _pair(_degrees(90), _degrees(180))
+
+_FACTS: dict[str, _Check] = {
+    "date": is_date,
+    "place": _place,
+    "dimensions": _pair(_u32, _u32),
+    "title": _text(MAX_VALUE),
+    "description": _text(MAX_VALUE),
+    "rating": _name,
+    "favorite": _name,
+    "keywords": _list(_name),
+    "camera": _name,
+    "codec": _name,
+    "milliseconds": _count(MAX_FILE_SIZE),
+    "motion": _pair(_count(MAX_FILE_SIZE), _count(MAX_FILE_SIZE)),
+}
 
 _FIELDS: dict[int, dict[str, _Check]] = {
     Code.MediaCreation: {
@@ -76,7 +97,7 @@ _FIELDS: dict[int, dict[str, _Check]] = {
         "size": _count(MAX_FILE_SIZE),
         "content": _hash,
         "modified": _optional(is_date),
-        "gps": _optional(_pair(_degrees(90), _degrees(180))),
+        "gps": _optional(_place),
         "aae": _optional(_id),
         "live_video": _optional(_id),
         "thumbnail": _optional(_pair(_hash, _u32)),
@@ -109,6 +130,11 @@ _FIELDS: dict[int, dict[str, _Check]] = {
     Code.GroupMediaAdd: {"group": _id, "media": _id},
     Code.GroupMediaRemove: {"group": _id, "media": _id, "observed": _dots},
     Code.GroupDeletion: {"group": _id},
+    Code.MediaDateSet: {"media": _id, "date": _optional(is_date)},
+    Code.MediaPlaceSet: {"media": _id, "place": _optional(lambda value: value == [] or _place(value))},
+    Code.MediaKeywordSet: {"media": _id, "keyword": _name, "present": lambda value: type(value) is bool},
+    Code.MediaFactFound: {"media": _id, "fact": _name, "value": lambda value: True},  # See `_FACTS`.
+    Code.MediaThumbnailAdded: {"media": _id, "thumbnail": _pair(_hash, _u32)},
 }
 
 
@@ -117,9 +143,11 @@ def body(code: Code, *fields: Any) -> Body:
 
 
 def is_known(candidate: Any) -> bool:
-    """False for a code or a field of a later release."""
+    """False for a code, a field or a fact of a later release."""
     if type(candidate) is not list or not candidate or type(candidate[0]) is not int:
         return True
+    if candidate[0] == Code.MediaFactFound and len(candidate) > 2 and _name(fact := candidate[2]):
+        return fact in _FACTS and len(candidate) <= 4
     return candidate[0] in _FIELDS and len(candidate) <= len(_FIELDS[candidate[0]]) + 1
 
 
@@ -129,7 +157,11 @@ def is_well_formed(candidate: Any) -> bool:
     fields = _FIELDS.get(candidate[0])
     if fields is None or len(candidate) != len(fields) + 1:
         return False
-    return all(check(value) for check, value in zip(fields.values(), candidate[1:], strict=True))
+    if not all(check(value) for check, value in zip(fields.values(), candidate[1:], strict=True)):
+        return False
+    return candidate[0] != Code.MediaFactFound or (
+        candidate[2] in _FACTS and _FACTS[candidate[2]](candidate[3])
+    )
 
 
 def describe(candidate: Any) -> tuple[str, dict[str, Any]]:

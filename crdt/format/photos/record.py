@@ -26,6 +26,10 @@ def id_of(record: Record) -> bytes:
     return record[8:SORT_KEY_SIZE]
 
 
+def seconds_of(record: Record) -> int:
+    return int.from_bytes(record[:8]) + EARLIEST
+
+
 def dot_of(record: Record) -> Dot:
     return record[SORT_KEY_SIZE : _HEAD.size]
 
@@ -65,7 +69,7 @@ class Media(NamedTuple):
     @classmethod
     def unpack(cls, record: Record) -> Self:
         name, offset, size, content, modified, *rest = msgpack.unpackb(record[_HEAD.size :], use_list=False)
-        date = Date(int.from_bytes(record[:8]) + EARLIEST, offset)
+        date = Date(seconds_of(record), offset)
         return cls(id_of(record), name, date, size, content, modified and Date(*modified), *rest)
 
     def pack(self, dot: Dot) -> Record:

@@ -38,7 +38,7 @@ class PhotosState:
         self.collections = Collections(self._checksum)
         self.views = Views(self.media, self.collections)
         self.on_media: Callable[[list[bytes]], None] | None = None
-        """Told, after each `apply`, which items were created, deleted or made companions."""
+        """Told by each `apply` which items were created, deleted, made companions or given thumbnails."""
 
     def understands(self, op: Op) -> bool:
         return op.rules == FIRST_RULES and is_known(op.body)
@@ -67,9 +67,24 @@ class PhotosState:
                     changed.append(item)
                 media.create(dot, Media.from_creation(body), (aae, live_video))
             case Code.MediaRename:
+                touch(subject)
                 media.rename(dot, subject, *fields)
             case Code.MediaPropsUpdate:
+                touch(subject)
                 media.set_property(dot, subject, *fields)
+            case Code.MediaKeywordSet:
+                touch(subject)
+                media.set_keyword(dot, subject, *fields)
+            case Code.MediaDateSet | Code.MediaPlaceSet:
+                touch(subject)
+                media.correct(dot, subject, "date" if code == Code.MediaDateSet else "place", *fields)
+            case Code.MediaFactFound:
+                touch(subject)
+                media.note_fact(dot, subject, *fields)
+            case Code.MediaThumbnailAdded:
+                touch(subject)
+                media.add_thumbnail(dot, subject, *fields)
+                changed.append(subject)
             case Code.MediaTrashSet:
                 touch(subject)
                 media.set_trashed(dot, subject, *fields)

@@ -1,10 +1,11 @@
 """Home, Trash, Orphans and the contents of each collection, kept up to date item by item."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from ramet.crdt.format.photos.collections import Collection, Collections
 from ramet.crdt.format.photos.media import MediaTable
-from ramet.crdt.format.photos.record import Record
+from ramet.crdt.format.photos.record import SORT_KEY_SIZE, Record
 from ramet.crdt.format.photos.timeline import Timeline
 
 HOME, TRASH, ORPHANS = b"home", b"trash", b"orphans"
@@ -14,6 +15,10 @@ class Views:
     """Owns a timeline for each view. Call `touch` before an item changes, and `settle` after the last."""
 
     def __init__(self, media: MediaTable, collections: Collections) -> None:
+        self.moved: list[bytes] = []
+        """The sort key that an item had, for each change of a date since this state was loaded."""
+        self.on_change: Callable[[list[Record]], None] | None = None
+        """Told by each `settle` the old and new records of the touched items, and those of their owners."""
         self._media = media
         self._collections = collections
         self._timelines: defaultdict[bytes, Timeline] = defaultdict(Timeline)
@@ -35,7 +40,7 @@ class Views:
 
     def touch(self, media: bytes) -> None:
         if media not in self._before:
-            self._before[media] = self._media.records.get(media, b""), self.places(media)
+            self._before[media] = self._media.current(media), self.places(media)
 
     def reshape(self) -> None:
         """Update which albums and groups are visible, and touch the members of those that changed."""
@@ -48,13 +53,18 @@ class Views:
     def settle(self) -> None:
         removed, added = defaultdict(list), defaultdict(list)
         for media, (old_record, old_places) in self._before.items():
-            record, places = self._media.records.get(media, b""), self.places(media)
+            record, places = self._media.current(media), self.places(media)
+            if old_record and not record.startswith(key := old_record[:SORT_KEY_SIZE]):
+                self.moved.append(key)
             for view in old_places:
                 if record != old_record or view not in places:
                     removed[view].append(old_record)
             for view in places:
                 if record != old_record or view not in old_places:
                     added[view].append(record)
+        if self.on_change:
+            items = (each for media in self._before for each in (media, *self._media.owners.get(media, ())))
+            self.on_change([*(old for old, _ in self._before.values()), *map(self._media.current, items)])
         self._before = {}
         for view in removed.keys() | added.keys():
             self._timelines[view].update(removed[view], added[view])
@@ -62,7 +72,8 @@ class Views:
     def build(self) -> None:
         """Fill empty views from loaded tables."""
         self._visible = self._collections.project()
-        for media, record in self._media.records.items():
+        for media in self._media.records:
+            record = self._media.current(media)
             for view in self.places(media):
                 self._timelines[view].oldest_first.append(record)
         for timeline in self._timelines.values():

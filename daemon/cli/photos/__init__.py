@@ -6,14 +6,16 @@ Examples:
   ramet photos import family /media/card ~/Pictures/2024 --albums
   ramet invite family                       # then `ramet join CODE` on the other device
   ramet photos ls family --album 2024/Lisbon
+  ramet photos ls family --search beach --since 2019 --rating 4
   ramet photos export family ~/plain-files
 """
 
 from ramet.daemon.cli.common.verb import Parser
-from ramet.daemon.cli.photos import collections, files, items
+from ramet.daemon.cli.photos import collections, corrections, files, items
 
 
 def configure(parser: Parser) -> None:
     files.configure(parser)
     items.configure(parser)
+    corrections.configure(parser)
     collections.configure(parser)

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError
@@ -37,4 +38,6 @@ def action(parent: Parser, name: str, usage: str, run: Callable[[Call], Output])
     parser = parent.action(name, lambda args: run(Call(args, usage, parser.prog)), help)
     parser.usage = f"%(prog)s [SPACE] {usage}".rstrip() + " [options]"
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    # So that -2h and -33.9,151.2 are operands. Python 3.13 has this rule itself.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     return parser

@@ -1,4 +1,4 @@
-"""`photos ls`, `show`, `rename`, `set`, `trash`, `restore`, `delete` and `empty-trash`."""
+"""`photos ls`, `months`, `show`, `rename`, `set`, `trash`, `restore`, `delete` and `empty-trash`."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 _PAGE = 1000
 SHORT_ID = 12
+_VIEWS = ("album", "group", "trash", "orphans")
+_FILTERS = ("search", "since", "until", "kind", "camera", "rating", "favorite", "place")
 
 
 def configure(parser: Parser) -> None:
     listing = action(parser, "ls", "", ls)
-    listing.add_argument("--album", metavar="PATH", help="one album")
-    listing.add_argument("--group", metavar="ID", help="one group")
-    listing.add_argument("--trash", action="store_true", help="what is in the trash")
-    listing.add_argument("--orphans", action="store_true", help="what is in no album or group")
+    _add_filters(listing)
+    _add_filters(action(parser, "months", "", months))
     listing.add_argument("--limit", metavar="N", type=parse_count, help="only the newest N")
     action(parser, "show", "ID", show)
     action(parser, "rename", "ID [NAME]", rename)
@@ -41,10 +41,35 @@ def configure(parser: Parser) -> None:
     )
 
 
+def _add_filters(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--album", metavar="PATH", help="one album")
+    add("--group", metavar="ID", help="one group")
+    add("--trash", action="store_true", help="what is in the trash")
+    add("--orphans", action="store_true", help="what is in no album or group")
+    add("--search", metavar="TEXT", help="every word, in names, titles, descriptions, keywords or albums")
+    add("--since", metavar="DATE", help="from this year, month, day or time on, as 2019-07")
+    add("--until", metavar="DATE", help="up to the end of this year, month, day or time")
+    add("--kind", choices=("photo", "video", "live", "raw"), help="only this kind")
+    add("--camera", metavar="TEXT", help="words of the camera's make or model")
+    add("--rating", metavar="N", type=int, help="at least N stars; 0 for none, -1 for rejected")
+    add("--favorite", action="store_true", help="only favourites")
+    add("--place", metavar="LAT,LON[,KM]", help="within KM of there, by default 10; or `any` or `none`")
+
+
+def _view(call: Call) -> dict[str, Any]:
+    return {name: getattr(call.args, name) for name in (*_VIEWS, *_FILTERS)}
+
+
+def months(call: Call) -> Output:
+    """Count the items of each month, newest first."""
+    found = call.photos.list(space=call.space, limit=0, months=True, **_view(call))["months"]
+    return Output(found, table((month["month"], f"{month['count']:,}") for month in found))
+
+
 def ls(call: Call) -> Output:
     """List items, newest first."""
-    args = call.args
-    view = {"album": args.album, "group": args.group, "trash": args.trash, "orphans": args.orphans}
+    args, view = call.args, _view(call)
     first = call.photos.list(
         space=call.space, limit=_PAGE if args.limit is None else min(args.limit, _PAGE), **view
     )
@@ -79,6 +104,9 @@ def _details(item: ItemDetails) -> Output:
         ("date", item["date"]),
         ("size", size(item["size"]) + (f", {item['width']} x {item['height']}" if item["width"] else "")),
         ("place", item["gps"] and "{:.6f}, {:.6f}".format(*item["gps"])),
+        ("camera", item["camera"]),
+        ("video", item["codec"] and f"{item['codec']}, {item['duration'] or 0:.1f} s"),
+        ("live", item["live"] and "yes"),
         ("original", "on this device" if item["held"] else "elsewhere"),
         ("in the trash", item["trashed"] and "yes"),
         *(("album", path) for path in item["albums"]),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         Album,
         CreatedGroup,
         Deleted,
+        Edited,
         EmptiedTrash,
         Exported,
         Imported,
@@ -67,12 +68,23 @@ class PhotoMethods(Namespace[Mode]):
         group: str | None = None,
         trash: bool = False,
         orphans: bool = False,
+        search: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        kind: str | None = None,
+        camera: str | None = None,
+        rating: int | None = None,
+        favorite: bool = False,
+        place: str | None = None,
         offset: int = 0,
         limit: int = 200,
         after: str | None = None,
+        before: str | None = None,
+        at: str | None = None,
+        months: bool = False,
         space: str | None = None,
     ) -> Items:
-        """One page of items, newest first."""
+        """One page of items, newest first. `at` jumps to a date, and `months` adds a count for each."""
 
     @Method
     def show(self, *, id: str, space: str | None = None) -> ItemDetails:
@@ -85,6 +97,25 @@ class PhotoMethods(Namespace[Mode]):
     @Method
     def set(self, *, id: str, key: str, value: str, space: str | None = None) -> ItemDetails:
         """Set a property. An empty `value` clears it."""
+
+    @Method
+    def edit(
+        self,
+        *,
+        ids: builtins.list[str],
+        date: str | None = None,
+        shift: int | None = None,
+        place: builtins.list[float] | None = None,
+        title: str | None = None,
+        description: str | None = None,
+        rating: int | None = None,
+        favorite: bool | None = None,
+        add_keywords: builtins.list[str] | None = None,
+        remove_keywords: builtins.list[str] | None = None,
+        reset: builtins.list[str] | None = None,
+        space: str | None = None,
+    ) -> Edited:
+        """Correct items. `shift` is in seconds, an empty `place` removes it, and `reset` names fields."""
 
     @Method
     def thumbnail(self, *, id: str, space: str | None = None) -> bytes | None:

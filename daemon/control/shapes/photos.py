@@ -28,6 +28,21 @@ class Item(TypedDict):
     height: int | None
     thumbnail: bool
     live: bool
+    raw: bool
+    """Whether it is a camera RAW file, or has one as a companion."""
+    duration: float | None
+    """In seconds."""
+    rating: int
+    """0 is none, and -1 rejected."""
+    favorite: bool
+
+
+class Month(TypedDict):
+    month: str
+    """As 2019-07."""
+    count: int
+    offset: int
+    """Of its newest item in the list."""
 
 
 class Items(TypedDict):
@@ -36,6 +51,9 @@ class Items(TypedDict):
     items: list[Item]
     next: str | None
     """Pass it as `after` for the next page."""
+    previous: str | None
+    """Pass it as `before` for the page of newer items."""
+    months: NotRequired[list[Month]]
     preview: bool
     """Whether this is a peer's snapshot, shown while the history arrives."""
 
@@ -49,8 +67,26 @@ class Origin(TypedDict):
     file_name: str
 
 
+class LiveVideo(TypedDict):
+    """The bytes that `photos.read` gives for this id, from this offset on, are a video."""
+
+    id: str
+    offset: int
+    size: int
+    codec: str | None
+
+
 class ItemDetails(Item):
     original_name: str
+    file_name: str
+    """The name, with the file's extension."""
+    title: str | None
+    description: str | None
+    keywords: list[str]
+    camera: str | None
+    codec: str | None
+    """Of a video, by FFmpeg's name, such as h264 or hevc."""
+    live_video: LiveVideo | None
     mime: str
     content: str
     modified: str | None
@@ -91,6 +127,10 @@ class Exported(TypedDict):
     written: int
     unchanged: int
     missing: list[ExportFailure]
+
+
+class Edited(TypedDict):
+    edited: int
 
 
 class Trashed(TypedDict):

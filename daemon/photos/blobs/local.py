@@ -72,7 +72,7 @@ class LocalBlobs:
     def catch_up(self, most: int = _SLICE) -> None:
         for _ in range(min(most, _SLICE, len(self.unchecked))):
             media = self.unchecked.pop()
-            if record := self._table.records.get(media):
+            if record := self._table.current(media):
                 self._check_item(media, record)
 
     def _check_item(self, item: bytes, record: Record) -> None:

@@ -41,9 +41,12 @@ def owner_of(ref: BlobRef) -> bytes:
 
 
 def every_ref(table: MediaTable, media: bytes) -> Iterator[BlobRef]:
-    """The blobs of each creation of an item, whether it won or not."""
+    """The blobs of each creation of an item, whether it won or not, and its added thumbnails."""
     records = (table.records[media], *table.losers.get(media, ())) if media in table.records else ()
-    return iter(dict.fromkeys(ref for record in records for ref in refs_of(Media.unpack(record))))
+    added = (BlobRef(*thumbnail, thumbnail_role(media)) for thumbnail in table.thumbnails(media))
+    return iter(
+        dict.fromkeys([*(ref for record in records for ref in refs_of(Media.unpack(record))), *added])
+    )
 
 
 def live_refs(table: MediaTable, items: Iterable[bytes]) -> Iterator[BlobRef]:

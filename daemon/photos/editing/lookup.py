@@ -44,7 +44,7 @@ def _find_live(state: PhotosState, texts: list[str]) -> list[bytes]:
 
 def find_media(state: PhotosState, text: str) -> Media:
     """A live item, or a companion."""
-    return Media.unpack(state.media.records[_find_live(state, [text])[0]])
+    return Media.unpack(state.media.current(_find_live(state, [text])[0]))
 
 
 def find_items(state: PhotosState, texts: list[str]) -> list[bytes]:

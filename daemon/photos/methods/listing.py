@@ -4,14 +4,13 @@ from typing import Any
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.photos.collections import Collection, album_key, group_key
-from ramet.crdt.format.photos.record import SORT_KEY_SIZE, Media, id_of
+from ramet.crdt.format.photos.media import MediaTable
+from ramet.crdt.format.photos.record import Media, id_of
 from ramet.crdt.format.photos.state import PhotosState
 from ramet.crdt.format.photos.timeline import Timeline
 from ramet.crdt.format.photos.views import HOME, ORPHANS, TRASH
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.editing.lookup import find_album, find_group
-
-MAX_PAGE = 5000
 
 
 def choose_view(
@@ -26,26 +25,11 @@ def choose_view(
     return state.views[TRASH if trash else ORPHANS if orphans else HOME]
 
 
-def page(state: PhotosState, view: Timeline, offset: int, limit: int, after: str | None) -> dict[str, Any]:
-    if offset < 0 or not 0 <= limit <= MAX_PAGE:
-        raise RametError(f"the offset must be 0 or more, and the limit between 0 and {MAX_PAGE:,}")
-    if after is not None:
-        try:
-            offset += view.offset_after(bytes.fromhex(after))
-        except ValueError:
-            raise RametError("`after` must be the `next` of an earlier page") from None
-    records = view.page(offset, limit)
-    more = records and offset + len(records) < len(view)
-    return {
-        "total": len(view),
-        "offset": offset,
-        "items": [summary(state, Media.unpack(record)) for record in records],
-        "next": records[-1][:SORT_KEY_SIZE].hex() if more else None,
-    }
-
-
 def summary(state: PhotosState, media: Media) -> dict[str, Any]:
     width, height = media.dimensions or (None, None)
+    known = state.media.details(media.id)
+    companions = [companion.name for companion in state.media.live_companions(media.id)]
+    milliseconds = known.found("milliseconds")
     is_adjustments = formats.is_adjustments(media.name)
     return {
         "id": media.id.hex(),
@@ -56,22 +40,43 @@ def summary(state: PhotosState, media: Media) -> dict[str, Any]:
         "width": width,
         "height": height,
         "thumbnail": media.thumbnail is not None,
-        "live": any(formats.is_video(companion.name) for companion in state.media.live_companions(media.id)),
+        "live": bool(known.found("motion")) or any(map(formats.is_video, companions)),
+        "raw": any(map(formats.is_raw, (media.name, *companions))),
+        "duration": None if milliseconds is None else milliseconds / 1000,
+        "rating": known.rating(),
+        "favorite": known.is_favorite(),
     }
 
 
+def _live_video(table: MediaTable, media: Media) -> dict[str, Any] | None:
+    """Where `photos.read` finds the moving part: in a companion, or inside the photo's own file."""
+    videos = [companion for companion in table.live_companions(media.id) if formats.is_video(companion.name)]
+    holder = videos[0] if videos else media
+    known = table.details(holder.id)
+    if not (span := (0, holder.size) if videos else known.found("motion")):
+        return None
+    return {"id": holder.id.hex(), "offset": span[0], "size": span[1], "codec": known.found("codec")}
+
+
 def details(state: PhotosState, media: Media) -> dict[str, Any]:
-    collections = state.collections
+    collections, known = state.collections, state.media.details(media.id)
     holding = collections.holding.get(media.id, ())
     return {
         **summary(state, media),
         "original_name": media.name,
+        "file_name": formats.file_name(state.media.name(media), media.name),
+        "title": known.text("title") or None,
+        "description": known.text("description") or None,
+        "keywords": known.keywords(),
+        "camera": known.found("camera"),
+        "codec": known.found("codec") if formats.is_video(media.name) else None,
+        "live_video": _live_video(state.media, media),
         "mime": formats.mime_type(media.name),
         "content": media.content.hex(),
         "modified": media.modified and media.modified.iso(),
         "gps": media.gps and list(media.gps),
         "trashed": state.media.is_trashed(media.id),
-        "properties": state.media.properties(media.id),
+        "properties": known.properties(),
         "albums": sorted(path for album, path in collections.paths().items() if album_key(album) in holding),
         "groups": [group.hex() for group in collections.groups if group_key(group) in holding],
         "companions": [summary(state, companion) for companion in state.media.live_companions(media.id)],

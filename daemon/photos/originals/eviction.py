@@ -129,7 +129,7 @@ class Evictor:
         for index in range(BUCKETS):
             elsewhere = set(ids_in(b"".join(held.buckets[index] for held in others)))
             for item in elsewhere.intersection(ids_in(library.local.held.buckets[index])):
-                heapq.heappush(heap, (viewed.get(item, 0), library.state.media.records[item]))
+                heapq.heappush(heap, (viewed.get(item, 0), library.state.media.current(item)))
             await breathe()
         return heap
 

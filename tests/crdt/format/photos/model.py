@@ -63,7 +63,7 @@ def _bodies(length):
     each[Code.MediaCreation] = st.builds(
         creation, ids, names, st.integers(-1, 2), rare_id, rare_id, thumbnails
     )
-    assert each.keys() == set(Code) and len(each) == 18
+    assert each.keys() == set(range(1, 19))  # tests/formats has the later ones.
     common = [Code.MediaCreation, Code.AlbumCreation, Code.AlbumMediaAdd, Code.GroupMediaAdd]
     return st.sampled_from([*each, *common * 3]).flatmap(each.get)
 
