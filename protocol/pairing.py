@@ -16,6 +16,8 @@ LIFETIME = 600
 MAX_GUESSES = 3
 """For each code on the inviter, and for each `join` on the joiner."""
 MAX_OPEN = WORD_COUNT // 8
+DRY_RUN = pack("dry run")
+"""Sent in place of a card. Questions about the space follow, and the code stays good for that device."""
 REFUSAL = pack([])
 """The one answer to a code that is wrong, used or expired."""
 
@@ -38,11 +40,14 @@ class Offer(NamedTuple):
 class Invitation:
     """One open code, with its offer, its expiry and the guesses made at it."""
 
-    def __init__(self, code: Code, offer: Offer, expires: float) -> None:
+    def __init__(self, code: Code, offer: Offer, expires: float, receive_only: bool) -> None:
         self.code = code
         self.offer = offer
         self.expires = expires
+        self.receive_only = receive_only
         self.guesses_left = MAX_GUESSES
+        self.reserved_for: bytes | None = None
+        """The key of the device that has made a dry run with it."""
 
 
 class Invitations:
@@ -52,13 +57,13 @@ class Invitations:
         self._tag = temporary_tag
         self._open: dict[int, Invitation] = {}
 
-    def issue(self, offer: Offer, now: float) -> Code:
+    def issue(self, offer: Offer, now: float, receive_only: bool = False) -> Code:
         """Past MAX_OPEN, the oldest lapses."""
         if len(self._open) >= MAX_OPEN:
             del self._open[next(iter(self._open))]
         while (slot := random_word()) in self._open:
             pass
-        self._open[slot] = Invitation(Code.new(self._tag, slot), offer, now + LIFETIME)
+        self._open[slot] = Invitation(Code.new(self._tag, slot), offer, now + LIFETIME, receive_only)
         return self._open[slot].code
 
     def find(self, slot: int, now: float) -> Invitation:
@@ -129,6 +134,8 @@ class Inviter:
         slot, share = fields(unpack(request), int, bytes)
         self._invitations = invitations
         self._invitation = invitations.find(slot, now)
+        self._joiner_key = joiner_key
+        self.receive_only = self._invitation.receive_only
         exchange = _Exchange(self._invitation.code, joiner_key, own_key, joining=False)
         self._expected, self._proof = exchange.proofs(share)
         self._confirmed = False
@@ -150,7 +157,16 @@ class Inviter:
         self._invitations.use(self._invitation)
         return self._invitation.offer
 
+    def reserve(self, now: float) -> Offer:
+        """Keep the code for this joiner alone, so that it still shows the space to only one device."""
+        assert self._confirmed
+        self._check_open(now)
+        self._invitation.reserved_for = self._joiner_key
+        return self._invitation.offer
+
     def _check_open(self, now: float) -> None:
+        if self._invitation.reserved_for not in (None, self._joiner_key):
+            raise WrongCodeError
         # Another connection may have used the code, or its last guess, since this one began.
         if self._invitations.find(self._invitation.code.slot, now) is not self._invitation:
             raise WrongCodeError

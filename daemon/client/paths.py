@@ -10,6 +10,7 @@ _SPACE_OPTIONS = ("options.path", "options.inbox")
 _LOCAL_PATHS = {
     "create": _SPACE_OPTIONS,
     "pair": _SPACE_OPTIONS,
+    "move": ("path",),
     "recover": ("url", "access.file", *_SPACE_OPTIONS),
     "remote.add": ("url", "access.file"),
     "photos.import": ("paths",),

@@ -7,9 +7,10 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ramet.daemon.control.text import count
+from ramet.daemon.control.text import count, first_few
 
 if TYPE_CHECKING:
+    from ramet.daemon.control.shapes.choices import FolderMoved
     from ramet.daemon.control.shapes.remotes import RemoteStatus
     from ramet.daemon.control.shapes.spaces import Invitation, PeerStatus, Status
 
@@ -23,10 +24,23 @@ REVIEW_KINDS = {
     "recovered": "writing that a delete or a rival version had not seen",
 }
 
+JOIN_OUTCOMES = {
+    "added": "would be added here",
+    "updated": "out of date here, would be updated",
+    "removed": "deleted or renamed on the other device, would be here too",
+    "merged": "different on the two, would be merged",
+    "sent": "only here, would be sent",
+    "kept": "different or only here, would stay as local changes",
+    "ignored": "covered by an ignore rule, would not be written here",
+    "skipped": "linked or unreadable, would not be synced",
+}
+
 
 def peer_state(peer: PeerStatus) -> str:
     if not peer["connected"]:
         return "not connected"
+    if peer.get("paused"):
+        return "paused"
     return "in sync" if peer["in_sync"] else "stuck" if peer.get("stuck") else "syncing"
 
 
@@ -56,3 +70,13 @@ def emptied_trash(result: Mapping[str, Any]) -> str:
     if left := result.get("left"):
         report += f" Kept {left:,} that reached the trash meanwhile."
     return report
+
+
+def moved_folder(result: FolderMoved) -> str:
+    former = result["former_path"]
+    report = f"{result['space']} is now synced in {result['path']}."
+    if left := result["left_behind"]:
+        return f"{report} Still in {former}, and perhaps newer there: {first_few(left)}."
+    if result["moved_files"]:
+        return f"{report} Its files were moved there from {former}."
+    return report + f" Whatever is still in {former} is no longer synced." * (former != result["path"])

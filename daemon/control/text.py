@@ -28,6 +28,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def size(amount: float) -> str:
     for unit in ("bytes", "KiB", "MiB", "GiB"):
         if abs(amount) < 1024:

@@ -1,7 +1,7 @@
 """What the engine needs of a kind of space: notes, photos or logs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -50,6 +50,10 @@ class Kind(ABC, Generic[StateT]):
     def settings_for(cls, options: dict[str, Any], around: Surroundings, joining: bool) -> dict[str, Any]:
         """Check the options of a space about to be made or joined, and return this device's settings."""
         return options
+
+    def require_receive_only_support(self) -> None:
+        """Most kinds record facts of their own, such as which device holds a photo, so all must write."""
+        raise RametError("only a notes space can have a receive-only device")
 
     @property
     @abstractmethod
@@ -120,6 +124,17 @@ class Kind(ABC, Generic[StateT]):
     async def answer(self, device: bytes, question: Any) -> Any:
         """Reply to another member's `Peers.ask`."""
         raise RametError("this kind of space takes no questions")
+
+    async def answer_dry_run(self, question: Any) -> Any:
+        """Reply to the `dry_run` of a device that has proved a code, and is no member yet."""
+        raise RametError("this kind of space takes no questions")
+
+    @classmethod
+    async def dry_run(
+        cls, settings: dict[str, Any], receive_only: bool, ask: Callable[[Any], Awaitable[Any]]
+    ) -> dict[str, Any]:
+        """What a join with these settings would do to the user's files, as JSON keys. It writes nothing."""
+        return {}
 
     # Blobs. Peers and remotes move them; the kind says which, and where they are kept.
 

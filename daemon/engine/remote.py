@@ -33,6 +33,9 @@ class RemoteView(Protocol):
     def is_compacted(self) -> bool:
         """Whether it has dropped the history that this device has folded or purged."""
 
+    def interrupt(self) -> None:
+        """End the sync that is under way, if there is one."""
+
     async def look(self) -> None:
         """Take in what is new there, and send nothing. Raises RametError or OSError if that fails."""
 

@@ -45,6 +45,7 @@ class Space(LocalSpace):
         self.remotes: RemotesView | None = None
         """None until the code for remotes is first used for this space."""
         self.downloads: Downloads = Downloads(self, lambda: bool(self.gossip.links), self.announce_blobs)
+        self.on_trust_changed: Callable[[], None] = lambda: None
         self._preview = Preview(self)
         self._holder: SpaceHolder = SpaceHolder(
             self,
@@ -56,6 +57,7 @@ class Space(LocalSpace):
         )
         self.links = Links(self, self._holder, self.downloads, self._note_if_caught_up)
         self.gossip = self.links.gossip
+        self.gossip.paused = self.paused
         self._open_replica(make_kind(self), on_progress)
         self.trust.attach(self._holder, self.record.newcomer)
         self.upkeep = Upkeep(
@@ -91,6 +93,7 @@ class Space(LocalSpace):
         draft = self.replica.draft()
         yield draft.mint
         if draft.entries:
+            self.trust.refuse_if_receive_only()
             self.gossip.authored(self.replica.commit(draft))
             self._after_change()
 
@@ -156,16 +159,28 @@ class Space(LocalSpace):
     def settle_trust(self) -> None:
         """Sign the membership statements that this device still owes, if there are any."""
         self.trust.attach(self._holder, self.record.newcomer)
-        if self.trust.settle():
+        if self.trust.settle() or self._drop_uncounted_frames():
             self.trust_changed()
 
     def trust_changed(self) -> None:
         for peer in self.linked():
             if self.removed or not self.trust.is_member(peer[:KEY_SIZE]):
                 self.links.down(peer)
+        self._drop_uncounted_frames()
+        self.on_trust_changed()
         self.gossip.ask_afresh()
         self.changed.fire()
         self.gossiped.fire()
+
+    def _drop_uncounted_frames(self) -> bool:
+        """A receive-only device cannot vouch for frames, so it would keep a state that no peer ever gets."""
+        if not self.trust.receives_only or not (
+            ceilings := self.trust.uncounted(self.replica.log.index.tops())
+        ):
+            return False
+        self.replica.drop_frames_above(ceilings)
+        self.joining = True  # Its own base may have gone, and with it history that peers must send again.
+        return True
 
     def _has_other_members(self) -> bool:
         return any(card.key != self.identity.public_key for card in self.trust.members())
@@ -174,6 +189,17 @@ class Space(LocalSpace):
 
     def linked(self) -> list[bytes]:
         return list(self.gossip.links)
+
+    def set_paused(self, paused: bool) -> None:
+        """While paused, no frame or blob goes to or comes from a peer or a remote. Statements still do."""
+        if paused != self.paused:
+            self.change_settings(paused=paused)
+            self.gossip.set_paused(paused)
+            for remote in self.remotes.by_name.values() if self.remotes and paused else ():
+                remote.interrupt()
+            self.downloads.stalled = False
+            self.announce_blobs()
+            self.changed.fire()
 
     def announce_blobs(self) -> None:
         """Tell peers that this device has new blobs, so that those it had to refuse ask again."""

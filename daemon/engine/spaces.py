@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.clock import Clock
+from ramet.daemon.engine.kind import Kind
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.storage.crypto.keys import Identity
@@ -60,6 +61,9 @@ class Spaces(Mapping[bytes, Space]):
     @abstractmethod
     def settings_for(self, kind: str, options: dict[str, Any], joining: bool) -> dict[str, Any]:
         """This device's settings for a space with these options. Raises RametError if they will not do."""
+
+    @abstractmethod
+    def kind_named(self, kind: str) -> type[Kind[Any]]: ...
 
     @abstractmethod
     def create(self, kind: str, name: str, options: dict[str, Any]) -> Space: ...

@@ -7,6 +7,7 @@ from ramet.crdt.vector import Vector, covers
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.wrong_clocks import clock_problems
 from ramet.protocol.gossip.link import Link
+from ramet.protocol.gossip.messages import PAUSED
 from ramet.protocol.membership.verdict import removals_in
 
 
@@ -43,6 +44,8 @@ def status_of(space: Space) -> dict[str, Any]:
                     "connected": bool(links),
                     "in_sync": in_sync,
                     "stuck": why_stuck(space, card.key),
+                    "paused": why_stuck(space, card.key) == PAUSED,
+                    "receive_only": space.trust.roster.receives_only(card.key),
                 }
             )
     return {
@@ -56,13 +59,20 @@ def status_of(space: Space) -> dict[str, Any]:
         "peers": peers,
         "stuck": space.stuck_reason(),
         "lacks_content": any(True for _ in space.downloads.wanted()),
+        "paused": space.paused,
+        "receive_only": space.trust.receives_only,
         "joining": space.joining,
         "busy": space.busy() or space.gossip.wanting,
     }
 
 
 def phrase_advice(space: Space) -> str | None:
-    if space.removed or not space.settings.get("remotes") or space.trust.has_phrase():
+    if (
+        space.removed
+        or space.trust.receives_only
+        or not space.settings.get("remotes")
+        or space.trust.has_phrase()
+    ):
         return None
     return (
         f"{space.name} has no recovery phrase, so no remote can bring it back if every device is lost; "
@@ -91,7 +101,7 @@ def problems_of(space: Space) -> list[str]:
     problems += [
         f"{space.trust.name_of(card.key)} is not in sync: {reason}"
         for card in space.trust.members()
-        if (reason := why_stuck(space, card.key))
+        if (reason := why_stuck(space, card.key)) not in (None, PAUSED)
     ]
     problems += filter(None, [space.trust.fork_advice(), phrase_advice(space)])
     problems += _unproven_edits(space)

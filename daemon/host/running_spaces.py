@@ -1,6 +1,8 @@
 """Opens, makes, joins and leaves spaces, and keeps each one's tasks running."""
 
+import contextlib
 import logging
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,8 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.messages import is_bug
-from ramet.daemon.engine.kind import Surroundings
+from ramet.daemon.engine.kind import Kind, Surroundings
+from ramet.daemon.engine.phrases import add_own_phrase, revoke_exposed_phrases
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.engine.stored.founding import enter_space, found_space
@@ -50,12 +53,20 @@ class RunningSpaces(Spaces):
                 if is_bug(error):
                     logger.exception("a space does not open")
                 self.problems.append(cannot_open(disk, error))
+        self._revoke_exposed_phrases()
 
-    def settings_for(self, kind: str, options: dict[str, Any], joining: bool) -> dict[str, Any]:
-        same_kind = {space.name: space.settings for space in self.values() if space.kind_name == kind}
+    def settings_for(
+        self, kind: str, options: dict[str, Any], joining: bool, but: Space | None = None
+    ) -> dict[str, Any]:
+        """`but` is a space whose present settings are no obstacle, since these are to replace them."""
+        others = (space for space in self.values() if space is not but)
+        same_kind = {space.name: space.settings for space in others if space.kind_name == kind}
         return kind_named(kind).settings_for(
             options, Surroundings(self._device.state_dir, same_kind), joining
         )
+
+    def kind_named(self, kind: str) -> type[Kind[Any]]:
+        return kind_named(kind)
 
     def create(self, kind: str, name: str, options: dict[str, Any]) -> Space:
         if not 0 < len(name) <= _MAX_NAME or not name.isprintable():
@@ -67,7 +78,9 @@ class RunningSpaces(Spaces):
             raise RametError(f"this device already has a space named {name!r}; choose another name")
         disk = self._dirs.new()
         found_space(disk, self._device.identity, self._device.name, name, kind, settings)
-        return self._add(disk)
+        space = self._add(disk)
+        add_own_phrase(space, list(self.values()), self._device)
+        return space
 
     def join(self, statements: list[bytes], options: dict[str, Any]) -> Space:
         space_id, name, kind = describe_space(statements)
@@ -98,6 +111,22 @@ class RunningSpaces(Spaces):
                 return None
         return self._dirs.set_aside(disk, space.id)
 
+    @contextlib.asynccontextmanager
+    async def stopped(self, space: Space) -> AsyncIterator[None]:
+        """The space does no work inside, and is then opened anew, with its settings as they are by then."""
+        disk, tasks = self._running[space.id]
+        with trio.CancelScope(shield=True):
+            await tasks.end()
+            try:
+                yield
+            finally:
+                if self._open.get(space.id) is space:
+                    del self._open[space.id]
+                    self._add(disk)
+
+    def _revoke_exposed_phrases(self) -> None:
+        revoke_exposed_phrases(list(self.values()))
+
     def _free_name(self, name: str) -> str:
         taken = {space.name for space in self.values()}
         candidates = (name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2))
@@ -116,6 +145,7 @@ class RunningSpaces(Spaces):
         )
         if space.id in self:
             raise RametError(f"it is a second copy of {self[space.id].name!r}")
+        space.on_trust_changed = self._revoke_exposed_phrases
         tasks = SpaceTasks(space, self._network.peers_of(space))
         self._open[space.id], self._running[space.id] = space, (disk, tasks)
         self._nursery.start_soon(tasks.run)

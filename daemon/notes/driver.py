@@ -116,16 +116,18 @@ class Driver:
             self.react()
 
     async def _follow_log(self) -> None:
-        seen, was_removed = self._space.changed.count, self._space.removed
+        seen, role = self._space.changed.count, self._role()
         while True:
             seen = await self._space.changed.wait_past(seen)
-            if was_removed and not self._space.removed:
+            if role != (role := self._role()) and not self._space.removed:
                 self._engine.resume()
-            was_removed = self._space.removed
             if self._engine.has_work or self._engine.fault:
                 self._woken.fire()
             if self._space.downloads.flowing:  # Each finished download is a change; take them in batches.
                 await trio.sleep(GATHERING)
+
+    def _role(self) -> tuple[bool, bool]:
+        return self._space.removed, self._space.trust.receives_only
 
     async def _rescan_now_and_then(self, watcher: Watcher) -> None:
         last = trio.current_time()

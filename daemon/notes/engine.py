@@ -23,6 +23,7 @@ from ramet.daemon.notes.record.basis import BasisFinder
 from ramet.daemon.notes.record.displaced import Displaced
 from ramet.daemon.notes.record.files import FileRecorder
 from ramet.daemon.notes.record.layout import Layout
+from ramet.daemon.notes.record.local_changes import LocalChanges
 from ramet.daemon.notes.record.mass_change import MassChange
 from ramet.daemon.notes.record.parents import Parents
 from ramet.daemon.notes.record.recorder import Recorder
@@ -118,6 +119,10 @@ class Engine:
             file_recorder,
         )  # fmt: skip
         self.mass_change = MassChange(folder, ledger, held_changes, scanner, recorder)
+        self.local_changes = LocalChanges(
+            now, folder, ledger, log, ignore, write_queue, problems, doubts, root_privacy, reader,
+            held_changes, scanner,
+        )  # fmt: skip
 
         # From the log to the folder.
         self.guard = guard = WriteGuard(
@@ -204,7 +209,8 @@ class Engine:
         timers = [self._look_at, self.displaced.deadline(), self.marker.deadline(), self.writer.deadline()]
         timers += self.attachments.deadline(), self.rules.deadline()
         if not self.guard.cautious:
-            timers += self.recorder.deadline(), self.purging.due
+            finder = self.scanner if self.log.receives_only else self.recorder
+            timers += finder.deadline(), self.purging.due
         return min(timers)
 
     @property
@@ -222,9 +228,8 @@ class Engine:
             return not self.space.joining
         if self.rules.deadline() < math.inf or not self.problems.obstructed.isdisjoint(self.scanner.writing):
             return True
-        return bool(self.scanner.deferred) or (
-            bool(self.held_changes.waiting) and not self.held_changes.need_confirmation
-        )
+        is_held = self.held_changes.need_confirmation or self.log.receives_only
+        return bool(self.scanner.deferred) or (bool(self.held_changes.waiting) and not is_held)
 
     def step(self) -> None:
         """Raises only DamagedError, after which the log must be replayed."""
@@ -297,7 +302,7 @@ class Engine:
             if self._must_adopt:
                 self.displaced.adopt_leftovers()
                 self._must_adopt = False
-            self.recorder.step()
+            (self.local_changes if self.log.receives_only else self.recorder).step()
         if has_committed := changes != self.space.changed.count:
             self._follower.step()
         self._write(only_little=has_committed)
@@ -337,7 +342,9 @@ class Engine:
             self.fault, self._must_resume, self._must_adopt = None, False, True
 
     def _follow_rules(self) -> None:
-        may_unite = not (self.guard.cautious or self.space.removed or self.log.preview)
+        may_unite = not (
+            self.guard.cautious or self.space.removed or self.log.receives_only or self.log.preview
+        )
         if not self.log.state.unsettled and self.rules.follow(may_unite):
             self.recorder.start_over()
             self._follower.must_compare = True

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,25 @@ class NotesKind(SpaceKind[NotesState]):
     @classmethod
     def settings_for(cls, options: dict[str, Any], around: Surroundings, joining: bool) -> dict[str, Any]:
         return checked_settings(options, around, joining)
+
+    def require_receive_only_support(self) -> None:
+        pass
+
+    @classmethod
+    async def dry_run(
+        cls, settings: dict[str, Any], receive_only: bool, ask: Callable[[Any], Awaitable[Any]]
+    ) -> dict[str, Any]:
+        from ramet.daemon.notes import join_plan
+
+        return await join_plan.plan(settings, receive_only, ask)
+
+    async def answer_dry_run(self, question: Any) -> Any:
+        from ramet.daemon.notes import join_plan
+
+        if self.space.joining:
+            raise RametError("it is still waiting for its own history")
+        await self.catch_up()
+        return join_plan.answer(self.state, question)
 
     @functools.cached_property
     def engine(self) -> Engine:
@@ -89,6 +108,7 @@ class NotesKind(SpaceKind[NotesState]):
     @contextlib.contextmanager
     def drafting(self) -> Iterator[Draft]:
         """One commit that the folder is to follow. Refuses files that are left alone until an upgrade."""
+        self.space.trust.refuse_if_receive_only()
         with self.space.commit() as mint:
 
             def checked_mint(topic: bytes, body: Any, rules: int = FIRST_RULES) -> Dot:

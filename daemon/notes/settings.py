@@ -8,6 +8,7 @@ from typing import Any
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.kind import Surroundings
 from ramet.daemon.notes.disk.real_folder import RealFolder
+from ramet.daemon.notes.rules.device_rules import checked_rules
 from ramet.daemon.notes.rules.rule_files import RuleFiles
 
 
@@ -41,14 +42,17 @@ def checked_settings(options: dict[str, Any], around: Surroundings, joining: boo
         raise RametError(
             f"{nearest} is not readable and writable by you; change that, or choose another folder"
         )
+    checked: dict[str, Any] = {"path": str(path)}
+    if "ignore" in options:
+        checked["ignore"] = checked_rules(options["ignore"], str(path))
     if path.exists():
         folder = RealFolder(path)
         try:
             RuleFiles(folder, path)  # Refuses rules that cannot be understood.
         finally:
             folder.release()
-        return {"path": str(path)} | ({"empty": True} if joining and not os.listdir(path) else {})
-    return {"path": str(path), "made": True}
+        return checked | ({"empty": True} if joining and not os.listdir(path) else {})
+    return checked | {"made": True}
 
 
 def make_folder_if_new(settings: dict[str, Any]) -> None:

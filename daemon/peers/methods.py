@@ -11,25 +11,34 @@ from ramet.protocol.pairing import LIFETIME
 from ramet.protocol.pairing_code import Code
 
 
-async def invite(spaces: Spaces, network: Network, *, space: str | None = None) -> dict[str, Any]:
+async def invite(
+    spaces: Spaces, network: Network, *, space: str | None = None, receive_only: bool = False
+) -> dict[str, Any]:
     """`addresses` are where this device listens, for `--at`."""
     found = spaces.find(space)
     addresses = [str(address) for address in network.local.addresses]
-    return {"space": found.name, "code": network.invite(found), "seconds": LIFETIME, "addresses": addresses}
+    code = network.invite(found, receive_only)
+    return {"space": found.name, "code": code, "seconds": LIFETIME, "addresses": addresses}
 
 
 async def pair(
-    network: Network, *, code: str, at: str | None = None, options: dict[str, Any] | None = None
+    network: Network,
+    *,
+    code: str,
+    at: str | None = None,
+    options: dict[str, Any] | None = None,
+    dry_run: bool = False,
 ) -> dict[str, Any]:
     """Returns once this device is a member. The first sync follows."""
     joining = network.joining(Code.parse(code), options or {})
+    joining.is_dry_run = dry_run
     if at is not None:
         space = await joining.at(Address(*parse_address(at)))
     elif network.uses_mdns:
         space = await joining.nearby(network.discovery)
     else:
         raise RametError("mDNS is off on this device; give the other device's address with --at HOST:PORT")
-    return {"space": space.name, "kind": space.kind_name}
+    return space if isinstance(space, dict) else {"space": space.name, "kind": space.kind_name}
 
 
 METHODS = {"invite": invite, "pair": pair}

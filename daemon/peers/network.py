@@ -161,10 +161,10 @@ class Network:
         """
         return self.device.identity if self.may_run_first_release() else Identity(os.urandom(SECRET_SIZE))
 
-    def invite(self, space: Space) -> str:
+    def invite(self, space: Space, receive_only: bool = False) -> str:
         self.discovery.wanted.set()
         self.discovery.reconsider()
-        return self.inviting.invite(space)
+        return self.inviting.invite(space, receive_only)
 
     def joining(self, code: Code, options: dict[str, Any]) -> Joining:
         from ramet.daemon.peers.pairing.joining import Joining

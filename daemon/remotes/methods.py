@@ -10,7 +10,7 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.method import Emit, Method
-from ramet.daemon.engine.phrases import add_phrase
+from ramet.daemon.engine.phrases import add_own_phrase, add_phrase
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.remotes.last_copies import guarding_last_copies, out_of_reach
@@ -44,6 +44,7 @@ async def add(
 ) -> dict[str, Any]:
     """Returns before the first sync, so that nothing stands between making a phrase and showing it."""
     found, url = spaces.find(space), _whole_url(url)
+    found.refuse_if_paused()
     if not re.fullmatch(r"\w[\w.-]{0,62}", name):
         raise RametError(f"{name!r} cannot name a remote; use up to 63 letters, digits, dots and dashes")
     remotes = remotes_of(found)
@@ -61,7 +62,7 @@ async def add(
     scheduled = ScheduledRemote(found, name, url, _access_for(url, access))
     # If the place does not work, report that before anything else.
     await scheduled.remote.store.names(OPERATIONS)
-    result = {"space": found.name, "name": name, "url": url, "phrase": None}
+    result: dict[str, Any] = {"space": found.name, "name": name, "url": url, "phrase": None}
     others = [scheduled.remote, *remotes.all_but(name)]
     async with guarding_last_copies(remotes, None if force else remotes.by_name.get(name), others):
         await scheduled.remote.attach()
@@ -69,8 +70,10 @@ async def add(
         async with scheduled.turn() as remote:
             await remotes.add(scheduled)
             spaces.start_remotes(found)
-            if not any(card.paper for card in found.trust.members()):
+            result["shared_phrase"] = add_own_phrase(found, list(spaces.values()), device)
+            if not found.trust.has_phrase() and not found.trust.receives_only:
                 result["phrase"] = add_phrase(found)[1]
+            if result["phrase"] or result["shared_phrase"]:
                 with contextlib.suppress(RemoteError):  # The first sync tries again.
                     await remote.members.publish()
     problems = [f"remote {name}: {shortfall(len(lacking))}"] if lacking else []
@@ -100,6 +103,7 @@ async def sync(
 ) -> dict[str, Any]:
     """One remote that fails does not stop the others."""
     found = spaces.find(space)
+    found.refuse_if_paused()
     chosen = _chosen(found, name)
     before = [each.remote.moved() for each in chosen]
     unrecorded = await _flush(found)

@@ -56,6 +56,7 @@ class ScheduledRemote:
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[Remote]:
         async with self._lock:
+            self._space.refuse_if_paused()
             self._scope = trio.CancelScope()
             try:
                 with self._scope:
@@ -63,6 +64,8 @@ class ScheduledRemote:
                     yield self.remote
                     self._unfetched = self.remote.unfetched()
                 self._require_running()
+                if self._scope.cancelled_caught:
+                    raise RametError("its sync was cut short by a pause")
                 if self.error is not None:
                     self._space.changed.fire()  # Another remote may be waiting for what this one has.
                 self.error = None
@@ -71,6 +74,10 @@ class ScheduledRemote:
                 raise
             finally:
                 self._report()
+
+    def interrupt(self) -> None:
+        """End the present turn, since the space has been paused."""
+        self._scope.cancel()
 
     async def stop(self) -> None:
         """End the present turn, and allow no other."""
@@ -127,6 +134,8 @@ class ScheduledRemote:
     async def keep_synced(self) -> None:
         backend, retry = self.remote.store.backend, _FIRST_RETRY
         while not self._stopped:
+            while self._space.paused:
+                await self._space.changed.wait_past(self._space.changed.count)
             began, seen = trio.current_time(), self._space.changed.count
             try:
                 async with self.turn() as remote:

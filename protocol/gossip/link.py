@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ramet.crdt.clock import Writer
 from ramet.crdt.vector import Vector
-from ramet.protocol.gossip.messages import BUSY, Condition, Message
+from ramet.protocol.gossip.messages import BUSY, PAUSED, Condition, Message
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.log.index import Range
 
@@ -60,6 +60,10 @@ class Link:
     def reason(self) -> str | None:
         """Why the peer is stuck, in its own words."""
         return self.condition if type(self.condition) is str else None
+
+    @property
+    def is_paused(self) -> bool:
+        return self.condition == PAUSED
 
     def hand_over(
         self, items: list[bytes], check: Callable[[bytes], object], take: Callable[[list[bytes]], object]

@@ -13,6 +13,8 @@ from ramet.storage.log.index import Range
 BUSY: Final = 0
 WAITING: Final = 1
 """Idle, but possibly short of history."""
+PAUSED: Final = "it is paused; run `ramet resume` there"
+"""The one reason with a meaning: the device sends and takes no frames until it says otherwise."""
 DIGEST_SIZE = 12
 MAX_REASON = 500
 Condition: TypeAlias = bytes | int | str

@@ -16,6 +16,7 @@ from ramet.protocol.gossip.messages import (
     ANSWER_END,
     ANSWER_PART,
     BUSY,
+    PAUSED,
     UNASKED,
     Condition,
     Hello,
@@ -65,7 +66,7 @@ class Holder(Protocol):
     def take_statements(self, statements: list[bytes]) -> None: ...
     def condition(self) -> Condition: ...
     def snapshot_for_newcomer(self) -> Snapshot | None: ...
-    def take_snapshot(self, snapshot: Snapshot) -> None: ...
+    def take_snapshot(self, snapshot: Snapshot, sender_tag: bytes) -> None: ...
 
 
 class Node:
@@ -85,6 +86,7 @@ class Node:
         self._asking: Link | None = None
         self._extras = 0
         self._sent_snapshot: set[bytes] = set()
+        self.paused = False
 
     @property
     def wanting(self) -> bool:
@@ -131,6 +133,8 @@ class Node:
             link.untold[first.writer] = None
             if link.vector is None or not link.listening or link.outbox_bytes + size > _OUTBOX_BYTES:
                 continue
+            if self.paused or link.is_paused:
+                continue
             if max(link.pushed.get(first.writer, 0), link.vector.get(first.writer, 0)) == first.seq - 1:
                 link.outbox += frames
                 link.outbox_bytes += size
@@ -152,6 +156,11 @@ class Node:
             if link.listening:
                 self._tell_holdings(link, summary.ALL_BUCKETS)
         self.ask_afresh()
+
+    def set_paused(self, paused: bool) -> None:
+        """Each link starts over, since frames that were on their way are not taken."""
+        self.paused = paused
+        self.replayed()
 
     def ask_afresh(self) -> None:
         """Ask all peers again, because frames that were refused before may be accepted now."""
@@ -182,7 +191,7 @@ class Node:
                 link.its_statements = set(statements)
                 link.hand_over(statements, parse, self._holder.take_statements)
             case Snapshot() as snapshot:
-                self._holder.take_snapshot(snapshot)
+                self._holder.take_snapshot(snapshot, link.tag)
             case message:
                 raise ProtocolError(f"the peer sent {type(message).__name__} out of turn")
 
@@ -204,13 +213,12 @@ class Node:
         link.condition = BUSY if link.too_new else update.condition
         link.updates += bool(shown)
         link.owes_receipt |= bool(update.frames)
-        progressed = bool(update.frames) and link.hand_over(
-            update.frames, header_of, self._holder.take_frames
-        )
+        frames = [] if self.paused else update.frames
+        progressed = bool(frames) and link.hand_over(frames, header_of, self._holder.take_frames)
         if update.answer != UNASKED and link.asked is not None:
             if update.answer == ANSWER_END or not progressed:
                 advance(link.exhausted, {writer: high for writer, _, high in link.asked})
-            if update.answer == ANSWER_END and not link.too_new:
+            if update.answer == ANSWER_END and not (link.too_new or self.paused):
                 self._holder.pass_over({writer: high for writer, _, high in link.asked})
             link.asked = None
             if self._asking is link:
@@ -227,7 +235,7 @@ class Node:
         self._missing_from(link)
 
     def _missing_from(self, link: Link) -> list[Range]:
-        theirs = link.vector or {}
+        theirs = {} if self.paused or link.is_paused else link.vector or {}
         ranges = [
             (writer, max(low, link.exhausted.get(writer, 0) + 1), high)
             for writer, low, high in self._holder.missing({w: theirs.get(w, 0) for w in link.offered})
@@ -266,12 +274,12 @@ class Node:
         return Statements(unsent) if unsent else None
 
     def _update_for(self, link: Link) -> Update | None:
-        condition = _TOO_OLD if link.too_new else self._holder.condition()
+        condition = PAUSED if self.paused else _TOO_OLD if link.too_new else self._holder.condition()
         # Wanting frames makes us busy, unless we are stuck: those may be the frames that we cannot store.
         if self.wanting and type(condition) is not str:
             condition = BUSY
         if link.wants is not None:
-            frames, answer = self._batch(link.wants)
+            frames, answer = ([], ANSWER_PART) if self.paused else self._batch(link.wants)
             link.wants = None
         elif link.outbox:
             frames, answer = link.outbox, UNASKED

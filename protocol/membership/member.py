@@ -35,6 +35,16 @@ class RemovedError(RametError):
     """This device is no longer a member, so what it signs would count for nothing."""
 
 
+class ReceiveOnlyError(RametError):
+    """This device may only receive, so its peers would refuse what it signs."""
+
+    def __init__(self, space_name: str) -> None:
+        super().__init__(
+            f"this device is receive-only in {space_name!r}, so it can change nothing there; "
+            "do that on another device, or lift the limit there with `ramet device read-write`"
+        )
+
+
 def found(identity: Identity, device_name: str, space_name: str, kind: str) -> Statement:
     check_name(space_name)
     founding = Founding(card_of(identity, device_name), space_name, kind, os.urandom(NONCE_SIZE))
@@ -82,13 +92,30 @@ class Member:
         while taken := self._gate.select(roster, offered):
             self._extend(taken)
 
-    def admit(self, card: Card) -> None:
+    def admit(self, card: Card, receive_only: bool = False) -> None:
+        """A present member keeps its role."""
         self._seat()
         if not card.is_genuine():
             raise DamagedError(f"the card of {card.name!r} was not signed by that device")
         if card.key not in self.roster.members:
-            admission = Admission(card, self.roster.fresh_term(card.key))
+            admission = Admission(card, self.roster.fresh_term(card.key, receive_only))
             self._extend([self._sign(admission)])
+
+    def change_role(self, key: bytes, receive_only: bool) -> None:
+        """Move a member to a new seat. The old one ends as in a removal, and so do phrases typed there."""
+        roster = self.roster
+        self._seat()
+        if key == self.identity.public_key and receive_only:
+            raise RametError(
+                "a device cannot limit itself, since its peers enforce that; do it on another one"
+            )
+        if key not in roster.members or roster.is_phrase(key):
+            raise RametError("that is not a device of this space; `ramet device list` shows which are")
+        if roster.receives_only(key) != receive_only:
+            term, former = roster.fresh_term(key, receive_only), roster.members[key]
+            phrases = roster.phrases_typed_on(key) if receive_only else set()
+            admission = self._sign(Admission(roster.cards[key], term, former.term))
+            self._end_seats([admission, *self._removals(self._seats_of({key}) | phrases)])
 
     def note_typed_on(self, key: bytes) -> None:
         """For a phrase: it is revoked if that device is ever out."""
@@ -102,40 +129,50 @@ class Member:
             raise RametError("a device cannot remove itself; remove it from another one")
         if key not in roster.members:
             raise RametError("that device is not a member; `ramet device list` shows who is")
-        self._extend(self._removals({key, *(seat.key for seat in roster.phrases_typed_on(key))}))
-        if self.identity.public_key not in roster.members:
+        phrases = {seat.key for seat in roster.phrases_typed_on(key)}
+        self._end_seats(self._removals(self._seats_of({key, *phrases})))
+
+    def _end_seats(self, statements: list[Statement]) -> None:
+        self._extend(statements)
+        if not self.roster.may_write(self.identity.public_key):
             raise RametError(
                 "this device's own membership rests on a removal by that one; remove it from another device"
             )
         self.sealing_key()
 
     def settle(self) -> None:
-        """Sign what is owed for the frames held here, and for phrases that a former member has seen."""
+        """Sign what is owed for the frames held here, and for the seats that must go with a removed one."""
         roster, own_key = self.roster, self.identity.public_key
         if self.held is None or self.goes_by_numbers or own_key not in roster.members:
             return
-        former = {seat.key for seat in roster.out} - roster.members.keys()
-        seen = {seat.key for key in former for seat in roster.phrases_typed_on(key) & roster.seats}
-        if seen:
-            self._extend(self._removals(seen))
+        if roster.receives_only(own_key):
+            self.forked = forked_writers(roster, self.held, own_key)
+            return
+        doomed = self._seats_of({seat.key for seat in roster.exposed_phrases() & roster.seats})
+        doomed |= {seat for seat in roster.seats_that_outlived_a_removal() if seat.key != own_key}
+        if doomed:
+            self._extend(self._removals(doomed))
         else:
             self.forked = forked_writers(roster, self.held, own_key)
             self._add([self._sign(each) for each in vouchers_owed(roster, self.held, self.forked)])
 
     def sealing_key(self) -> SpaceKey:
-        self._seat()
-        if self.keyring.sealing is None:
+        """A receive-only device seals only what it relays to a remote, and cannot mint a key for that."""
+        if self.keyring.sealing is None or self.identity.public_key not in self.roster.members:
+            self._seat()
             self._add([self._sign(self.keyring.mint())])
         assert self.keyring.sealing is not None
         return self.keyring.sealing
 
-    def _removals(self, keys: set[bytes]) -> list[Statement]:
+    def _seats_of(self, keys: set[bytes]) -> set[Seat]:
+        return {seat for seat in self.roster.seats if seat.key in keys}
+
+    def _removals(self, seats: set[Seat]) -> list[Statement]:
         roster = self.roster
         sound = [each for each in roster.statements.values() if each.id in roster.sound]
         return [
             self._sign(Removal(seat, {}, [each.id for each in sound if each.author.key == seat.key]))
-            for seat in sorted(roster.seats)
-            if seat.key in keys
+            for seat in sorted(seats & roster.seats)
         ]
 
     def _extend(self, statements: list[Statement]) -> None:
@@ -147,7 +184,7 @@ class Member:
             was_sound = was_sound - {statement.id for statement in statements}
             told = was_out | {r.seat for each, r in removals_in(statements) if each.author.key == own_key}
             # Vouching can itself change who is out, this device included.
-            while own_key in roster.members and (seats := self._unacknowledged(told)):
+            while roster.may_write(own_key) and (seats := self._unacknowledged(told)):
                 self._add([self._sign(self._heard(seat, was_sound)) for seat in seats])
                 told = told.union(seats)
         if roster.rulings != rulings or any(isinstance(each.body, Typed) for each in statements):
@@ -155,7 +192,7 @@ class Member:
         elif self.held and any(isinstance(each.body, Vouch) for each in statements):
             # Do not vouch in reply, or two devices that are catching up would trade marks for every batch.
             self.forked = forked_writers(roster, self.held, own_key)
-        if own_key in roster.members:
+        if roster.may_write(own_key):
             self._add([self._sign(grant) for grant in self.keyring.owed()])
 
     def _unacknowledged(self, told: set[Seat]) -> list[Seat]:
@@ -224,20 +261,36 @@ class Member:
                 f"this device is not a member of {self.founding.name!r} any more, so nothing new is synced; "
                 "run `ramet device readmit` on a member, or `ramet leave` here"
             )
+        if seat.receives_only:
+            raise ReceiveOnlyError(self.founding.name)
         return seat
 
 
 def admit_by_phrase(
     statements: list[bytes], phrase: Identity, card: Card, typed_on: bytes | None = None
 ) -> list[bytes]:
-    """`statements`, and those by which the phrase admits `card` and gives it the keys.
+    """`statements`, and those by which the phrase lets `card` read and write.
 
     `typed_on` is the key of the device that was given the phrase, if that is another.
     """
+    member = _phrase_as_member(statements, phrase)
+    member.admit(card)
+    if member.roster.receives_only(card.key):
+        member.change_role(card.key, receive_only=False)
+    member.note_typed_on(typed_on or card.key)
+    return member.log
+
+
+def note_phrase_typed(statements: list[bytes], phrase: Identity, typed_on: bytes) -> list[bytes]:
+    """`statements`, and the one by which the phrase says that it was typed on that device."""
+    member = _phrase_as_member(statements, phrase)
+    member.note_typed_on(typed_on)
+    return member.log
+
+
+def _phrase_as_member(statements: list[bytes], phrase: Identity) -> Member:
     member = Member(phrase, [founding_in(statements)])
     member.receive(statements)
     if phrase.public_key not in member.roster.members:
         raise RametError(f"this is not a current phrase of {member.founding.name!r}; try another phrase")
-    member.admit(card)
-    member.note_typed_on(typed_on or card.key)
-    return member.log
+    return member

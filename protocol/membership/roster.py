@@ -9,6 +9,7 @@ from ramet.crdt.vector import Vector, advance
 from ramet.protocol.membership.card import Card
 from ramet.protocol.membership.statement import (
     ID_SIZE,
+    RECEIVE_ONLY_TERM,
     Admission,
     Founding,
     Grant,
@@ -20,7 +21,7 @@ from ramet.protocol.membership.statement import (
     Unknown,
     Vouch,
 )
-from ramet.protocol.membership.verdict import judge
+from ramet.protocol.membership.verdict import judge, removals_in
 from ramet.storage.crypto.keys import tag_of
 
 
@@ -81,8 +82,34 @@ class Roster:
     def is_phrase(self, key: bytes) -> bool:
         return key in self.cards and self.cards[key].paper
 
-    def fresh_term(self, key: bytes) -> int:
-        return next(term for term in itertools.count() if self._is_fresh(Seat(key, term)))
+    def receives_only(self, key: bytes) -> bool:
+        return key in self.members and self.members[key].receives_only
+
+    def may_write(self, key: bytes | None) -> bool:
+        return key in self.members and not self.members[key].receives_only
+
+    def exposed_phrases(self) -> set[Seat]:
+        """The phrases that were typed on a device that has since been removed or made receive-only."""
+        former = {seat.key for seat in self.out if not self.may_write(seat.key)}
+        return {seat for key in former for seat in self.phrases_typed_on(key)}
+
+    def seats_that_outlived_a_removal(self) -> set[Seat]:
+        """Seats from a change of role that was made unaware of the device's removal."""
+        changes = [
+            (each.author.key, Seat(each.body.card.key, each.body.follows), each.body.seat)
+            for each in self.statements.values()
+            if isinstance(each.body, Admission) and each.body.follows is not None and each.id in self.sound
+        ]
+        replaced = {(author, old) for author, old, _ in changes}
+        removals = removals_in(self.statements[i] for i in self.removals & self.sound)
+        ended = {body.seat for each, body in removals if (each.author.key, body.seat) not in replaced}
+        while later := {new for _, old, new in changes if old in ended} - ended:
+            ended |= later
+        return ended & self.seats
+
+    def fresh_term(self, key: bytes, receive_only: bool = False) -> int:
+        terms = itertools.count(RECEIVE_ONLY_TERM if receive_only else 0)
+        return next(term for term in terms if self._is_fresh(Seat(key, term)))
 
     def _is_fresh(self, seat: Seat) -> bool:
         return seat not in self.admissions and seat not in self._authors and seat not in self._targets
@@ -115,7 +142,10 @@ class Roster:
         self.seats, self.sound, self.removals = judge(self.statements)
         self.rulings += 1
         self.members: dict[bytes, Seat] = {}
+        """Each member's latest seat, or its latest that may write if it has one."""
         self.member_tags: set[bytes] = set()
+        self.writing_tags: set[bytes] = set()
+        """The tags of the members whose frames count without a mark."""
         self.out: set[Seat] = set()
         self.cards: dict[bytes, Card] = {}
         self.admissions: dict[Seat, Statement] = {}
@@ -165,8 +195,8 @@ class Roster:
                 self.vouched_statements.update(body.accepted)
 
     def _is_in(self, author: Seat) -> bool:
-        """Whether the author's device is a member, on that seat or another."""
-        return author in self.seats or any(seat.key == author.key for seat in self.seats)
+        """Whether the author's device may write, on that seat or another."""
+        return author in self.seats or any(s.key == author.key and not s.receives_only for s in self.seats)
 
     def _index_seat(self, seat: Seat, card: Card, admission: Statement) -> None:
         if seat in self.seats and seat not in self.admissions:
@@ -181,7 +211,10 @@ class Roster:
             self.keys_by_name.setdefault(card.name, set()).add(seat.key)
             self.cards[seat.key], self._card_terms[seat.key] = card, seat.term
         if seat in self.seats:
-            self.members[seat.key] = max(seat, self.members.get(seat.key, seat))
+            rivals = seat, self.members.get(seat.key, seat)
+            self.members[seat.key] = max(rivals, key=lambda each: (not each.receives_only, each.term))
             self.member_tags.add(tag_of(seat.key))
+            if not seat.receives_only:
+                self.writing_tags.add(tag_of(seat.key))
         else:
             self.out.add(seat)

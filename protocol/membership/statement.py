@@ -19,6 +19,8 @@ NEWEST_VERSION = 2
 """Parsed like version 1. It marks added fields and types, which 0.1.0 would otherwise take for damage."""
 MAX_STATEMENT_SIZE = 1 << 20
 MAX_TERM = 1 << 32
+RECEIVE_ONLY_TERM = 1 << 31
+"""Seats from this term on are receive-only, so that no seat can be admitted in both roles."""
 ID_SIZE = 32
 NONCE_SIZE = 16
 _PURPOSE = "statement"
@@ -31,6 +33,11 @@ class Seat(NamedTuple):
     key: bytes
     term: int
 
+    @property
+    def receives_only(self) -> bool:
+        """Such a seat is given the keys, and can sign no statement and no frame."""
+        return self.term >= RECEIVE_ONLY_TERM
+
 
 class Founding(NamedTuple):
     card: Card
@@ -42,6 +49,8 @@ class Founding(NamedTuple):
 class Admission(NamedTuple):
     card: Card
     term: int
+    follows: int | None = None
+    """In a change of role, the term of the seat that this one replaces."""
 
     @property
     def seat(self) -> Seat:
@@ -116,8 +125,14 @@ class Statement(NamedTuple):
 
 def sign(identity: Identity, term: int, space_id: bytes, body: Body) -> Statement:
     """`space_id` is empty for a founding, whose own id becomes the space's."""
-    version = VERSION if type(body) in _FIRST_TYPES else NEWEST_VERSION
-    signed = bytes([version]) + pack([space_id, [identity.public_key, term], _TYPE_NAMES[type(body)], *body])
+    version, values = VERSION if type(body) in _FIRST_TYPES else NEWEST_VERSION, list(body)
+    if isinstance(body, Admission) and body.follows is None:
+        values.pop()
+    if isinstance(body, Admission) and (body.seat.receives_only or body.follows is not None):
+        version = NEWEST_VERSION
+    signed = bytes([version]) + pack(
+        [space_id, [identity.public_key, term], _TYPE_NAMES[type(body)], *values]
+    )
     return parse(signed + identity.sign(_PURPOSE, signed), trusted=True)
 
 
@@ -137,6 +152,7 @@ def parse(raw: bytes, *, trusted: bool = False) -> Statement:
         raise _malformed() from None
     _require(type(fields) is list and len(fields) > 2)
     space_id, author = fields[0], _seat(fields[1])
+    _require(not author.receives_only)
     if not trusted and not verify(author.key, _PURPOSE, signed, signature):
         raise DamagedError("a membership statement is damaged or forged: its signature does not match")
     body = _body(fields[2:], trusted)
@@ -168,9 +184,10 @@ def _body(fields: list[Any], trusted: bool) -> Body | Unknown:
         case ["found", card, str(name), str(kind), nonce, *_]:
             _require(is_name(name) and is_name(kind) and _is_bytes(nonce, NONCE_SIZE))
             return Founding(card_from(card, trusted=trusted), name, kind, nonce)
-        case ["admit", card, term, *_]:
+        case ["admit", card, term, *added]:
             _require(_is_below(term, MAX_TERM))
-            return Admission(card_from(card, trusted=trusted), term)
+            follows = added[0] if added and _is_below(added[0], MAX_TERM) else None
+            return Admission(card_from(card, trusted=trusted), term, follows)
         case ["remove" | "heard" as type_name, subject, dict(frames), list(accepted), *_]:
             seat, frames = _seat(subject), binary_entries(frames)
             tag = tag_of(seat.key)

@@ -56,4 +56,4 @@ def forked_writers(roster: Roster, held: Held, own_key: bytes) -> set[Writer]:
 
 def _of_former_members(roster: Roster, held: Held) -> Iterator[Range]:
     stretches = held.stretches() if roster.out else ()
-    return (each for each in stretches if device_tag(each[0]) not in roster.member_tags)
+    return (each for each in stretches if device_tag(each[0]) not in roster.writing_tags)

@@ -42,7 +42,9 @@ class Log:
         """Segments with bytes that could not be read, and why. They are never removed unasked."""
         self.unreadable: dict[int, str] = {}
         """Segments whose read failed. They may be whole, so they are kept and tried again at each scan."""
-        self.has_cut_commit = False
+        self.ceilings: Vector = {}
+        """A scan leaves out these writers' later frames."""
+        self.has_frames_left_out = False
         self._codec = codec
         self._on_damage = on_damage
         self.on_read = on_read
@@ -66,7 +68,7 @@ class Log:
         unfinished: list[_Found] = []
 
         def index(frames: list[_Found]) -> None:
-            entries = [self.note(*each) for each in frames if self.index.lacks(each[0].writer, each[0].seq)]
+            entries = [self.note(*each) for each in frames if self._is_wanted(each[0].writer, each[0].seq)]
             if found is not None:
                 found.extend(entries)
             frames.clear()
@@ -88,7 +90,10 @@ class Log:
                 yield from self._scan_segment(segment, start, take)
         if self.damaged:
             index(unfinished)
-        self.has_cut_commit = bool(unfinished)
+        self.has_frames_left_out = bool(unfinished or self.ceilings)
+
+    def _is_wanted(self, writer: Writer, seq: int) -> bool:
+        return self.index.lacks(writer, seq) and seq <= self.ceilings.get(writer, seq)
 
     def append(self, raws: Sequence[bytes], headers: Iterable[Header], arrival: int) -> list[Entry]:
         """Durably add frames. After an OSError none is indexed, though a restart may find some."""
@@ -105,7 +110,7 @@ class Log:
 
     def note_losses(self, before: FrameIndex) -> None:
         """Damage at a segment's end looks like a torn tail, unless the frames there are known."""
-        lost = before.in_order(self.index.missing(before.tops()))
+        lost = before.in_order(self.index.missing(before.tops() | self.ceilings))
         for segment in dict.fromkeys(segment_of(entry.position) for entry in lost):
             self.damaged.setdefault(segment, f"log segment {name_of(segment)} is damaged or cut short")
             self.segments.stop_appending_to(segment)

@@ -74,6 +74,7 @@ class Replica:
         self._on_damage = on_damage
         self._on_progress = on_progress
         self._author: FrameWriter | None = None
+        self._ceilings: Vector = {}
         self.needs_replay = False
         """The state cannot be used until it is rebuilt: a read met damage, or applying ops failed."""
         self.outdated = False
@@ -197,6 +198,10 @@ class Replica:
         """Drop a windowed kind's frames on this device only. `reclaim` makes that permanent."""
         self.log.index.raise_floors(floors)
 
+    def drop_frames_above(self, ceilings: Vector) -> None:
+        """Ask for a rebuild without these writers' later frames. A peer may send them again."""
+        self._ceilings, self._author, self.needs_replay = self._ceilings | ceilings, None, True
+
     def request_rebuild(self, damaged: Mapping[int, str]) -> None:
         """Ask for a rebuild, given the segments in which an audit found damage."""
         self.log.damaged |= damaged
@@ -222,7 +227,7 @@ class Replica:
                 advance(self.once_held, self.vector)
             log.raise_floors(checkout.floors)
             checkout.follow_on(self.checkout)
-            self.log, self.checkout = log, checkout
+            self.log, self.checkout, self._ceilings = log, checkout, {}
             if not self.whole:
                 self._author = None  # Its next frame could follow one that is lost.
             self.needs_replay = self.outdated = False
@@ -291,7 +296,7 @@ class Replica:
 
     def _rescanning(self) -> Steps[Log]:
         log = self._new_log()
-        log.damaged = self.log.damaged
+        log.damaged, log.ceilings = self.log.damaged, self._ceilings
         if self.rules.windowed:
             log.index.raise_floors(self.floors)
             with contextlib.suppress(DamagedError):

@@ -55,6 +55,7 @@ def test_every_method_gives_what_the_client_declares(cluster, tmp_path):
     client.device.remove(device="b")
     assert client.device.list()["devices"]
     client.device.readmit(device="b")
+    use_choices(client, third, c)
 
     use_photos(client, tmp_path)
     use_logs(client)
@@ -65,6 +66,22 @@ def test_every_method_gives_what_the_client_declares(cluster, tmp_path):
     client.leave(space="notes")
     client.stop()
     assert called == METHODS.keys()
+
+
+def use_choices(client, limited, device):
+    assert client.phrase_for_all()["spaces"] == client.pause()["spaces"] == client.resume()["spaces"]
+    assert client.ignore.add(rules=["*.md"])["rules"] and client.ignore.list()["rules"]
+    client.ignore.remove(rules=["*.md"])
+    limited.remote.sync()
+    client.remote.sync()
+    client.device.set_role(device=device.name, receive_only=True)
+    client.remote.sync()
+    limited.remote.sync()
+    device.write("kept.md", "kept\n")
+    device.write("undone.md", "undone\n")
+    assert limited.local.list()["changes"] and limited.local.keep(paths=["kept.md"])["rules"]
+    assert limited.local.revert()["set_aside"]
+    assert limited.move(path=device.folder.with_name("moved"))["moved_files"]
 
 
 def use_notes(client, folder):

@@ -1,7 +1,8 @@
-"""List or remove the members of a space: its devices and its recovery phrases.
+"""List, limit or remove the members of a space: its devices and its recovery phrases.
 
 DEVICE is a name or an id, as `list` shows them. Examples:
   ramet device list notes
+  ramet device receive-only notes server
   ramet device remove notes laptop
 """
 
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 def configure(parser: Parser) -> None:
     parser.action("list", list_devices).add_space()
     removal, readmission = parser.action("remove", remove), parser.action("readmit", readmit)
-    for action in (removal, readmission):
+    roles = parser.action("receive-only", limit), parser.action("read-write", lift_limit)
+    for action in (removal, readmission, *roles):
         action.add_space()
         action.add_argument("device", metavar="DEVICE")
     removal.add_argument("--new-phrase", action="store_true", help="also make a recovery phrase, and show it")
@@ -76,6 +78,33 @@ def readmit(args: argparse.Namespace) -> Output:
     return Output(result, [f"{result['name']} is a member of {result['space']}."])
 
 
+def limit(args: argparse.Namespace) -> Output:
+    """Let another device only receive notes: its peers take no change, invitation or removal from it.
+
+    Edits that it has not sent yet stay there, as local changes. A phrase that was typed on it is revoked.
+    """
+    result = Client().device.set_role(space=args.space, device=args.device, receive_only=True)
+    name = result["name"]
+    lines = [
+        f"{name} is receive-only in {result['space']}. `ramet local list` there shows what it cannot send."
+    ]
+    if result["not_heard"]:
+        lines.append(
+            f"Not heard yet: {', '.join(result['not_heard'])}. Until they do, they take its changes."
+        )
+    for phrase in result["revoked_phrases"]:
+        lines.append(
+            f"The phrase {phrase} was typed on {name}, so it is revoked; `ramet phrase` makes another."
+        )
+    return Output(result, lines)
+
+
+def lift_limit(args: argparse.Namespace) -> Output:
+    """Let a receive-only device write again. Its local changes are then sent, and merged."""
+    result = Client().device.set_role(space=args.space, device=args.device, receive_only=False)
+    return Output(result, [f"{result['name']} may write in {result['space']}."])
+
+
 def _agrees(question: str) -> bool:
     try:
         return input(f"{question} [Y/n] ").strip().lower() in ("", "y", "yes")
@@ -84,18 +113,22 @@ def _agrees(question: str) -> bool:
 
 
 def _state(device: Member) -> str:
+    unheard = f"; not heard yet: {', '.join(device['not_heard'])}" * bool(device["not_heard"])
     if not device["member"]:
-        return "removed" + (f"; not heard yet: {', '.join(device['not_heard'])}" * bool(device["not_heard"]))
+        return "removed" + unheard
     if device["phrase"]:
         return "recovery phrase"
-    return "this device" if device["this_device"] else "connected" if device["connected"] else "not connected"
+    state = (
+        "this device" if device["this_device"] else "connected" if device["connected"] else "not connected"
+    )
+    return state + f", receive-only{unheard}" * device.get("receive_only", False)
 
 
 def _report_removal(result: Removal) -> Iterator[str]:
     name = result["name"]
     yield f"{name} is out of {result['space']}, and cannot read what this device writes from now on."
     for phrase in result["revoked_phrases"]:
-        yield f"The recovery phrase {phrase} was typed on {name}, so it is revoked too."
+        yield f"The recovery phrase {phrase} was typed on {name}, so it is revoked too, in every space."
     if result["not_heard"]:
         yield f"Not heard yet: {', '.join(result['not_heard'])}. Until they do, they trust {name}."
         yield "`ramet device list` shows who is left."

@@ -74,6 +74,8 @@ def add(args: argparse.Namespace) -> Output:
     lines = [f"Added {result['name']}. The daemon is syncing it; `ramet remote sync` waits for that."]
     if result["phrase"]:
         lines += ["", *show_phrase(result["space"], result["phrase"])]
+    elif shared := result.get("shared_phrase"):
+        lines.append(f"Your recovery phrase {shared} opens it too.")
     return _with_problems(result, lines)
 
 

@@ -1,7 +1,8 @@
 """Make a new code for a space: a few words, good for one device and ten minutes.
 
-Example:
+Examples:
   ramet invite notes
+  ramet invite notes --receive-only     # for a device that gets the notes, and can change none
 """
 
 import argparse
@@ -13,15 +14,19 @@ from ramet.daemon.client.wording import join_command
 
 def configure(parser: Parser) -> None:
     parser.add_space()
+    parser.add_argument(
+        "--receive-only", action="store_true", help="the other devices take no change from it"
+    )
 
 
 def run(args: argparse.Namespace) -> Output:
-    return invitation(Client(), args.space)
+    return invitation(Client(), args.space, receive_only=args.receive_only)
 
 
-def invitation(client: Client, space: str | None, *before: str) -> Output:
+def invitation(client: Client, space: str | None, *before: str, receive_only: bool = False) -> Output:
     """A new code, and the command that uses it on the other device."""
-    invited = client.invite(space=space)
+    # Right after an upgrade, the daemon that still runs may know no such argument.
+    invited = client.invite(space=space, receive_only=True) if receive_only else client.invite(space=space)
     lines = [
         "On the other device, within ten minutes, run:",
         "",

@@ -3,6 +3,8 @@
 DIR is for notes. It may be new, empty, or your own copy: the two are merged, and nothing is deleted.
 Examples:
   ramet join CODE ~/notes
+  ramet join CODE ~/notes --dry-run               # only say what would happen; the code stays good
+  ramet join CODE ~/notes --ignore video/         # leave that out on this device
   ramet join CODE ~/notes --at 192.0.2.7:7420     # where mDNS does not reach: a VPN, a container
 """
 
@@ -17,6 +19,7 @@ from ramet.daemon.cli.common.connect import running_client
 from ramet.daemon.cli.common.numbers import parse_size
 from ramet.daemon.cli.common.progress import ProgressBar
 from ramet.daemon.cli.common.verb import Output, Parser, absolute
+from ramet.daemon.cli.spaces.join_plan import describe_plan
 from ramet.daemon.client import Client
 from ramet.daemon.control.address import parse_address
 from ramet.daemon.control.text import count, tell
@@ -35,6 +38,7 @@ def configure(parser: Parser) -> None:
         "code", metavar="CODE", help="from `ramet share` or `ramet invite` on the other device"
     )
     add_joining_options(parser)
+    parser.add_argument("--dry-run", action="store_true", help="say what would be added, merged and sent")
     parser.add_argument(
         "--at", metavar="HOST:PORT", help="the other device's address, if mDNS cannot find it"
     )
@@ -42,6 +46,9 @@ def configure(parser: Parser) -> None:
 
 def add_joining_options(parser: Parser) -> None:
     parser.add_argument("dir", metavar="DIR", nargs="?", type=absolute)
+    parser.add_argument(
+        "--ignore", metavar="RULE", action="append", help="for notes: leave this out here; may be repeated"
+    )
     parser.add_argument(
         "--budget", metavar="SIZE", type=parse_size, help="for photos: keep only so much here, as 20G"
     )
@@ -51,6 +58,8 @@ def joining_options(args: argparse.Namespace) -> SpaceOptions:
     options: SpaceOptions = {}
     if args.dir is not None:
         options["path"] = args.dir
+    if args.ignore:
+        options["ignore"] = args.ignore
     if args.budget is not None:
         options["budget"] = args.budget
     return options
@@ -62,6 +71,9 @@ def run(args: argparse.Namespace) -> Output:
     client = running_client()
     with ProgressBar() as bar:
         bar.show({"what": "pairing"})
+        if args.dry_run:
+            plan = client.pair(code=args.code, at=args.at, options=joining_options(args), dry_run=True)
+            return Output(plan, describe_plan(plan))
         name = client.pair(code=args.code, at=args.at, options=joining_options(args))["space"]
     space = follow_first_sync(client, name)
     result = {"space": name, "kind": space["kind"], "differences": space.get("differences", {})}
@@ -123,6 +135,8 @@ def _waiting(space: SpaceStatus) -> Progress:
 def _report(space: SpaceStatus) -> Iterator[str]:
     where = f" in {space['path']}" if "path" in space else ""
     yield f"Joined {space['name']}{where}. {space.get('summary', '')}".rstrip()
+    if space.get("receive_only"):
+        yield "This device is receive-only: changes made here are not sent."
     for label, files in space.get("differences", {}).items():
         if files["count"]:
             yield f"{count(files['count'], 'file')} {label}:"

@@ -15,7 +15,7 @@ from ramet.daemon.cli.common.progress import progress_line
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
 from ramet.daemon.client.wording import peer_state, remote_state
-from ramet.daemon.control.text import table
+from ramet.daemon.control.text import first_few, table
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.spaces import PeerStatus, SpaceStatus, Status
@@ -44,6 +44,12 @@ def _describe(status: Status) -> Iterator[str]:
 def _details(space: SpaceStatus) -> Iterator[str]:
     if summary := space.get("summary"):
         yield summary
+    if space.get("paused"):
+        yield "paused: nothing is sent or received until `ramet resume`"
+    if space.get("receive_only"):
+        yield "receive-only: changes made here are not sent"
+    if rules := space.get("ignore"):
+        yield f"ignored on this device: {first_few(rules)}"
     if progress := space.get("progress"):
         yield progress_line(progress)
     elif space["joining"]:

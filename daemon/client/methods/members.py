@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ramet.daemon.client.binding import Method, Mode, Namespace
 
 if TYPE_CHECKING:
-    from ramet.daemon.control.shapes.members import Members, Readmitted, Removal
+    from ramet.daemon.control.shapes.members import Members, Readmitted, Removal, RoleChange
 
 
 class DeviceMethods(Namespace[Mode]):
@@ -25,3 +25,7 @@ class DeviceMethods(Namespace[Mode]):
     @Method
     def readmit(self, *, device: str, phrase: str | None = None, space: str | None = None) -> Readmitted:
         """Let a removed device back in, with all that it wrote meanwhile."""
+
+    @Method
+    def set_role(self, *, device: str, receive_only: bool, space: str | None = None) -> RoleChange:
+        """Make another device receive-only, or let it write again."""

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 from ramet.daemon.client.binding import Method, Mode, Namespace, OnEvent, Stream, StreamingMethod
 
 if TYPE_CHECKING:
+    from ramet.daemon.client.methods.choices import IgnoreMethods, LocalMethods
     from ramet.daemon.client.methods.logs import LogMethods
     from ramet.daemon.client.methods.members import DeviceMethods
     from ramet.daemon.client.methods.notes import OutlineMethods, PurgeMethods, ReviewMethods
     from ramet.daemon.client.methods.photos import PhotoMethods
     from ramet.daemon.client.methods.remotes import RemoteMethods
+    from ramet.daemon.control.shapes.choices import FolderMoved, Paused
     from ramet.daemon.control.shapes.common import Empty, Named, Progress, StrPath
-    from ramet.daemon.control.shapes.members import Phrase
+    from ramet.daemon.control.shapes.members import Phrase, PhraseForAll
     from ramet.daemon.control.shapes.notes import Confirmed, History, Restored, Version
     from ramet.daemon.control.shapes.remotes import Access, Recovered
     from ramet.daemon.control.shapes.spaces import (
@@ -46,12 +48,29 @@ class Methods(Namespace[Mode]):
         """Make a space of `notes`, `photos` or `logs`. For notes, `options` holds the folder's `path`."""
 
     @Method
-    def invite(self, *, space: str | None = None) -> Invitation:
+    def invite(self, *, receive_only: bool = False, space: str | None = None) -> Invitation:
         """A new code for another device."""
 
     @Method
-    def pair(self, *, code: str, at: str | None = None, options: SpaceOptions | None = None) -> Paired:
-        """Join the space that another device made `code` for. The first sync follows in the background."""
+    def pair(
+        self, *, code: str, at: str | None = None, options: SpaceOptions | None = None, dry_run: bool = False
+    ) -> Paired:
+        """Join the space that another device made `code` for. The first sync follows in the background.
+
+        A `dry_run` only tells what would happen to the files, and leaves the code good for this device.
+        """
+
+    @Method
+    def pause(self, *, space: str | None = None) -> Paused:
+        """Exchange nothing with peers and remotes until `resume`. Without `space`, in all spaces."""
+
+    @Method
+    def resume(self, *, space: str | None = None) -> Paused:
+        """End a pause."""
+
+    @Method
+    def move(self, *, path: StrPath, merge: bool = False, space: str | None = None) -> FolderMoved:
+        """Move the folder of a notes space to `path`, or take it up there if it was moved already."""
 
     @Method
     def wait(
@@ -126,6 +145,10 @@ class Methods(Namespace[Mode]):
     def phrase(self, *, space: str | None = None) -> Phrase:
         """Make a recovery phrase. It is in the result, and stored nowhere."""
 
+    @Method
+    def phrase_for_all(self, *, existing: str | None = None) -> PhraseForAll:
+        """Have one phrase open all spaces: a new one, or the `existing` one of some space."""
+
     @StreamingMethod
     def recover(
         self,
@@ -155,6 +178,18 @@ class Methods(Namespace[Mode]):
         from ramet.daemon.client.methods.notes import OutlineMethods
 
         return OutlineMethods(self, "outline")
+
+    @property
+    def ignore(self) -> IgnoreMethods[Mode]:
+        from ramet.daemon.client.methods.choices import IgnoreMethods
+
+        return IgnoreMethods(self, "ignore")
+
+    @property
+    def local(self) -> LocalMethods[Mode]:
+        from ramet.daemon.client.methods.choices import LocalMethods
+
+        return LocalMethods(self, "local")
 
     @property
     def device(self) -> DeviceMethods[Mode]:

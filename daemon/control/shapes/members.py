@@ -13,10 +13,11 @@ class Member(TypedDict):
     this_device: bool
     member: bool
     """False once it has been removed."""
+    receive_only: bool
     connected: bool
     admitted_by: str | None
     not_heard: list[str]
-    """The devices that do not know of its removal yet."""
+    """The devices that do not know of its removal or its limit yet."""
 
 
 class Members(Named):
@@ -36,6 +37,20 @@ class Removal(Member, Named):
     has_phrase: bool
     new_phrase: str | None
     phrase_advice: str | None
+
+
+class RoleChange(Member, Named):
+    unread_remotes: list[str]
+    revoked_phrases: list[str]
+
+
+class PhraseForAll(TypedDict):
+    name: str
+    phrase: str | None
+    """None if an existing one was given."""
+    spaces: list[str]
+    skipped: dict[str, str]
+    """The spaces that it does not open, each with the cause."""
 
 
 class Phrase(Named):

@@ -1,6 +1,6 @@
 """Types for remotes, and for recovering from one."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ramet.daemon.control.shapes.common import Named, StrPath
 
@@ -47,6 +47,8 @@ class NamedRemote(Named):
 
 class AddedRemote(NamedRemote):
     phrase: str | None
+    shared_phrase: NotRequired[str | None]
+    """The name of the user's phrase for all spaces, if that opens this one."""
     """A recovery phrase, if the space had none. It is stored nowhere."""
     missing_blobs: int
     problems: list[str]

@@ -13,6 +13,8 @@ class SpaceOptions(PhotoOptions, LogOptions, total=False):
 
     path: StrPath
     """The folder of a notes space."""
+    ignore: list[str]
+    """Its ignore rules for this device."""
 
 
 class PeerStatus(TypedDict):
@@ -23,6 +25,8 @@ class PeerStatus(TypedDict):
     """The version of ramet that it last reported, or None if it never has."""
     stuck: str | None
     """Why it cannot get in sync until someone acts."""
+    paused: NotRequired[bool]
+    receive_only: NotRequired[bool]
 
 
 class Differing(TypedDict):
@@ -41,6 +45,8 @@ class SpaceStatus(TypedDict):
     """Why this device cannot get in sync until someone acts. A 0.1.0 daemon that still runs gives none."""
     lacks_content: NotRequired[bool]
     """Some attachment or photo that this device should keep is not here."""
+    paused: NotRequired[bool]
+    receive_only: NotRequired[bool]
     joining: bool
     busy: bool
     remotes: NotRequired[list[RemoteStatus]]
@@ -51,6 +57,8 @@ class SpaceStatus(TypedDict):
     # Only for notes.
     files: NotRequired[int]
     held: NotRequired[int]
+    ignore: NotRequired[list[str]]
+    local_changes: NotRequired[int]
     # Only for photos.
     items: NotRequired[int]
     trashed: NotRequired[int]
@@ -84,6 +92,14 @@ class Invitation(Named):
 
 class Paired(Named):
     kind: str
+    # Only in a dry run, and the last four only for notes.
+    dry_run: NotRequired[bool]
+    receive_only: NotRequired[bool]
+    path: NotRequired[str]
+    files: NotRequired[dict[str, list[str]]]
+    """Paths under `added`, `updated`, `removed`, `merged`, `sent`, `kept`, `ignored` and `skipped`."""
+    identical: NotRequired[int]
+    bytes_added: NotRequired[int]
 
 
 class Left(Named):

@@ -2,10 +2,12 @@
 
 import hashlib
 import logging
+import shlex
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from ramet.crdt.errors import RametError
 from ramet.daemon.engine.clock import Clock
 from ramet.daemon.engine.kind import Kind
 from ramet.daemon.engine.signal import Signal
@@ -69,6 +71,16 @@ class LocalSpace:
     def removed(self) -> bool:
         return not self.trust.is_member(self.identity.public_key)
 
+    @property
+    def paused(self) -> bool:
+        return bool(self.settings.get("paused"))
+
+    def refuse_if_paused(self) -> None:
+        if self.paused:
+            raise RametError(
+                f"{self.name} is paused on this device; run `ramet resume {shlex.quote(self.name)}`"
+            )
+
     def upgrade_advice(self) -> str | None:
         """None unless the space holds something that only a later release understands."""
         writers = set().union(*self.replica.checkout.unknown.values())
@@ -115,6 +127,11 @@ class LocalSpace:
 
     def save_settings(self) -> None:
         self.update_record()
+
+    def change_settings(self, **changes: Any) -> None:
+        """They take effect only once they are durable."""
+        self.record._replace(settings=self.settings | changes).save(self.private)
+        self.settings.update(changes)
 
     def unsound_copies(self) -> list[str]:
         """The names of the damaged or incomplete files, among those that are kept twice."""

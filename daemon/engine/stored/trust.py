@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import Self
 
 from ramet.crdt.clock import Writer, device_tag
+from ramet.crdt.vector import Vector
 from ramet.protocol.membership import Card
-from ramet.protocol.membership.member import Member, RemovedError, found
+from ramet.protocol.membership.member import Member, ReceiveOnlyError, RemovedError, found
 from ramet.protocol.membership.names import label_of
 from ramet.protocol.membership.roster import Roster
 from ramet.protocol.membership.statement import Heard, Removal, founding_in, parse
@@ -95,10 +96,14 @@ class Trust:
             member.settle()
         return self._saved != before
 
-    def admit(self, card: Card) -> None:
+    def admit(self, card: Card, receive_only: bool = False) -> None:
         """Admit or readmit a device, and give it every key. Does nothing for a member."""
         with self._saving() as member:
-            member.admit(card)
+            member.admit(card, receive_only)
+
+    def change_role(self, key: bytes, receive_only: bool) -> None:
+        with self._saving() as member:
+            member.change_role(key, receive_only)
 
     def remove(self, key: bytes) -> None:
         with self._saving() as member:
@@ -109,6 +114,22 @@ class Trust:
 
     def is_member(self, key: bytes) -> bool:
         return key in self._member.roster.members
+
+    @property
+    def receives_only(self) -> bool:
+        return self._member.roster.receives_only(self._own_key)
+
+    def refuse_if_receive_only(self) -> None:
+        if self.receives_only:
+            raise ReceiveOnlyError(self.space_name)
+
+    def uncounted(self, tops: Vector) -> Vector:
+        """For each writer whose frames up to `tops` do not all count, the last one that does."""
+        if not self.roster.vouches_by_hash:
+            return {}
+        return {
+            writer: self.last_vouched(writer) for writer, top in tops.items() if not self.signer(writer, top)
+        }
 
     def unknown_authors(self) -> list[str]:
         """The names of the members that wrote statements which only a later release understands."""
@@ -145,14 +166,14 @@ class Trust:
     def signer(self, writer: Writer, seq: int) -> bytes | None:
         """The key that must have signed this frame, or None if no frame of that number counts so far."""
         key = self.author(writer)
-        return key if key in self._member.roster.members or seq <= self.last_vouched(writer) else None
+        return key if self._member.roster.may_write(key) or seq <= self.last_vouched(writer) else None
 
     def last_vouched(self, writer: Writer) -> int:
         roster = self.roster
         return (roster.numbered_frames if self._member.goes_by_numbers else roster.last_marks).get(writer, 0)
 
     def needs_proof(self, writer: Writer) -> bool:
-        return device_tag(writer) not in self._member.roster.member_tags and not self._member.goes_by_numbers
+        return device_tag(writer) not in self._member.roster.writing_tags and not self._member.goes_by_numbers
 
     def is_marked(self, writer: Writer, seq: int, hashed: bytes) -> bool:
         return self.roster.is_marked(writer, seq, hashed)

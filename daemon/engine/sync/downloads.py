@@ -35,7 +35,7 @@ class Downloads:
     @property
     def stalled(self) -> bool:
         """No connected peer can supply what is wanted, so nobody waits for it."""
-        return self._stalled
+        return self._stalled and not self._space.paused
 
     @stalled.setter
     def stalled(self, stalled: bool) -> None:
@@ -55,7 +55,8 @@ class Downloads:
     def busy(self) -> bool:
         if self._active or self.unsynced:
             return True
-        return not self._stalled and self._has_links() and any(True for _ in self.wanted())
+        may_arrive = not self._stalled and not self._space.paused and self._has_links()
+        return may_arrive and any(True for _ in self.wanted())
 
     @property
     def flowing(self) -> bool:
@@ -70,7 +71,7 @@ class Downloads:
 
     def start(self, ref: BlobRef) -> BlobSink | None:
         """None if the blob is unwanted or already under way. Otherwise `end` must follow."""
-        if ref in self._active:
+        if ref in self._active or self._space.paused:
             return None
         blobs = self._space.blobs
         sink = blobs.sink(ref) if ref in blobs.damaged else self._space.kind.blob_sink(ref)
@@ -94,6 +95,7 @@ class Downloads:
             await self._space.changed.wait_past(self._space.changed.count)
         if self._space.blobs.has(ref):
             return True
+        self._space.refuse_if_paused()
         for fetcher in list(self.fetchers):
             if await fetcher(ref):
                 return True

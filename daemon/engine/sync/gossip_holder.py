@@ -89,7 +89,9 @@ class SpaceHolder:
         return bytes(DIGEST_SIZE) if space.kind.windowed else space.digest()[:DIGEST_SIZE]
 
     def snapshot_for_newcomer(self) -> Snapshot | None:
-        return self._preview.offer()
+        return None if self._space.paused else self._preview.offer()
 
-    def take_snapshot(self, snapshot: Snapshot) -> None:
-        self._preview.show(snapshot)
+    def take_snapshot(self, snapshot: Snapshot, sender_tag: bytes) -> None:
+        """A preview is written to the folder, so it must come from a device that may write."""
+        if sender_tag in self._space.trust.roster.writing_tags and not self._space.paused:
+            self._preview.show(snapshot)

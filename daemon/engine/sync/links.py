@@ -90,16 +90,16 @@ class Links:
     def blob_version(self, peer: bytes) -> object:
         """A value that changes whenever the peer may have gained blobs."""
         link = self.gossip.links.get(peer)
-        return None if link is None else (link.extras, link.updates)
+        return None if link is None else (link.extras, link.updates, self._space.paused)
 
     def has_all_of_a_peer(self) -> bool:
         """Whether an idle peer has nothing that we lack. A newcomer needs one that has its own history."""
-        return any(
+        return not self._space.paused and any(
             (
                 type(link.condition) in (bytes, str)
                 or (link.condition == WAITING and not self._space.record.newcomer)
             )
-            and not link.offered
+            and not (link.offered or link.is_paused)
             for link in self.gossip.links.values()
         )
 
@@ -116,6 +116,6 @@ class Links:
     def _comparable(self, link: Link) -> bool:
         return (
             type(link.condition) is bytes
-            and not self.gossip.wanting
+            and not (self.gossip.wanting or self._space.paused)
             and link.vector == self._space.replica.vector
         )

@@ -144,6 +144,7 @@ class Upkeep:
     ) -> Steps[Fold]:
         """Fold the history that has been here for over `keep_seconds`, or only drop the `erased` topics."""
         space, replica = self._space, self._space.replica
+        space.trust.refuse_if_receive_only()
         yield from self._rebuilding()
         if self._short_of_history():
             raise RametError(f"{space.name} is still short of history; compact it once it has caught up")
@@ -240,7 +241,7 @@ class Upkeep:
         space, replica = self._space, self._space.replica
         if space.kind.windowed or self._short_of_history() or self._space_is_busy() or space.removed:
             return
-        if space.upgrade_advice():
+        if space.upgrade_advice() or space.trust.receives_only:
             return
         now, noted_at = space.clock.wall(), space.record.fold_noted_at
         oldest = oldest_arrival(replica)
@@ -276,7 +277,7 @@ class Upkeep:
             return False
         if self._is_healed():
             return True
-        has_dead_text = bool(replica.floors) or replica.log.has_cut_commit
+        has_dead_text = bool(replica.floors) or replica.log.has_frames_left_out
         if self._space.kind.windowed:
             least = max(_LEAST_RECLAIM, replica.log.record_bytes * 3 // 2)
             return replica.reclaimable_bytes > least and self._reclaimed_at != replica.log.segments.sizes

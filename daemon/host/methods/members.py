@@ -7,10 +7,10 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.method import Method
-from ramet.daemon.engine.phrases import add_phrase
+from ramet.daemon.engine.phrases import add_phrase, share_phrase
 from ramet.daemon.engine.remote import RemoteView
 from ramet.daemon.engine.space import Space
-from ramet.daemon.engine.spaces import Spaces
+from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.engine.sync_status import links_of, phrase_advice
 from ramet.protocol.membership.member import admit_by_phrase
 from ramet.protocol.membership.names import device_id, find_device
@@ -34,13 +34,11 @@ async def remove_device(
     """`admitted` lists the members that it, or a phrase removed with it, let in: the user should check."""
     found = spaces.find(space)
     trust = found.trust
+    trust.refuse_if_receive_only()
     key = find_device(trust.roster, device)
     unread = await _read_remotes(found) if _may_have_written(found, key) else []
     if trust.is_member(key):
-        if found.joining:
-            raise RametError(
-                f"{found.name} is still short of history, which a removal now could disown; wait for the sync"
-            )
+        _require_all_history(found)
         trust.remove(key)
         found.trust_changed()
     revoked = {seat.key for seat in trust.roster.phrases_typed_on(key) if not trust.is_member(seat.key)}
@@ -70,7 +68,8 @@ async def readmit_device(
     trust = found.trust
     card = trust.roster.cards[find_device(trust.roster, device)]
     if phrase is None:
-        trust.admit(card)
+        seats = [seat for seat in trust.roster.admissions if seat.key == card.key]
+        trust.admit(card, receive_only=seats[-1].receives_only)
     else:
         statements = admit_by_phrase(
             trust.statements(), phrases.identity_of(phrase), card, found.identity.public_key
@@ -80,6 +79,30 @@ async def readmit_device(
     return {"space": found.name, **_describe(found, card.key)}
 
 
+async def set_role(
+    spaces: Spaces, *, device: str, receive_only: bool, space: str | None = None
+) -> dict[str, Any]:
+    found = spaces.find(space)
+    trust = found.trust
+    trust.refuse_if_receive_only()
+    key = find_device(trust.roster, device)
+    unread = []
+    if receive_only:
+        found.kind.require_receive_only_support()
+        unread = await _read_remotes(found) if _may_have_written(found, key) else []
+        _require_all_history(found)
+    phrases = {seat.key for seat in trust.roster.phrases_typed_on(key) if trust.is_member(seat.key)}
+    trust.change_role(key, receive_only)
+    found.trust_changed()
+    revoked = sorted(trust.name_of(each) for each in phrases if not trust.is_member(each))
+    return {
+        "space": found.name,
+        **_describe(found, key),
+        "unread_remotes": unread,
+        "revoked_phrases": revoked,
+    }
+
+
 async def make_phrase(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
     """The phrase is in the result and nowhere else."""
     found = spaces.find(space)
@@ -87,8 +110,24 @@ async def make_phrase(spaces: Spaces, *, space: str | None = None) -> dict[str, 
     return {"space": found.name, "name": name, "phrase": phrase}
 
 
+async def phrase_for_all(
+    spaces: Spaces, device: LocalDevice, *, existing: str | None = None
+) -> dict[str, Any]:
+    every = sorted(spaces.chosen(None) or [spaces.find(None)], key=lambda each: each.name)
+    name, phrase, skipped = share_phrase(every, device, existing)
+    covered = [each.name for each in every if each.name not in skipped]
+    return {"name": name, "phrase": phrase, "spaces": covered, "skipped": skipped}
+
+
+def _require_all_history(space: Space) -> None:
+    if space.joining:
+        raise RametError(
+            f"{space.name} is still short of history, which a removal now could disown; wait for the sync"
+        )
+
+
 def _may_have_written(space: Space, key: bytes) -> bool:
-    return space.trust.is_member(key) and not space.trust.roster.is_phrase(key)
+    return space.trust.roster.may_write(key) and not space.trust.roster.is_phrase(key)
 
 
 async def _read_remotes(space: Space) -> list[str]:
@@ -112,14 +151,17 @@ def _describe(space: Space, key: bytes) -> dict[str, Any]:
     trust = space.trust
     roster, is_member = trust.roster, trust.is_member(key)
     seat = roster.members.get(key) or max(seat for seat in roster.out if seat.key == key)
-    admitter, heard = _admitter(space, seat), roster.heard_by.get(seat, set())
-    unaware = [] if is_member else [c.key for c in trust.members() if not c.paper and c.key not in heard]
+    admitter = _admitter(space, seat)
+    ended = [each for each in roster.out if each.key == key and not roster.may_write(key)]
+    writers = [each for each in roster.members if _may_have_written(space, each)]
+    unaware = {each for each in writers for old in ended if each not in roster.heard_by.get(old, ())}
     return {
         "name": trust.name_of(key),
         "id": device_id(key),
         "phrase": roster.cards[key].paper,
         "this_device": key == space.identity.public_key,
         "member": is_member,
+        "receive_only": roster.receives_only(key),
         "connected": bool(links_of(space, key)),
         "admitted_by": admitter and trust.name_of(admitter),
         "not_heard": sorted(map(trust.name_of, unaware)),
@@ -135,5 +177,7 @@ METHODS: dict[str, Method] = {
     "device.list": list_devices,
     "device.remove": remove_device,
     "device.readmit": readmit_device,
+    "device.set_role": set_role,
     "phrase": make_phrase,
+    "phrase_for_all": phrase_for_all,
 }

@@ -57,6 +57,21 @@ async def leave(spaces: RunningSpaces, *, space: str | None = None, force: bool 
     return {"space": found.name, "kept": str(kept) if kept else found.settings.get("path")}
 
 
+async def pause(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
+    return _set_paused(spaces, space, True)
+
+
+async def resume(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
+    return _set_paused(spaces, space, False)
+
+
+def _set_paused(spaces: Spaces, name: str | None, paused: bool) -> dict[str, Any]:
+    chosen = spaces.chosen(name) or [spaces.find(None)]
+    for each in chosen:
+        each.set_paused(paused)
+    return {"spaces": sorted(each.name for each in chosen)}
+
+
 async def stop(stop_soon: Callable[[], None]) -> dict[str, Any]:
     stop_soon()
     return {}
@@ -100,6 +115,8 @@ async def wait(
 
 async def _wait_for(space: Space, local: bool, peer: str | None, until_clear: Callable[..., Any]) -> None:
     waiting = f"{space.name} is still waiting for its history from another device"
+    if space.joining or not local:
+        space.refuse_if_paused()
     await until_clear(space, lambda: waiting if space.joining and not space.kind.windowed else None)
     await space.kind.flush()
     if reason := space.kind.unrecorded_reason():
@@ -112,6 +129,7 @@ async def _wait_for(space: Space, local: bool, peer: str | None, until_clear: Ca
 
 
 def _obstacle(space: Space, peer: str | None, recorded: Vector) -> str | None:
+    space.refuse_if_paused()
     if space.removed:
         raise RametError(
             f"this device was removed from {space.name}, so no peer takes its changes; see `ramet status`"
@@ -150,6 +168,8 @@ METHODS: dict[str, Method] = {
     "subscribe": subscribe,
     "create": create,
     "leave": leave,
+    "pause": pause,
+    "resume": resume,
     "stop": stop,
     "wait": wait,
 }

@@ -1,4 +1,4 @@
-"""Which paths are not synced: by default, by `.rametignore`, and by this device's `.stignore`."""
+"""Which paths are not synced: by default, by `.rametignore`, and by this device's own rules."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -12,16 +12,20 @@ if TYPE_CHECKING:
 
 
 class Ignore:
-    """Covers what any of the given versions of `.rametignore` covers, or any of the `local` rules."""
+    """Covers what any of the given versions of `.rametignore` covers, or any rule of this device.
 
-    def __init__(self, *texts: bytes, local: "Sequence[SyncthingRules]" = ()) -> None:
-        self.set_rules(*texts, local=local)
+    `local` rules are from `.stignore`. The `device` rules, from `ramet ignore`, are in git's syntax.
+    """
 
-    def set_rules(self, *texts: bytes, local: "Sequence[SyncthingRules]" = ()) -> None:
+    def __init__(self, *texts: bytes, local: "Sequence[SyncthingRules]" = (), device: bytes = b"") -> None:
+        self.set_rules(*texts, local=local, device=device)
+
+    def set_rules(self, *texts: bytes, local: "Sequence[SyncthingRules]" = (), device: bytes = b"") -> None:
+        self._device = GitRules(device) if device else None
         self._shared = [GitRules(text) for text in texts]
         self._local = local
         self._folders: dict[bytes, bool] = {b"": False}
-        self.has_rules = bool(texts or local)
+        self.has_rules = bool(texts or local or device)
 
     def covers(self, path: bytes, is_folder: bool) -> bool:
         """Whether the path is ignored, with all beneath it."""
@@ -36,7 +40,13 @@ class Ignore:
         return True in verdicts or (None in verdicts and is_ignored_by_default(folder, name))
 
     def covers_locally(self, path: bytes, is_folder: bool) -> bool:
-        return any(rules.ignores(path, wholly=is_folder) for rules in self._local)
+        if any(rules.ignores(path, wholly=is_folder) for rules in self._local):
+            return True
+        while self._device and path:
+            if self._device.ignores(path, is_folder):
+                return True
+            path, is_folder = parent_of(path), True
+        return False
 
     def excludes(self, path: bytes, is_folder: bool) -> bool:
         """Like `covers`, but also true of a folder that is synced only for the sake of exceptions in it."""

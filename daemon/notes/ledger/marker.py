@@ -38,6 +38,10 @@ class FolderMatch(enum.Enum):
     """The state was restored from a backup."""
 
 
+def marker_path(space_id: bytes) -> bytes:
+    return join(OWN_FOLDER, space_id.hex().encode())
+
+
 def _write(folder: Folder, path: bytes, data: bytes) -> Stat:
     with closing(folder.open_to_write(path)) as file:
         file.write(0, data)
@@ -53,7 +57,7 @@ class Marker:
         self._folder = folder
         self._jobs = jobs
         self._ledger = ledger
-        self._path = join(OWN_FOLDER, self._space.id.hex().encode())
+        self._path = marker_path(space.id)
         self._seen: Stat | None = None
         self._next_turn = self._revision = self.checkpoints = 0
         self._due = math.inf
@@ -80,6 +84,7 @@ class Marker:
         """Raises UnavailableError."""
         space, folder, ledger = self._space, self._folder, self._ledger
         where = space.settings.get("path", "the folder")
+        moved = f". If you moved it, run `ramet move {space.name} NEW_PATH`"
         self.is_missing = False
         try:
             if not space.settings.get("marked"):
@@ -92,7 +97,7 @@ class Marker:
                 raise UnavailableError(
                     f"{where} has lost its {OWN_FOLDER.decode()} marker, so it may be unmounted or another "
                     "folder; sync resumes when the folder is back, or run "
-                    f"`ramet confirm {space.name}` to use this one, which deletes nothing"
+                    f"`ramet confirm {space.name}` to use this one, which deletes nothing{moved}"
                 )
             if found == self._seen:
                 return FolderMatch.SAME
@@ -101,7 +106,7 @@ class Marker:
             data = read_file(folder, self._path, 64)[1]
         except OSError as error:
             raise UnavailableError(
-                f"{where} cannot be used: {reason(error)}; sync resumes when it is back and readable"
+                f"{where} cannot be used: {reason(error)}; sync resumes when it is back and readable{moved}"
             ) from None
         is_copy, self._seen = self._seen is not None and self._seen.inode != found.inode, found
         turn = int(data) if data and data.strip().isdigit() else -1

@@ -16,6 +16,7 @@ from ramet.daemon.notes.disk.folder import Folder
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ignore.text import LOCAL_FILE, RulesError, lines_of
 from ramet.daemon.notes.ledger.ledger import Ledger
+from ramet.daemon.notes.rules.device_rules import device_rules
 from ramet.daemon.notes.rules.rule_files import RuleFiles
 from ramet.daemon.notes.rules.shared_rules import contenders, record_union, united_text
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -51,6 +52,7 @@ class Rules:
         self._logged: object = None
         self._is_hinted = self._may_unite = False
         self._texts: set[bytes] = set()
+        self._device = b""
         self._local: dict[tuple[Rule, ...], float] = {}
         """Local rules and when each set lapses. Old ones last a grace, as editors empty a file to save."""
         self.awaits_text = False
@@ -78,13 +80,14 @@ class Rules:
         self._files = files = RuleFiles(self._folder, Path(self._settings["path"]))
         texts = {text for text in (files.shared, self._shared_text(may_unite)) if text}
         local = self._with_fading({rules for rules in (files.local, *self._local_rivals(files)) if rules})
-        changed = texts != self._texts or local.keys() != self._local.keys()
-        self._texts, self._local = texts, local
+        device = device_rules(self._settings)
+        changed = (texts, device) != (self._texts, self._device) or local.keys() != self._local.keys()
+        self._texts, self._local, self._device = texts, local, device
         self._logged, self._is_hinted, self._may_unite = self._in_the_log(), False, may_unite
         if changed:
             from ramet.daemon.notes.ignore.stignore import SyncthingRules
 
-            self._ignore.set_rules(*texts, local=list(map(SyncthingRules, local)))
+            self._ignore.set_rules(*texts, local=list(map(SyncthingRules, local)), device=device)
         return changed
 
     def _must_reload(self) -> bool:

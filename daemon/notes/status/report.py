@@ -1,5 +1,6 @@
 """What `status` and `doctor` say about a notes folder."""
 
+import shlex
 from collections import Counter
 from contextlib import closing
 from typing import Any
@@ -22,6 +23,10 @@ def status_of(engine: Engine) -> dict[str, Any]:
         "files": count,
         "held": len(engine.held_changes.held_under(b"")),
     }
+    if rules := engine.space.settings.get("ignore"):
+        status["ignore"] = rules
+    if engine.log.receives_only:
+        status["local_changes"] = len(engine.local_changes.listed())
     if progress := _progress(engine):
         status["progress"] = progress
     if findings := engine.file_recorder.findings:
@@ -51,7 +56,7 @@ def _progress(engine: Engine) -> dict[str, Any] | None:
 def problems_of(engine: Engine) -> list[str]:
     if engine.fault:
         return [engine.fault]
-    problems = []
+    problems = list(filter(None, [_local_changes(engine)]))
     space = engine.space
     if engine.held_changes.need_confirmation and engine.held_changes.waiting:
         harms = Counter(each.harm.value for each in engine.held_changes.waiting.values() if each.counts)
@@ -79,7 +84,17 @@ def stuck_reason(engine: Engine) -> str | None:
 
 def unrecorded_reason(engine: Engine) -> str | None:
     databases = {path: cause for path, cause in engine.problems.skipped.items() if cause == ROWS_OWED}
-    return _summary(engine.problems.unrecorded | databases)
+    return _summary(engine.problems.unrecorded | databases) or _local_changes(engine)
+
+
+def _local_changes(engine: Engine) -> str | None:
+    if not (changes := engine.local_changes.listed()):
+        return None
+    others = f" and {len(changes) - 1:,} more" * (len(changes) > 1)
+    return (
+        f"this device is receive-only, so what was changed here is not sent: {readable(min(changes))}"
+        f"{others}; see `ramet local list {shlex.quote(engine.space.name)}`"
+    )
 
 
 def why_not_on_disk(engine: Engine, paths: list[bytes]) -> str | None:
@@ -112,6 +127,9 @@ def _owed(engine: Engine) -> dict[bytes, str]:
             paths |= dict.fromkeys(engine.attachments.missing_paths(), absent)
         in_the_way = "another file, folder or link has that name here; rename that"
         paths |= dict.fromkeys(engine.problems.obstructed, in_the_way)
+        if changes := engine.local_changes.all():
+            cause = "a local change is in its way; run `ramet local revert` or `ramet local keep`"
+            paths |= {path: cause for path in paths if path in changes or parent_of(path) in changes}
     return paths | engine.problems.unwritable | engine.problems.unrecorded | engine.displaced.failures
 
 

@@ -2,9 +2,10 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import NoReturn, cast
 
 from ramet.crdt.author.notes.draft import Draft
+from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.clock import Dot, writer_of
 from ramet.crdt.format.notes.entry import Entry, key_of
 from ramet.crdt.format.notes.state import NotesState
@@ -35,8 +36,12 @@ class LogView:
     def recording(self) -> Iterator[Draft]:
         """One commit. The ledger keeps what the block changed only if the commit succeeds."""
         with self._ledger.transaction(), self._space.commit() as mint:
-            yield Draft(self.state, mint)
+            yield Draft(self.state, _refuse if self.receives_only else mint)
         self._ledger.save()
+
+    @property
+    def receives_only(self) -> bool:
+        return self._space.trust.receives_only
 
     @property
     def has_unknown_ops(self) -> bool:
@@ -74,3 +79,7 @@ class LogView:
     def _is_taken(self, entry: Entry) -> bool:
         occupant = self._ledger.get(entry.path)
         return bool(occupant and occupant.version and entry in self.state.entries_of(occupant.version))
+
+
+def _refuse(*_: object, **__: object) -> NoReturn:
+    raise RefusedError("this device is receive-only")

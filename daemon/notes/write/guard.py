@@ -77,7 +77,7 @@ class WriteGuard:
             return
         if self.cautious:
             raise NotYetError
-        if record.stat.is_folder:
+        if record.stat.is_folder and not self._log.receives_only:
             with self._log.recording() as draft:
                 self._parents.folder_version(draft, record)
         else:

@@ -56,8 +56,7 @@ class Purging:
     @property
     def is_unfinished(self) -> bool:
         state, handled = self._log.state, self._ledger.facts.get(_HANDLED, 0)
-        owed = state.purges.owed_by(self._space.identity.tag)
-        return bool(owed) or state.holds_purged_ops or handled != len(state.purges.seen)
+        return bool(self._owed()) or state.holds_purged_ops or handled != len(state.purges.seen)
 
     @property
     def has_just_begun(self) -> bool:
@@ -78,10 +77,14 @@ class Purging:
             self.due = now + _PAUSE if now < self._eager_until else self._erase_at
             return
         self._situation = None
-        if owed := state.purges.owed_by(space.identity.tag):
+        if owed := self._owed():
             with self._log.recording() as draft:
                 draft.report_purged(owed)
         space.changed.fire()
+
+    def _owed(self) -> list[bytes]:
+        """The purges that this device has yet to report. A receive-only one can report none."""
+        return [] if self._log.receives_only else self._log.state.purges.owed_by(self._space.identity.tag)
 
     def _clear_log(self) -> str | None:
         state, space, now = self._log.state, self._space, self._now()

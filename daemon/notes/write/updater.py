@@ -77,7 +77,7 @@ class Updater:
 
         That happens to a page that was edited here while the other devices deleted and compacted it.
         """
-        if record.unsure or not self._log.state.lacks_text(record.version):
+        if record.unsure or self._log.receives_only or not self._log.state.lacks_text(record.version):
             return False
         _, data = read_file(self._folder, record.path, record.stat.size)
         held = self._log.state.content(record.version)

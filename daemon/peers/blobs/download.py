@@ -173,6 +173,7 @@ class Downloader:
         await trio.to_thread.run_sync(_store, batch)
         pieces = []
         for transfer in dict.fromkeys(each for each, _, _ in batch if isinstance(each, Transfer)):
+            transfer.over |= self._space.paused  # It is taken up again after the pause.
             if not transfer.over:
                 pieces += transfer.next_pieces()
             elif self._transfers.get(transfer.ref) is transfer:

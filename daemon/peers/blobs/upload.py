@@ -64,7 +64,7 @@ class Uploader:
         await self._channel.wait_sent(leaving=_BATCH_SIZE)
 
     def _read(self, ref: BlobRef, index: int) -> bytes:
-        if index < MANIFEST or (source := self._sources.get(ref)) is None:
+        if self._space.paused or index < MANIFEST or (source := self._sources.get(ref)) is None:
             return b""
         try:
             data = source.manifest() if index == MANIFEST else source.chunk(index)

@@ -10,11 +10,12 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.control.messages import explain
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
+from ramet.daemon.peers.pairing.dry_run import answer_dry_run
 from ramet.daemon.peers.transport.tls import TlsSocket
 from ramet.daemon.platform.machine import seconds_since_boot
 from ramet.protocol.handshake import Endpoint
 from ramet.protocol.membership import Card, card_from
-from ramet.protocol.pairing import REFUSAL, Invitations, Inviter, Offer, WrongCodeError
+from ramet.protocol.pairing import DRY_RUN, LIFETIME, REFUSAL, Invitations, Inviter, Offer, WrongCodeError
 from ramet.protocol.wire import ProtocolError, pack, unpack
 from ramet.storage.crypto.keys import Identity
 
@@ -46,18 +47,22 @@ class Inviting:
     def withdraw(self, space_id: bytes) -> None:
         self._invitations.withdraw(space_id)
 
-    def invite(self, space: Space) -> str:
+    def invite(self, space: Space, receive_only: bool = False) -> str:
+        space.trust.refuse_if_receive_only()
+        space.refuse_if_paused()
+        if receive_only:
+            space.kind.require_receive_only_support()
         if not space.trust.is_member(self._identity.public_key):
             raise RametError(f"this device was removed from {space.name!r}; run `ramet invite` on a member")
         if self.tag() is None:
             self._renew()
         offer = Offer(space.id, space.name, space.kind_name, self._identity.public_key)
-        return str(self._invitations.issue(offer, seconds_since_boot()))
+        return str(self._invitations.issue(offer, seconds_since_boot(), receive_only))
 
     async def receive(
         self, socket: TlsSocket, shown_key: bytes, joiner: Endpoint, on_trusted: Callable[[], object]
     ) -> None:
-        with trio.move_on_after(PAIRING_SECONDS):
+        with trio.move_on_after(PAIRING_SECONDS) as scope:
             try:
                 request = await socket.receive_message()
                 inviter = Inviter(self._invitations, shown_key, joiner.key, request, seconds_since_boot())
@@ -66,10 +71,16 @@ class Inviting:
                     inviter.confirm(await socket.receive_message(), seconds_since_boot())
                 )
                 on_trusted()
-                card = card_from(unpack(await socket.receive_message()))
+                if (message := await socket.receive_message()) == DRY_RUN:
+                    space = self._spaces[inviter.reserve(seconds_since_boot()).space_id]
+                    scope.relative_deadline = LIFETIME
+                    await answer_dry_run(socket, space, inviter.receive_only)
+                    return
+                card = card_from(unpack(message))
                 if card.key != joiner.key or card.paper:
                     raise ProtocolError("the joiner sent a card that is not its own")
-                await socket.send_message(self._admit(inviter.redeem(seconds_since_boot()), card))
+                offer = inviter.redeem(seconds_since_boot())
+                await socket.send_message(self._admit(offer, card, inviter.receive_only))
             except WrongCodeError:
                 await socket.send_message(REFUSAL)
 
@@ -77,10 +88,12 @@ class Inviting:
         self._temporary = self._new_temporary_identity()
         self._invitations = Invitations(self._temporary.tag)
 
-    def _admit(self, offer: Offer, card: Card) -> bytes:
+    def _admit(self, offer: Offer, card: Card, receive_only: bool) -> bytes:
         space = self._spaces[offer.space_id]
         try:
-            space.trust.admit(card)
+            space.trust.admit(card, receive_only)
+            if receive_only:  # It may be a member already.
+                space.trust.change_role(card.key, receive_only)
         except (RametError, OSError) as error:
             return pack(explain(error))
         space.trust_changed()

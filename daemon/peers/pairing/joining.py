@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import ssl
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import trio
 
@@ -14,13 +14,14 @@ from ramet.daemon.control.messages import first_leaf
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.peers.discovery.local_network import Discovery
+from ramet.daemon.peers.pairing.dry_run import dry_run
 from ramet.daemon.peers.pairing.inviting import PAIRING_SECONDS, Inviting
 from ramet.daemon.peers.transport import tls
 from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.local_end import LocalEnd
 from ramet.protocol.handshake import PAIR, Greeting
 from ramet.protocol.membership import card_of, describe_space
-from ramet.protocol.pairing import MAX_GUESSES, REFUSAL, Joiner, Offer, WrongCodeError
+from ramet.protocol.pairing import LIFETIME, MAX_GUESSES, REFUSAL, Joiner, Offer, WrongCodeError
 from ramet.protocol.pairing_code import Code, route_of
 from ramet.protocol.requests import read_statements
 from ramet.protocol.streams import LARGE_MESSAGE
@@ -30,6 +31,9 @@ from ramet.storage.crypto.keys import tag_of
 _SEARCH_SECONDS = 15
 _CONNECT_SECONDS = 10
 _GRACE_SECONDS = 1
+
+Outcome: TypeAlias = Space | dict[str, Any]
+"""The space that was joined, or the report of a dry run."""
 
 
 class _ElsewhereError(RametError):
@@ -71,8 +75,9 @@ class Joining:
         self._turn = trio.Lock()
         self._refusers: set[bytes] = set()
         self._guesses = 0
+        self.is_dry_run = False
 
-    async def at(self, address: Address) -> Space:
+    async def at(self, address: Address) -> Outcome:
         try:
             with trio.fail_after(_CONNECT_SECONDS) as scope:
                 with await tls.connect(address, self._local.dialler_context) as socket:
@@ -83,7 +88,7 @@ class Joining:
                             f"the code is wrong, used or expired, or the device at {address} "
                             "did not make it; check both, or get a new one with `ramet invite`"
                         )
-                    scope.relative_deadline = PAIRING_SECONDS
+                    scope.relative_deadline = LIFETIME if self.is_dry_run else PAIRING_SECONDS
                     async with self._turn:
                         return await self._pair(socket, key, address)
         except (OSError, trio.TooSlowError, ProtocolError) as error:
@@ -94,11 +99,11 @@ class Joining:
                 "shows that port, and that no firewall blocks it"
             ) from None
 
-    async def nearby(self, discovery: Discovery) -> Space:
+    async def nearby(self, discovery: Discovery) -> Outcome:
         """Try every device that discovery finds and the code's first word fits."""
         discovery.wanted.set()
         discovery.renew()
-        outcome: Space | RametError = RametError(
+        outcome: Outcome | RametError = RametError(
             "no device on this network has that code; check that it is right, unused and under 10 minutes "
             "old, or give the other device's address with --at HOST:PORT (`ramet status` there shows it)"
         )
@@ -135,7 +140,7 @@ class Joining:
             raise outcome
         return outcome
 
-    async def _pair(self, socket: tls.TlsSocket, key: bytes, address: Address) -> Space:
+    async def _pair(self, socket: tls.TlsSocket, key: bytes, address: Address) -> Outcome:
         device = self._device
         # An attempt at another address may have just succeeded.
         await trio.lowlevel.checkpoint_if_cancelled()
@@ -157,6 +162,8 @@ class Joining:
             self._refusers.add(key)
             raise
         self._check(offer)
+        if self.is_dry_run:
+            return await dry_run(socket, self._spaces, offer, self._options)
         await socket.send_message(pack(list(card_of(device.identity, device.name))))
         statements = self._statements_in(await socket.receive_message(LARGE_MESSAGE), offer)
         if space := self._spaces.get(offer.space_id):
