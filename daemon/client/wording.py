@@ -36,6 +36,13 @@ JOIN_OUTCOMES = {
 }
 
 
+def settled_item(was: str, now: str | None) -> str:
+    """What `review.settle` did to the file `was`. `now` has the chosen text."""
+    if now is None:
+        return f"Discarded {was}. The history still has it."
+    return f"Settled the item in {now}." if now == was else f"{was} is now {now}."
+
+
 def peer_state(peer: PeerStatus) -> str:
     if not peer["connected"]:
         return "not connected"

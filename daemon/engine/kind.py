@@ -98,6 +98,10 @@ class Kind(ABC, Generic[StateT]):
         """Why something that the user handed over is not in the log, though `flush` has returned."""
         return None
 
+    def why_left_out(self, path: bytes) -> str | None:
+        """Why a path in the space's folder is not synced, if that is on purpose."""
+        return None
+
     def take_loss(self) -> str | None:
         """What will never reach this device or its peers. No wait can mend that, so it is given only once."""
         return None

@@ -1,5 +1,6 @@
 """The spaces of this device, as the network, remotes and control methods see them."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -57,6 +58,22 @@ class Spaces(Mapping[bytes, Space]):
     def chosen(self, name: str | None) -> list[Space]:
         """The space of that name, or with no name all of them."""
         return list(self.values()) if name is None else [self.find(name)]
+
+    def locate(self, path: str, name: str | None = None) -> tuple[Space, bytes]:
+        """The notes space that has `path`, and the path within its folder, to which it may be relative."""
+        if name is None and os.path.isabs(path):
+            fitting = [space for space in self.values() if space.kind_name == "notes"]
+        else:
+            fitting = [self.find(name, "notes")]
+        for space in fitting:
+            root = space.settings["path"]
+            real_root, given = os.path.realpath(root), Path(os.path.normpath(os.path.join(root, path)))
+            # Links are followed on the way to the folder, but inside it a path is only a name.
+            for outer in (*reversed(given.parents), given):
+                if os.path.realpath(outer) == real_root:
+                    return space, b"/".join(map(os.fsencode, given.relative_to(outer).parts))
+        shared = ", ".join(space.settings["path"] for space in fitting) or "none"
+        raise RametError(f"{path} is not in a shared folder; this device shares {shared}")
 
     @abstractmethod
     def settings_for(self, kind: str, options: dict[str, Any], joining: bool) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.settings import checked_settings, make_folder_if_new
 from ramet.daemon.notes.status import report
 from ramet.daemon.notes.status.purges import purge_problems
+from ramet.daemon.notes.status.review_list import ReviewList
 from ramet.storage.blobs.content import BlobRef, BlobSink, BlobSource
 
 _LEAST_HISTORY = 2000
@@ -40,6 +42,7 @@ class NotesKind(SpaceKind[NotesState]):
     def __init__(self, space: Space) -> None:
         super().__init__(space)
         self.root = Path(space.settings["path"])
+        self.review = ReviewList(space)
         make_folder_if_new(space.settings)
 
     @classmethod
@@ -78,6 +81,8 @@ class NotesKind(SpaceKind[NotesState]):
 
     def opened(self) -> None:
         self.engine.state_replaced()
+        if self.state.purges.topics:
+            self.review.follow_bases()
 
     def preview_pays(self, ops: int) -> bool:
         # A preview has every page fetched a second time, so most of the history must be changes.
@@ -90,7 +95,9 @@ class NotesKind(SpaceKind[NotesState]):
     # Running.
 
     async def serve(self, peers: Peers) -> None:
-        await self._driver.serve(peers)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self.review.follow_log)
+            await self._driver.serve(peers)
 
     def react(self) -> None:
         self._driver.react()
@@ -178,8 +185,13 @@ class NotesKind(SpaceKind[NotesState]):
     def unrecorded_reason(self) -> str | None:
         return report.unrecorded_reason(self.engine)
 
+    def why_left_out(self, path: bytes) -> str | None:
+        if path and self.engine.ignore.excludes(path, os.path.isdir(self.root / os.fsdecode(path))):
+            return f"{readable(path)} is ignored, so it is not synced"
+        return None
+
     def status(self) -> dict[str, Any]:
-        return {"path": str(self.root), **report.status_of(self.engine)}
+        return {"path": str(self.root), "review": self.review.count(), **report.status_of(self.engine)}
 
     def problems(self) -> list[str]:
         return report.problems_of(self.engine) + purge_problems(self.engine) + self._driver.problems()

@@ -19,6 +19,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.client import AsyncClient
 from ramet.daemon.client.wording import peer_state
 from ramet.daemon.control.text import count, safe, size
+from ramet.daemon.web.direction import direction, split_json
 
 HERE = Path(__file__).parent
 
@@ -65,6 +66,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(brief=_brief, count=count, size=size, local_time=_local_time, peer_state=peer_state)
+_templates.filters.update(direction=direction, split_json=split_json)
 _templates.globals.update(encoded=encoded)
 
 

@@ -85,11 +85,16 @@ def use_choices(client, limited, device):
 
 
 def use_notes(client, folder):
-    page = client.outline.open(page=Path("note.md"))
-    for text in "pay 150", "pay 200":  # Both on one version, which leaves something to review.
-        edit = {"do": "edit", "id": page["blocks"][0]["id"], "text": text}
-        client.outline.apply(page="note", changes=[edit], version=page["version"])
-    assert client.review() and client.review.dismiss(ids=None)["items"]
+    for settle in (
+        lambda id: client.review.settle(id=id, text="pay 1"),
+        lambda id: client.review.dismiss(ids=[id]),
+    ):
+        page = client.outline.open(page=Path("note.md"))
+        for text in "pay 150", "pay 200":  # Both on one version, which leaves something to review.
+            edit = {"do": "edit", "id": page["blocks"][0]["id"], "text": text}
+            client.outline.apply(page="note", changes=[edit], version=page["version"])
+        assert settle(client.review(words=True)[0]["id"])
+    assert client.held()["token"]
     changes = [{"do": "create", "text": "Water", "name": "new"}, {"do": "snooze", "id": "new", "until": 5}]
     made = client.outline.apply(page="note", changes=changes)
     assert client.outline.open(page="note")["blocks"][-1]["snoozed_until"] == 5

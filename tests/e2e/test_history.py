@@ -66,6 +66,8 @@ def test_a_deleted_folder_and_a_displaced_attachment_come_back(pair):
         (a.folder / path).unlink()
     (a.folder / "trip").rmdir()
     assert "trip/plan.md" not in cluster.converge()
+    deleted = b.json("history", b.folder, "--deleted")["versions"]
+    assert sorted(each["path"] for each in deleted) == ["trip/map.png", "trip/plan.md"]
     b.json("restore", b.folder / "trip")
     assert cluster.converge() == before
 
@@ -88,6 +90,10 @@ def test_review_lists_what_a_merge_left_until_it_is_edited_away_or_dismissed(pai
     assert sorted(overlap["shown"]) == ["rent is 150", "rent is 200"]
     assert "budget.md:1" in a.run("review").stdout
 
+    assert "2 items to review" in a.run("status").stdout
+    assert a.json("review", "gone.md", cwd=a.folder) == [recovered] and a.json("review", "notes") == items
+    assert " old\n+{+new+}\n" in a.run("review", a.folder, "--words").stdout
+
     a.json("review", "--dismiss", recovered["id"])
     b.write("budget.md", "rent is 150\n")
     assert overlap not in b.json("review")
@@ -104,6 +110,21 @@ def test_dismissing_all_shows_what_went(pair):
         b.write("price.md", "tea is 3\n")
     cluster.converge()
     assert "| tea is 3" in a.run("review", "--dismiss-all").stdout and a.json("review") == []
+
+
+def test_an_item_is_settled_with_a_wording_and_a_wait_takes_a_path(pair):
+    _, a, b = pair
+    a.write("fare.md", "- bus is 1\n")
+    read = a.call("outline.open", page="fare")
+    for text in "bus is 2", "bus is 3":
+        change = {"do": "edit", "id": read["blocks"][0]["id"], "text": text}
+        a.call("outline.apply", page="fare", version=read["version"], changes=[change])
+    (item,) = a.call("review", paths=["fare.md"])
+    assert "from 1 to 2" in a.refusal("review", "--keep", item["id"], 3)
+    a.json("review", "--keep", item["id"], 2)
+    assert a.json("wait", "fare.md", cwd=a.folder) == {"spaces": ["notes"]}
+    assert b.read("fare.md") == f"{item['shown'][1]}\n" and b.space()["review"] == 0
+    assert "is ignored" in a.refusal("wait", a.folder / ".git")
 
 
 def test_a_delete_or_a_shrinking_save_of_a_moment_ago_is_listed(pair):
@@ -134,6 +155,9 @@ def test_restore_undoes_a_held_mass_deletion(pair):
     eventually(lambda: "confirm" in "".join(a.space()["problems"]))
     assert "a mass change is held" in a.run("wait").stderr
     assert len(a.json("restore", a.folder, "--dry-run")["changes"]) == 40
+    assert (
+        "deleted      many/7.md\n@@ -1,1 +0,0 @@\n-note 7" in a.run("confirm", "--dry-run", "--diff").stdout
+    )
     assert "many/0.md" not in a.files()
     a.json("restore", a.folder)
     assert cluster.converge() == before and a.space()["problems"] == []

@@ -159,7 +159,7 @@ def test_restore_leaves_a_change_that_the_page_never_showed(devices, url, page, 
     assert a.read("plan.md") == "two\nunseen\n"
     a.write("plan.md", "3\n")
     button(page, "Restore").last.click()
-    expect(page.locator("ins").first).to_have_text("3")
+    expect(page.locator("section", has_text="edited").locator("ins").first).to_have_text("3")
     assert a.read("plan.md").startswith("3\n")
     button(page, "Restore").last.click()
     expect(page.get_by_role("status")).to_contain_text("was restored")

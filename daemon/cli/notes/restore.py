@@ -5,6 +5,7 @@ With no time, what was deleted comes back, a file goes back one version, and a h
 Examples:
   ramet restore deleted.md
   ramet restore todo.md --at "2 hours ago"
+  ramet restore todo.md --undo 1f2e3d4c
   ramet restore ~/notes/work --at "2026-03-01 14:00" --dry-run
 """
 
@@ -31,9 +32,12 @@ def configure(parser: Parser) -> None:
         "--at", metavar="TIME", help='as of "2026-03-01 14:00", "2 hours ago", "yesterday 18:30"'
     )
     which.add_argument("--version", metavar="ID", help="as of a version that `ramet history` lists")
+    which.add_argument("--undo", metavar="ID", help="take back only this change, and keep the later ones")
     parser.add_argument("--dry-run", action="store_true", help="only list what would change")
     parser.add_argument(
-        "--delete-newer", action="store_true", help="also delete what a folder has gained since"
+        "--delete-newer",
+        action="store_true",
+        help="also delete what a folder has gained since, and replace a newer file of the same name",
     )
 
 
@@ -43,6 +47,7 @@ def run(args: argparse.Namespace) -> Output:
         path=args.path,
         at=at,
         version=args.version,
+        undo=args.undo,
         dry_run=args.dry_run,
         delete_newer=args.delete_newer,
     )

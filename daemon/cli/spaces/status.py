@@ -15,7 +15,7 @@ from ramet.daemon.cli.common.progress import progress_line
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
 from ramet.daemon.client.wording import peer_state, remote_state
-from ramet.daemon.control.text import first_few, table
+from ramet.daemon.control.text import count, first_few, table
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.spaces import PeerStatus, SpaceStatus, Status
@@ -50,6 +50,8 @@ def _details(space: SpaceStatus) -> Iterator[str]:
         yield "receive-only: changes made here are not sent"
     if rules := space.get("ignore"):
         yield f"ignored on this device: {first_few(rules)}"
+    if waiting := space.get("review"):
+        yield f"{count(waiting, 'item')} to review; see `ramet review`"
     if progress := space.get("progress"):
         yield progress_line(progress)
     elif space["joining"]:

@@ -10,7 +10,7 @@ from ramet.daemon.client.binding import Method, Mode, Namespace, OnEvent, Stream
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.common import StrPath
-    from ramet.daemon.control.shapes.notes import Dismissed, PendingPurge, Purged, ReviewItem
+    from ramet.daemon.control.shapes.notes import Dismissed, PendingPurge, Purged, ReviewItem, Settled
     from ramet.daemon.control.shapes.outline import (
         Applied,
         Change,
@@ -25,15 +25,40 @@ if TYPE_CHECKING:
 
 
 class ReviewMethods(Namespace[Mode]):
-    """`client.review()` and `client.review.dismiss()`."""
+    """`client.review()`, `client.review.dismiss()` and `client.review.settle()`."""
 
     @Method
-    def __call__(self, *, space: str | None = None) -> list[ReviewItem]:
+    def __call__(
+        self,
+        *,
+        space: str | None = None,
+        paths: Sequence[StrPath] | None = None,
+        diff: bool = False,
+        words: bool = False,
+    ) -> list[ReviewItem]:
         """What merges could not settle."""
 
     @Method
-    def dismiss(self, *, ids: list[str] | None, space: str | None = None) -> Dismissed:
+    def dismiss(
+        self, *, ids: list[str] | None, space: str | None = None, paths: Sequence[StrPath] | None = None
+    ) -> Dismissed:
         """Take items off the list, on every device. With `ids=None`, all of them."""
+
+    @Method
+    def settle(
+        self,
+        *,
+        id: str,
+        keep: int | None = None,
+        text: str | None = None,
+        action: str | None = None,
+        token: str | None = None,
+        space: str | None = None,
+    ) -> Settled:
+        """Settle an item with its wording number `keep`, from 1, with `text`, or by an `action`.
+
+        The actions are `keep`, `replace` and `discard` for a recovered file; `put-back` for dropped lines.
+        """
 
 
 class PurgeMethods(Namespace[Mode]):

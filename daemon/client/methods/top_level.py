@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ramet.daemon.client.binding import Method, Mode, Namespace, OnEvent, Stream, StreamingMethod
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ramet.daemon.control.shapes.choices import FolderMoved, Paused
     from ramet.daemon.control.shapes.common import Empty, Named, Progress, StrPath
     from ramet.daemon.control.shapes.members import Phrase, PhraseForAll
-    from ramet.daemon.control.shapes.notes import Confirmed, History, Restored, Version
+    from ramet.daemon.control.shapes.notes import Confirmed, Held, History, Restored, Version
     from ramet.daemon.control.shapes.remotes import Access, Recovered
     from ramet.daemon.control.shapes.spaces import (
         Compacted,
@@ -80,6 +81,7 @@ class Methods(Namespace[Mode]):
         peer: str | None = None,
         timeout: float | None = None,
         space: str | None = None,
+        paths: Sequence[StrPath] | None = None,
     ) -> Waited:
         """Return once all that is on disk now is recorded and, unless `local`, held by the peers."""
 
@@ -114,7 +116,11 @@ class Methods(Namespace[Mode]):
         path: StrPath,
         limit: int | None = 50,
         diff: bool = False,
+        words: bool = False,
         version: str | None = None,
+        name: str | None = None,
+        search: str | None = None,
+        deleted: bool = False,
         stream: bool = False,
         space: str | None = None,
         on_event: OnEvent[list[Version]] | None = None,
@@ -131,14 +137,21 @@ class Methods(Namespace[Mode]):
         path: StrPath,
         at: float | None = None,
         version: str | None = None,
+        undo: str | None = None,
         dry_run: bool = False,
         delete_newer: bool = False,
         space: str | None = None,
     ) -> Restored:
-        """Bring back a file or folder as of `at`, in seconds since 1970, or as of a `version`."""
+        """Bring back a path as of `at`, in seconds since 1970, or a `version`; or `undo` one change."""
 
     @Method
-    def confirm(self, *, lost: bool = False, space: str | None = None) -> Confirmed:
+    def held(
+        self, *, path: StrPath = ".", diff: bool = False, words: bool = False, space: str | None = None
+    ) -> Held:
+        """The changes of a held mass change, with a `token` for `confirm`."""
+
+    @Method
+    def confirm(self, *, lost: bool = False, token: str | None = None, space: str | None = None) -> Confirmed:
         """Release a held mass change. With `lost`, instead delete the files whose content nobody has."""
 
     @Method

@@ -5,17 +5,27 @@ from typing import Literal, NotRequired, TypedDict
 from ramet.daemon.control.shapes.common import Named
 
 
-class Version(TypedDict):
+class Compared(TypedDict, total=False):
+    """What a change did to a text, where that was asked for."""
+
+    diff: str | None
+    """None unless both sides are text that is kept."""
+    words: list[list[str]]
+    """Each line of the diff as its mark, and then its text in parts: the same and changed in turn."""
+
+
+class Version(Compared):
     id: str
     time: float
     """Seconds since 1970."""
     device: str
-    action: Literal["created", "edited", "touched", "renamed", "deleted"]
+    action: Literal["created", "edited", "touched", "merged", "renamed", "deleted"]
     path: str
+    now: NotRequired[str]
+    """Its present or last path, if that is another."""
     size: int | None
     kept: bool
     """False once compaction has dropped the content."""
-    diff: NotRequired[str | None]
     text: NotRequired[str | None]
 
 
@@ -41,13 +51,33 @@ class Restored(Named):
     unavailable: list[str]
 
 
-class ReviewItem(Named):
+class ReviewItem(Named, Compared):
     id: str
     path: str
     kind: str
     line: int | None
     shown: list[str]
     lost: list[str]
+    # Only for a recovered file.
+    original: NotRequired[str]
+    original_exists: NotRequired[bool]
+    token: NotRequired[str]
+
+
+class Settled(Named):
+    item: ReviewItem
+    path: str | None
+    """The file that has the chosen text. None after a discard."""
+
+
+class HeldChange(Compared):
+    path: str
+    change: Literal["deleted", "blanked", "rolled back", "cut short"]
+
+
+class Held(Named):
+    changes: list[HeldChange]
+    token: str
 
 
 class Dismissed(TypedDict):

@@ -59,6 +59,7 @@ class SpaceStatus(TypedDict):
     held: NotRequired[int]
     ignore: NotRequired[list[str]]
     local_changes: NotRequired[int]
+    review: NotRequired[int]
     # Only for photos.
     items: NotRequired[int]
     trashed: NotRequired[int]

@@ -84,8 +84,10 @@ async def wait(
     local: bool = False,
     peer: str | None = None,
     timeout: float | None = None,
+    paths: list[str] | None = None,
 ) -> dict[str, Any]:
-    chosen = spaces.chosen(space) or [spaces.find(None)]
+    located = [spaces.locate(path, space) for path in paths or ()]
+    chosen = list(dict.fromkeys(each for each, _ in located)) or spaces.chosen(space) or [spaces.find(None)]
     if peer is not None:
         chosen = [each for each in chosen if _keys_named(each, peer)]
         if not chosen:
@@ -109,6 +111,9 @@ async def wait(
     with trio.move_on_after(float("inf") if timeout is None else max(timeout, _EVENT_PAUSE)):
         for each in chosen:
             await _wait_for(each, local, peer, until_clear)
+        for each, path in located:
+            if reason := each.kind.why_left_out(path):
+                raise RametError(reason)
         return {"spaces": [each.name for each in chosen]}
     raise RametError(f"timed out: {obstacle or 'changes are still being recorded'}; see `ramet status`")
 

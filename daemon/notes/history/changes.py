@@ -1,34 +1,47 @@
 """Listing what has happened to a file, or to all that is in a folder."""
 
 import hashlib
-import heapq
+from bisect import insort
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
+from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.recognise import topics_at
-from ramet.crdt.clock import Dot
+from ramet.crdt.clock import DOT_SIZE, Dot
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
 from ramet.crdt.format.notes.names import RECOVERED, join
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree import folders
+from ramet.crdt.format.notes.tree.view import WAS_MOVED, View
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.selection import Group, groups
 from ramet.crdt.state import MAIN_TOPIC, Op
-from ramet.daemon.engine.pace import breathe
+from ramet.daemon.engine.pace import breathe, slice_is_over
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.reading import above_ops, read_and_cache, read_ops, state_of
+from ramet.daemon.notes.history.merges import merges_of
+from ramet.daemon.notes.tracking.log_reading import (
+    above_ops,
+    read_and_cache,
+    read_ops,
+    state_of,
+    whole_content,
+)
 
 CREATED, EDITED, TOUCHED, RENAMED, DELETED = "created", "edited", "touched", "renamed", "deleted"
-_UNREAD, _READ = 0, 1
+MERGED = "merged"
 
 
 class Change(NamedTuple):
     dot: Dot
+    """For a merge, the dots of its saves, newest first. So it sorts just above the newest."""
     wall_ms: int
     action: str
     path: bytes
     """The name is the one of that time. The folders above it have their present names."""
+    now: bytes
+    """The path that the file or folder has now, or had when it was deleted."""
     version: Version | None = None
     """What the file held after the change, or when it was deleted. None for a folder."""
     before: Version | None = None
@@ -40,6 +53,18 @@ class Change(NamedTuple):
     @property
     def id(self) -> str:
         return hashlib.sha256(self.dot).hexdigest()[:8]
+
+
+class Filter:
+    """Chooses which changes are listed. This one lets all through."""
+
+    def may_pass(self, views: tuple[View, ...]) -> bool:
+        """False spares reading the file that has these views."""
+        return True
+
+    async def passed(self, changes: list[Change], of_topic: list[Op]) -> list[Change]:
+        """`changes` are those of one topic, or with no ops those of the folders."""
+        return changes
 
 
 def is_within(path: bytes, folder: bytes) -> bool:
@@ -54,49 +79,72 @@ def is_folder_path(state: NotesState, path: bytes) -> bool:
 
 
 async def changes_at(
-    space: Space, path: bytes, limit: int | None = None, down_to: str | None = None
+    space: Space,
+    path: bytes,
+    limit: int | None = None,
+    down_to: str | None = None,
+    only: Filter = Filter(),  # noqa: B008
 ) -> list[Change]:
     """Newest first. A folder's list ends at the change whose id is `down_to`."""
     state = state_of(space)
     if not is_folder_path(state, path):
-        return sorted(await _of_file(space, path), reverse=True)[:limit]
+        return sorted(await _of_file(space, path, only), reverse=True)[:limit]
     inside = {node for node, place in state.folders.places.items() if is_within(place.path, path)}
     recovered = {
         key_of(view.version)
-        for shown, view in state.projection.files.items()
-        if shown.startswith(RECOVERED) and is_recovered(view.version) and is_within(shown, path)
+        for shown, view in state.projection.flagged.items()
+        if is_recovered(view.version) and is_within(shown, path)
     }
-    # A file is read only once the listing has got down to its newest op.
-    heap: list[tuple[int, int, bytes | Change]] = []
+    unread = []
     for topic, views in state.views.copy().items():
         await breathe()
-        if topic in recovered or any(view.folder in inside for view in views):
-            heapq.heappush(heap, (_descending(above_ops(space, topic)), _UNREAD, topic))
-    for change in _of_folders(state, await read_ops(space, MAIN_TOPIC), inside):
-        heapq.heappush(heap, (_descending(change.dot), _READ, change))
+        if (topic in recovered or any(view.folder in inside for view in views)) and only.may_pass(views):
+            unread.append((above_ops(space, topic), topic))
+    unread.sort()
+    # A file is read only once the listing has got down to its newest op.
+    read = sorted(await only.passed(list(_of_folders(state, await read_ops(space, MAIN_TOPIC), inside)), []))
     listed: list[Change] = []
-    while heap and len(listed) != limit and not (down_to and listed and listed[-1].id == down_to):
-        await breathe()
-        if isinstance(found := heapq.heappop(heap)[2], Change):
-            listed.append(found)
+    while (read or unread) and len(listed) != limit and not (down_to and listed and listed[-1].id == down_to):
+        if read and not (unread and read[-1].dot[:DOT_SIZE] <= unread[-1][0]):
+            listed.append(read.pop())
             continue
-        of_topic, log = await read_and_cache(space, found)
-        here = [
-            group
-            for group in groups(log, state.folders.places)
-            if found in recovered or group.location.folder in inside
-        ]
-        for change in await _of_groups(state, of_topic, log, here):
-            heapq.heappush(heap, (_descending(change.dot), _READ, change))
-    return listed
+        topic = unread.pop()[1]
+        of_topic, log = await read_and_cache(space, topic)
+        here = groups(log, state.folders.places)
+        here = [group for group in here if topic in recovered or group.location.folder in inside]
+        found = await only.passed(await _of_groups(space, of_topic, log, here), of_topic)
+        if limit is None and down_to is None:
+            listed += found
+        else:
+            for change in found:
+                insort(read, change)
+    return sorted(listed, key=attrgetter("dot"), reverse=True)
 
 
-def _descending(dot: Dot) -> int:
-    return -int.from_bytes(dot)
+async def with_merged_content(space: Space, changes: list[Change]) -> list[Change]:
+    """Adds what only building a merge tells: its size and hash, and whether a save changed it."""
+    whole = {}
+    for change in reversed(changes):  # A page moves forward cheaply.
+        if change.action == MERGED and change.version:
+            whole[change.version] = await whole_content(space, change.version)
+
+    def completed(change: Change) -> Change:
+        if change.action == MERGED and change.version:
+            content = whole[change.version]
+            return (
+                change._replace(size=content.size, hash=content.hash)
+                if content
+                else change._replace(kept=False)
+            )
+        before = whole.get(change.before or b"")
+        is_same = change.action == EDITED and before and before.hash == change.hash
+        return change._replace(action=TOUCHED) if is_same else change
+
+    return list(map(completed, changes))
 
 
-async def _of_file(space: Space, path: bytes) -> list[Change]:
-    """The file that is there and those deleted from there. With neither, those that began there."""
+async def _of_file(space: Space, path: bytes, only: Filter) -> list[Change]:
+    """The file that is there and those deleted from there. With neither, one that was renamed from there."""
     state = state_of(space)
     places, entry = state.folders.places, state.entry(path)
 
@@ -111,7 +159,7 @@ async def _of_file(space: Space, path: bytes) -> list[Change]:
         if view.name == name and is_at_path(view.folder, name)
     ]
     shown = [key_of(entry.version)] if entry else []
-    found: list[Change] = []
+    files: list[tuple[list[Op], FileLog, list[Group]]] = []
     for topic in dict.fromkeys(shown + topics):
         of_topic, log = await read_and_cache(space, topic)
         lineages = (
@@ -126,53 +174,103 @@ async def _of_file(space: Space, path: bytes) -> list[Change]:
                 and (group.deleted or places[group.location.folder].deleted)
             )
         ]
-        found += await _of_groups(state, of_topic, log, here)
-    if not found and path.startswith(RECOVERED + b"/"):
-        return await _of_file(space, path.removeprefix(RECOVERED + b"/"))
-    for topic in [] if found else topics_at(state, path)[:1]:
+        if here:
+            files.append((of_topic, log, here))
+    if not files and path.startswith(RECOVERED + b"/"):
+        return await _of_file(space, path.removeprefix(RECOVERED + b"/"), only)
+    for topic in [] if files else (topics_at(state, path) or await _moved_through(space, path))[:1]:
         of_topic, log = await read_and_cache(space, topic)
-        found += await _of_groups(state, of_topic, log, groups(log, places))
+        files.append((of_topic, log, groups(log, places)))
+    found: list[Change] = []
+    for of_topic, log, here in files:
+        found += await only.passed(await _of_groups(space, of_topic, log, here), of_topic)
     return found
 
 
-async def _of_groups(
-    state: NotesState, of_topic: list[Op], log: FileLog, chosen: list[Group]
-) -> list[Change]:
-    where = {
-        lineage: (log.saves[lineage].folder, log.saves[lineage].name)
-        for g in chosen
-        for lineage in g.lineages
-    }
+async def _moved_through(space: Space, path: bytes) -> list[bytes]:
+    """The files that had the path between two renames."""
+    state = state_of(space)
+    former = FormerPaths(state)
+    for topic, views in state.views.copy().items():
+        if any(view.flags & WAS_MOVED for view in views):
+            await read_and_cache(space, topic)
+            former.add_file(topic)
+    return former.files_at(path)
+
+
+async def _of_groups(space: Space, of_topic: list[Op], log: FileLog, chosen: list[Group]) -> list[Change]:
     found = []
-    for op in of_topic if chosen else ():
-        await breathe()
-        parsed = log.saves.get(op.dot) or ops.parse(op)
-        if parsed is None or isinstance(parsed, ops.SetPrivacy) or not log.knows(parsed.parents or [op.dot]):
+    for group in chosen:
+        saved = await _of_ops(state_of(space), of_topic, log, group)
+        by_dot = {change.dot: change for change in saved}
+        found += saved
+        for heads in merges_of(space, of_topic, log, group.lineages):
+            if all(dot in by_dot for dot in heads):
+                found.append(_merge_of([by_dot[dot] for dot in heads], of_topic[0].topic))
+    return found
+
+
+def _merge_of(saves: list[Change], topic: bytes) -> Change:
+    """It has the time of its latest save, and is compared with the newest."""
+    newest, dots = saves[0], [save.dot for save in saves]
+    wall_ms, kept = max(save.wall_ms for save in saves), all(save.kept for save in saves)
+    version = make_version(FILE, topic, dots)
+    return Change(
+        b"".join(dots), wall_ms, MERGED, newest.path, newest.now, version, newest.version, None, kept
+    )
+
+
+async def _of_ops(state: NotesState, of_topic: list[Op], log: FileLog, group: Group) -> list[Change]:
+    def path_of(folder: Dot, name: bytes) -> bytes:
+        place = state.folders.places.get(folder)
+        return join(place.path if place else b"", name)
+
+    topic, saves = of_topic[0].topic, log.saves
+    now = path_of(group.location.folder, group.location.name)
+    for wanted, view in () if group.deleted else state.wanted(topic):
+        if wanted == now:  # It may show under a suffix.
+            now = state.projection.path_of(wanted, view)
+    where = {lineage: (saves[lineage].folder, saves[lineage].name) for lineage in group.lineages}
+    paths = {lineage: path_of(*place) for lineage, place in where.items()}
+    found = []
+    for op in of_topic:
+        if slice_is_over():
+            await breathe()
+        parsed = saves.get(op.dot) or ops.parse(op)
+        if parsed is None or isinstance(parsed, ops.SetPrivacy):
+            continue
+        if op.dot not in saves and not log.knows(parsed.parents or [op.dot]):
             continue
         lineage = log.lineage(parsed.parents[0] if parsed.parents else op.dot)
         if lineage not in where:
             continue
-        folder, name = where[lineage]
         if isinstance(parsed, ops.Move):
-            folder, name = where[lineage] = (
-                folder if parsed.folder is None else parsed.folder,
-                parsed.name or name,
-            )
-        place = state.folders.places.get(folder)
-        path = join(place.path if place else b"", name)
-        before = make_version(FILE, op.topic, parsed.parents) if parsed.parents else None
+            folder, name = where[lineage]
+            where[lineage] = folder if parsed.folder is None else parsed.folder, parsed.name or name
+            paths[lineage] = path_of(*where[lineage])
+        path = paths[lineage]
+        before = make_version(FILE, topic, parsed.parents) if parsed.parents else None
         if isinstance(parsed, ops.Save):
-            same = all(log.saves[parent].hash == parsed.hash for parent in parsed.parents)
-            action = CREATED if not before else TOUCHED if same else EDITED
-            kept, version = not parsed.flags & ops.FOLDED, FILE + op.topic + op.dot
+            action = CREATED if not before else TOUCHED if _changes_no_text(log, parsed) else EDITED
+            kept, version = not parsed.flags & ops.FOLDED, FILE + topic + op.dot
             found.append(
-                Change(op.dot, op.wall_ms, action, path, version, before, parsed.size, kept, parsed.hash)
+                Change(op.dot, op.wall_ms, action, path, now, version, before, parsed.size, kept, parsed.hash)
             )
+            continue
+        kept = not any(saves[parent].flags & ops.FOLDED for parent in parsed.parents)
+        if isinstance(parsed, ops.Delete) and parsed.kind == ops.DISCARD:
+            path = join(RECOVERED, path)
+            found.append(Change(op.dot, op.wall_ms, DELETED, path, path, before, before, kept=kept))
         else:
-            kept = not any(log.saves[parent].flags & ops.FOLDED for parent in parsed.parents)
             action = RENAMED if isinstance(parsed, ops.Move) else DELETED
-            found.append(Change(op.dot, op.wall_ms, action, path, before, before, kept=kept))
+            found.append(Change(op.dot, op.wall_ms, action, path, now, before, before, kept=kept))
     return found
+
+
+def _changes_no_text(log: FileLog, save: ops.Save) -> bool:
+    if save.data is None and save.flags & (ops.CONTINUES | ops.FOLDED) == ops.CONTINUES:
+        return True
+    return all(log.saves[parent].hash == save.hash for parent in save.parents)
 
 
 def _of_folders(state: NotesState, main: list[Op], inside: set[Dot]) -> Iterator[Change]:
@@ -191,4 +289,5 @@ def _of_folders(state: NotesState, main: list[Op], inside: set[Dot]) -> Iterator
             case _:
                 continue
         if node in where and where[node][0] in places:
-            yield Change(op.dot, op.wall_ms, action, join(places[where[node][0]].path, where[node][1]) + b"/")
+            path = join(places[where[node][0]].path, where[node][1])
+            yield Change(op.dot, op.wall_ms, action, path + b"/", places[node].path + b"/")

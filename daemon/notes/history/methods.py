@@ -1,35 +1,42 @@
-"""Control methods: `history`, `restore`, `review` and `purge`.
+"""Control methods: `history`, `restore` and `purge`.
 
 A `path` is absolute, or else relative to the folder of `space`.
 """
 
-import contextlib
 import math
 import os
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import trio
 
-from ramet.crdt.clock import Dot, writer_of
+from ramet.crdt.clock import DOT_SIZE, Dot, writer_of
 from ramet.crdt.errors import RametError
-from ramet.crdt.format.notes.entry import Version
-from ramet.crdt.format.notes.names import readable
+from ramet.crdt.format.notes.entry import key_of
+from ramet.crdt.format.notes.names import RECOVERED, readable
 from ramet.daemon.control.method import Emit, Method
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.notes.history import purge as purging
 from ramet.daemon.notes.history import restore_target
-from ramet.daemon.notes.history.changes import CREATED, EDITED, Change, changes_at, is_folder_path
-from ramet.daemon.notes.history.patch import patch
-from ramet.daemon.notes.history.reading import whole_content
+from ramet.daemon.notes.history import undo as undoing
+from ramet.daemon.notes.history.access import locate, notes_kinds, record_all, record_what_can_be, write_out
+from ramet.daemon.notes.history.changes import (
+    CREATED,
+    EDITED,
+    MERGED,
+    Change,
+    changes_at,
+    is_folder_path,
+    with_merged_content,
+)
+from ramet.daemon.notes.history.patch import compared
 from ramet.daemon.notes.history.restore import Report, Restorer
-from ramet.daemon.notes.history.review import Item, items_to_review
+from ramet.daemon.notes.history.search import Search, restorable
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.status.purges import pending_devices
-from ramet.daemon.notes.status.report import why_not_on_disk
-from ramet.daemon.notes.tracking.timing import GRACE
+from ramet.daemon.notes.status.review_items import RECOVERED_ITEM
+from ramet.daemon.notes.tracking.log_reading import text_at
 
 _VERSIONS_PER_EVENT = 200
 
@@ -41,7 +48,11 @@ async def history(
     space: str | None = None,
     limit: int | None = 50,
     diff: bool = False,
+    words: bool = False,
     version: str | None = None,
+    name: str | None = None,
+    search: str | None = None,
+    deleted: bool = False,
     stream: bool = False,
     emit: Emit,
 ) -> dict[str, Any]:
@@ -51,29 +62,31 @@ async def history(
     """
     if limit is not None and limit < 1:
         raise RametError("the limit must be at least 1")
-    kind, inner = _locate(spaces, path, space)
-    await _record_what_can_be(kind)
-    if version is None:
-        found = await changes_at(kind.space, inner, limit and limit + 1)
-    else:
+    kind, inner = locate(spaces, path, space)
+    await record_what_can_be(kind)
+    is_folder, only = is_folder_path(kind.state, inner), Search(kind.space, name, search, deleted)
+    if version is not None:
         found = [await _find_version(kind.space, inner, version)]
-    if not found and inner:
+    elif deleted:
+        found = await restorable(kind.space, await changes_at(kind.space, inner, only=only))
+    else:
+        found = await changes_at(kind.space, inner, limit and limit + 1, only=only)
+    if not found and not is_folder and not await changes_at(kind.space, inner, 1):
         raise restore_target.unknown(inner)
-    diffs = await diffs_of(kind.space, found[:limit]) if diff or version else {}
+    shown = found[:limit] if is_folder else await with_merged_content(kind.space, found[:limit])
+    diffs = await diffs_of(kind.space, shown, words) if diff or words or version else {}
     versions: list[dict[str, Any]] = []
-    for change in found[:limit]:
+    names: dict[bytes, str] = {}
+    for start in range(0, len(shown), _VERSIONS_PER_EVENT):
         await breathe()
-        if stream and len(versions) == _VERSIONS_PER_EVENT:
+        if stream and versions:
             await emit(versions)
             versions = []
-        versions.append(_listed(kind, change) | ({"diff": diffs[change.dot]} if change.dot in diffs else {}))
+        for change in shown[start : start + _VERSIONS_PER_EVENT]:
+            versions.append(_listed(kind, change, names) | diffs.get(change.dot, {}))
     if version:
-        versions[0]["text"] = _decoded(await _text(kind.space, found[0].version))
-    subject = {
-        "space": kind.space.name,
-        "path": os.fsdecode(inner),
-        "folder": is_folder_path(kind.state, inner),
-    }
+        versions[0]["text"] = _decoded(await text_at(kind.space, found[0].version))
+    subject = {"space": kind.space.name, "path": os.fsdecode(inner), "folder": is_folder}
     return subject | {"versions": versions, "more": limit is not None and len(found) > limit}
 
 
@@ -84,36 +97,42 @@ async def restore(
     space: str | None = None,
     at: float | None = None,
     version: str | None = None,
+    undo: str | None = None,
     dry_run: bool = False,
     delete_newer: bool = False,
 ) -> dict[str, Any]:
-    """`at` is in seconds since 1970."""
-    if at is not None and version is not None:
-        raise RametError("give a time or a version, not both")
+    """`at` is in seconds since 1970. `undo` is the id of the one change to take back."""
+    given = sum(each is not None for each in (at, version, undo))
+    if given > 1:
+        raise RametError("give only one of a time, a version and a change to undo")
     if at is not None and not math.isfinite(at):
         raise RametError("the time must be a number of seconds")
-    kind, inner = _locate(spaces, path, space)
-    if kind.space.joining:
-        raise RametError("this device is still fetching the history; try again after `ramet wait`")
-    await kind.flush()
+    kind, inner = locate(spaces, path, space)
+    await record_all(kind)
     held = sorted(kind.held_under(inner))
+    if held and undo is not None:
+        raise RametError("a mass change is held there; confirm or undo that first")
     if held and not dry_run:
         await kind.revert_held(inner)
-    report = Report([], [], [])
-    if at is not None or version is not None or not held:
+    report, options = Report([], [], []), {"dry_run": dry_run, "delete_newer": delete_newer}
+    if undo is not None:
+        report = await undoing.undo(kind, await _find_version(kind.space, inner, undo), **options)
+    elif given or not held:
+        if not given:
+            await _refuse_recovered(kind, inner)
         wanted = await _target_of(kind.space, inner, at, version)
-        report = await Restorer(kind, wanted, inner).run(dry_run=dry_run, delete_newer=delete_newer)
-        if report.unavailable == [inner]:
-            raise RametError(
-                f"that version of {readable(inner)} is not kept here or on a connected device;"
-                " connect the device that saved it, or choose another version"
-            )
+        inner, wanted = restore_target.under_present_name(kind.state, inner, wanted)
+        report = await Restorer(kind, wanted, inner).run(**options)
+    if report.unavailable == [inner]:
+        raise RametError(
+            f"that version of {readable(inner)} is not kept here or on a connected device;"
+            " connect the device that saved it, or choose another version"
+        )
     done = [("undo", each, None) for each in held] + report.done
     if not dry_run:
-        await kind.flush(rescan=False)
-        changed = [to.rstrip(b"/") for action, to, _ in done if action != "delete"]
-        if reason := why_not_on_disk(kind.engine, changed):
-            raise RametError(f"the restore is recorded, but {reason}")
+        await write_out(
+            kind, [to.rstrip(b"/") for action, to, _ in done if action != "delete"], "the restore"
+        )
     return {
         "space": kind.space.name,
         "path": os.fsdecode(inner),
@@ -127,42 +146,11 @@ async def restore(
     }
 
 
-async def review(spaces: Spaces, *, space: str | None = None) -> list[dict[str, Any]]:
-    listed = []
-    for kind in _kinds(spaces, space):
-        await _record_what_can_be(kind)
-        for item in await items_to_review(kind.space):
-            listed.append(_described(kind, item))
-    return listed
-
-
-def _described(kind: NotesKind, item: Item) -> dict[str, Any]:
-    about = {"id": item.id.hex(), "space": kind.space.name, "path": os.fsdecode(item.path)}
-    return about | {"kind": item.kind, "line": item.line or None, "shown": item.shown, "lost": item.lost}
-
-
-async def dismiss(spaces: Spaces, *, ids: list[str] | None, space: str | None = None) -> dict[str, Any]:
-    """With `ids` None, everything that is listed. Some may be new to the caller, so it gets the items."""
-    listed = [(kind, await items_to_review(kind.space)) for kind in _kinds(spaces, space)]
-    known = {item.id.hex() for _, items in listed for item in items}
-    for missing in sorted(set(ids or ()) - known):
-        raise RametError(f"nothing is listed under the id {missing!r}; `ramet review` shows the ids")
-    chosen = known if ids is None else set(ids)
-    gone = []
-    for kind, items in listed:
-        with kind.drafting() as draft:
-            for item in items:
-                if item.id.hex() in chosen:
-                    draft.dismiss(item.id)
-                    gone.append(_described(kind, item))
-    return {"dismissed": sorted(chosen), "items": gone}
-
-
 async def purge(
     spaces: Spaces, *, path: str, space: str | None = None, token: str | None = None
 ) -> dict[str, Any]:
     """Lists what would go. Given the `token` of that list, purges it."""
-    kind, inner = _locate(spaces, path, space)
+    kind, inner = locate(spaces, path, space)
     if not inner:
         raise RametError("name a file or a folder inside the shared one; the whole space cannot be purged")
     await kind.flush()
@@ -190,7 +178,7 @@ async def purge_pending(
     spaces: Spaces, *, space: str | None = None, timeout: float = 0
 ) -> list[dict[str, str]]:
     """The devices that have not finished, once none that is at work remains or `timeout` has passed."""
-    kinds = _kinds(spaces, space)
+    kinds = notes_kinds(spaces, space)
     with trio.move_on_after(timeout):
         while any(may_finish for kind in kinds for *_, may_finish in pending_devices(kind.engine)):
             await spaces.changed.wait_past(spaces.changed.count)
@@ -201,30 +189,14 @@ async def purge_pending(
     ]
 
 
-def _kinds(spaces: Spaces, space: str | None) -> list[NotesKind]:
-    chosen = spaces.values() if space is None else [spaces.find(space, "notes")]
-    return [cast("NotesKind", each.kind) for each in chosen if each.kind_name == "notes"]
-
-
-def _locate(spaces: Spaces, path: str, space: str | None) -> tuple[NotesKind, bytes]:
-    kinds = _kinds(spaces, space if os.path.isabs(path) else spaces.find(space, "notes").name)
-    for kind in kinds:
-        root, given = os.path.realpath(kind.root), Path(os.path.normpath(kind.root / path))
-        # Links are followed on the way to the folder, but inside it a path is only a name.
-        for outer in (*reversed(given.parents), given):
-            if os.path.realpath(outer) == root:
-                return kind, b"/".join(map(os.fsencode, given.relative_to(outer).parts))
-    shared = ", ".join(str(kind.root) for kind in kinds) or "none"
-    raise RametError(f"{path} is not in a shared folder; this device shares {shared}")
-
-
-async def _record_what_can_be(kind: NotesKind) -> None:
-    """So that a save or a delete of a moment ago is listed. History can be read while the folder is away."""
-    if not kind.space.joining:
-        with contextlib.suppress(RametError):
-            await kind.catch_up()
-            with trio.move_on_after(2 * GRACE):  # A program may go on deleting files for long.
-                await kind.wait_out_graces()
+async def _refuse_recovered(kind: NotesKind, path: bytes) -> None:
+    """Going back one version would take away the very writing that the file is there to keep."""
+    for item in await kind.review.items() if path.startswith(RECOVERED + b"/") else ():
+        if (item.kind, item.path) == (RECOVERED_ITEM, path):
+            raise RametError(
+                f"{readable(path)} is a recovered file; bring it back or discard it with"
+                f" `ramet review --recovered {item.id.hex()} keep|replace|discard`"
+            )
 
 
 async def _target_of(
@@ -248,33 +220,30 @@ async def _find_version(space: Space, path: bytes, version: str) -> Change:
     raise RametError(f"{readable(path)} has no version {version!r}; `ramet history` shows the ids")
 
 
-async def diffs_of(space: Space, changes: list[Change]) -> dict[Dot, str | None]:
+async def diffs_of(space: Space, changes: list[Change], words: bool = False) -> dict[Dot, dict[str, Any]]:
     diffs = {}
+    edits = [change for change in changes if change.action in (CREATED, EDITED, MERGED)]
     # Each file's from the oldest, since a page moves forward cheaply but is built anew to go back.
-    for change in sorted(changes, key=lambda change: change.version or b""):
-        if change.action in (CREATED, EDITED):
-            before = await _text(space, change.before) if change.before else b""
-            diffs[change.dot] = await trio.to_thread.run_sync(
-                patch, before, await _text(space, change.version)
-            )
+    for change in sorted(edits, key=lambda change: (key_of(change.version or b""), change.dot)):
+        before = await text_at(space, change.before) if change.before else b""
+        diffs[change.dot] = await compared(before, await text_at(space, change.version), words)
     return diffs
 
 
-def _listed(kind: NotesKind, change: Change) -> dict[str, Any]:
-    return {
+def _listed(kind: NotesKind, change: Change, names: dict[bytes, str]) -> dict[str, Any]:
+    """`names` is a cache of each writer's device."""
+    if (writer := writer_of(change.dot[:DOT_SIZE])) not in names:
+        names[writer] = kind.space.trust.name_of(writer)
+    listed = {
         "id": change.id,
         "time": change.wall_ms / 1000,
-        "device": kind.space.trust.name_of(writer_of(change.dot)),
+        "device": names[writer],
         "action": change.action,
         "path": os.fsdecode(change.path),
         "size": change.size,
         "kept": change.kept,
     }
-
-
-async def _text(space: Space, version: Version | None) -> bytes | None:
-    content = await whole_content(space, version) if version else None
-    return content.data if content else None
+    return listed if change.now == change.path else listed | {"now": os.fsdecode(change.now)}
 
 
 def _decoded(data: bytes | None) -> str | None:
@@ -284,8 +253,6 @@ def _decoded(data: bytes | None) -> str | None:
 METHODS: dict[str, Method] = {
     "history": history,
     "restore": restore,
-    "review": review,
-    "review.dismiss": dismiss,
     "purge": purge,
     "purge.pending": purge_pending,
 }

@@ -17,7 +17,7 @@ from ramet.crdt.state import MAIN_TOPIC, Op
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.history.changes import is_within
-from ramet.daemon.notes.history.reading import above_ops, log_from, read_ops, state_of
+from ramet.daemon.notes.tracking.log_reading import above_ops, log_from, read_ops, state_of
 
 _STEM_KEPT = 200
 """A name that gets a suffix keeps at least so much of what comes before its first dot."""

@@ -17,8 +17,8 @@ from ramet.crdt.format.notes.tree.view import View
 from ramet.crdt.state import Op
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.notes.history.changes import changes_at, is_within
-from ramet.daemon.notes.history.reading import read_ops
 from ramet.daemon.notes.kind import NotesKind
+from ramet.daemon.notes.tracking.log_reading import read_ops
 
 
 class PurgeTarget(NamedTuple):

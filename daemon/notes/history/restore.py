@@ -12,10 +12,12 @@ from ramet.crdt.format.notes.privacy import closed_by
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.daemon.engine.pace import breathe, slice_is_over
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.history.newer_files import spare_newer_files
 from ramet.daemon.notes.history.plan import Step, newer_than, steps_for
-from ramet.daemon.notes.history.reading import build, state_of, whole_content
 from ramet.daemon.notes.history.restore_target import RestoreTarget
 from ramet.daemon.notes.kind import NotesKind
+from ramet.daemon.notes.tracking.log_reading import build, state_of, whole_content
 from ramet.storage.blobs.content import BlobRef
 
 # So few that their pages stay cached until they are written.
@@ -45,6 +47,9 @@ class Restorer:
 
     async def run(self, *, dry_run: bool, delete_newer: bool) -> Report:
         steps = await steps_for(self._state, self._wanted)
+        spared: list[bytes] = []
+        if not delete_newer:
+            steps, spared = await spare_newer_files(self._space, steps)
         newer = newer_than(self._state, self._path, steps) if self._wanted[self._path].is_folder else []
         if not self._path and self._state.entry(IGNORE_FILE):
             # Earlier rules would let out what is private now, so they come back only when named.
@@ -59,7 +64,7 @@ class Restorer:
         if not dry_run:
             await self._carry_out(steps, newer if delete_newer else [])
         kept = [] if delete_newer else [entry.path for entry in reversed(newer) if not entry.is_folder]
-        return Report(done, kept, list(unavailable))
+        return Report(done, sorted({*kept, *spared}), list(unavailable))
 
     def _refuse_what_awaits_upgrade(self, steps: list[Step], to_delete: list[Entry]) -> None:
         """Check all steps before the first commit, so that a refusal leaves nothing half done."""
@@ -155,9 +160,7 @@ class Restorer:
         if step.present is None:
             draft.create(*self._parent(draft, step.path), content._replace(closed=self._closed(step)))
         else:
-            # With a new time, so that editors and backups notice the change.
-            content = content._replace(mtime_ns=int(self._space.clock.wall() * 1e9))
-            version = draft.save(step.present.version, step.path.rpartition(b"/")[2], content)
+            version = save_content(self._space, draft, step.present, content)
             draft.change_privacy(version, self._closed(step) & ~step.present.closed)
 
     def _closed(self, step: Step) -> int:
@@ -181,6 +184,12 @@ class Restorer:
                 closed = self._state.folders.ever_closed(above)
                 self._folders[above] = draft.create_folder(*self._parent(draft, above), closed)
         return self._folders[above], name
+
+
+def save_content(space: Space, draft: Draft, present: Entry, content: Content) -> Version:
+    """An ordinary save on a known version. It has a new time, so that editors and backups notice it."""
+    content = content._replace(mtime_ns=int(space.clock.wall() * 1e9))
+    return draft.save(present.version, present.path.rpartition(b"/")[2], content)
 
 
 def _moves_rules(step: Step) -> bool:

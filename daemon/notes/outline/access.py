@@ -7,7 +7,6 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import Entry
 from ramet.crdt.format.notes.names import readable
 from ramet.daemon.engine.spaces import Spaces
-from ramet.daemon.notes.history.reading import build
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.outline.pages import (
     find_entry,
@@ -15,6 +14,7 @@ from ramet.daemon.notes.outline.pages import (
     path_of,
 )
 from ramet.daemon.notes.outline.seen import Seen, reads_of
+from ramet.daemon.notes.tracking.log_reading import build
 
 
 async def notes_of(spaces: Spaces, space: str | None) -> NotesKind:

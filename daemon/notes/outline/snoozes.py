@@ -11,10 +11,10 @@ from ramet.crdt.format.page.ops.payload import SET, SNOOZED_UNTIL
 from ramet.crdt.state import Op
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
-from ramet.daemon.notes.history.reading import build, read_ops, state_of
 from ramet.daemon.notes.outline.access import notes_of
 from ramet.daemon.notes.outline.pages import page_entries
 from ramet.daemon.notes.outline.seen import Seen
+from ramet.daemon.notes.tracking.log_reading import build, read_ops, state_of
 
 # A version never changes, so it is read only for the first listing that has it.
 _last_listed = WeakKeyDictionary[Space, dict[Version, list[dict[str, Any]]]]()

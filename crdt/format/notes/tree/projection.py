@@ -22,7 +22,14 @@ from ramet.crdt.format.notes.entry import (
 from ramet.crdt.format.notes.names import RECOVERED, join, with_suffix
 from ramet.crdt.format.notes.privacy import closed_by
 from ramet.crdt.format.notes.tree.folders import Folders, Place
-from ramet.crdt.format.notes.tree.view import CLOSED, IF_FOLDER_DELETED, IF_FOLDER_LIVES, View
+from ramet.crdt.format.notes.tree.view import (
+    CLOSED,
+    HAS_DROPPED,
+    IF_FOLDER_DELETED,
+    IF_FOLDER_LIVES,
+    TO_REVIEW,
+    View,
+)
 from ramet.crdt.tree import ROOT
 
 
@@ -72,6 +79,8 @@ class Projection:
     def __init__(self, tree: Folders) -> None:
         self.files: dict[bytes, View] = {}
         self.folders: dict[bytes, Version] = {}
+        self.flagged: dict[bytes, View] = {}
+        """The files that may hold something to review."""
         self.total = 0
         """The sum of the entries' hashes."""
         self.changed: set[bytes] | None = None
@@ -253,11 +262,14 @@ class Projection:
 
     def _put(self, path: bytes, view: View) -> None:
         self.files[path] = view
+        if view.flags & (TO_REVIEW | HAS_DROPPED) or view.version.startswith(RECOVERED_FILE):
+            self.flagged[path] = view
         self._note(path, _fingerprint(view), 1)
 
     def _take(self, path: bytes) -> _Claim:
         claim = self._holder(path)
         self._suffixed.pop(path, None)
+        self.flagged.pop(path, None)
         self._note(path, _fingerprint(self.files.pop(path)), -1)
         return claim
 

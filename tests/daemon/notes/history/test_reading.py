@@ -10,9 +10,10 @@ from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.crdt.format.notes.versions.log_cache import LogCache
 from ramet.crdt.format.page import Page
 from ramet.crdt.state import MAIN_TOPIC
-from ramet.daemon.notes.history import changes, past, reading, restore_target
+from ramet.daemon.notes.history import changes, past, restore_target
 from ramet.daemon.notes.history.changes import changes_at
 from ramet.daemon.notes.history.methods import diffs_of
+from ramet.daemon.notes.tracking import log_reading
 from tests.daemon.notes.desks import converge, rest
 from tests.daemon.notes.history.test_restore import change_at_random, moment, restore
 from tests.rig import replay
@@ -55,8 +56,8 @@ async def test_a_save_that_comes_while_a_history_is_read_is_not_missed(pair, mon
             converge(a, b)
             a.space.kind.state.logs = LogCache(a.space.replica.read_topic)
 
-    monkeypatch.setattr(reading, "breathe", save_once)
-    await reading.read_and_cache(a.space, key_of(version))
+    monkeypatch.setattr(log_reading, "breathe", save_once)
+    await log_reading.read_and_cache(a.space, key_of(version))
     state = a.space.kind.state
     assert state.read(state.entry(b"x.md").version) == b"one\ntwo\nthree\n"
 
@@ -70,7 +71,9 @@ async def test_diffs_apply_each_op_of_a_page_once(pair, monkeypatch):
     done, do_op = [], Page.do_op
     monkeypatch.setattr(Page, "do_op", lambda page, op: done.append(op) or do_op(page, op))
     diffs = await diffs_of(a.space, await changes_at(a.space, b"x.md", 50))
-    assert [diff.split()[-1] for diff in diffs.values()] == [f"+{number}" for number in range(50, 100)]
+    assert [diff["diff"].split()[-1] for diff in diffs.values()] == [
+        f"+{number}" for number in range(50, 100)
+    ]
     assert len(done) == 100
 
 

@@ -9,7 +9,6 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.notes.history import restore_target
 from ramet.daemon.notes.history.changes import changes_at
 from ramet.daemon.notes.history.restore import Restorer
-from ramet.daemon.notes.history.review import items_to_review
 from tests.daemon.notes.desks import connect, converge, rest, texts
 from tests.rig import DAY, FakeClock, compact
 
@@ -64,7 +63,7 @@ async def test_a_deleted_file_comes_back_as_it_last_was_and_keeps_its_history(pa
     await restore(b, "renamed/x.md")
     assert rest(a, b) == {"renamed/x.md": "from b\none\nfrom a\n"}
     actions = [action for action, _ in await history(a, "renamed/x.md")]
-    assert actions == ["created", "deleted", "edited", "edited", "created"]
+    assert actions == ["created", "deleted", "merged", "edited", "edited", "created"]
 
 
 async def test_one_file_comes_back_out_of_a_deleted_folder(pair):
@@ -123,14 +122,14 @@ async def test_a_recovered_file_that_was_deleted_comes_back(pair):
     assert rest(a, b) == {"Recovered/x.md": "one\ntwo\n"}
 
 
-async def test_a_name_that_was_used_again_is_restored_in_place(pair):
+async def test_a_name_that_was_used_again_is_restored_in_place_when_asked(pair):
     a, b = pair({"x.md": "first life\n"})
     then = moment(a, b)
     a.delete("x.md")
     converge(a, b)
     a.write("x.md", "second life\n")
     converge(a, b)
-    await restore(b, "x.md", then)
+    await restore(b, "x.md", then, delete_newer=True)
     assert rest(a, b) == {"x.md": "first life\n"}
 
 
@@ -218,7 +217,7 @@ async def test_review_builds_only_the_pages_that_need_it(pair):
     for number in range(40):
         a.append(f"{number}.md", "later\n")
     rest(a, b)
-    (item,) = await items_to_review(b.space)
+    (item,) = await b.space.kind.review.items()
     assert (item.path, item.kind) == (b"7.md", "overlap") and len(b.space.kind.state.logs) == 1
 
 

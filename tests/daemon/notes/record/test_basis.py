@@ -8,7 +8,6 @@ import subprocess
 import pytest
 import trio
 
-from ramet.daemon.notes.history.review import items_to_review
 from ramet.daemon.notes.tracking import reads
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
@@ -43,7 +42,7 @@ def by_rename(desk, text):
 
 
 def listed(desk):
-    return [(item.kind, item.lost) for item in trio.run(items_to_review, desk.space)]
+    return [(item.kind, item.lost) for item in trio.run(desk.space.kind.review.items)]
 
 
 def restart(desk):

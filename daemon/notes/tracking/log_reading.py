@@ -1,5 +1,7 @@
 """Reading a file's history a little at a time, so that a long one does not hold the event loop."""
 
+from collections.abc import Collection
+
 from ramet.crdt.clock import WRITER_SIZE, Dot, make_dot
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.content import Content, Form
@@ -73,7 +75,10 @@ async def build(space: Space, version: Version) -> None:
     topic, heads = key_of(version), dots_of(version)
     if topic not in state_of(space).logs:
         await read_and_cache(space, topic)
-    log = state_of(space).logs.get(topic)
+    await build_in(state_of(space).logs.get(topic), heads)
+
+
+async def build_in(log: FileLog, heads: Collection[Dot]) -> None:
     for outcome in outcomes(log, heads)[:1] if log.knows(heads) else ():
         for _ in log.build(outcome.members, _OPS_AT_ONCE) if outcome.form == Form.PAGE else ():
             await breathe()
@@ -90,3 +95,9 @@ async def whole_content(space: Space, version: Version) -> Content | None:
         return content
     page = state.page(version)
     return content if page and page.complete else None
+
+
+async def text_at(space: Space, version: Version | None) -> bytes | None:
+    """None for an attachment, and for a version that is no longer kept."""
+    content = await whole_content(space, version) if version else None
+    return content.data if content else None

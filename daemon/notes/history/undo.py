@@ -1,0 +1,110 @@
+"""Undoing one change, and keeping those that came after it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ramet.crdt.author.notes.saver import Saver
+from ramet.crdt.clock import MAX_CLOCK, WRITER_SIZE, Dot, make_dot
+from ramet.crdt.errors import RametError
+from ramet.crdt.format.notes.content import Content, Form
+from ramet.crdt.format.notes.entry import Entry, dots_of, key_of
+from ramet.crdt.format.notes.names import readable
+from ramet.crdt.format.notes.versions.file_log import FileLog
+from ramet.crdt.format.notes.versions.merge import content_of, json_losers, outcomes
+from ramet.crdt.state import FIRST_RULES, Op
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.history import changes, restore_target
+from ramet.daemon.notes.history.changes import Change
+from ramet.daemon.notes.history.newer_files import came_back
+from ramet.daemon.notes.history.plan import successor
+from ramet.daemon.notes.history.restore import Report, Restorer, save_content
+from ramet.daemon.notes.kind import NotesKind
+from ramet.daemon.notes.tracking.log_reading import build, build_in, log_from, read_ops, whole_content
+
+
+async def undo(kind: NotesKind, change: Change, *, dry_run: bool, delete_newer: bool) -> Report:
+    """Raises RametError, and changes nothing, if a later change would be lost."""
+    space, state, path = kind.space, kind.state, change.now.rstrip(b"/")
+    present = successor(state, Entry(path, change.version)) if change.version else state.entry(path)
+    if change.action == changes.MERGED:
+        raise RametError("a merge is no change of its own; undo one of the edits that are listed below it")
+    if change.action == changes.DELETED:
+        if await came_back(space, path, change.version) if change.version else present:
+            return Report([], [], [])
+        wanted = await (
+            restore_target.at_version(space, path, change)
+            if change.version
+            else restore_target.before_last_change(space, path)
+        )
+        return await Restorer(kind, wanted, path).run(dry_run=dry_run, delete_newer=delete_newer)
+    if present is None:
+        raise RametError(f"{readable(path)} has been deleted since; restore it first")
+    if change.action == changes.RENAMED:
+        former = await _path_before(space, change, present)
+        report = await Restorer(kind, {former: present}, former).run(dry_run=dry_run, delete_newer=False)
+        return report._replace(kept=[])
+    if change.action == changes.CREATED:
+        if present.hash != change.hash:
+            raise RametError(f"{readable(path)} may hold later work; delete it if you are sure")
+        if not dry_run:
+            with kind.drafting() as draft:
+                draft.delete(present.version)
+        return Report([("delete", present.path, None)], [], [])
+    content = await _without(space, present, change)
+    if (content.hash, content.executable) == (present.hash, present.executable):
+        return Report([], [], [])
+    if content.form == Form.BLOB and change.before:
+        wanted = await restore_target.at_version(space, path, change._replace(version=change.before))
+        return await Restorer(kind, wanted, path).run(dry_run=dry_run, delete_newer=False)
+    if not dry_run:
+        await build(space, present.version)
+        with kind.drafting() as draft:
+            save_content(space, draft, present, content)
+    return Report([("revert", present.path, None)], [], [])
+
+
+async def _path_before(space: Space, rename: Change, present: Entry) -> bytes:
+    if rename.path != rename.now:
+        raise RametError(f"{readable(rename.path)} has been renamed again; undo that first")
+    for change in await changes.changes_at(space, present.path):
+        is_same = change.now == rename.now and key_of(change.version or b"") == key_of(rename.version or b"")
+        if is_same and change.dot < rename.dot and change.action in (changes.CREATED, changes.RENAMED):
+            if space.kind.state.entry(former := change.path.rstrip(b"/")):
+                raise RametError(f"something else is named {readable(former)} now; rename that first")
+            return former
+    raise RametError(f"the earlier name of {readable(present.path)} is not known")
+
+
+async def _without(space: Space, present: Entry, change: Change) -> Content:
+    """Merges the file with a trial save, which is made on the change and puts back what was before it."""
+    before = await whole_content(space, change.before) if change.before and change.kept else None
+    if before is None or change.version is None:
+        raise RametError("that change is older than the history that is kept; choose a newer one")
+    if present.hash == change.hash:
+        return before
+    topic, state = key_of(present.version), space.kind.state
+    await build(space, change.version)
+    trial: list[Op] = []
+
+    def mint(topic: bytes, body: Any, rules: int = FIRST_RULES) -> Dot:
+        trial.append(Op(make_dot(MAX_CLOCK + 1 + len(trial), bytes(WRITER_SIZE)), topic, body, rules=rules))
+        return trial[-1].dot
+
+    undone = Saver(state, mint).save(change.version, before)
+    log = await log_from(await read_ops(space, topic) + trial)
+    heads = {*dots_of(present.version), *dots_of(undone)} - {change.dot}
+    await build_in(log, dots_of(present.version))
+    known = _conflicts(log, dots_of(present.version))
+    await build_in(log, heads)
+    merged, *rivals = outcomes(log, heads)
+    if rivals or json_losers(log, merged) or _conflicts(log, heads) - known:
+        raise RametError(
+            f"nothing was changed: a later change to {readable(present.path)} builds on that one;"
+            " undo the later one first, or restore a version"
+        )
+    return content_of(log, merged, state.content_hash)
+
+
+def _conflicts(log: FileLog, heads: Iterable[Dot]) -> set[str]:
+    merged = outcomes(log, heads)[0]
+    return {each.id for each in log.page(merged.members).conflicts()} if merged.form == Form.PAGE else set()

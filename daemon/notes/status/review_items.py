@@ -1,0 +1,80 @@
+"""What merges could not settle in one version of a file."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ramet.crdt.author.page.compare import only_removes
+from ramet.crdt.clock import Dot
+from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
+from ramet.crdt.format.notes.ops import ASIDE, COPY, DROPS, FOLDED, Save
+from ramet.crdt.format.notes.state import NotesState
+from ramet.crdt.format.notes.tree.view import HAS_DROPPED, TO_REVIEW, View
+from ramet.daemon.notes.record.stale_saves import NOT_WRITING
+
+DROPPED, RECOVERED_ITEM = "dropped", "recovered"
+_ID_SIZE = 6
+_COMPARED_LINES = 50
+
+
+class Item(NamedTuple):
+    path: bytes
+    line: int
+    """From 1, or 0 for a whole file."""
+    id: bytes
+    kind: str
+    shown: list[str]
+    lost: list[str]
+    source: Version = b""
+    """For lines that a save dropped, the version that had them."""
+
+
+def items_of(state: NotesState, path: bytes, view: View, removed: dict[Dot, list[bytes]]) -> Iterator[Item]:
+    """`removed` is a cache of the lines that saves took away, which spares building old pages again."""
+    if is_recovered(view.version) and not _was_edited_there(state, view.version):
+        yield Item(path, 0, _id(view.version), RECOVERED_ITEM, [], [])
+    page = state.page(view.version) if view.flags & TO_REVIEW else None
+    for conflict in page.conflicts() if page else ():
+        item = _id(key_of(view.version) + conflict.id.encode())
+        yield Item(path, conflict.line, item, conflict.kind, conflict.shown, conflict.lost)
+    if view.flags & HAS_DROPPED:
+        yield from _dropped(state, path, view.version, removed)
+
+
+def _dropped(
+    state: NotesState, path: bytes, version: Version, removed: dict[Dot, list[bytes]]
+) -> Iterator[Item]:
+    """For each save that may have come from an old buffer, the lines that are gone since."""
+    topic = key_of(version)
+    present = Counter((state.read(version) or b"").splitlines())
+    for dot, save in sorted(state.logs.get(topic).replaced_by(dots_of(version)).items()):
+        if save.flags & DROPS and not save.flags & FOLDED and _id(topic + dot) not in state.dismissed:
+            if dot not in removed:
+                removed[dot] = _removed_by(state, topic, save)
+            if lost := [line.decode(errors="replace") for line in Counter(removed[dot]) - present]:
+                source = make_version(FILE, topic, save.parents)
+                yield Item(path, 0, _id(topic + dot), DROPPED, [], lost, source)
+
+
+def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
+    """Each line of which the save left fewer, as many times as it was there before."""
+
+    def lines(dots: Iterable[Dot]) -> Counter[bytes]:
+        return Counter((state.read(make_version(FILE, topic, dots)) or b"").splitlines())
+
+    before, after = lines(save.parents), lines([save.dot])
+    added = list((after - before).keys())[:_COMPARED_LINES]
+    gone = [line for line in before - after if line.strip() not in NOT_WRITING]
+    # A line that only gained words has lost nothing.
+    gone = [line for line in gone if not any(only_removes(new, line) for new in added)]
+    return [line for line in gone for _ in range(before[line])]
+
+
+def _was_edited_there(state: NotesState, version: Version) -> bool:
+    saves = state.logs.get(key_of(version)).saves
+    return all(saves[dot].flags & (ASIDE | COPY) == ASIDE for dot in dots_of(version))
+
+
+def _id(subject: bytes) -> bytes:
+    return hashlib.sha256(subject).digest()[:_ID_SIZE]

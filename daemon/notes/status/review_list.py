@@ -1,0 +1,132 @@
+"""The items that wait for review in a space, kept up to date at little cost."""
+
+import contextlib
+from typing import TypeAlias
+
+import trio
+
+from ramet.crdt.clock import Dot
+from ramet.crdt.errors import RametError
+from ramet.crdt.format.notes.entry import Version, is_recovered, key_of
+from ramet.crdt.format.notes.tree.view import TO_REVIEW, View
+from ramet.daemon.engine.pace import Slice
+from ramet.daemon.engine.signal import Signal
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.status.review_items import Item, items_of
+from ramet.daemon.notes.tracking.log_reading import build, state_of
+from ramet.storage.files.private import parsing
+
+_FILE = "review"
+_FORMAT = 1
+_PAUSE = 1.0
+"""The list follows the log this much later, so that it is never in the way of a save."""
+_COUNTING_SECONDS = 0.01
+_FEW_FRAMES, _SMALL_FILE = 200, 100_000
+
+_Key: TypeAlias = tuple[bytes, Version]
+
+
+class ReviewList:
+    """Owns the items of each flagged file, and a sealed copy of them that spares reading ops after a start.
+
+    A version never changes, so its items are worked out once. Files without a flag are never read.
+    Compaction and purges take text out of the log, so the copy goes when they do.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._items: dict[_Key, list[Item]] = {}
+        self._removed: dict[Dot, list[bytes]] = {}
+        self._stored: dict[_Key, list[Item]] = {}
+        self._bases: list[bytes] | None = None
+        """The log's bases that the items were worked out from. None until the stored copy is read."""
+        self._count = 0
+        self.latest: list[Item] = []
+        """The list as it last was, at most about a second behind the log."""
+        self.changed = Signal()
+        """Fires when `latest` gains or loses an item."""
+
+    async def items(self) -> list[Item]:
+        """The list as it is now, by path."""
+        for path, view in self._unread():
+            await build(self._space, view.version)
+            self._read(path, view)
+        flagged = state_of(self._space).projection.flagged
+        for path, view in self._unread():  # These changed meanwhile, and are likely to be cached.
+            self._read(path, view)
+        keys = sorted((path, view.version) for path, view in flagged.items())
+        self._items = {key: self._items[key] for key in keys}
+        dismissed = state_of(self._space).dismissed
+        before = {item.id for item in self.latest}
+        self.latest = [item for items in self._items.values() for item in items if item.id not in dismissed]
+        if before != {item.id for item in self.latest}:
+            self.changed.fire()
+            self._space.changed.fire()
+        return self.latest
+
+    def count(self) -> int:
+        """Takes a few milliseconds at most. A file that there is no time to read counts as an estimate."""
+        if not self._is_readable():
+            return self._count
+        state, time = state_of(self._space), Slice(self._space.clock.monotonic, _COUNTING_SECONDS)
+        estimate = 0
+        for path, view in self._unread():
+            if not time.is_over() and self._is_quick(view):
+                with contextlib.suppress(RametError):  # A damaged log is reported elsewhere.
+                    self._read(path, view)
+            else:
+                earlier = sum(item.path == path for item in self.latest)
+                estimate += earlier or bool(view.flags & TO_REVIEW or is_recovered(view.version))
+        known = (self._items.get((path, view.version), ()) for path, view in state.projection.flagged.items())
+        self._count = estimate + sum(item.id not in state.dismissed for items in known for item in items)
+        return self._count
+
+    async def follow_log(self) -> None:
+        seen = -1
+        while True:
+            await self._space.changed.wait_past(seen)
+            await trio.sleep(_PAUSE)
+            seen = self._space.changed.count
+            with contextlib.suppress(RametError, OSError):  # Both are reported elsewhere.
+                if self._is_readable():
+                    await self.items()
+                    self.store()
+                else:
+                    seen = -1
+
+    def store(self) -> None:
+        """A file with nothing to review is left out when it changes, or each save of it would be a write."""
+        listed, stored = ({key for key in each if each[key]} for each in (self._items, self._stored))
+        if listed != stored or len(self._items) > len(self._stored):
+            self._space.private.write(_FILE, [_FORMAT, self._bases, list(self._items.items())])
+            self._stored = dict(self._items)
+
+    def follow_bases(self) -> None:
+        """Read the stored copy the first time, and drop all that is known whenever the log has a new base."""
+        bases = list(self._space.replica.checkout.bases)
+        if bases == self._bases:
+            return
+        self._items, self._removed, self._stored, self._bases = {}, {}, {}, bases
+        with contextlib.suppress(RametError, OSError), parsing(_FILE):
+            if stored := self._space.private.read(_FILE):
+                if stored[:2] == [_FORMAT, bases]:
+                    self._stored = {tuple(key): list(map(Item._make, items)) for key, items in stored[2]}
+                    self._items = dict(self._stored)
+                else:
+                    self._space.private.remove(_FILE)
+
+    def _is_readable(self) -> bool:
+        space = self._space
+        return not (space.joining or space.replica.needs_rebuild or state_of(space).unsettled)
+
+    def _is_quick(self, view: View) -> bool:
+        frames = self._space.replica.checkout.topic_frames(key_of(view.version))
+        return view.size < _SMALL_FILE and len(frames) < _FEW_FRAMES
+
+    def _unread(self) -> list[tuple[bytes, View]]:
+        self.follow_bases()
+        flagged = state_of(self._space).projection.flagged
+        return [(path, view) for path, view in flagged.items() if (path, view.version) not in self._items]
+
+    def _read(self, path: bytes, view: View) -> None:
+        self._items[path, view.version] = list(items_of(state_of(self._space), path, view, self._removed))
