@@ -5,7 +5,10 @@ from ramet.daemon.host.methods.table import find_method
 
 
 class _OneSpace(Spaces):
-    settings_for = create = join = start_remotes = None
+    """It opens no space, so it needs none of the abstract methods."""
+
+
+_OneSpace.__abstractmethods__ = frozenset()
 
 
 async def call(desk, method, **arguments):
