@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ramet.crdt.errors import RametError
 from ramet.protocol.pairing_code import WORD_COUNT, Code, random_word
 from ramet.protocol.wire import ProtocolError, fields, pack, unpack
-from ramet.storage.crypto.keys import derive
+from ramet.storage.crypto.keys import Identity, derive, verify
 
 LIFETIME = 600
 MAX_GUESSES = 3
@@ -72,14 +72,28 @@ class Invitations:
             raise WrongCodeError
         return invitation
 
+    def open_codes(self, now: float) -> list[Code]:
+        """Oldest first."""
+        return [each.code for each in self._open.values() if now < each.expires and each.guesses_left]
+
     def any_open(self, now: float) -> bool:
-        return any(now < each.expires and each.guesses_left for each in self._open.values())
+        return bool(self.open_codes(now))
 
     def use(self, invitation: Invitation) -> None:
         del self._open[invitation.code.slot]
 
     def withdraw(self, space_id: bytes) -> None:
         self._open = {slot: each for slot, each in self._open.items() if each.offer.space_id != space_id}
+
+
+def claim_exchange(identity: Identity, joiner_key: bytes, inviter_key: bytes) -> bytes:
+    """A joiner pairs under a temporary key. This says that its real one is behind that exchange."""
+    return pack([identity.sign("joins as", joiner_key + inviter_key)])
+
+
+def check_claim(real_key: bytes, joiner_key: bytes, inviter_key: bytes, message: bytes) -> None:
+    if not verify(real_key, "joins as", joiner_key + inviter_key, *fields(unpack(message), bytes)):
+        raise ProtocolError("the joiner sent a card that is not its own")
 
 
 class _Exchange:

@@ -12,7 +12,7 @@ from ramet.daemon.control.text import count, first_few
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.choices import FolderMoved
     from ramet.daemon.control.shapes.remotes import RemoteStatus
-    from ramet.daemon.control.shapes.spaces import Invitation, PeerStatus, Status
+    from ramet.daemon.control.shapes.spaces import Internet, Invitation, PeerStatus, Status
 
 REVIEW_KINDS = {
     "overlap": "two devices changed the same words, and both wordings are there",
@@ -49,6 +49,18 @@ def peer_state(peer: PeerStatus) -> str:
     if peer.get("paused"):
         return "paused"
     return "in sync" if peer["in_sync"] else "stuck" if peer.get("stuck") else "syncing"
+
+
+def internet_state(internet: Internet) -> str:
+    if not internet["on"]:
+        return "internet: off"
+    return f"internet: on, through {internet['relay'] or 'the public relays of iroh'}"
+
+
+def internet_command(internet: Internet) -> str:
+    """What makes another device meet this one. A relay's URL needs no quotes, but for an IPv6 address."""
+    relay = internet["relay"] or ""
+    return "ramet internet on" + (f" --relay '{relay}'" if "[" in relay else relay and f" --relay {relay}")
 
 
 def remote_state(remote: RemoteStatus) -> str:

@@ -17,6 +17,13 @@ class Config(NamedTuple):
     """An empty host means every interface. Port 0 leaves the choice to the daemon."""
     mdns: bool = True
     retention_days: float = 90
+    internet: bool | None = None
+    """None if the file does not say. Then naming a relay turns it on."""
+    relay: str | None = None
+
+    @property
+    def uses_internet(self) -> bool:
+        return bool(self.relay) if self.internet is None else self.internet
 
 
 def device_name(value: object) -> str:
@@ -24,6 +31,18 @@ def device_name(value: object) -> str:
     if not 0 < len(name) <= 63 or re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
         raise RametError('a device name is 1 to 63 printable characters, as in "laptop"')
     return name
+
+
+def relay_url(value: object) -> str:
+    host = r"[a-z0-9]([a-z0-9_-]{0,62})(\.[a-z0-9_-]{1,63})*\.?|\[[0-9a-f:.]+\]"
+    found = isinstance(value, str) and re.fullmatch(
+        rf"https?://({host})(:(?P<port>[0-9]+))?/?", value, re.I | re.A
+    )
+    if not found or not 0 < int(found["port"] or 1) < 1 << 16:
+        raise RametError(
+            'a relay is a URL with no path, as in "https://relay.example.org" or "http://192.0.2.7:3340"'
+        )
+    return found[0].lower()
 
 
 def _address(value: object) -> tuple[str, int]:
@@ -49,6 +68,8 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "listen": _address,
     "mdns": _switch,
     "retention_days": _days,
+    "internet": _switch,
+    "relay": relay_url,
 }
 
 

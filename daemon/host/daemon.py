@@ -35,6 +35,7 @@ class Daemon:
         self.spaces = RunningSpaces(self.device, config.retention_days * 86400, nursery)
         self.network = Network(self.device, self.spaces, config.listen, config.mdns)
         self.parts = {
+            "home": home,
             "device": self.device,
             "spaces": self.spaces,
             "network": self.network,
@@ -64,14 +65,15 @@ class Daemon:
         for space in sorted(self.spaces.values(), key=lambda space: space.name):
             spaces.append(status_of(space))
             spaces[-1]["problems"] += self.network.problems(space)
-            releases = self.network.releases(space)
+            details = self.network.peer_details(space)
             for peer in spaces[-1]["peers"]:
-                peer["release"] = releases[peer["name"]]
+                peer.update(details[peer["name"]])
+        network = self.network.status()
         return {
             "device": self.device.name,
             "release": RELEASE,
-            **self.network.status(),
-            "problems": self.spaces.problems,
+            **network,
+            "problems": [*self.spaces.problems, *filter(None, [network["internet"]["problem"]])],
             "spaces": spaces,
         }
 
@@ -94,6 +96,7 @@ async def run_daemon(
             # Collect cycles rarely: what is loaded by now stays, and reference counts free most of the rest.
             gc.set_threshold(50_000, 20, 20)
             await nursery.start(daemon.network.run)
+            daemon.network.set_internet(config.uses_internet, config.relay)
             await nursery.start(daemon.serve_control)
             task_status.started(daemon)
             if not daemon.spaces:

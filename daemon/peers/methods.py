@@ -1,5 +1,6 @@
 """The control methods for pairing."""
 
+import contextlib
 from typing import Any
 
 from ramet.crdt.errors import RametError
@@ -18,6 +19,8 @@ async def invite(
     found = spaces.find(space)
     addresses = [str(address) for address in network.local.addresses]
     code = network.invite(found, receive_only)
+    if network.internet:
+        await network.internet.wait_settled()
     return {"space": found.name, "code": code, "seconds": LIFETIME, "addresses": addresses}
 
 
@@ -34,10 +37,14 @@ async def pair(
     joining.is_dry_run = dry_run
     if at is not None:
         space = await joining.at(Address(*parse_address(at)))
-    elif network.uses_mdns:
-        space = await joining.nearby(network.discovery)
+    elif network.uses_mdns or network.internet:
+        with network.internet.tunnels.in_use() if network.internet else contextlib.nullcontext():
+            space = await joining.search(network.discovery if network.uses_mdns else None, network.internet)
     else:
-        raise RametError("mDNS is off on this device; give the other device's address with --at HOST:PORT")
+        raise RametError(
+            "mDNS is off on this device; give the other device's address with --at HOST:PORT, "
+            "or run `ramet internet on` on both"
+        )
     return space if isinstance(space, dict) else {"space": space.name, "kind": space.kind_name}
 
 

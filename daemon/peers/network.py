@@ -22,7 +22,7 @@ from ramet.daemon.peers.links.questions import put_question
 from ramet.daemon.peers.links.session import Session
 from ramet.daemon.peers.pairing.inviting import Inviting
 from ramet.daemon.peers.transport import interfaces
-from ramet.daemon.peers.transport.addresses import Address, is_loopback
+from ramet.daemon.peers.transport.addresses import Address, MeetingPoint, is_loopback
 from ramet.daemon.peers.transport.connection import ChannelEndedError
 from ramet.daemon.peers.transport.listener import Listener
 from ramet.daemon.peers.transport.local_end import LocalEnd
@@ -34,6 +34,7 @@ from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.private import PrivateFiles
 
 if TYPE_CHECKING:
+    from ramet.daemon.peers.internet.reach import Reach
     from ramet.daemon.peers.pairing.joining import Joining
 
 _BEFORE_DISCOVERY = 1
@@ -60,13 +61,15 @@ class Network:
         self.inviting = Inviting(device.identity, spaces, self._new_temporary_identity)
         self.connections = Connections(device, spaces, local, self.book, self.inviting, self.sought, self)
         self.sessions = self.connections.sessions
-        self.dialler = Dialler(local, self.sought, self.addresses_of, self.sessions, self.connections.dial)
+        self.dialler = Dialler(local, self.sought, self._places_of, self.sessions, self.connections.dial)
         self._exchange = AddressExchange(
             local, self.book, self.sessions, self.dialler.look_again, self._release_learnt
         )
         self.discovery = Discovery(
             device.identity, spaces, self.inviting.tag, self.may_run_first_release, self.dialler.look_again
         )
+        self.internet: Reach | None = None
+        """None while the setting is off."""
         self._link_failures: dict[tuple[bytes, bytes], str] = {}
         self._may_miss_someone = Signal()
         self._listener: Listener | None = None
@@ -107,6 +110,29 @@ class Network:
                 finally:
                     self._nursery = None
 
+    def set_internet(self, on: bool, relay: str | None) -> None:
+        """Takes effect at once. Without `relay`, iroh's public relays are used."""
+        if self.internet and on and self.internet.tunnels.relay == relay:
+            return
+        if self.internet:
+            self.internet.stop()
+            for session in self.sessions():
+                if session.tunnel:
+                    session.close()
+            self.internet = self.local.open_tunnel = None
+        if on and self._nursery and self._listener:
+            from ramet.daemon.peers.internet.reach import Reach
+            from ramet.daemon.peers.internet.tunnels import Tunnels
+
+            tunnels = Tunnels(
+                relay, self._listener.accept_tunnel, self.dialler.retry_now, self.spaces.changed.fire
+            )
+            self.internet = Reach(self.device.identity, self.spaces, self.inviting.open_codes, tunnels)
+            self.local.open_tunnel = tunnels.dial
+            self._nursery.start_soon(self.internet.run)
+        self.dialler.start_over()
+        self.spaces.changed.fire()
+
     def spaces_changed(self) -> None:
         """Links that are no longer allowed are down when this returns."""
         if self._nursery is None:
@@ -137,15 +163,17 @@ class Network:
                 self.dialler.retry_now(key)
         if before:
             self.book.forget_all_but(self.sought.keys() | self._told_of_removal)
+        if self.internet:
+            self.internet.reconsider()
         self.dialler.look_again()
         self.discovery.reconsider()
         self._may_miss_someone.fire()
 
-    def connected(self, device_key: bytes) -> bool:
-        return any(session.linked() for session in self.sessions(device_key))
-
     def addresses_of(self, key: bytes) -> list[Address]:
         return list(dict.fromkeys(self.book.of(key) + self.discovery.addresses_of(tag_of(key))))
+
+    def _places_of(self, key: bytes) -> list[Address | MeetingPoint]:
+        return [*self.addresses_of(key), *(self.internet.points_of(key) if self.internet else ())]
 
     def may_run_first_release(self) -> set[bytes]:
         """The tags of members that may know this device from 0.1.0, and were seen on no later release."""
@@ -164,7 +192,10 @@ class Network:
     def invite(self, space: Space, receive_only: bool = False) -> str:
         self.discovery.wanted.set()
         self.discovery.reconsider()
-        return self.inviting.invite(space, receive_only)
+        code = self.inviting.invite(space, receive_only)
+        if self.internet:
+            self.internet.reconsider()
+        return code
 
     def joining(self, code: Code, options: dict[str, Any]) -> Joining:
         from ramet.daemon.peers.pairing.joining import Joining
@@ -189,12 +220,23 @@ class Network:
             "listen": str(self.local.bound),
             "port": self.port,
             "addresses": list(map(str, self.local.addresses)),
+            "internet": self.internet_status(),
         }
 
-    def releases(self, space: Space) -> dict[str, str | None]:
-        """The release that each member last reported, by the member's name."""
-        trust = space.trust
-        return {trust.name_of(card.key): self.book.releases.get(card.key) for card in trust.members()}
+    def internet_status(self) -> dict[str, Any]:
+        if self.internet is None:
+            return {"on": False, "relay": None, "online": False, "problem": None}
+        tunnels = self.internet.tunnels
+        return {"on": True, "relay": tunnels.relay, "online": tunnels.online, "problem": tunnels.problem}
+
+    def peer_details(self, space: Space) -> dict[str, dict[str, str | None]]:
+        """By each member's name: the release that it last reported, and how it is connected."""
+        details = {}
+        for card in space.trust.members():
+            ways = (session.way for session in self.sessions(card.key) if space in session.linked())
+            release = self.book.releases.get(card.key)
+            details[space.trust.name_of(card.key)] = {"release": release, "connection": next(ways, None)}
+        return details
 
     def problems(self, space: Space) -> list[str]:
         trust, problems = space.trust, []
@@ -228,6 +270,8 @@ class Network:
     def linked(self, session: Session, space: Space) -> None:
         self._link_failures.pop((space.id, session.peer.key), None)
         self._exchange.introduce(session, space)
+        if self.internet:
+            self.internet.met.add(session.peer.key)
 
     def session_ended(self, session: Session, lasted: float) -> None:
         key = session.peer.key
@@ -241,9 +285,10 @@ class Network:
         self.dialler.look_again()
         self._may_miss_someone.fire()
 
-    def _joined(self, inviter_key: bytes, address: Address) -> None:
-        self.book.add(inviter_key, REACHED, [address])
-        self.book.save()
+    def _joined(self, inviter_key: bytes, address: Address | MeetingPoint) -> None:
+        if isinstance(address, Address):
+            self.book.add(inviter_key, REACHED, [address])
+            self.book.save()
         self.dialler.retry_now(inviter_key)
 
     def _release_learnt(self) -> None:
@@ -251,12 +296,13 @@ class Network:
         self.discovery.reconsider()
 
     async def _discover_once_needed(self) -> None:
-        """Start mDNS unless every member is connected, in which case nobody needs to be found."""
+        """Start mDNS unless every member is connected by TCP, in which case nobody needs to be found."""
         while not self.discovery.wanted.is_set():
             seen = self._may_miss_someone.count
             await trio.sleep(_BEFORE_DISCOVERY)
             others = [key for key, likely in self.sought.items() if likely]
-            if others and all(map(self.connected, others)):
+            by_tcp = {each.peer.key for each in self.sessions() if each.linked() and not each.tunnel}
+            if others and by_tcp.issuperset(others):
                 await self._may_miss_someone.wait_past(seen)
             else:
                 self.discovery.wanted.set()
@@ -279,8 +325,14 @@ class Network:
     def _interfaces_changed(self) -> None:
         self.discovery.renew()
         hosts, addresses = interfaces.own_hosts(), interfaces.own_addresses(self.local.bound)
+        # iroh may find a new path by itself, but a new dial is quicker than finding out that it has not.
+        has_moved = self.internet and self.internet.has_moved()
         for session in self.sessions():
-            if session.own_host not in hosts and not is_loopback(session.own_host):
+            if (
+                has_moved
+                if session.tunnel
+                else not (session.own_host in hosts or is_loopback(session.own_host))
+            ):
                 session.close()
         if addresses != self.local.addresses:
             self.local.addresses = addresses

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import trio
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 30
+_EXIT_SECONDS = 1
 
 
 async def keep_running(
@@ -23,7 +24,7 @@ async def keep_running(
     attend: Callable[["trio.socket.SocketType"], Awaitable[None]],
     on_failure: Callable[[str], None],
 ) -> NoReturn:
-    """Run `python -m module`, and again whenever it ends or `attend` returns. Cancel this to kill it.
+    """Run `python -m module`, and again whenever it ends or `attend` returns. Cancel this to end it.
 
     `attend` gets the daemon's end of a socket that carries whole messages and descriptors.
     `on_failure` is told why each run ended.
@@ -62,24 +63,32 @@ async def _run_once(command: list[str], attend: Callable[["trio.socket.SocketTyp
 
                 nursery.start_soon(cancel_at_exit)
                 await attend(ours)
-                nursery.cancel_scope.relative_deadline = 1  # It may be exiting, with a status worth telling.
+                nursery.cancel_scope.cancel()
         except* ConnectionError:
             pass
         finally:
-            process.kill()
+            ours.close()
             with trio.CancelScope(shield=True):
+                with trio.move_on_after(_EXIT_SECONDS):
+                    await process.wait()
+                process.kill()
                 code = await process.wait()
     return code
 
 
-def attach_to_daemon() -> socket.socket:
-    """For the helper: its end of the socket. From now on it exits with the daemon, even if busy."""
+def attach_to_daemon(grace: float = 0) -> socket.socket:
+    """For the helper: its end of the socket. From now on it exits with the daemon, even if busy.
+
+    `grace` is how many seconds, under one, it goes on running first.
+    """
 
     def exit_on_hangup() -> None:
         poll = select.poll()
         poll.register(0, 0)
         poll.poll()
+        time.sleep(grace)
         os._exit(0)
 
     threading.Thread(target=exit_on_hangup, daemon=True).start()
+    os.set_blocking(0, True)
     return socket.socket(fileno=os.dup(0))

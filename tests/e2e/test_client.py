@@ -44,6 +44,7 @@ def test_every_method_gives_what_the_client_declares(cluster, tmp_path):
     a.write("note.md", "pay 100\n")
     client.create(kind="notes", name="notes", options={"path": a.folder})
     other.pair(code=client.invite()["code"], at=a.address, options={"path": b.folder})
+    assert not client.internet()["on"]
     cluster.converge(a, b)
     use_notes(client, a.folder)
 

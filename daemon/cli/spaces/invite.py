@@ -9,7 +9,7 @@ import argparse
 
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
-from ramet.daemon.client.wording import join_command
+from ramet.daemon.client.wording import internet_command, join_command
 
 
 def configure(parser: Parser) -> None:
@@ -27,13 +27,18 @@ def invitation(client: Client, space: str | None, *before: str, receive_only: bo
     """A new code, and the command that uses it on the other device."""
     # Right after an upgrade, the daemon that still runs may know no such argument.
     invited = client.invite(space=space, receive_only=True) if receive_only else client.invite(space=space)
+    status = client.status()
     lines = [
         "On the other device, within ten minutes, run:",
         "",
-        f"    {join_command(invited, client.status())}",
+        f"    {join_command(invited, status)}",
     ]
     if invited["addresses"]:
         first, *others = invited["addresses"][:4]
         also = f" (or {', '.join(others)})" if others else ""
         lines += ["", f"If it cannot find this device, add --at {first}{also}"]
+    if internet := status.get("internet"):
+        where = "there" if internet["on"] else "on both"
+        lines.append(f"If it is on another network, first run `{internet_command(internet)}` {where}.")
+        lines += [f"problem: {internet['problem']}"] if internet["problem"] else []
     return Output(invited, [*before, *lines])

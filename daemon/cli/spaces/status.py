@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from ramet.daemon.cli.common.progress import progress_line
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
-from ramet.daemon.client.wording import peer_state, remote_state
+from ramet.daemon.client.wording import internet_command, internet_state, peer_state, remote_state
 from ramet.daemon.control.text import count, first_few, table
 
 if TYPE_CHECKING:
@@ -32,6 +32,12 @@ def run(args: argparse.Namespace) -> Output:
 
 def _describe(status: Status) -> Iterator[str]:
     yield ", ".join(filter(None, [status["device"], _release_of(status), f"listening on {status['listen']}"]))
+    internet = status.get("internet")
+    if internet and internet["on"]:
+        yield internet_state(internet)
+    if internet and not all(peer["connected"] for space in status["spaces"] for peer in space["peers"]):
+        where = "there too" if internet["on"] else "on both"
+        yield f"To reach a device on another network, run `{internet_command(internet)}` {where}."
     yield from (f"problem: {problem}" for problem in status["problems"])
     if not status["spaces"]:
         yield "No spaces yet. Start with `ramet share DIR` or `ramet join CODE DIR`."
@@ -56,7 +62,10 @@ def _details(space: SpaceStatus) -> Iterator[str]:
         yield progress_line(progress)
     elif space["joining"]:
         yield "waiting for its history from another device"
-    yield from table((peer["name"], peer_state(peer), _release_of(peer)) for peer in space["peers"])
+    yield from table(
+        (peer["name"], peer_state(peer), _release_of(peer), peer.get("connection") or "")
+        for peer in space["peers"]
+    )
     if not space["peers"]:
         yield "no other device yet; `ramet invite` makes a code"
     yield from (f"remote {each['name']}: {remote_state(each)}" for each in space.get("remotes", ()))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ramet.daemon.control.shapes.spaces import (
         Compacted,
         DoctorReport,
+        Internet,
         Invitation,
         Left,
         Op,
@@ -72,6 +73,10 @@ class Methods(Namespace[Mode]):
     @Method
     def move(self, *, path: StrPath, merge: bool = False, space: str | None = None) -> FolderMoved:
         """Move the folder of a notes space to `path`, or take it up there if it was moved already."""
+
+    @Method
+    def internet(self) -> Internet:
+        """Apply `internet` and `relay` as `config.toml` has them now, and say how that went."""
 
     @Method
     def wait(

@@ -25,6 +25,8 @@ class PeerStatus(TypedDict):
     """The version of ramet that it last reported, or None if it never has."""
     stuck: str | None
     """Why it cannot get in sync until someone acts."""
+    connection: str | None
+    """`local`, `direct` or `relayed`, or None while it is not connected."""
     paused: NotRequired[bool]
     receive_only: NotRequired[bool]
 
@@ -75,12 +77,22 @@ class SpaceStatus(TypedDict):
     otlp_grpc: NotRequired[str | None]
 
 
+class Internet(TypedDict):
+    on: bool
+    relay: str | None
+    """None for iroh's public relays."""
+    online: bool
+    """Whether others can reach this device through the relay. Not while it has no peer or open code."""
+    problem: str | None
+
+
 class Status(TypedDict):
     device: str
     release: str
     listen: str
     port: int
     addresses: list[str]
+    internet: Internet
     problems: list[str]
     spaces: list[SpaceStatus]
 

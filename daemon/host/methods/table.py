@@ -30,6 +30,7 @@ MODULES = {
     "outline": "notes.outline.methods",
     "invite": "peers.methods",
     "pair": "peers.methods",
+    "internet": "host.methods.internet",
     "device": "host.methods.members",
     "phrase": "host.methods.members",
     "phrase_for_all": "host.methods.members",

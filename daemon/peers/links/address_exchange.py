@@ -44,8 +44,11 @@ class AddressExchange:
     def introduce(self, session: Session, space: Space) -> None:
         """A link has come up. A peer at a new address is told of everyone, its own clones included."""
         key = session.peer.key
-        news = self._book.add(key, SEEN, [Address(session.address.host, session.peer.port)])
-        members = [card.key for card in space.trust.members() if news or card.key in self._owed[key]]
+        seen = [] if session.tunnel else [Address(session.address.host, session.peer.port)]
+        news = self._book.add(key, SEEN, seen)
+        members = [card.key for card in space.trust.members()]
+        if not news and not session.tunnel:
+            members = [each for each in members if each in self._owed[key]]
         self._owed[key].difference_update(members)
         others = (card.key for card in space.trust.members() if not card.paper)
         known = {key, self._local.key, *self._book.releases}

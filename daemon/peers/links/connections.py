@@ -18,6 +18,7 @@ from ramet.daemon.peers.links.dialler import Route
 from ramet.daemon.peers.links.session import Session, SessionOwner
 from ramet.daemon.peers.pairing.inviting import Inviting
 from ramet.daemon.peers.transport import tls
+from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.local_end import LocalEnd
 from ramet.protocol.handshake import INSTANCE_SIZE, PAIR, SYNC, Challenge, Endpoint, Greeting, VersionError
 from ramet.protocol.knock import ELSEWHERE, answer_knock, check_answer, knock
@@ -25,6 +26,8 @@ from ramet.protocol.wire import ProtocolError
 
 BEAT = 3
 HANDSHAKE_SECONDS = 6
+_TUNNEL_SECONDS = 10
+"""A dial through a relay gets this much longer."""
 _MAX_CLONES = 4
 
 logger = logging.getLogger(__name__)
@@ -60,7 +63,8 @@ async def _challenge(socket: tls.TlsSocket, me: Endpoint) -> tuple[Challenge, by
 class Connections:
     """Runs the handshake of every connection, dialled or accepted, and owns the sessions that result.
 
-    If two connections reach the same run of a peer, both ends keep the same one.
+    If two connections reach the same run of a peer, both ends keep the same one: the later.
+    So TCP is dialled beside a tunnel and replaces it, and a tunnel replaces TCP that one end knows is dead.
     The failure of one connection never reaches the others.
     """
 
@@ -102,12 +106,10 @@ class Connections:
 
     async def dial(self, route: Route) -> None:
         """Returns when the attempt has failed, or the connection that it made has ended."""
-        with contained(), trio.move_on_after(HANDSHAKE_SECONDS) as scope:
+        patience = HANDSHAKE_SECONDS + (0 if isinstance(route.address, Address) else _TUNNEL_SECONDS)
+        with contained(), trio.move_on_after(patience) as scope:
             route.led_nowhere, route.attempt = False, scope
-            with (
-                await tls.connect(route.address, self._local.dialler_context) as socket,
-                self._noting_versions(),
-            ):
+            with await self._local.connect(route.address) as socket, self._noting_versions():
                 await socket.handshake()
                 try:
                     greeting, me = await greeting_from(socket, route.key), self._local.new_endpoint()
@@ -123,8 +125,10 @@ class Connections:
                 route.leads_to = peer.id
                 if peer.id == self._local.id:
                     return
-                self._book.add(route.key, REACHED, [route.address])
-                if peer.id in self._sessions.get(peer.key, {}):
+                if isinstance(route.address, Address):
+                    self._book.add(route.key, REACHED, [route.address])
+                rival = self._sessions.get(peer.key, {}).get(peer.id)
+                if rival and (socket.tunnel or not rival.tunnel):
                     return
                 await socket.send_message(hello)
                 scope.deadline, route.attempt = math.inf, None
@@ -134,10 +138,12 @@ class Connections:
                 finally:
                     route.led_nowhere = session.refused
 
-    async def answer(self, accepted: trio.socket.SocketType, on_trusted: Callable[[], object]) -> None:
+    async def answer(
+        self, accepted: trio.socket.SocketType, on_trusted: Callable[[], object], tunnel: tls.Tunnel | None
+    ) -> None:
         with contained(), self._noting_versions():
-            shown = self._inviting.shown_identity()
-            with tls.TlsSocket(accepted, tls.listener_context(shown)) as socket:
+            shown = self._inviting.shown_identity(to_relay=bool(tunnel))
+            with tls.TlsSocket(accepted, tls.listener_context(shown), tunnel) as socket:
                 me = self._local.new_endpoint()
                 if shown.public_key != me.key:
                     me = Endpoint(shown.public_key, os.urandom(INSTANCE_SIZE), 0, me.port)

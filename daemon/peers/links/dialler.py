@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import trio
 
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.peers.links.session import Session
-from ramet.daemon.peers.transport.addresses import Address
+from ramet.daemon.peers.transport.addresses import Address, MeetingPoint
 from ramet.daemon.peers.transport.local_end import LocalEnd
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5
 _UNLIKELY_PAUSE = 60
 """Seconds between tries of an address that is unlikely to bring a new link."""
+_LONGEST_RELAY_PAUSE = 120
+"""Dialling through a relay is costly, and seldom needs repeating: a device that comes online dials too."""
 
 
 class Route:
     """One address of one device. Whoever dials it notes here what it led to."""
 
-    def __init__(self, key: bytes, address: Address) -> None:
+    def __init__(self, key: bytes, address: Address | MeetingPoint) -> None:
         self.key = key
         self.address = address
         self.leads_to: bytes | None = None
@@ -45,7 +47,7 @@ class Dialler:
         self,
         local: LocalEnd,
         sought: Mapping[bytes, bool],
-        addresses_of: Callable[[bytes], list[Address]],
+        addresses_of: Callable[[bytes], Sequence[Address | MeetingPoint]],
         sessions_of: Callable[[bytes], list[Session]],
         dial: Callable[[Route], Awaitable[None]],
     ) -> None:
@@ -55,7 +57,7 @@ class Dialler:
         self._addresses_of = addresses_of
         self._sessions_of = sessions_of
         self._dial = dial
-        self._routes: dict[tuple[bytes, Address], Route] = {}
+        self._routes: dict[tuple[bytes, Address | MeetingPoint], Route] = {}
         self._wake = Signal()
 
     def look_again(self) -> None:
@@ -95,11 +97,17 @@ class Dialler:
         self._routes = {place: route for place, route in old.items() if route.busy}
         schedule = []
         for key, likely in self._sought.items():
-            sessions = self._sessions_of(key)
+            # A session through a tunnel is no reason to stop trying TCP, which then takes its place.
+            every = self._sessions_of(key)
+            sessions = [session for session in every if not session.tunnel]
             runs = {session.peer.id for session in sessions} | {local.id}
             taken = {address for session in sessions for address in session.claimed} | {*local.addresses}
             for address in self._addresses_of(key):
                 route = self._routes[key, address] = old.get((key, address)) or Route(key, address)
+                if isinstance(address, MeetingPoint):
+                    if not route.busy and not every:
+                        schedule.append((route, route.last_try + route.pause))
+                    continue
                 if route.busy or route.leads_to in runs or address in taken:
                     continue
                 # While a device is connected, its other addresses can only lead to a clone.
@@ -110,7 +118,8 @@ class Dialler:
         return schedule
 
     async def _try(self, route: Route) -> None:
-        route.pause = min(max(2 * route.pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+        longest = _LONGEST_PAUSE if isinstance(route.address, Address) else _LONGEST_RELAY_PAUSE
+        route.pause = min(max(2 * route.pause, _FIRST_PAUSE), longest)
         try:
             await self._dial(route)
         finally:

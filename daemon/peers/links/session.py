@@ -20,6 +20,7 @@ from ramet.daemon.peers.links.link import Link
 from ramet.daemon.peers.links.questions import answer_question
 from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.connection import Channel, ChannelEndedError, Connection
+from ramet.daemon.peers.transport.interfaces import is_nearby
 from ramet.daemon.peers.transport.tls import TlsSocket
 from ramet.protocol import requests
 from ramet.protocol.handshake import Endpoint, rank
@@ -100,6 +101,7 @@ class Session:
         self.address = tls.address
         self.own_host = tls.own_host
         self.dialled = tls.dialled
+        self.tunnel = tls.tunnel
         self.claimed: list[Address] = []
         """The addresses that the peer says are its own."""
         self.has_linked = False
@@ -138,6 +140,13 @@ class Session:
         trust = space.trust
         ours = self._spaces.get(space.id) is space and trust.is_member(self._own_key)
         return ours and trust.is_member(self.peer.key)
+
+    @property
+    def way(self) -> str:
+        """How the peer is reached, as `status` says it."""
+        if self.tunnel:
+            return "relayed" if self.tunnel.relayed else "direct"
+        return "local" if is_nearby(self.address.host) else "direct"
 
     def linked(self) -> list[Space]:
         return [share.space for share in self._shares.values() if share.link]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 import trio
@@ -15,9 +16,19 @@ from ramet.daemon.peers.transport.tls import TlsSocket
 from ramet.daemon.platform.machine import seconds_since_boot
 from ramet.protocol.handshake import Endpoint
 from ramet.protocol.membership import Card, card_from
-from ramet.protocol.pairing import DRY_RUN, LIFETIME, REFUSAL, Invitations, Inviter, Offer, WrongCodeError
+from ramet.protocol.pairing import (
+    DRY_RUN,
+    LIFETIME,
+    REFUSAL,
+    Invitations,
+    Inviter,
+    Offer,
+    WrongCodeError,
+    check_claim,
+)
+from ramet.protocol.pairing_code import Code
 from ramet.protocol.wire import ProtocolError, pack, unpack
-from ramet.storage.crypto.keys import Identity
+from ramet.storage.crypto.keys import SECRET_SIZE, Identity
 
 PAIRING_SECONDS = 30
 
@@ -40,9 +51,13 @@ class Inviting:
         """The tag of the temporary key that the open codes name, or None if no code is open."""
         return self._temporary.tag if self._invitations.any_open(seconds_since_boot()) else None
 
-    def shown_identity(self) -> Identity:
-        """The key to show whoever connects."""
-        return self._temporary if self.tag() else self._new_temporary_identity()
+    def open_codes(self) -> list[Code]:
+        return self._invitations.open_codes(seconds_since_boot())
+
+    def shown_identity(self, to_relay: bool = False) -> Identity:
+        """The key to show whoever connects. Through a relay it is never the real one."""
+        shown = self._temporary if self.tag() else self._new_temporary_identity()
+        return Identity(os.urandom(SECRET_SIZE)) if to_relay and shown is self._identity else shown
 
     def withdraw(self, space_id: bytes) -> None:
         self._invitations.withdraw(space_id)
@@ -77,8 +92,9 @@ class Inviting:
                     await answer_dry_run(socket, space, inviter.receive_only)
                     return
                 card = card_from(unpack(message))
-                if card.key != joiner.key or card.paper:
-                    raise ProtocolError("the joiner sent a card that is not its own")
+                check_claim(card.key, joiner.key, shown_key, await socket.receive_message())
+                if card.paper:
+                    raise ProtocolError("the joiner sent the card of a recovery phrase")
                 offer = inviter.redeem(seconds_since_boot())
                 await socket.send_message(self._admit(offer, card, inviter.receive_only))
             except WrongCodeError:

@@ -17,6 +17,15 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
+class MeetingPoint(NamedTuple):
+    """A place on a relay. Whoever knows the secret can listen or dial there, so it proves nothing."""
+
+    secret: str
+
+    def __str__(self) -> str:
+        return "the relay"
+
+
 def plain_host(host: str) -> str:
     """A socket that takes both families shows IPv4 peers as IPv6."""
     return host.removeprefix("::ffff:") if "." in host else host

@@ -34,6 +34,17 @@ def own_hosts() -> list[str]:
     return [ip for ip in ips if isinstance(ip, str)] + [ip[0] for ip in ips if not isinstance(ip, str)]
 
 
+def is_nearby(host: str) -> bool:
+    """Whether an IP address is this machine's, or on a network that it is plugged into."""
+    if is_loopback(host):
+        return True
+    import ifaddr
+
+    ips = (each for adapter in ifaddr.get_adapters() for each in adapter.ips)
+    own = ((each.ip if isinstance(each.ip, str) else each.ip[0], each.network_prefix) for each in ips)
+    return any(ipaddress.ip_address(host) in ipaddress.ip_network(each, strict=False) for each in own)
+
+
 def own_addresses(bound: Address) -> list[Address]:
     """Where a socket bound there can be reached: IPv4 first, and loopback only if there is nothing else."""
     if not ipaddress.ip_address(bound.host).is_unspecified:

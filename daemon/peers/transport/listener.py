@@ -1,4 +1,4 @@
-"""Accepts TCP connections from other devices."""
+"""Accepts connections from other devices."""
 
 import collections
 import contextlib
@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
+from ramet.daemon.peers.transport.tls import Tunnel
+
 MAX_STRANGERS = 64
 _PAUSE_AFTER_ERROR = 0.1
 
-Handler = Callable[[trio.socket.SocketType, Callable[[], object]], Awaitable[None]]
-"""Gets the socket, and a function to call once the peer is known to be a member."""
+Handler = Callable[[trio.socket.SocketType, Callable[[], object], Tunnel | None], Awaitable[None]]
+"""Gets the socket, its tunnel if it has one, and a function to call once the peer is known to be a member."""
 
 
 class Listener:
@@ -24,6 +26,7 @@ class Listener:
     def __init__(self, listening: socket.socket, handler: Handler) -> None:
         self._socket = trio.socket.from_stdlib_socket(listening)
         self._handler = handler
+        self._nursery: trio.Nursery | None = None
         self._strangers: dict[trio.CancelScope, str] = {}
 
     @property
@@ -32,18 +35,25 @@ class Listener:
 
     async def run(self) -> None:
         with self._socket:
-            async with trio.open_nursery() as nursery:
+            async with trio.open_nursery() as self._nursery:
                 while True:
                     try:
                         accepted, (host, *_) = await self._socket.accept()
                     except OSError:  # Out of descriptors, or the peer has already gone.
                         await trio.sleep(_PAUSE_AFTER_ERROR)
                         continue
-                    if len(self._strangers) >= MAX_STRANGERS:
-                        self._make_room()
-                    scope = trio.CancelScope()
-                    self._strangers[scope] = host
-                    nursery.start_soon(self._handle, accepted, scope)
+                    self._admit(accepted, host, None)
+
+    def accept_tunnel(self, accepted: trio.socket.SocketType, tunnel: Tunnel) -> None:
+        self._admit(accepted, tunnel.point.secret, tunnel)
+
+    def _admit(self, accepted: trio.socket.SocketType, origin: str, tunnel: Tunnel | None) -> None:
+        assert self._nursery
+        if len(self._strangers) >= MAX_STRANGERS:
+            self._make_room()
+        scope = trio.CancelScope()
+        self._strangers[scope] = origin
+        self._nursery.start_soon(self._handle, accepted, scope, tunnel)
 
     def _make_room(self) -> None:
         """Drop the oldest stranger of the busiest address, so that a flood cannot shut out other devices."""
@@ -52,7 +62,9 @@ class Listener:
         del self._strangers[oldest]
         oldest.cancel()
 
-    async def _handle(self, accepted: trio.socket.SocketType, scope: trio.CancelScope) -> None:
+    async def _handle(
+        self, accepted: trio.socket.SocketType, scope: trio.CancelScope, tunnel: Tunnel | None
+    ) -> None:
         with accepted, scope, contextlib.ExitStack() as stack:
             stack.callback(self._strangers.pop, scope, None)
-            await self._handler(accepted, stack.close)
+            await self._handler(accepted, stack.close, tunnel)

@@ -4,10 +4,15 @@ import functools
 import itertools
 import os
 import ssl
+from collections.abc import Awaitable, Callable
+
+import trio
 
 from ramet.daemon.peers.transport import tls
-from ramet.daemon.peers.transport.addresses import Address
+from ramet.daemon.peers.transport.addresses import Address, MeetingPoint
 from ramet.protocol.handshake import INSTANCE_SIZE, Endpoint
+
+OpenTunnel = Callable[[MeetingPoint], Awaitable[tuple[trio.socket.SocketType, tls.Tunnel]]]
 
 
 class LocalEnd:
@@ -22,10 +27,21 @@ class LocalEnd:
         """The listening socket's address. Its port may be 0 until the socket is open."""
         self.addresses: list[Address] = []
         """The addresses that peers can dial."""
+        self.open_tunnel: OpenTunnel | None = None
+        """Set while the internet setting is on."""
         self._serials = itertools.count()
 
     def new_endpoint(self) -> Endpoint:
         return Endpoint(self.key, self.instance, next(self._serials), self.bound.port)
+
+    async def connect(self, place: Address | MeetingPoint) -> tls.TlsSocket:
+        """The TLS handshake comes next."""
+        if isinstance(place, Address):
+            return await tls.connect(place, self.dialler_context)
+        if self.open_tunnel is None:
+            raise ConnectionAbortedError("the internet setting was turned off")
+        raw, tunnel = await self.open_tunnel(place)
+        return tls.TlsSocket(raw, self.dialler_context, tunnel)
 
     @functools.cached_property
     def dialler_context(self) -> ssl.SSLContext:

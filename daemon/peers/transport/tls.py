@@ -7,7 +7,7 @@ from typing import Self
 
 import trio
 
-from ramet.daemon.peers.transport.addresses import Address, plain_host
+from ramet.daemon.peers.transport.addresses import Address, MeetingPoint, plain_host
 from ramet.daemon.peers.transport.certificate import key_in, pem_of
 from ramet.daemon.platform.descriptors import path_of
 from ramet.daemon.platform.files import memory_file
@@ -41,18 +41,32 @@ def dialler_context() -> ssl.SSLContext:
     return context
 
 
+class Tunnel:
+    """What is known of a socket that leads through iroh."""
+
+    def __init__(self, point: MeetingPoint) -> None:
+        self.point = point
+        self.relayed = True
+
+
 class TlsSocket:
     """Every failure, and the end of the connection, is an OSError. Leaving the `with` block closes it."""
 
-    def __init__(self, raw: trio.socket.SocketType, context: ssl.SSLContext) -> None:
+    def __init__(
+        self, raw: trio.socket.SocketType, context: ssl.SSLContext, tunnel: Tunnel | None = None
+    ) -> None:
         """Takes over `raw`, which is connected."""
+        self.tunnel = tunnel
         with raw:
-            host, port, *_ = raw.getpeername()
-            self.address = Address(plain_host(host), port)
-            self.own_host = plain_host(raw.getsockname()[0])
-            raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            for option in options_to_limit_unsent(_UNSENT_IN_KERNEL):
-                raw.setsockopt(*option)
+            if tunnel:
+                self.address, self.own_host = Address("relay", 0), ""
+            else:
+                host, port, *_ = raw.getpeername()
+                self.address = Address(plain_host(host), port)
+                self.own_host = plain_host(raw.getsockname()[0])
+                raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                for option in options_to_limit_unsent(_UNSENT_IN_KERNEL):
+                    raw.setsockopt(*option)
             plain = socket.socket(fileno=raw.detach())
         self.dialled = context.protocol == ssl.PROTOCOL_TLS_CLIENT
         with plain:

@@ -1,0 +1,1 @@
+"""Reaching devices behind NATs, through iroh. Imported only while the setting is on."""
