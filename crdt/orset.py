@@ -29,6 +29,9 @@ class ORSet:
         dots = self._adds.get(element, b"")
         return [dots[start : start + DOT_SIZE] for start in range(0, len(dots), DOT_SIZE)]
 
+    def ever_removed(self) -> set[bytes]:
+        return {entry[:-DOT_SIZE] for entry in self._removed}
+
     def add(self, element: bytes, dot: Dot) -> None:
         dots = self.observed(element)
         if dot not in dots and element + dot not in self._removed:

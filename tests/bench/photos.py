@@ -96,6 +96,10 @@ def library_bodies(items=ITEMS):
         fields = date, 3_000_000, chance.randbytes(32), date, (48.1, 11.5), (chance.randbytes(32), 15_000)
         media = Media(chance.randbytes(16), f"IMG_{number:05}.JPG", *fields, (4032, 3024))
         yield media.creation()
+        yield body(Code.MediaFactFound, media.id, "camera", f"Canon EOS {number % 7}")
+        if number % 3 == 0:
+            yield body(Code.MediaFactFound, media.id, "keywords", [f"word{number % 500}", "holiday"])
+            yield body(Code.MediaFactFound, media.id, "rating", str(number % 5))
         if number % 5:
             yield body(Code.AlbumMediaAdd, chance.choice(albums), media.id)
 
@@ -159,6 +163,35 @@ def commands(cluster, items):
         yield command(f"{what}, {len(ids):,} items", what, *ids)
     yield command("empty-trash", "empty-trash")
     yield watch.row("the second after", lambda: time.sleep(1))
+
+
+def finding(cluster, items):
+    device = large_library(cluster, list(library_bodies(items))).start()
+    device.wait("large", local=True)
+    yield f"Finding among {items:,} items", "daemon's CPU time"
+
+    def cpu(query, runs):
+        def used():
+            tasks = Path(f"/proc/{device.process.pid}/task").glob("*/schedstat")
+            return sum(int(task.read_text().split()[0]) for task in tasks) / 1e6
+
+        before = used()
+        for run in range(runs):  # Another `since` each time, so that no result is reused.
+            total = device.call("photos.list", **{"since": f"{1900 + run}", **query})["total"]
+        return f"{(used() - before) / runs:.0f} ms for {total:,} items"
+
+    yield "memory before", memory(device, "VmRSS")
+    yield "the first search after a start", cpu({"search": "word7"}, 1)
+    for query in (
+        *({"search": text} for text in ("word77", "img", "album holiday jpg")),
+        {"until": "2010", "months": True},
+        {"kind": "video"},
+        {"camera": "canon 3"},
+        {"rating": 3},
+        {"place": "48.1,11.5"},
+    ):
+        yield str(query), cpu(query, 10)
+    yield "memory after", memory(device, "VmRSS")
 
 
 def card(folder, items):
@@ -260,5 +293,5 @@ def video(cluster, gib):
 
 
 if __name__ == "__main__":
-    parts = {imports: [10], state: [ITEMS], commands: [1000, ITEMS]}
+    parts = {imports: [10], state: [ITEMS], commands: [1000, ITEMS], finding: [ITEMS]}
     run_parts(__doc__, parts | {files: [200, 5000], inbox: [200, 5000], remote: [200, 5000], video: [2]})

@@ -22,7 +22,7 @@ def test_camera_files_imported_on_one_device_come_out_the_same_on_another(cluste
     a.json("photos", "init", "family")
     assert a.json("photos", "import", "family", "--albums", source)["imported"] == 40
     b.join(a)
-    assert b.json("photos", "export", "family", b.folder)["written"] == 40
+    assert b.json("photos", "export", "family", b.folder, "--no-sidecars")["written"] == 40
     assert b.files() == {os.path.basename(path): content for path, content in read_folder(source).items()}
 
     items = {item["name"]: item for item in b.json("photos", "ls", "family")}
@@ -65,6 +65,14 @@ def test_every_edit_can_be_made_from_the_command_line(cluster, tmp_path):
     photos(f"group delete {group}")
     assert photos("ls --album Best family").split()[-1] == "Sunrise"
     assert photos("ls --orphans").split()[0] == two
+    photos(f"date 2019-07-14T15:30+02:00 {one} {two}")
+    photos(f"shift family -1d2h {one}")
+    photos(f"place -33.9,151.2 {one}")
+    photos(f"rate 4 {one}")
+    photos(f"keyword add harbour {one} {two}")
+    found = photos("ls --search harbour --place -33.9,151.2,1 --rating 4")
+    assert found == f"{one}  2019-07-13 13:30:00  Sunrise\n"
+    assert photos("months").split() == ["2019-07", "2"]
     photos(f"trash {one} {two}")
     photos(f"restore {one}")
     photos(f"delete {two}")
@@ -72,9 +80,8 @@ def test_every_edit_can_be_made_from_the_command_line(cluster, tmp_path):
         "This device keeps all originals.\n",
         "There is no inbox.\n",
     )
-    assert (
-        len({op["kind"] for op in a.json("ops", "family")}) == 16
-    )  # All but the two that an Apple export makes.
+    # All but the two that an Apple export makes, and the one for a late thumbnail.
+    assert len({op["kind"] for op in a.json("ops", "family")}) == 20
     assert "[SPACE] ID..." in a.refusal("photos", "trash", "family")
 
 
@@ -98,7 +105,7 @@ def test_a_directory_remote_backs_a_budget_and_forgets_what_is_deleted(cluster, 
     del files["0.jpg"]
     assert sum(len(content or b"") > 200_000 for content in read_folder(usb).values()) == 2
     fresh.json("recover", usb, input=phrase)
-    fresh.call("photos.export", directory=str(fresh.folder))
+    fresh.call("photos.export", directory=str(fresh.folder), sidecars=False)
     assert fresh.files() == files
     eventually(lambda: fresh.space()["only_one_copy"] == 0)
 
@@ -112,6 +119,6 @@ def test_a_large_video_passes_through_in_flat_memory(cluster, tmp_path):
     a.call("photos.import", paths=[str(write_files(tmp_path / "card", {"long.mov": video}))])
     a.wait()
     assert b.space()["originals_here"] == 1
-    b.call("photos.export", directory=str(b.folder))
+    b.call("photos.export", directory=str(b.folder), sidecars=False)
     assert b.files() == {"long.mov": video}
     assert max(peak_memory(a) - before[0], peak_memory(b) - before[1]) < len(video) / 2

@@ -134,7 +134,7 @@ def test_a_damaged_copy_on_another_remote_does_not_count(cluster):
     assert "only known copy of 1 attachment" in a.refusal("remote", "remove", "family", "first")
     assert a.call("remote.sync")["problems"] == []
     a.call("remote.remove", name="first")
-    a.call("photos.export", directory=str(a.folder))
+    a.call("photos.export", directory=str(a.folder), sidecars=False)
     assert a.files() == {"a.jpg": (card / "a.jpg").read_bytes()}
 
 

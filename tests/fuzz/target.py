@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ramet.crdt.errors import RametError
 
 FAILED = Path(__file__).parent / "failed"
-_MODULES = ("ops", "stored", "wire", "remote")
+_MODULES = ("ops", "stored", "wire", "remote", "photos")
 
 
 class Target(NamedTuple):

@@ -29,6 +29,10 @@ class Date(NamedTuple):
     def timestamp(self) -> int:
         return self.seconds - 60 * (self.offset or 0)
 
+    def in_zone(self, offset: int) -> Self:
+        """The same moment, as a clock so many minutes east of UTC read it."""
+        return type(self)(max(EARLIEST, min(self.timestamp() + 60 * offset, LATEST)), offset)
+
     def iso(self) -> str:
         moment = _EPOCH + self.seconds * _SECOND
         if self.offset is not None:

@@ -35,7 +35,8 @@ class Details:
         return self._edits[field][1] if field in self._edits else None
 
     def has_edits(self) -> bool:
-        return any(value for _, value in self._edits.values())
+        """Apart from the trash."""
+        return any(value for field, (_, value) in self._edits.items() if field != "trashed")
 
     def text(self, key: str) -> str:
         """The value of a property of `FOUND_PROPERTIES`. One that a user cleared stays empty."""

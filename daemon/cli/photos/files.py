@@ -31,9 +31,10 @@ def configure(parser: Parser) -> None:
     importing.add_argument("--albums", action="store_true", help="make an album of each folder")
     importing.add_argument("--into", metavar="ALBUM", help="put it all in this album, made if need be")
     exporting = action(parser, "export", "DIR", export)
-    exporting.add_argument("--album", metavar="PATH", help="only this album")
+    exporting.add_argument("--album", metavar="PATH", help="only this album, and those beneath it")
     exporting.add_argument("--group", metavar="ID", help="only this group")
     exporting.add_argument("--by-month", action="store_true", help="in folders such as 2024/05")
+    exporting.add_argument("--no-sidecars", action="store_true", help="write no XMP files or list of albums")
     action(parser, "inbox", "[DIR|off]", inbox)
     action(parser, "budget", "[SIZE|all]", budget)
 
@@ -48,9 +49,10 @@ def init(args: argparse.Namespace) -> Output:
 
 
 def import_files(call: Call) -> Output:
-    """Copy files and folders into the library.
+    """Copy files, folders and zip files, such as a Google Takeout, into the library.
 
-    What it has already is not added again, but does come back from the trash. The files are left as they are.
+    What it has already is not added again, but gains what it lacks, and comes back from the trash.
+    The files are left as they are.
     """
     paths = [_path(word) for word in call.words]
     with ProgressBar() as bar:
@@ -59,6 +61,8 @@ def import_files(call: Call) -> Output:
         )
     for failure in report["failures"]:
         tell(f"not imported: {failure['path']}: {failure['reason']}")
+    for sidecar in report["unread_sidecars"]:
+        tell(f"sidecar not read: {sidecar['path']}: {sidecar['reason']}")
     return Output(report, _import_lines(report), code=1 if report["failed"] else 0)
 
 
@@ -66,6 +70,7 @@ def _import_lines(report: Imported) -> Iterator[str]:
     companions = f" with {count(report['companions'], 'companion')}" if report["companions"] else ""
     others = {
         "already there": report["known"],
+        "of them filled in": report["updated"],
         "back from the trash": report["restored"],
         "not imported": report["failed"],
     }
@@ -78,17 +83,24 @@ def _import_lines(report: Imported) -> Iterator[str]:
 
 
 def export(call: Call) -> Output:
-    """Write the originals to a folder as plain files.
+    """Write the originals to a folder as plain files, with XMP sidecars and a list of albums.
 
-    Running it again writes only what is missing. It never replaces or removes a file.
+    Running it again writes only what is missing. It replaces no file but its own unchanged sidecars.
     """
     args, directory = call.args, _path(call.words[0])
     with ProgressBar() as bar:
-        options = {"album": args.album, "group": args.group, "by_month": args.by_month}
+        options = {
+            "album": args.album,
+            "group": args.group,
+            "by_month": args.by_month,
+            "sidecars": not args.no_sidecars,
+        }
         result = call.photos.export(space=call.space, directory=directory, on_event=bar.show, **options)
     for missing in result["missing"]:
         tell(f"not exported: {missing['name']}: {missing['reason']}")
-    line = f"Wrote {count(result['written'], 'file')} to {directory}; {result['unchanged']:,} there already."
+    sidecars = f" and {count(result['sidecars'], 'sidecar')}" if result["sidecars"] else ""
+    written = count(result["written"], "file") + sidecars
+    line = f"Wrote {written} to {directory}; {result['unchanged']:,} there already."
     return Output(result, [line], code=1 if result["missing"] else 0)
 
 

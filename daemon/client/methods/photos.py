@@ -45,7 +45,7 @@ class PhotoMethods(Namespace[Mode]):
         space: str | None = None,
         on_event: OnEvent[Progress] | None = None,
     ) -> Stream[Progress, Imported]:
-        """`photos.import`: copy files and folders in. With `albums`, folders become albums."""
+        """`photos.import`: copy files, folders and zip files in. With `albums`, folders become albums."""
 
     @StreamingMethod
     def export(
@@ -55,10 +55,11 @@ class PhotoMethods(Namespace[Mode]):
         album: str | None = None,
         group: str | None = None,
         by_month: bool = False,
+        sidecars: bool = True,
         space: str | None = None,
         on_event: OnEvent[Progress] | None = None,
     ) -> Stream[Progress, Exported]:
-        """Write the originals to a folder as plain files."""
+        """Write the originals to a folder as plain files, with XMP sidecars and a list of albums."""
 
     @Method
     def list(

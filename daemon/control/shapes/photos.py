@@ -110,11 +110,15 @@ class Imported(TypedDict):
     imported: int
     companions: int
     known: int
+    updated: int
+    """How many of the known items gained something."""
     restored: int
     ignored: dict[str, int]
     """How many files were not media, by extension."""
     failed: int
     failures: list[ImportFailure]
+    unread_sidecars: list[ImportFailure]
+    """Their photos were imported without them."""
 
 
 class ExportFailure(TypedDict):
@@ -126,6 +130,8 @@ class ExportFailure(TypedDict):
 class Exported(TypedDict):
     written: int
     unchanged: int
+    sidecars: int
+    """How many were written. The other two counts are of originals."""
     missing: list[ExportFailure]
 
 

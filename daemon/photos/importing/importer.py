@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +10,13 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.photos.blobs.refs import owner_of, refs_of
+from ramet.daemon.photos.editing.albums import AlbumMaker
 from ramet.daemon.photos.importing.recording import Recorder
 from ramet.daemon.photos.importing.report import Report
-from ramet.daemon.photos.importing.shots import Shot
-from ramet.daemon.photos.importing.staging import Staged, Stager
+from ramet.daemon.photos.importing.sources.shots import Shot
+from ramet.daemon.photos.importing.staged import Staged
+from ramet.daemon.photos.importing.staging import Stager
+from ramet.daemon.photos.importing.zones import Zones
 from ramet.daemon.photos.library import Library
 from ramet.daemon.photos.reading.pool import CORES, ReaderPool
 from ramet.storage.blobs.content import BlobRef
@@ -54,7 +58,16 @@ class Importer:
             )
             try:
                 space.private.write(_IMPORT_MARKER, True)
-                await self._pipeline(iter(shots), stager, {"from_inbox": from_inbox, **albums})
+                zones = Zones()
+                await self._pipeline(
+                    iter(shots), stager, {"zones": zones, "from_inbox": from_inbox, **albums}
+                )
+                await library.edit_many(list(zones.wanted), zones.write)
+                if stager.listed_albums:
+                    with library.draft() as draft:
+                        maker = AlbumMaker(draft)
+                        for path in stager.listed_albums:
+                            maker.follow(path, revive=False)
             except* (OSError, RametError) as failures:
                 raise _import_error(failures.exceptions[0]) from None
             finally:
@@ -90,10 +103,11 @@ class Importer:
                     nursery.start_soon(stage_all, send.clone())
             while batch := await _next_batch(receive):
                 await trio.to_thread.run_sync(self._library.space.blobs.sync)
-                with self._library.draft() as draft:
-                    recorder = Recorder(draft, stager.report, **options)
-                    for item in batch:
-                        recorder.record(item)
+                for items in _rounds(batch):
+                    with self._library.draft() as draft:
+                        recorder = Recorder(draft, stager.report, **options)
+                        for item in items:
+                            recorder.record(item)
                 referenced = set(filter(self._is_referenced, list(stager.stored)))
                 stager.stored -= referenced
                 if referenced:  # A blob that a known item lacked arrives without an op, so recheck here.
@@ -124,6 +138,19 @@ async def _next_batch(receive: trio.MemoryReceiveChannel[list[Staged]]) -> list[
             if batch and waiting.deadline == math.inf:
                 waiting.deadline = trio.current_time() + _BATCH_SECONDS
     return batch
+
+
+def _rounds(batch: list[Staged]) -> list[list[Staged]]:
+    """A second copy that has a sidecar waits for the next commit, to be compared with the first."""
+    rounds: list[list[Staged]] = [[]]
+    copies: Counter[bytes] = Counter()
+    for item in batch:
+        turn = copies[item.media.id] if item.file.sidecar else 0
+        copies[item.media.id] = max(copies[item.media.id], turn + 1)
+        if turn == len(rounds):
+            rounds.append([])
+        rounds[turn].append(item)
+    return rounds
 
 
 def _import_error(error: Exception) -> RametError:

@@ -9,7 +9,8 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.engine.space import Space
 from ramet.daemon.photos.importing.importer import Importer
 from ramet.daemon.photos.importing.report import Report
-from ramet.daemon.photos.importing.shots import Shot, walk
+from ramet.daemon.photos.importing.sources.folders import walk
+from ramet.daemon.photos.importing.sources.shots import Shot, shots_in
 from ramet.daemon.platform.watching import Watcher
 
 QUIET_SECONDS = 2.0
@@ -107,7 +108,8 @@ class Inbox:
             trio.from_thread.check_cancelled()
             self._watcher.watch(os.fsencode(directory.removeprefix(self.path).lstrip("/")))
 
-        return {_fingerprint(shot): shot for shot in walk(self.path, report, entering)}
+        folders = walk(self.path, report, entering)
+        return {_fingerprint(shot): shot for folder in folders for shot in shots_in(folder, report)}
 
     async def _import(self, shots: dict[bytes, Shot]) -> None:
         report = Report()

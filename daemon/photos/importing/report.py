@@ -19,6 +19,10 @@ class Report:
     """Files that are not media, by extension."""
     failed: dict[str, str] = field(default_factory=dict)
     """Paths, and why they are not in the library."""
+    unread_sidecars: dict[str, str] = field(default_factory=dict)
+    """Paths, and why. Their photos are imported without them."""
+    updated: int = 0
+    """Those of `known` that gained something."""
     busy: set[str] = field(default_factory=set)
     """Those of `failed` that were being written, so that another try may work."""
 
@@ -29,13 +33,18 @@ class Report:
         self.failed[path] = reason
 
     def as_data(self) -> dict[str, Any]:
-        failures = sorted(self.failed.items())[:_MAX_LISTED]
         return {
             "imported": self.imported,
             "companions": self.companions,
             "known": self.known,
+            "updated": self.updated,
             "restored": self.restored,
             "ignored": dict(self.ignored.most_common(_MAX_LISTED)),
             "failed": len(self.failed),
-            "failures": [{"path": path, "reason": reason} for path, reason in failures],
+            "failures": _listed(self.failed),
+            "unread_sidecars": _listed(self.unread_sidecars),
         }
+
+
+def _listed(reasons: dict[str, str]) -> list[dict[str, str]]:
+    return [{"path": path, "reason": reason} for path, reason in sorted(reasons.items())[:_MAX_LISTED]]

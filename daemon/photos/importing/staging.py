@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,11 +13,17 @@ from ramet.crdt.format.photos.media import MediaTable, Origin
 from ramet.crdt.format.photos.record import Media, media_id
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.blobs.refs import original_ref, original_role, thumbnail_ref, thumbnail_role
+from ramet.daemon.photos.importing.dating import dates_of
+from ramet.daemon.photos.importing.pairing import Candidate, is_companion
 from ramet.daemon.photos.importing.report import Report
-from ramet.daemon.photos.importing.shots import Shot, as_text
-from ramet.daemon.photos.importing.sidecar import Sidecar, read_sidecar
-from ramet.daemon.photos.importing.source_file import BusyError, RefusedError, SourceFile
-from ramet.daemon.photos.reading.facts import Facts
+from ramet.daemon.photos.importing.sidecars.apple import origin_of
+from ramet.daemon.photos.importing.sidecars.reader import SidecarReader
+from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Sidecar
+from ramet.daemon.photos.importing.sources.entry import Entry
+from ramet.daemon.photos.importing.sources.shots import Shot
+from ramet.daemon.photos.importing.sources.source_file import BusyError, RefusedError, SourceFile
+from ramet.daemon.photos.importing.staged import Staged
+from ramet.daemon.photos.reading.facts import Facts, as_text
 from ramet.daemon.photos.reading.pool import THUMBNAIL_SIDE, ReaderPool
 from ramet.storage.blobs.content import BlobRef, digest, manifest_of
 
@@ -25,39 +31,9 @@ if TYPE_CHECKING:
     from ramet.storage.blobs.store import BlobStore
 
 
-@dataclass
-class Staged:
-    """A file whose blobs are stored, though not yet durable."""
-
-    path: str
-    media: Media
-    live_id: str | None
-    sidecar: Sidecar | None
-    folders: tuple[str, ...]
-    companions: list[Staged] = field(default_factory=list)
-
-
-def origin_of(path: str, sidecar: Sidecar, is_companion: bool) -> Origin:
-    """The resource types are PhotoKit's."""
-    name = as_text(os.path.basename(path))
-    edited = os.path.splitext(name)[0].endswith("_edited")
-    if formats.is_adjustments(name):
-        resource = "adjustmentData"
-    elif formats.is_video(name):
-        resource = "pairedVideo" if is_companion else "video"
-    else:
-        resource = "photo"
-    if edited and resource != "adjustmentData":
-        resource = "fullSize" + resource[0].upper() + resource[1:]
-    return Origin(sidecar.asset, sidecar.modified, resource, name)
-
-
-def _is_live_pair(photo: Staged, video: Staged) -> bool:
-    if photo.live_id and video.live_id:
-        return photo.live_id == video.live_id
-    if photo.sidecar and video.sidecar:
-        return bool(photo.sidecar.asset) and photo.sidecar.asset == video.sidecar.asset
-    return bool(photo.sidecar and photo.sidecar.is_live)
+def _turn(file: Entry) -> int:
+    """Photos go before the files that may be their companions."""
+    return formats.is_raw(file.name) + 2 * formats.is_video(file.name) + 3 * formats.is_adjustments(file.name)
 
 
 @dataclass
@@ -72,96 +48,150 @@ class Stager:
     check_cancelled: Callable[[], None]
     stored: set[BlobRef] = field(default_factory=set)
     """The blobs that this import stored, so that it can remove those that no op refers to."""
+    listed_albums: list[AlbumPath] = field(default_factory=list)
+    """Those that an export's list names."""
+
+    def __post_init__(self) -> None:
+        self._sidecars = SidecarReader(self.report)
 
     def stage(self, shot: Shot) -> list[Staged]:
         """The shot's items, with their companions. Raises OSError only if the store fails."""
-        paths = shot.paths()
-        may_pair = any(map(formats.is_video, paths)) and any(map(formats.is_image, paths))
-        photos = self._stage_each(filter(formats.is_image, paths), shot, may_pair)
-        items = list(photos)
-        for video in self._stage_each(filter(formats.is_video, paths), shot, may_pair):
-            owners = [photo for photo in photos if _is_live_pair(photo, video)]
-            for owner in owners:
-                owner.companions.append(video)
-            if not owners:
-                items.append(video)
-        adjusted = photos if any(map(formats.is_image, paths)) else items
-        for path in filter(formats.is_adjustments, paths):
-            if not adjusted:
-                self.report.ignore(path, ".aae without its photo")
+        items: list[Staged] = []
+        if not shot.files:
+            self.listed_albums += self._sidecars.folder_albums(shot, False)
+        for entry in sorted(shot.files, key=_turn):
+            photos = [item for item in items if formats.is_image(item.file.name)]
+            if formats.is_adjustments(entry.name):
+                photos = photos if any(formats.is_image(each.name) for each in shot.files) else list(items)
+                if not photos:
+                    self.report.ignore(entry.name, ".aae without its photo")
+                    continue
+            try:
+                with entry.open(self.check_cancelled) as source:
+                    found = self._stage_file(entry, source, shot, photos if _turn(entry) else [])
+            except RefusedError as refusal:
+                self.report.fail(entry.path, str(refusal))
+                if isinstance(refusal, BusyError):
+                    self.report.busy.add(entry.path)
                 continue
-            for adjustments in self._stage_each([path], shot, may_pair=False):
-                for owner in adjusted:
-                    owner.companions.append(adjustments)
+            if found:
+                staged, owners = found
+                for owner in owners:
+                    _attach(staged, owner)
+                if not owners:
+                    items.append(staged)
         return items
 
-    def _stage_each(self, paths: Iterable[str], shot: Shot, may_pair: bool) -> list[Staged]:
-        staged = []
-        for path in paths:
-            try:
-                with SourceFile(path, self.check_cancelled) as source:
-                    if found := self._stage_file(source, shot, may_pair):
-                        staged.append(found)
-            except RefusedError as refusal:
-                self.report.fail(path, str(refusal))
-                if isinstance(refusal, BusyError):
-                    self.report.busy.add(path)
-        return staged
-
-    def _stage_file(self, source: SourceFile, shot: Shot, may_pair: bool) -> Staged | None:
-        path, is_adjustments = source.path, formats.is_adjustments(source.path)
-        content = source.content_hash()
-        media = self.table.get(id_ := self.table.id_for(content))
-        if self.from_inbox and not media and id_ != media_id(content, 0) and not is_adjustments:
+    def _stage_file(
+        self, entry: Entry, source: SourceFile, shot: Shot, photos: list[Staged]
+    ) -> tuple[Staged, list[Staged]] | None:
+        """The file, and those of `photos` that it is a companion of."""
+        is_adjustments, content = formats.is_adjustments(entry.name), source.content_hash()
+        known = self.table.get(id_ := self.table.id_for(content))
+        if self.from_inbox and not known and id_ != media_id(content, 0) and not is_adjustments:
             return None  # It was deleted.
-        facts, sidecar = Facts(), None if is_adjustments else read_sidecar(path)
-        thumbnail = media and thumbnail_ref(media)
-        needs_picture = not media or bool(thumbnail and not self.blobs.has(thumbnail))
-        if (needs_picture or may_pair) and not is_adjustments:
-            facts = self.readers.read(source.fd, path, THUMBNAIL_SIDE if needs_picture else 0)
-        if self.from_inbox and facts.cut_short and not media:
+        sidecar = self._sidecars.read(entry, shot)
+        was_read = known is not None and self.table.details(id_).found("camera") is not None
+        thumbnail = known and thumbnail_ref(known)
+        side = THUMBNAIL_SIDE if (not self.blobs.has(thumbnail) if thumbnail else not was_read) else 0
+        # A video is always read, since photos that came later may tell its time zone.
+        is_read = not is_adjustments and bool(
+            side or not was_read or sidecar or len(shot.files) > 1 or formats.is_video(entry.name)
+        )
+        own = self.readers.read(source.fd, entry.name, 0 if photos else side) if is_read else Facts()
+        file = Candidate(as_text(entry.name), own, sidecar)
+        owners = [photo for photo in photos if is_adjustments or self._pairs(photo, file, id_)]
+        if side and photos and is_read and (thumbnail or not owners):  # A companion needs no thumbnail.
+            file = file._replace(own=self.readers.read(source.fd, entry.name, side))
+        if self.from_inbox and own.cut_short and not known:
             raise RefusedError(
                 "it is cut short; copy it again, or take it as it is with `ramet photos import`"
             )
-        if not media:
-            media = _describe(id_, content, source, facts, sidecar)
-            media = (sidecar and self._exported_before(path, sidecar, media)) or media
+        staged = self._describe(entry.path, file, id_, content, source, is_read)
+        from_folder = self._sidecars.folder_albums(shot, file.has_sidecar_from("takeout"))
+        staged.folders, staged.albums = shot.folders, (sidecar.albums if sidecar else ()) + from_folder
+        self._store(staged, source, content)
+        return staged, owners
+
+    def _pairs(self, photo: Staged, file: Candidate, item: bytes) -> bool:
+        """An item that the user has edited or, for the inbox, trashed is not hidden behind another."""
+        table = self.table
+        if item in table.companions.get(photo.media.id, ()):
+            return True
+        is_trashed = table.is_trashed(item) or table.is_trashed(photo.media.id)
+        if table.details(item).has_edits() or (self.from_inbox and is_trashed):
+            return False
+        return item != photo.media.id and is_companion(photo.file, file)
+
+    def _describe(
+        self, path: str, file: Candidate, id_: bytes, content: bytes, source: SourceFile, is_read: bool
+    ) -> Staged:
+        own, modified, facts = file.own, Date.utc(source.stat.st_mtime), _combined(file)
+        dates = dates_of(file.name, modified, own, file.sidecar)
+        drawn = _hash_and_size(own.picture) if own.picture else None
+        media = Media(
+            id_,
+            file.name,
+            dates[0].date,
+            source.stat.st_size,
+            content,
+            modified,
+            facts.gps,
+            drawn,
+            own.dimensions,
+        )
+        staged = Staged(path, file, media, facts if is_read else None, dates)
+        if created := self.table.created(id_) or self._exported_before(file, media):
+            staged.media = created
+            staged.new_thumbnail = None if created.thumbnail or self.table.thumbnails(created.id) else drawn
+        return staged
+
+    def _store(self, staged: Staged, source: SourceFile, content: bytes) -> None:
+        media, picture = self.table.get(staged.media.id) or staged.media, staged.file.own.picture
         if media.content == content and not self.blobs.has(original_ref(media)):
             self.stored.add(ref := self.blobs.put(source.chunks(), original_role(media.id)))
             if ref.id != content:
                 raise BusyError
-        if facts.picture and media.thumbnail == _hash_and_size(facts.picture):
-            self.stored.add(self.blobs.put_bytes(facts.picture, thumbnail_role(media.id)))
+        if picture and (staged.new_thumbnail or media.thumbnail) == _hash_and_size(picture):
+            self.stored.add(self.blobs.put_bytes(picture, thumbnail_role(media.id)))
         source.check_unchanged()
-        return Staged(path, media, facts.live_id, sidecar, shot.folders)
 
     @functools.cached_property
     def _by_origin(self) -> dict[Origin, bytes]:
         return self.table.by_origin()
 
-    def _exported_before(self, path: str, sidecar: Sidecar, media: Media) -> Media | None:
-        """Match by origin and thumbnail, because osxphotos writes tags that change a file's bytes."""
-        earlier = self.table.get(self._by_origin.get(origin_of(path, sidecar, False), b""))
+    def _exported_before(self, file: Candidate, media: Media) -> Media | None:
+        """Match by origin and thumbnail, because osxphotos writes tags that change a photo's bytes."""
+        if not file.sidecar or file.sidecar.writer != "apple" or formats.is_video(file.name):
+            return None
+        earlier = self.table.created(self._by_origin.get(origin_of(file.name, file.sidecar, False), b""))
         if earlier and media.thumbnail and earlier.thumbnail == media.thumbnail:
             return earlier if earlier.dimensions == media.dimensions else None
         return None
 
 
+def _attach(companion: Staged, photo: Staged) -> None:
+    """An editor's ratings and keywords are often beside the RAW file, and are meant for the whole shot."""
+    photo.companions.append(companion)
+    theirs, ours = companion.file.sidecar, photo.file.sidecar or Sidecar("other", Facts())
+    if formats.is_raw(companion.file.name) and theirs and theirs.writer == "other" and ours.writer != "ramet":
+        ours.facts.fill(theirs.facts)
+        ours.facts.rating = max(filter(None, (ours.facts.rating, theirs.facts.rating)), default=None)
+        photo.file = file = photo.file._replace(sidecar=ours)
+        photo.facts = _combined(file)
+        photo.dates = dates_of(file.name, photo.media.modified or photo.media.date, file.own, ours)
+
+
+def _combined(file: Candidate) -> Facts:
+    """A sidecar has the user's corrections, so it wins. In ramet's own, what is absent was removed."""
+    if not file.sidecar:
+        return file.own
+    facts, own = dataclasses.replace(file.sidecar.facts), file.own
+    if file.sidecar.writer == "ramet":
+        own = Facts(camera=own.camera, codec=own.codec, milliseconds=own.milliseconds, motion=own.motion)
+    facts.fill(own)
+    return facts
+
+
 def _hash_and_size(data: bytes) -> tuple[bytes, int]:
     return digest(manifest_of(data)), len(data)
-
-
-def _describe(id_: bytes, content: bytes, source: SourceFile, facts: Facts, sidecar: Sidecar | None) -> Media:
-    """A sidecar's values win over the file's, because it has the corrections made in Apple Photos."""
-    modified = Date.utc(source.stat.st_mtime)
-    return Media(
-        id=id_,
-        name=as_text(os.path.basename(source.path)),
-        date=(sidecar and sidecar.date) or facts.date or modified,
-        size=source.stat.st_size,
-        content=content,
-        modified=modified,
-        gps=(sidecar and sidecar.gps) or facts.gps,
-        thumbnail=_hash_and_size(facts.picture) if facts.picture else None,
-        dimensions=facts.dimensions if facts.dimensions and max(facts.dimensions) < 2**32 else None,
-    )

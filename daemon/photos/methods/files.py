@@ -7,16 +7,19 @@ from typing import Any
 import trio
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.format.photos.record import Media
+from ramet.crdt.format.photos.collections import album_key, group_key
+from ramet.crdt.format.photos.record import Media, Record
+from ramet.crdt.format.photos.state import PhotosState
 from ramet.daemon.control.method import Emit, Method
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.blobs.refs import thumbnail_ref
 from ramet.daemon.photos.editing.albums import AlbumMaker
-from ramet.daemon.photos.editing.lookup import find_media
-from ramet.daemon.photos.export import Export
+from ramet.daemon.photos.editing.lookup import find_album, find_media
+from ramet.daemon.photos.exporting.export import Export
+from ramet.daemon.photos.exporting.sidecars import Describer
 from ramet.daemon.photos.importing.report import Report
-from ramet.daemon.photos.importing.shots import find_shots
+from ramet.daemon.photos.importing.sources.shots import find_shots
 from ramet.daemon.photos.kind import PhotosKind
 from ramet.daemon.photos.methods import listing
 from ramet.daemon.photos.methods.arguments import find_kind, find_library
@@ -77,15 +80,30 @@ async def export(
     album: str | None = None,
     group: str | None = None,
     by_month: bool = False,
+    sidecars: bool = True,
     emit: Emit,
 ) -> dict[str, Any]:
     kind = find_kind(spaces, space)
     kind.library.require_history()
-    records = list(listing.choose_view(kind.state, album, group).oldest_first)
     async with kind.exporting:
-        return await Export(kind.library, kind.originals, _require_absolute(directory), by_month).run(
-            records, emit
-        )
+        records, albums = _to_export(kind.state, album, group)
+        describer = Describer(kind.state, albums) if sidecars else None
+        run = Export(kind.library, kind.originals, _require_absolute(directory), by_month, describer).run
+        return await run(records, emit)
+
+
+def _to_export(state: PhotosState, album: str | None, group: str | None) -> tuple[list[Record], set[bytes]]:
+    """The items, oldest first, and the albums. An album includes the albums and groups beneath it."""
+    records = list(listing.choose_view(state, album, group).oldest_first)
+    if album is None:
+        return records, set(state.collections.albums if group is None else ())
+    albums = {find_album(state, album)}
+    for child, parent in state.collections.albums.items():
+        if parent in albums:
+            albums.add(child)
+    groups = [group_key(each) for each, parent in state.collections.groups.items() if parent in albums]
+    views = (state.views[key].oldest_first for key in (*map(album_key, albums), *groups))
+    return sorted(set().union(*views)), albums
 
 
 async def thumbnail(spaces: Spaces, *, space: str | None = None, id: str) -> bytes | None:

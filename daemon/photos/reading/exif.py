@@ -1,7 +1,6 @@
-"""Date, place, orientation and Live Photo identifier from EXIF and XMP."""
+"""Date, place, camera, orientation and Live Photo identifier from EXIF and XMP."""
 
 import contextlib
-import re
 import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -10,11 +9,12 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from ramet.crdt.format.photos.dates import Date
-from ramet.daemon.photos.reading.facts import Facts, parse_date, place
+from ramet.daemon.photos.reading.facts import Facts, camera_name, parse_date, place, zone_between
+from ramet.daemon.photos.reading.xmp import embedded_facts
 
 _APPLE_NOTE = b"Apple iOS\0"
 _APPLE_CONTENT_IDENTIFIER = 0x11
-_XMP_DATES = (b"exif:DateTimeOriginal", b"x[am]p:CreateDate", b"photoshop:DateCreated")
+_STALE_FIX_SECONDS = 120
 
 
 class Tags(NamedTuple):
@@ -61,22 +61,25 @@ def read_tags(tags: Tags, xmp: Any, facts: Facts) -> None:
         facts.date
         or date(Base.DateTimeOriginal, Base.OffsetTimeOriginal)
         or date(Base.DateTimeDigitized, Base.OffsetTimeDigitized)
-        or _xmp_date(xmp)
-        or date(Base.DateTime, Base.OffsetTime)
     )
     facts.gps = facts.gps or place(
         _degrees(_get(tags.gps, GPS.GPSLatitude), _get(tags.gps, GPS.GPSLatitudeRef)),
         _degrees(_get(tags.gps, GPS.GPSLongitude), _get(tags.gps, GPS.GPSLongitudeRef)),
     )
     facts.live_id = facts.live_id or _live_id(_get(tags.exif, Base.MakerNote))
+    facts.camera = facts.camera or camera_name(_get(tags.main, Base.Make), _get(tags.main, Base.Model))
+    if xmp:
+        facts.fill(embedded_facts(xmp, needs_date=not facts.date))
+    facts.date = facts.date or date(Base.DateTime, Base.OffsetTime)
+    if facts.gps and facts.date and facts.date.offset is None:
+        facts.zone = _zone(facts.date, tags.gps)
 
 
-def _xmp_date(xmp: Any) -> Date | None:
-    for name in _XMP_DATES if isinstance(xmp, bytes) else ():
-        match = re.search(name + rb"""(?:=["']|>)([^"'<]{10,40})""", xmp)
-        if match and (date := parse_date(match[1].decode("latin-1"))):
-            return date
-    return None
+def _zone(date: Date, gps: Mapping[int, Any]) -> int | None:
+    day, hours = parse_date(_get(gps, GPS.GPSDateStamp)), _degrees(_get(gps, GPS.GPSTimeStamp), "")
+    if not day or hours is None or not 0 <= hours < 24:
+        return None
+    return zone_between(date.seconds, day.seconds + round(hours * 3600), _STALE_FIX_SECONDS)
 
 
 def _degrees(parts: Any, hemisphere: Any) -> float | None:

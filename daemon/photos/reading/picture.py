@@ -8,13 +8,16 @@ from typing import BinaryIO
 from PIL import Image
 
 from ramet.daemon.photos.reading import raw
+from ramet.daemon.photos.reading.boxes import Box
 from ramet.daemon.photos.reading.exif import Tags, parse_tiff, read_tags
 from ramet.daemon.photos.reading.facts import Facts
+from ramet.daemon.photos.reading.motion import read_motion
 
 MAX_DECODED_PIXELS = 64_000_000
 _QUALITY = 80
 # Pillow reads more formats, but runs other programs for some of them.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "JPEG2000")
+_JXL = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -40,26 +43,56 @@ def read_picture(file: BinaryIO, side: int, facts: Facts) -> None:
 
         file.seek(0)
         image: Image.Image = HeifImageFile(file)  # type: ignore[no-untyped-call]
+    elif head.startswith(_JXL):
+        image = _open_jxl(file, facts)
     else:
         image = Image.open(file, formats=_FORMATS)
     tags = _tags(image)
     read_tags(tags, image.info.get("xmp"), facts)
-    # Pillow's TIFF reader turns the image itself, and libheif's resets the tag when it does.
-    _shrink(image, 1 if image.format == "TIFF" else tags.orientation, side, facts)
+    read_motion(file, facts)
+    # Pillow's TIFF reader and libjxl turn the image themselves, and libheif resets the tag when it does.
+    is_upright = image.format == "TIFF" or (image.format == "JXL" and not getattr(image, "jpeg", False))
+    shrink(image, 1 if is_upright else tags.orientation, side, facts)
+
+
+def _open_jxl(file: BinaryIO, facts: Facts) -> Image.Image:
+    """The plugin gives no XMP, and no tags that are compressed, as the reference encoder's are."""
+    import brotli
+    from pillow_jxl import JpegXLImagePlugin
+
+    found = {}
+    for box in Box(file, b"", 0, file.seek(0, os.SEEK_END)).children():
+        with contextlib.suppress(brotli.error):
+            if box.type == b"brob":
+                found[box.read(4)] = brotli.decompress(box.skip(4).read())
+            elif box.type in (b"Exif", b"xml "):
+                found[box.type] = box.read()
+    exif = found.get(b"Exif", b"")
+    # It should start with the offset of the tags, but some programs leave that out.
+    exif = exif if exif[:2] in (b"II", b"MM") else exif[4 + int.from_bytes(exif[:4]) :]
+    read_tags(Tags.of(parse_tiff(exif)), found.get(b"xml "), facts)
+    JpegXLImagePlugin.DECODE_THREADS = 0
+    file.seek(0)
+    image: Image.Image = JpegXLImagePlugin.JXLImageFile(file)
+    return image
 
 
 def read_raw(file: BinaryIO, side: int, facts: Facts) -> None:
     head = raw.read_head(file)
     tags = raw.raw_tags(head)
     if tags:
-        read_tags(tags, None, facts)
+        read_tags(tags, raw.xmp(head), facts)
+    is_drawn = False
     for preview in raw.previews(head):
         with contextlib.suppress(Exception):  # It may be the sensor's data, in a lossless JPEG.
             image = Image.open(io.BytesIO(preview), formats=["JPEG"])
             own_tags = _tags(image)
-            read_tags(own_tags, None, facts)
-            _shrink(image, (tags or own_tags).orientation, side, facts)
-            return
+            read_tags(own_tags, image.info.get("xmp"), facts)
+            if not is_drawn:
+                shrink(image, (tags or own_tags).orientation, side, facts)
+                is_drawn = True
+            if facts.date:
+                return
 
 
 def _tags(image: Image.Image) -> Tags:
@@ -97,7 +130,7 @@ def _jpeg_ends(file: BinaryIO) -> bool:
     return False
 
 
-def _shrink(image: Image.Image, orientation: int, side: int, facts: Facts) -> None:
+def shrink(image: Image.Image, orientation: int, side: int, facts: Facts) -> None:
     width, height = image.size
     facts.dimensions = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
     if not side:

@@ -36,6 +36,11 @@ class Library(Host):
     async def names(self, **view):
         return [item["name"] for item in (await self("list", **view))["items"]]
 
+    async def shown(self, *keys, **view):
+        """These keys of `show`, by name."""
+        items = [await self("show", id=id_) for id_ in (await self.ids(**view)).values()]
+        return {item["name"]: [item[key] for key in keys] if keys[1:] else item[keys[0]] for item in items}
+
     async def albums(self):
         return {album["path"]: await self.names(album=album["id"]) for album in await self("albums")}
 

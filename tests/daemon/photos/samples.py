@@ -3,12 +3,15 @@
 import io
 import json
 import struct
+import zipfile
 import zlib
 
+import av
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from ramet.daemon.photos.reading.worker import read_file
+from ramet.daemon.photos.reading.xmp import NAMESPACES
 
 LIVE_ID = "570F1469-09C7-4E50-9875-05F21D5BD166"
 
@@ -98,3 +101,68 @@ def write_files(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     return folder
+
+
+def video(seed=0, format="mp4", codec="mpeg4", *, seconds=1, turn=0, **tags):
+    """A real one, of `picture`s."""
+    with av.open(
+        out := io.BytesIO(),
+        "w",
+        format,
+        options={"movflags": "use_metadata_tags"} if any("." in key for key in tags) else {},
+    ) as container:
+        container.metadata.update(tags)
+        stream = container.add_stream(codec, 25 if codec == "mpeg2video" else 2, width=48, height=32)
+        if turn:
+            stream.set_display_rotation(turn)
+        for _ in range(2 * seconds):
+            container.mux(stream.encode(av.VideoFrame.from_image(picture(seed))))
+        container.mux(stream.encode())
+    return out.getvalue()
+
+
+def xmp(attributes="", elements=""):
+    spaces = {
+        **NAMESPACES,
+        "GCamera": "http://ns.google.com/photos/1.0/camera/",
+        "Container": "http://ns.google.com/photos/1.0/container/",
+        "Item": "http://ns.google.com/photos/1.0/container/item/",
+    }
+    declared = " ".join(f'xmlns:{name}="{uri}"' for name, uri in spaces.items())
+    described = f"<rdf:RDF><rdf:Description {attributes}>{elements}</rdf:Description></rdf:RDF>"
+    return f'<x:xmpmeta xmlns:x="adobe:ns:meta/" {declared}>{described}</x:xmpmeta>'.encode()
+
+
+def bag(name, *values):
+    return f"<{name}><rdf:Bag>{''.join(f'<rdf:li>{value}</rdf:li>' for value in values)}</rdf:Bag></{name}>"
+
+
+def motion_photo(clip, style):
+    if style == "samsung":
+        block = struct.pack("<HHI", 0, 0xA30, 16) + b"MotionPhoto_Data" + clip
+        directory = b"SEFH" + struct.pack("<IIHHII", 106, 1, 0, 0xA30, len(block), len(block))
+        return jpeg() + block + directory + struct.pack("<I", len(directory)) + b"SEFT"
+    items = (
+        f'<Container:Item Item:Semantic="{semantic}" Item:Length="{length}"/>'
+        for semantic, length in (("Primary", 0), ("MotionPhoto", len(clip)))
+    )
+    packet = (
+        xmp(f'GCamera:MicroVideoOffset="{len(clip)}"')
+        if style == "old"
+        else xmp("", bag("Container:Directory", *items))
+    )
+    return encoded(picture(), exif=tags(), xmp=packet) + clip
+
+
+def takeout_json(title, taken=1563105600, **fields):
+    """By default, noon UTC on 14 July 2019."""
+    nowhere = {"latitude": 0.0, "longitude": 0.0}
+    times = {"photoTakenTime": {"timestamp": str(taken)}, "creationTime": {"timestamp": "1700000000"}}
+    return json.dumps({"title": title, "description": "", "geoData": nowhere, **times, **fields}).encode()
+
+
+def zipped(files):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return out.getvalue()

@@ -1,16 +1,32 @@
 import io
 import os
 
+import pytest
 from PIL import Image
 
 from ramet.crdt.format.photos.ops import Code
 from ramet.storage.blobs.content import CHUNK_SIZE
-from tests.daemon.photos.samples import LIVE_ID, encoded, jpeg, movie, picture, write_files
+from tests.daemon.peers.hosts import Lan
+from tests.daemon.photos.conftest import Library
+from tests.daemon.photos.reading.test_reading import exiftool
+from tests.daemon.photos.samples import (
+    LIVE_ID,
+    bag,
+    encoded,
+    jpeg,
+    movie,
+    picture,
+    tags,
+    takeout_json,
+    video,
+    write_files,
+    xmp,
+)
 from tests.e2e.harness import read_folder
 
 
 async def export(a, folder, **options):
-    result = await a("export", directory=str(folder), **options)
+    result = await a("export", directory=str(folder), sidecars=False, **options)
     assert result["missing"] == []
     return result["written"], result["unchanged"]
 
@@ -75,3 +91,58 @@ async def test_the_viewer_gets_a_bounded_jpeg(a):
     await a.take({"wide.png": encoded(picture(size=(3000, 300)), "PNG")})
     shown = Image.open(io.BytesIO(await a("render", id=(await a.ids())["wide.png"])))
     assert (shown.format, shown.size) == ("JPEG", (2048, 205))
+
+
+async def test_an_export_imported_into_a_new_library_gives_the_same(a, tmp_path, nursery):
+    tagged = encoded(
+        picture(7),
+        exif=tags(offset="+02:00", gps={2: (1.0, 2.0, 3.0), 4: (4.0, 5.0, 6.0)}),
+        xmp=xmp('xmp:Rating="2"', bag("dc:subject", "old") + bag("dc:title", "Old")),
+    )
+    pair = {"l.jpg": jpeg(3), "l.jpg.json": takeout_json("l.jpg"), "l.mp4": video()}
+    await a.take({"a.jpg": jpeg(1), "t.jpg": tagged, "n.jpg": jpeg(2), "n.mp4": video(30), **pair})
+    ids = await a.ids()
+    texts = {"title": " <&> ]]>", "description": "one\r\ntwo 😀", "add_keywords": ["a, b", "é|x"]}
+    await a("edit", ids=[ids["a.jpg"]], place=[-1 / 3, -179.999999999], rating=-1, favorite=True, **texts)
+    await a(
+        "edit",
+        ids=[ids["t.jpg"]],
+        date="2020-05-17T10:00",
+        place=[],
+        title="",
+        rating=0,
+        remove_keywords=["old"],
+    )
+    await a("set", id=ids["a.jpg"], key="lens", value="50 mm")
+    for album, names in {"Trips/Rome": ["a.jpg", "l.jpg"], "Private": ["a.jpg"], "Empty/Too": []}.items():
+        await a("album.create", path=album)
+        await a("album.add", album=album, ids=[ids[name] for name in names])
+    await a("export", directory=str(out := tmp_path / "out"), by_month=True)
+
+    await a("edit", ids=[ids["n.mp4"]], date="1999-12-31T23:00-03:30")
+    result = await a("export", directory=str(out := tmp_path / "out"), by_month=True)
+    assert (result["written"], result["unchanged"]) == (1, 5)
+    for stale in out.glob("20*/*/n.mp4*"):
+        stale.unlink()
+    assert (await a("export", directory=str(tmp_path / "trip"), album="Trips"))["written"] == 3
+    assert not any(b"Private" in data for data in read_folder(tmp_path / "trip").values())
+
+    keys = "date", "gps", "keywords", "properties", "albums", "live", "content"
+    before = await a.shown(*keys), await a.albums()
+    b = await Library(Lan(tmp_path, nursery), "b").start()
+    b.daemon.spaces.create("photos", "new", {})
+    report = await b("import", paths=[str(out)])
+    assert (report["ignored"], await b.shown(*keys), await b.albums()) == ({}, *before)
+    (row,) = exiftool(*out.rglob("a.jpg.xmp"))
+    assert (row["Subject"], row["Rating"], row["GPSLatitude"]) == (["a, b", "é|x"], -1, pytest.approx(-1 / 3))
+
+
+async def test_a_sidecar_is_updated_unless_another_program_changed_it(a, tmp_path):
+    await a.take({"a.jpg": jpeg(1), "b.jpg": jpeg(2)})
+    assert (await a("export", directory=str(out := tmp_path / "out")))["sidecars"] == 2
+    assert (await a("export", directory=str(out)))["sidecars"] == 0
+    (out / "b.jpg.xmp").write_bytes(theirs := (out / "b.jpg.xmp").read_bytes().replace(b"2002", b"2003"))
+    await a("edit", ids=list((await a.ids()).values()), title="New")
+    result = await a("export", directory=str(out))
+    assert (result["sidecars"], [each["name"] for each in result["missing"]]) == (1, ["b.jpg.xmp"])
+    assert b"New" in (out / "a.jpg.xmp").read_bytes() and (out / "b.jpg.xmp").read_bytes() == theirs

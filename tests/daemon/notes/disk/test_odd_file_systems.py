@@ -9,7 +9,7 @@ import pytest
 from ramet.daemon.notes.disk import real_folder
 from ramet.daemon.notes.disk.abilities import NAME_TRAITS, Abilities
 from ramet.daemon.notes.disk.real_folder import RealFolder
-from ramet.daemon.photos.importing.source_file import BusyError, SourceFile
+from ramet.daemon.photos.importing.sources.source_file import BusyError, SourceFile
 from ramet.daemon.platform import files
 from tests import rig
 from tests.daemon.notes.desks import FakeDesk, connect, converge
@@ -221,8 +221,8 @@ def test_a_lease_that_a_server_refuses_does_not_mean_a_writer(tmp_path, monkeypa
 
     (photo := tmp_path / "a.jpg").write_bytes(b"x")
     monkeypatch.setattr(fcntl, "fcntl", refuse)
-    with pytest.raises(BusyError), SourceFile(str(photo)):
+    with pytest.raises(BusyError), SourceFile.at(str(photo)):
         pass
     monkeypatch.setattr(files, "file_system_type", lambda _: 0x6969)
-    with SourceFile(str(photo)) as source:
+    with SourceFile.at(str(photo)) as source:
         assert files.has_writers(source.fd) is None

@@ -7,7 +7,7 @@ import pytest
 from ramet.crdt.errors import RametError
 from ramet.daemon.photos.importing.recording import Recorder
 from ramet.daemon.photos.importing.report import Report
-from ramet.daemon.photos.importing.shots import find_shots
+from ramet.daemon.photos.importing.sources.shots import find_shots
 from tests.daemon.peers.hosts import until
 from tests.daemon.photos.samples import LIVE_ID, jpeg, movie, photo_info, png_bomb, write_files
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ramet.daemon.photos.importing.source_file import SourceFile
+from ramet.daemon.photos.importing.sources.source_file import SourceFile
 from tests.daemon.peers.hosts import until
 from tests.daemon.photos.samples import LIVE_ID, jpeg, movie, write_files
 
@@ -71,9 +71,11 @@ async def test_a_restart_reads_only_what_is_new(a, inbox, monkeypatch):
     await a.stop()
     write_files(inbox, {"2.jpg": jpeg(2)})
     read, content_hash = [], SourceFile.content_hash
-    monkeypatch.setattr(SourceFile, "content_hash", lambda file: read.append(file.path) or content_hash(file))
+    monkeypatch.setattr(
+        SourceFile, "content_hash", lambda file: read.append(file.stat.st_ino) or content_hash(file)
+    )
     await a.start()
-    assert (await settled_names(a), read) == (["2.jpg", "1.jpg"], [str(inbox / "2.jpg")])
+    assert (await settled_names(a), read) == (["2.jpg", "1.jpg"], [(inbox / "2.jpg").stat().st_ino])
 
 
 async def test_a_missing_inbox_is_reported_until_it_is_back(a, inbox):

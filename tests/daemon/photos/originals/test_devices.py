@@ -109,7 +109,7 @@ async def test_a_budget_keeps_every_thumbnail_and_the_newest_originals_and_fetch
     await a.stop()
     with pytest.raises(RametError, match="connect a device or a remote that has it"):
         await b("read", id=ids["1.jpg"])
-    result = await b("export", directory=str(tmp_path / "out"))
+    result = await b("export", directory=str(tmp_path / "out"), sidecars=False)
     assert (result["written"], [each["name"] for each in result["missing"]]) == (2, ["1.jpg", "2.jpg"])
 
 

@@ -26,7 +26,7 @@ async def synced(device, name=None):
 
 
 async def exported(device, folder):
-    assert (await device("export", directory=str(folder)))["missing"] == []
+    assert (await device("export", directory=str(folder), sidecars=False))["missing"] == []
     return read_folder(folder)
 
 

@@ -46,5 +46,5 @@ async def test_an_export_fetches_evicted_originals_together(a, synced, tmp_path,
     await a("settings", changes={"budget": 0})
     await until(lambda: not a.kind.library.bytes_over_budget())
     monkeypatch.setattr(a.space.downloads, "fetchers", [])  # Those fetch one at a time.
-    assert (await a("export", directory=str(tmp_path / "out")))["missing"] == []
+    assert (await a("export", directory=str(tmp_path / "out"), sidecars=False))["missing"] == []
     assert read_folder(tmp_path / "out") == PHOTOS

@@ -1,4 +1,4 @@
-"""Writes originals to plain files. It never replaces or removes a file, so it can be run again and again."""
+"""Writes originals to plain files. It replaces no file but its own sidecars, so it can be run again."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.photos.record import Media, Record, id_of
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.blobs.refs import original_ref
-from ramet.daemon.photos.importing.source_file import RefusedError, SourceFile
+from ramet.daemon.photos.exporting.sidecars import Describer, is_ours
+from ramet.daemon.photos.importing.sources.entry import Entry
+from ramet.daemon.photos.importing.sources.source_file import RefusedError, SourceFile
 from ramet.daemon.photos.library import Library
 from ramet.daemon.photos.originals.reader import OriginalReader, chunks_between
 from ramet.daemon.platform.syncing import sync_file_system
@@ -35,6 +37,7 @@ _BATCH_BYTES = 256 << 20
 _STEP_ITEMS = 64
 _STEP_BYTES = 32 << 20
 _MAX_STEM_BYTES = 180
+_MAX_SIDECAR = 64 << 20
 _TEMPORARY = ".ramet-export-"
 
 
@@ -42,6 +45,14 @@ class _File(NamedTuple):
     path: str
     temporary: str
     media: Media
+
+
+class _Family(NamedTuple):
+    files: list[Media]
+    """An item, then its companions."""
+    name: str
+    xmp: bytes | None
+    albums: list[bytes]
 
 
 def _stem(name: str, original_name: str) -> str:
@@ -72,7 +83,15 @@ class Export:
     An item and its companions share a stem, so that they pair again when they are imported.
     """
 
-    def __init__(self, library: Library, originals: OriginalReader, directory: str, by_month: bool) -> None:
+    def __init__(
+        self,
+        library: Library,
+        originals: OriginalReader,
+        directory: str,
+        by_month: bool,
+        describer: Describer | None,
+    ) -> None:
+        self._describer = describer
         self._library = library
         self._originals = originals
         self._directory = directory
@@ -82,7 +101,8 @@ class Export:
         self._known_files: dict[str, list[Any]] = {}
         self._planned: dict[str, _File] = {}  # by folded path
         self._ready: list[_File] = []
-        self._written = self._unchanged = 0
+        self._ready_sidecars: list[tuple[str, str]] = []
+        self._written = self._unchanged = self._sidecars = 0
         self._missing: list[dict[str, str]] = []
 
     async def run(self, records: list[Record], emit: Emit) -> dict[str, Any]:
@@ -97,14 +117,22 @@ class Export:
                 await emit({"what": "exporting", "done": done, "total": len(records)})
                 await self._export(items)
                 done += len(items)
-                if len(self._ready) >= _BATCH_FILES or sum(f.media.size for f in self._ready) >= _BATCH_BYTES:
+                waiting = max(len(self._ready), len(self._ready_sidecars))
+                if waiting >= _BATCH_FILES or sum(f.media.size for f in self._ready) >= _BATCH_BYTES:
                     await trio.to_thread.run_sync(self._sync_and_rename)
+            if self._describer and (albums := self._describer.album_list()):
+                await trio.to_thread.run_sync(self._write_sidecar, formats.ALBUM_LIST, albums, b"")
         finally:
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(self._sync_and_rename)
                 if self._known_files != before:
                     await trio.to_thread.run_sync(private.write, self._cache_name, self._known_files)
-        return {"written": self._written, "unchanged": self._unchanged, "missing": self._missing}
+        return {
+            "written": self._written,
+            "unchanged": self._unchanged,
+            "sidecars": self._sidecars,
+            "missing": self._missing,
+        }
 
     def _prepare(self) -> None:
         os.makedirs(self._directory, 0o700, exist_ok=True)
@@ -116,8 +144,16 @@ class Export:
         return os.path.join(self._directory, path)
 
     async def _export(self, items: list[Media]) -> None:
-        table, originals = self._library.state.media, self._originals
-        families = [([item, *table.live_companions(item.id)], table.name(item)) for item in items]
+        table, originals, describer = self._library.state.media, self._originals, self._describer
+        families = [
+            _Family(
+                [item, *table.live_companions(item.id)],
+                table.name(item),
+                describer.xmp(item) if describer else None,
+                describer.albums_of(item.id) if describer else [],
+            )
+            for item in items
+        ]
         files = await trio.to_thread.run_sync(self._plan, families)
         with originals.pinned(needed := [file.media for file in files]):
             await originals.prefetch(needed)
@@ -125,17 +161,41 @@ class Export:
                 try:
                     await originals.use(file.media, functools.partial(self._write, file))
                 except RametError as error:
-                    self._note_missing(file, str(error))
+                    self._note_missing(file.media.id, file.path, str(error))
 
-    def _plan(self, families: list[tuple[list[Media], str]]) -> list[_File]:
+    def _plan(self, families: list[_Family]) -> list[_File]:
+        """Choose the paths and write the sidecars. Returns the originals that are still to be written."""
         files = []
-        for family, name in families:
-            to_write = self._choose_paths(family, name)
-            self._unchanged += len(family) - len(to_write)
-            for path, media in to_write:
-                files.append(_File(path, self._at(_TEMPORARY + os.urandom(8).hex()), media))
-                self._planned[path.casefold()] = files[-1]
+        for family in families:
+            paths = self._choose_paths(family.files, family.name)
+            for path, media, is_there in paths:
+                self._unchanged += is_there
+                if not is_there:
+                    files.append(_File(path, self._temporary(), media))
+                    self._planned[path.casefold()] = files[-1]
+                if family.xmp and not formats.is_adjustments(media.name):
+                    self._write_sidecar(path + ".xmp", family.xmp, media.id)
+            if self._describer:
+                self._describer.note_file(family.albums, paths[0][0])
         return files
+
+    def _temporary(self) -> str:
+        return self._at(_TEMPORARY + os.urandom(8).hex())
+
+    def _write_sidecar(self, path: str, data: bytes, item: bytes) -> None:
+        if os.path.lexists(self._at(path)):
+            there = b""
+            with contextlib.suppress(RefusedError):
+                there = Entry.on_disk(self._directory, path).head(_MAX_SIDECAR)
+            if there == data:
+                return
+            if not is_ours(there):
+                reason = "another program wrote or changed it; move it away, or export without sidecars"
+                self._note_missing(item, path, reason)
+                return
+        with open(temporary := self._temporary(), "xb") as output:
+            output.write(data)
+        self._ready_sidecars.append((path, temporary))
 
     def _write_held(self, files: list[_File]) -> list[_File]:
         """Write the files whose original is here and undamaged. Returns the others."""
@@ -160,8 +220,8 @@ class Export:
             raise
         self._ready.append(file)
 
-    def _note_missing(self, file: _File, reason: str) -> None:
-        self._missing.append({"id": file.media.id.hex(), "name": file.path, "reason": reason})
+    def _note_missing(self, item: bytes, path: str, reason: str) -> None:
+        self._missing.append({"id": item.hex(), "name": path, "reason": reason})
 
     def _stems(self, item: Media, name: str) -> Iterator[str]:
         stem = _stem(name, item.name)
@@ -170,16 +230,17 @@ class Export:
         yield from (stem, f"{stem} ({item.id.hex()[:8]})")
         yield from (f"{stem} ({item.id.hex()[:8]} {number})" for number in itertools.count(2))
 
-    def _choose_paths(self, family: list[Media], name: str) -> list[tuple[str, Media]]:
-        """The files still to write, under the stem that an earlier run used, or else the first free one."""
+    def _choose_paths(self, family: list[Media], name: str) -> list[tuple[str, Media, bool]]:
+        """Each file's path, and whether it is there. The stem is an earlier run's, or the first free one."""
         free = None
         for tried, stem in enumerate(self._stems(family[0], name)):
             files = [(stem + ending, media) for ending, media in zip(_endings(family), family, strict=True)]
             holds = [self._holds(*file) for file in files]
             if False not in holds:
+                paths = [(*file, bool(held)) for file, held in zip(files, holds, strict=True)]
                 if holds[0]:
-                    return [file for file, held in zip(files, holds, strict=True) if not held]
-                free = free or [file for file, held in zip(files, holds, strict=True) if not held]
+                    return paths
+                free = free or paths
             if free and tried:
                 break
         assert free
@@ -197,7 +258,7 @@ class Export:
             return False
         if self._known_files.get(path, [])[1:] != [status.st_size, status.st_mtime_ns]:
             try:
-                with SourceFile(self._at(path), trio.from_thread.check_cancelled) as file:
+                with SourceFile.at(self._at(path), trio.from_thread.check_cancelled) as file:
                     self._known_files[path] = [file.content_hash(), status.st_size, status.st_mtime_ns]
             except RefusedError:
                 return False
@@ -206,19 +267,22 @@ class Export:
     def _sync_and_rename(self) -> None:
         """Sync the files, then name them. Otherwise a crash could leave a torn file that blocks its name."""
         ready, self._ready, self._planned = self._ready, [], {}
-        if not ready:
+        sidecars, self._ready_sidecars = self._ready_sidecars, []
+        if not (renames := [*sidecars, *(file[:2] for file in ready)]):
             return
         disk = RealDisk(self._directory, sync_file_system)
-        disk.sync_many([os.path.basename(file.temporary) for file in ready])
-        for folder in {os.path.dirname(self._at(file.path)) for file in ready}:
+        disk.sync_many([os.path.basename(temporary) for _, temporary in renames])
+        for folder in {os.path.dirname(self._at(path)) for path, _ in renames}:
             os.makedirs(folder, exist_ok=True)
-        for file in ready:
-            path, temporary, media = file
+        for path, temporary in sidecars:
+            os.rename(temporary, self._at(path))
+            self._sidecars += 1
+        for path, temporary, media in ready:
             if os.path.lexists(self._at(path)):
                 os.unlink(temporary)
-                self._note_missing(file, "another program took the name meanwhile; export again")
+                self._note_missing(media.id, path, "another program took the name meanwhile; export again")
                 continue
             os.rename(temporary, self._at(path))
             self._known_files[path] = [media.content, media.size, os.stat(self._at(path)).st_mtime_ns]
             self._written += 1
-        disk.sync_many({str(folder) for file in ready for folder in PurePath(file.path).parents})
+        disk.sync_many({str(folder) for path, _ in renames for folder in PurePath(path).parents})

@@ -1,5 +1,6 @@
 """A file that is being imported. It raises RefusedError, so an OSError means that the store failed."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -20,30 +21,30 @@ class BusyError(RefusedError):
 
 
 class SourceFile:
-    def __init__(self, path: str, check_cancelled: Callable[[], None] = lambda: None) -> None:
-        self.path = path
-        self._check_cancelled = check_cancelled
+    """An open file, which the caller closes."""
 
-    def __enter__(self) -> Self:
+    def __init__(self, fd: int, check_cancelled: Callable[[], None]) -> None:
+        self.fd = fd
+        self.stat = os.fstat(fd)
+        self._check_cancelled = check_cancelled
+        if not 0 < self.stat.st_size <= MAX_FILE_SIZE:
+            raise RefusedError("it is over 1 TiB" if self.stat.st_size else "it is empty")
+
+    @classmethod
+    @contextlib.contextmanager
+    def at(cls, path: str, check_cancelled: Callable[[], None] = lambda: None) -> Iterator[Self]:
         try:
-            self.fd = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+            fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         except OSError as error:
             raise RefusedError(error.strerror) from None
         try:
-            self.stat = os.fstat(self.fd)
-            if not stat.S_ISREG(self.stat.st_mode):
+            if not stat.S_ISREG(os.fstat(fd).st_mode):
                 raise RefusedError("it is not a regular file")
-            if has_writers(self.fd):
+            if has_writers(fd):
                 raise BusyError
-            if not 0 < self.stat.st_size <= MAX_FILE_SIZE:
-                raise RefusedError("it is over 1 TiB" if self.stat.st_size else "it is empty")
-        except BaseException:
-            os.close(self.fd)
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self.fd)
+            yield cls(fd, check_cancelled)
+        finally:
+            os.close(fd)
 
     def chunks(self) -> Iterator[bytes]:
         for start in range(0, self.stat.st_size, CHUNK_SIZE):

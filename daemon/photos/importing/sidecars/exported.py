@@ -1,0 +1,44 @@
+"""XMP sidecars, with what ramet's own export adds to them, and its list of albums."""
+
+import contextlib
+import json
+import math
+from typing import Any
+
+from ramet.daemon.photos.editing.albums import MAX_DEPTH
+from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar, as_list, as_map
+from ramet.daemon.photos.reading import xmp
+from ramet.daemon.photos.reading.facts import long_text, place, short_text
+
+_MAX_PROPERTIES = 256
+
+
+def from_xmp(values: xmp.Values) -> Sidecar:
+    facts, item = xmp.facts_in(values), {}
+    facts.motion = None
+    with contextlib.suppress(KeyError, ValueError, RecursionError):
+        item = as_map(json.loads(values["ramet:Item"][0]))
+    if not item:
+        return Sidecar("other", facts)
+    # XMP's degrees and minutes round the place. If they differ by more, another program has moved it.
+    exact = place(*(*as_list(item.get("place")), None, None)[:2])
+    if exact and facts.gps and math.dist(exact, facts.gps) < 1e-6:
+        facts.gps = exact
+    listed = list(as_map(item.get("properties")).items())[:_MAX_PROPERTIES]
+    properties = {short_text(key): long_text(value) for key, value in listed}
+    facts.favorite = item.get("favorite") is True
+    return Sidecar(
+        "ramet", facts, short_text(item.get("id")), albums=_paths(item.get("albums")), properties=properties
+    )
+
+
+def listed_albums(value: Any) -> tuple[AlbumPath, ...]:
+    """This brings in the empty albums, which no photo's sidecar names."""
+    return _paths([as_map(album).get("path") for album in as_list(as_map(value).get("ramet_albums"))])
+
+
+def _paths(paths: Any) -> tuple[AlbumPath, ...]:
+    return tuple(
+        tuple(Level(short_text(name) or "Untitled") for name in as_list(path)[:MAX_DEPTH])
+        for path in as_list(paths)
+    )

@@ -1,0 +1,115 @@
+"""Reads the sidecars of a file, and makes one of them."""
+
+import json
+import struct
+from typing import Any
+
+from ramet.daemon.photos import formats
+from ramet.daemon.photos.importing.report import Report
+from ramet.daemon.photos.importing.sidecars import apple, exported, takeout
+from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar
+from ramet.daemon.photos.importing.sources.entry import Entry
+from ramet.daemon.photos.importing.sources.shots import Shot
+from ramet.daemon.photos.importing.sources.sidecar_names import is_borrowed
+from ramet.daemon.photos.importing.sources.source_file import RefusedError
+from ramet.daemon.photos.reading import xmp
+from ramet.daemon.photos.reading.facts import Facts, parse_date, short_text
+
+_MAX_SIZE = 4 << 20
+
+
+class BrokenSidecarError(RefusedError):
+    """It is not in the format that its extension names."""
+
+
+def parse_sidecar(name: str, data: bytes) -> tuple[Sidecar | None, str]:
+    """What it says, and the name of the file that it describes, if it tells."""
+    match formats.extension(name):
+        case ".xmp":
+            values, is_whole = xmp.parse(data.rstrip(b"\0"))
+            if not is_whole:
+                raise BrokenSidecarError("it is not well-formed XML")
+            return exported.from_xmp(values), ""
+        case ".moi":
+            return _from_moi(data), ""
+    match parse_json(data):
+        case {"uuid": str()} as info:
+            return apple.from_photo_info(info), short_text(info.get("original_filename"))
+        case [{"SourceFile": described} as tags]:
+            return apple.from_tags(tags), short_text(described)
+        case dict(info) if takeout.is_photo(info):
+            return takeout.from_photo(info), short_text(info.get("title"))
+    return None, ""
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        raise BrokenSidecarError("it is not valid JSON") from None
+
+
+def _from_moi(data: bytes) -> Sidecar | None:
+    """A camcorder's MOD or TOD video has no date of its own."""
+    if not data.startswith(b"V6") or len(data) < 14:
+        return None
+    *minute, milliseconds = struct.unpack_from(">H4BH", data, 6)
+    clock = "{:04}-{:02}-{:02} {:02}:{:02}:{:02}".format(*minute, milliseconds // 1000)
+    return Sidecar("other", Facts(date=parse_date(clock)))
+
+
+class SidecarReader:
+    """Serves one import, from several threads. A sidecar that cannot be read costs only what it says."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._album_files: dict[Entry, Any] = {}
+
+    def read(self, file: Entry, shot: Shot) -> Sidecar | None:
+        found = [sidecar for entry in shot.files[file] if (sidecar := self._read_one(entry, file, shot))]
+        if not found:
+            return None
+        first, *others = sorted(found, key=lambda sidecar: sidecar.writer != "ramet")
+        for other in others if first.writer != "ramet" else ():
+            first.facts.fill(other.facts)
+        return first
+
+    def _read_one(self, entry: Entry, file: Entry, shot: Shot) -> Sidecar | None:
+        try:
+            sidecar, described = parse_sidecar(entry.name, entry.head(_MAX_SIZE))
+        except RefusedError as error:
+            self._report.unread_sidecars[entry.path] = str(error)
+            return None
+        if not sidecar:
+            return None
+        if (
+            formats.extension(entry.name) == ".json"
+            and sidecar.writer != "takeout"
+            and is_borrowed(entry, file)
+        ):
+            return None
+        if entry.name.lower().startswith(file.name.lower()) or formats.extension(entry.name) == ".moi":
+            return sidecar
+        # IMG.json describes IMG.jpg or IMG.mov, but not both. If it does not say which, a photo goes first.
+        if formats.is_media(described):
+            is_for_video = formats.is_video(described)
+        else:
+            is_for_video = not any(formats.is_image(other.name) for other in shot.files)
+        return sidecar if is_for_video == formats.is_video(file.name) else None
+
+    def folder_albums(self, shot: Shot, has_takeout_photo: bool) -> tuple[AlbumPath, ...]:
+        """The albums that the shot's folder stands for or, if the shot has no files, lists."""
+        for entry in shot.album_files:
+            if entry not in self._album_files:
+                try:
+                    self._album_files[entry] = parse_json(
+                        entry.head(_MAX_SIZE if shot.files else 16 * _MAX_SIZE)
+                    )
+                except RefusedError as error:
+                    self._report.unread_sidecars[entry.path] = str(error)
+                    self._album_files[entry] = None
+            if not shot.files:
+                return exported.listed_albums(self._album_files[entry])
+            if title := takeout.album_title(self._album_files[entry], has_takeout_photo):
+                return ((Level(title),),)
+        return ()
