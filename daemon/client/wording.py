@@ -48,6 +48,8 @@ def peer_state(peer: PeerStatus) -> str:
         return "not connected"
     if peer.get("paused"):
         return "paused"
+    if peer.get("paused_here"):
+        return "not syncing"
     return "in sync" if peer["in_sync"] else "stuck" if peer.get("stuck") else "syncing"
 
 

@@ -45,6 +45,7 @@ def status_of(space: Space) -> dict[str, Any]:
                     "in_sync": in_sync,
                     "stuck": why_stuck(space, card.key),
                     "paused": why_stuck(space, card.key) == PAUSED,
+                    "paused_here": space.paused,
                     "receive_only": space.trust.roster.receives_only(card.key),
                 }
             )

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -94,6 +95,13 @@ def number(text: str) -> int:
     if not re.fullmatch("[0-9]{1,18}", text):
         raise RametError(f"{text[:40]!r} is not a number; go back and try again")
     return int(text)
+
+
+def whole_path(text: str) -> str:
+    """A folder as the user typed it. The daemon has another working directory, so it cannot be relative."""
+    if not os.path.isabs(path := os.path.expanduser(text)):
+        raise RametError("give the folder's whole path, such as ~/notes")
+    return path
 
 
 def render(template: str, **values: Any) -> str:

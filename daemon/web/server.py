@@ -18,7 +18,7 @@ from ramet.daemon.client import AsyncClient
 from ramet.daemon.control.home import Home
 from ramet.daemon.control.messages import explain
 from ramet.daemon.control.text import tell
-from ramet.daemon.web import logs, notes, photos, review, spaces
+from ramet.daemon.web import join_preview, logs, notes, photos, review, settings, spaces
 from ramet.daemon.web.guard import Guard
 from ramet.daemon.web.pages import HERE, show_error
 
@@ -35,7 +35,16 @@ def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], N
     # Links are followed because an editable install makes each file a symbolic link.
     static = Mount("/static", StaticFiles(directory=HERE / "static", follow_symlink=True))
     app = Starlette(
-        routes=[*spaces.ROUTES, *notes.ROUTES, *review.ROUTES, *photos.ROUTES, *logs.ROUTES, static],
+        routes=[
+            *spaces.ROUTES,
+            *notes.ROUTES,
+            *review.ROUTES,
+            *photos.ROUTES,
+            *logs.ROUTES,
+            *settings.ROUTES,
+            *join_preview.ROUTES,
+            static,
+        ],
         exception_handlers={RametError: show_error},
     )
     app.state.client = AsyncClient(home)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from starlette.requests import Request
@@ -10,9 +9,8 @@ from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
-from ramet.crdt.errors import RametError
 from ramet.daemon.client.wording import join_command
-from ramet.daemon.web.pages import client_of, follow, form, go_to, number, page, query, render
+from ramet.daemon.web.pages import client_of, follow, form, go_to, number, page, query, render, whole_path
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.spaces import Op, SpaceOptions
@@ -45,9 +43,7 @@ async def join(request: Request) -> Response:
     given = await form(request)
     options: SpaceOptions = {}
     if "folder" in given:
-        options["path"] = os.path.expanduser(given["folder"])
-        if not os.path.isabs(options["path"]):
-            raise RametError("give the folder's whole path, such as ~/notes")
+        options["path"] = whole_path(given["folder"])
     await client_of(request).pair(code=given.get("code", ""), at=given.get("at"), options=options)
     return go_to("")
 

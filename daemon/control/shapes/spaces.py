@@ -28,6 +28,8 @@ class PeerStatus(TypedDict):
     connection: str | None
     """`local`, `direct` or `relayed`, or None while it is not connected."""
     paused: NotRequired[bool]
+    paused_here: NotRequired[bool]
+    """Nothing is exchanged with it, because this device is paused."""
     receive_only: NotRequired[bool]
 
 

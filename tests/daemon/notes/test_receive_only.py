@@ -1,7 +1,9 @@
 """A receive-only device: its peers take nothing from it, and what is changed there is listed and kept."""
 
+import contextlib
 import itertools
 import os
+import random
 
 import pytest
 
@@ -163,3 +165,36 @@ def test_peers_refuse_the_frames_of_a_program_that_ignores_its_limit(limited, mo
     a.space.receive(list(r.space.replica.frames(a.space.replica.missing(r.space.replica.vector))))
     a.run(3)
     assert (a.files(), a.space.replica.vector) == before
+
+
+def meddle(desk, rng):
+    folder, name = rng.choice(["", "d/", "d/e/", "f/"]), rng.choice(["x.md", "y.md", "z.bin", "d", "e"])
+    present = sorted(str(each.relative_to(desk.folder)) for each in desk.folder.rglob("*"))
+    old = rng.choice([each for each in present if not each.startswith(".ramet")] or ["none"])
+    with contextlib.suppress(OSError):
+        match rng.randrange(5):
+            case 0 | 1:
+                desk.write(folder + name, f"{rng.random()}\n" * rng.choice([1, 2000]))
+            case 2:
+                desk.append(old, f"{rng.random()}\n")
+            case 3:
+                desk.delete(old)
+            case 4:
+                desk.move(old, folder + name)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RAMET_RECEIVE_ONLY_SEEDS", 12))))
+def test_whatever_both_do_the_list_is_whole_and_one_revert_ends_it(limited, seed):
+    (a, r), rng = limited, random.Random(seed)
+    for _ in range(8):
+        for _ in range(3):
+            meddle(rng.choice(limited), rng)
+        if rng.random() < 0.2:
+            r.stop()
+            r.start()
+        meet(a, r)
+        assert not r.engine.fault and (listed(r) or r.files() == a.files())
+    assert not any(writer.startswith(r.identity.tag) for writer in a.space.replica.vector)
+    r.engine.local_changes.revert([b""])
+    converge(a, r)
+    assert listed(r) == {} and r.problems == []
