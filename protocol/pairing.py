@@ -17,7 +17,7 @@ MAX_GUESSES = 3
 """For each code on the inviter, and for each `join` on the joiner."""
 MAX_OPEN = WORD_COUNT // 8
 DRY_RUN = pack("dry run")
-"""Sent in place of a card. Questions about the space follow, and the code stays good for that device."""
+"""Sent before the card. Questions about the space take the place of the admission."""
 REFUSAL = pack([])
 """The one answer to a code that is wrong, used or expired."""
 
@@ -47,7 +47,7 @@ class Invitation:
         self.receive_only = receive_only
         self.guesses_left = MAX_GUESSES
         self.reserved_for: bytes | None = None
-        """The key of the device that has made a dry run with it."""
+        """The key of the device that has shown its card for it."""
 
 
 class Invitations:
@@ -148,7 +148,6 @@ class Inviter:
         slot, share = fields(unpack(request), int, bytes)
         self._invitations = invitations
         self._invitation = invitations.find(slot, now)
-        self._joiner_key = joiner_key
         self.receive_only = self._invitation.receive_only
         exchange = _Exchange(self._invitation.code, joiner_key, own_key, joining=False)
         self._expected, self._proof = exchange.proofs(share)
@@ -164,6 +163,15 @@ class Inviter:
         self._confirmed = True
         return pack([self._proof, *self._invitation.offer])
 
+    def reserve(self, device_key: bytes, now: float) -> Offer:
+        """Keep the code for this device alone, so that even after a dry run it has served only one."""
+        assert self._confirmed
+        self._check_open(now)
+        if self._invitation.reserved_for not in (None, device_key):
+            raise WrongCodeError
+        self._invitation.reserved_for = device_key
+        return self._invitation.offer
+
     def redeem(self, now: float) -> Offer:
         """Use the code up, once the joiner has accepted the offer."""
         assert self._confirmed
@@ -171,16 +179,7 @@ class Inviter:
         self._invitations.use(self._invitation)
         return self._invitation.offer
 
-    def reserve(self, now: float) -> Offer:
-        """Keep the code for this joiner alone, so that it still shows the space to only one device."""
-        assert self._confirmed
-        self._check_open(now)
-        self._invitation.reserved_for = self._joiner_key
-        return self._invitation.offer
-
     def _check_open(self, now: float) -> None:
-        if self._invitation.reserved_for not in (None, self._joiner_key):
-            raise WrongCodeError
         # Another connection may have used the code, or its last guess, since this one began.
         if self._invitations.find(self._invitation.code.slot, now) is not self._invitation:
             raise WrongCodeError

@@ -122,6 +122,9 @@ def test_a_dry_run_tells_what_the_join_then_does(pair, module_cluster):
     }
     assert plan["identical"] == 1 and b.client.status()["spaces"] == [] and not (b.folder / ".ramet").exists()
     assert (b.files(), a.space()["digest"], a.client.device.list()) == before
+    (other,) = module_cluster.start("c")
+    assert "code is wrong, used" in other.refusal("join", command[1], other.folder, "--at", a.address)
+    other.stop()
     b.json(*command)
     assert b.files().keys() == before[0].keys() - {"gone.md"} | {".rametignore", "new.md", "video"}
     assert "own.md" in a.files() and "secret.md" not in a.files()

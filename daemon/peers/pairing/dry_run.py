@@ -6,14 +6,17 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.peers.transport.tls import TlsSocket
-from ramet.protocol.pairing import DRY_RUN, Offer, WrongCodeError
+from ramet.protocol.pairing import Offer, WrongCodeError
 from ramet.protocol.streams import LARGE_MESSAGE
 from ramet.protocol.wire import pack, plain_text, unpack
 
 
 async def dry_run(socket: TlsSocket, spaces: Spaces, offer: Offer, options: dict[str, Any]) -> dict[str, Any]:
-    async def ask(message: bytes) -> Any:
-        await socket.send_message(message)
+    async def ask(question: Any) -> Any:
+        await socket.send_message(pack(question))
+        return await next_answer()
+
+    async def next_answer() -> Any:
         match unpack(await socket.receive_message(LARGE_MESSAGE)):
             case [answer, *_]:
                 return answer
@@ -28,10 +31,8 @@ async def dry_run(socket: TlsSocket, spaces: Spaces, offer: Offer, options: dict
             f"this device already has that space, as {space.name!r}; a join would change no file"
         )
     settings = spaces.settings_for(offer.kind, options, joining=True)
-    receive_only = bool(await ask(DRY_RUN))
-    plan = await spaces.kind_named(offer.kind).dry_run(
-        settings, receive_only, lambda question: ask(pack(question))
-    )
+    receive_only = bool(await next_answer())
+    plan = await spaces.kind_named(offer.kind).dry_run(settings, receive_only, ask)
     await socket.send_message(pack(None))
     return {"space": offer.name, "kind": offer.kind, "dry_run": True, "receive_only": receive_only, **plan}
 

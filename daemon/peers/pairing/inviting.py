@@ -86,17 +86,18 @@ class Inviting:
                     inviter.confirm(await socket.receive_message(), seconds_since_boot())
                 )
                 on_trusted()
-                if (message := await socket.receive_message()) == DRY_RUN:
-                    space = self._spaces[inviter.reserve(seconds_since_boot()).space_id]
-                    scope.relative_deadline = LIFETIME
-                    await answer_dry_run(socket, space, inviter.receive_only)
-                    return
-                card = card_from(unpack(message))
+                is_dry_run = (message := await socket.receive_message()) == DRY_RUN
+                card = card_from(unpack(await socket.receive_message() if is_dry_run else message))
                 check_claim(card.key, joiner.key, shown_key, await socket.receive_message())
                 if card.paper:
                     raise ProtocolError("the joiner sent the card of a recovery phrase")
-                offer = inviter.redeem(seconds_since_boot())
-                await socket.send_message(self._admit(offer, card, inviter.receive_only))
+                offer = inviter.reserve(card.key, seconds_since_boot())
+                if is_dry_run:
+                    scope.relative_deadline = LIFETIME
+                    await answer_dry_run(socket, self._spaces[offer.space_id], inviter.receive_only)
+                else:
+                    inviter.redeem(seconds_since_boot())
+                    await socket.send_message(self._admit(offer, card, inviter.receive_only))
             except WrongCodeError:
                 await socket.send_message(REFUSAL)
 

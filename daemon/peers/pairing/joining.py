@@ -22,6 +22,7 @@ from ramet.daemon.peers.transport.local_end import LocalEnd
 from ramet.protocol.handshake import INSTANCE_SIZE, PAIR, Endpoint, Greeting
 from ramet.protocol.membership import card_of, describe_space
 from ramet.protocol.pairing import (
+    DRY_RUN,
     LIFETIME,
     MAX_GUESSES,
     REFUSAL,
@@ -209,9 +210,11 @@ class Joining:
             raise
         self._check(offer)
         if self.is_dry_run:
-            return await dry_run(socket, self._spaces, offer, self._options)
+            await socket.send_message(DRY_RUN)
         await socket.send_message(pack(list(card_of(device.identity, device.name))))
         await socket.send_message(claim_exchange(device.identity, me.key, key))
+        if self.is_dry_run:
+            return await dry_run(socket, self._spaces, offer, self._options)
         statements = self._statements_in(await socket.receive_message(LARGE_MESSAGE), offer)
         if space := self._spaces.get(offer.space_id):
             space.receive_statements(statements)
