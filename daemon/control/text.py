@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 # Controls (but for tab), line separators, overrides of direction, and bytes that were not UTF-8.
 # It is compiled on first use, because that would slow the start of every command.
@@ -42,6 +43,6 @@ def size(amount: float) -> str:
 
 def table(rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Rows of equal length, in columns."""
-    cells = [[safe(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    columns = [list(map(safe, map(str, column))) for column in zip(*rows, strict=True)]
+    padded = [map(str.ljust, column, repeat(max(map(len, column)))) for column in columns]
+    return map(str.rstrip, map("  ".join, zip(*padded, strict=True)))

@@ -18,6 +18,7 @@ from ramet.daemon.cli.table import VERBS
 from tests.bench.notes import proc_field, timed_save
 from tests.bench.used_vault import LARGE, LONG, USUAL, UsedVault
 from tests.e2e.browser import served
+from tests.e2e.harness import Cluster
 
 SIZES = {"small": (200, 2000), "large": (6500, 220_000)}
 COLUMNS = ["first, ms", "again, ms", "git, ms", "status, ms", "edit, ms", "more MiB"]
@@ -117,6 +118,8 @@ def standing(bench):
     bench.command("wait", "--local", git=bench.git("status"))
     bench.command("wait")
     bench.command("review")
+    bench.forget()
+    bench.command("review", what="review, after a start")
 
 
 def history(bench):
@@ -127,6 +130,16 @@ def history(bench):
         bench.command("history", path, "--diff", git=bench.git("log", "-50", "-p", "--", path))
     bench.command("history", LONG, "--version", oldest, what=f"history {LONG} --version OLD")
     bench.command("history", LONG, "--limit", "0", git=bench.git("log", "--oneline", "--", LONG))
+
+
+def search(bench):
+    bench.command("history", ".", "--deleted", git=bench.git("log", "--diff-filter=D", "--name-only"))
+    bench.command(
+        "history", ".", "--name", "usual", git=bench.git("log", "-50", "--oneline", "--", "*usual*")
+    )
+    bench.command(
+        "history", ".", "--search", "entry 777", git=bench.git("log", "-50", "--oneline", "-Sentry 777")
+    )
 
 
 def whole_history(bench):
@@ -164,6 +177,14 @@ def restore_all(bench):
     git = bench.git("restore", "--source", f"main~{bench.vault.saves // 2}", ".")
     options = {"git": git, "git_undo": bench.git("restore", "."), "once": True}
     bench.command("restore", ".", "--at", _midway(bench), what="restore . --at MIDWAY", **options)
+
+
+def first_sync(bench):
+    """What a restore of the whole vault is held against."""
+    with tempfile.TemporaryDirectory() as scratch, Cluster(scratch) as cluster:
+        (newcomer,) = cluster.start(name := f"newcomer{time.time_ns()}")
+        row("A newcomer's first sync", milliseconds(lambda: (newcomer.join(bench.device), newcomer.wait())))
+        bench.device.client.device.remove(device=name)
 
 
 def ops(bench):
@@ -227,8 +248,8 @@ def offline(bench):
 PARTS = {
     part.__name__: part
     for part in (
-        *(start_up, standing, history, whole_history, ops, page, doctor, fsck, repair, offline),
-        *(outline, restore, plan_all, restore_all),
+        *(start_up, standing, history, search, whole_history, ops, page, doctor, fsck, repair, offline),
+        *(outline, restore, plan_all, first_sync, restore_all),
     )
 }
 

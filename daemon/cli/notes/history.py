@@ -12,6 +12,8 @@ Examples:
 from __future__ import annotations
 
 import argparse
+import functools
+import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -43,6 +45,7 @@ def run(args: argparse.Namespace) -> Output:
     if args.text and not args.version:
         raise UsageError("--text needs --version ID; `ramet history PATH` shows the ids")
     limit = (0 if args.deleted else 50) if args.limit is None else args.limit
+    gc.disable()  # A long list is many objects and no cycles.
     newest: list[Version] = []
     found = Client().history(
         path=args.path,
@@ -58,7 +61,7 @@ def run(args: argparse.Namespace) -> Output:
     )
     found["versions"][:0] = newest
     if not args.text:
-        return Output(found, [*_lines(found), *_remarks(found, args)])
+        return Output(found, () if args.json else [*_lines(found), *_remarks(found, args)])
     text = found["versions"][0]["text"]
     if text is None:
         raise RametError(
@@ -68,14 +71,14 @@ def run(args: argparse.Namespace) -> Output:
 
 
 def _lines(found: History) -> Iterator[str]:
-    versions = found["versions"]
+    versions, size_of = found["versions"], functools.cache(size)
     rows = (
         (
             version["id"],
             format_time(version["time"]),
             version["device"],
             version["action"],
-            "" if version["size"] is None else size(version["size"]),
+            "" if version["size"] is None else size_of(version["size"]),
             version["path"]
             + (f"  (now {version['now']})" if "now" in version and found["folder"] else "")
             + ("" if version["kept"] else "  (no longer kept)"),

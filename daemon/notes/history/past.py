@@ -6,13 +6,21 @@ from itertools import takewhile
 from ramet.crdt.author.notes.recognise import topics_at
 from ramet.crdt.clock import WRITER_SIZE, Dot, HybridClock, make_dot
 from ramet.crdt.format.notes import ops
-from ramet.crdt.format.notes.entry import key_of
+from ramet.crdt.format.notes.entry import dots_of, key_of
 from ramet.crdt.format.notes.names import RECOVERED, join
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree import folders
-from ramet.crdt.format.notes.tree.view import IN_SEVERAL_FOLDERS, IS_PLAIN, WAS_MOVED, View
+from ramet.crdt.format.notes.tree.view import (
+    CLOSED,
+    HAS_DROPPED,
+    IN_SEVERAL_FOLDERS,
+    IS_PLAIN,
+    PRIVACY_WAS_SET,
+    WAS_MOVED,
+    View,
+)
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
-from ramet.crdt.format.notes.versions.resolve import resolve
+from ramet.crdt.format.notes.versions.resolve import is_plain, plain_view, resolve
 from ramet.crdt.state import MAIN_TOPIC, Op
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
@@ -40,7 +48,7 @@ async def as_of(space: Space, path: bytes, wall_ms: int) -> NotesState:
                 kept.append(op)
         return early + kept[::-1]
 
-    return await _without(space, path, until_then, _first_dot_at(wall_ms), only_deletes=False)
+    return await _without(space, path, until_then, wall_ms, only_deletes=False)
 
 
 async def undeleted(space: Space, path: bytes, since_ms: int) -> NotesState:
@@ -54,7 +62,7 @@ async def undeleted(space: Space, path: bytes, since_ms: int) -> NotesState:
     def spared(of_topic: list[Op]) -> list[Op]:
         return [op for op in of_topic if op.wall_ms < since_ms or not is_delete(op)]
 
-    return await _without(space, path, spared, _first_dot_at(since_ms), only_deletes=True)
+    return await _without(space, path, spared, since_ms, only_deletes=True)
 
 
 async def late_folders(space: Space, wall_ms: int) -> set[bytes]:
@@ -69,10 +77,10 @@ def _first_dot_at(wall_ms: int) -> Dot:
 
 
 async def _without(
-    space: Space, path: bytes, leave_out: Callable[[list[Op]], list[Op]], since: Dot, only_deletes: bool
+    space: Space, path: bytes, leave_out: Callable[[list[Op]], list[Op]], wall_ms: int, only_deletes: bool
 ) -> NotesState:
-    """`leave_out` keeps every op below `since`."""
-    state = state_of(space)
+    """`leave_out` keeps every op from before `wall_ms`."""
+    state, since = state_of(space), _first_dot_at(wall_ms)
     past = NotesState(lambda topic: leave_out(state.read_topic(topic)), state.content_hash)
     past.apply(leave_out(await read_ops(space, MAIN_TOPIC)))
     bears = _bearing_on(path, state, past, ABOVE_ALL_DOTS if only_deletes else since)
@@ -85,10 +93,40 @@ async def _without(
         if any(view.flags & IN_SEVERAL_FOLDERS for view in views) or not (
             undeleted or above_ops(space, topic) < since
         ):
-            log = await log_from(leave_out(await read_ops(space, topic)))
-            views = resolve(topic, log, past.folders.places, state.content_hash)
+            if not only_deletes and (view := await _before_later_saves(space, topic, views, wall_ms)):
+                views = (view,)
+            else:
+                log = await log_from(leave_out(await read_ops(space, topic)))
+                views = resolve(topic, log, past.folders.places, state.content_hash)
         past.set_views(topic, views)
     return past
+
+
+async def _before_later_saves(
+    space: Space, topic: bytes, views: tuple[View, ...], wall_ms: int
+) -> View | None:
+    """The view at a time, of a file that since had only one save after another. It reads no older op."""
+    view = views[0] if views else None
+    checkout = space.replica.checkout
+    if (
+        view is None
+        or checkout.unknown
+        or view.flags & (IS_PLAIN | WAS_MOVED | PRIVACY_WAS_SET | HAS_DROPPED) != IS_PLAIN
+    ):
+        return None
+    expected = dots_of(view.version)
+    for frame in space.replica.log.frames(reversed(checkout.topic_frames(topic))):
+        for op in reversed([op for op in frame.ops if op.topic == topic]):
+            save = ops.parse(op)
+            if (op.dot,) != expected or not isinstance(save, ops.Save) or not is_plain(save):
+                return None
+            if op.wall_ms <= wall_ms:
+                return plain_view(topic, save, view.folder, view.name, view.placed, view.flags & CLOSED)
+            expected = save.parents
+        await breathe()
+        if space.replica.checkout is not checkout:
+            break
+    return None
 
 
 def _bearing_on(path: bytes, state: NotesState, past: NotesState, moved_since: Dot) -> Callable[[View], bool]:

@@ -47,6 +47,6 @@ def parse_time(text: str, now: float) -> float:
 def format_time(seconds: float) -> str:
     """Rounded up, so that restoring to the time shown for a version includes that version."""
     try:
-        return f"{datetime.fromtimestamp(math.ceil(seconds)):%Y-%m-%d %H:%M:%S}"
+        return str(datetime.fromtimestamp(math.ceil(seconds)))
     except (ValueError, OverflowError, OSError):
         return "(impossible date)"

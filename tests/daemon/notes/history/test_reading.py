@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import trio
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import key_of
@@ -107,6 +108,7 @@ async def test_reading_every_file_gives_the_same_answers(pair, monkeypatch, seed
         paths |= {entry.path for entry in a.space.kind.state.entries()}
     sparing = await answers(a.space, paths, times)
     monkeypatch.setattr(past, "_bearing_on", lambda *_: lambda view: True)
+    monkeypatch.setattr(past, "_before_later_saves", lambda *_: trio.lowlevel.checkpoint())
     for module in past, changes:
         monkeypatch.setattr(module, "above_ops", lambda *_: ABOVE_ALL_DOTS)
     for question, answer in (await answers(a.space, paths, times)).items():
