@@ -15,7 +15,7 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import readable
 from ramet.crdt.format.notes.state import NotesState
-from ramet.crdt.state import FIRST_RULES, ReadTopic
+from ramet.crdt.state import FIRST_RULES, Mint, ReadTopic
 from ramet.daemon.engine.kind import Peers, Surroundings
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.space_kind import SpaceKind
@@ -113,7 +113,7 @@ class NotesKind(SpaceKind[NotesState]):
     # For other features.
 
     @contextlib.contextmanager
-    def drafting(self) -> Iterator[Draft]:
+    def minting(self) -> Iterator[Mint]:
         """One commit that the folder is to follow. Refuses files that are left alone until an upgrade."""
         self.space.trust.refuse_if_receive_only()
         with self.space.commit() as mint:
@@ -123,7 +123,12 @@ class NotesKind(SpaceKind[NotesState]):
                     raise RametError(f"that cannot be changed here for now: {self.space.upgrade_advice()}")
                 return mint(topic, body, rules)
 
-            yield Draft(self.state, checked_mint)
+            yield checked_mint
+
+    @contextlib.contextmanager
+    def drafting(self) -> Iterator[Draft]:
+        with self.minting() as mint:
+            yield Draft(self.state, mint)
 
     async def flush(self, rescan: bool = True) -> None:
         """Return once the log has all that is on disk, but for held changes, and the other way round.

@@ -11,18 +11,21 @@ from ramet.crdt.format.notes.names import readable
 from ramet.crdt.format.notes.privacy import closed_by
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
+from ramet.crdt.state import Op
 from ramet.daemon.engine.pace import breathe, slice_is_over
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.history.newer_files import spare_newer_files
 from ramet.daemon.notes.history.plan import Step, newer_than, steps_for
 from ramet.daemon.notes.history.restore_target import RestoreTarget
+from ramet.daemon.notes.history.trial import Trial
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import build, state_of, whole_content
 from ramet.storage.blobs.content import BlobRef
 
-# So few that their pages stay cached until they are written.
-_FILES_PER_COMMIT = 16
-_BYTES_PER_COMMIT = 200_000
+_SAVES_PER_COMMIT = 256
+_OTHERS_PER_COMMIT = 16
+"""Their ops are made inside the commit, so their histories must all stay cached."""
+_BYTES_PER_COMMIT = 2_000_000
 
 
 class Report(NamedTuple):
@@ -36,6 +39,7 @@ class Restorer:
     def __init__(self, kind: NotesKind, target: RestoreTarget, path: bytes) -> None:
         self._space = kind.space
         self._drafting = kind.drafting
+        self._minting = kind.minting
         self._awaits_upgrade = kind.engine.log.awaits_upgrade
         self._wanted = target
         self._path = path
@@ -126,20 +130,36 @@ class Restorer:
                     draft.delete(waiting.pop().version)
 
     async def _rewrite(self, steps: list[Step]) -> None:
-        batch: list[tuple[Step, Content]] = []
+        """Each commit is a sync to disk, so it takes many files."""
+        saves: list[Op] = []
+        others: list[tuple[Step, Content]] = []
+        size = 0
         for step in steps:
             content = await whole_content(self._space, step.past.version)
             if content is None:
                 raise RametError("the history was compacted meanwhile; run this again to see what is kept")
-            if step.present:
-                await build(self._space, step.present.version)
-            batch.append((step, content))
-            size = sum(len(content.data or b"") for _, content in batch)
-            if len(batch) == _FILES_PER_COMMIT or size > _BYTES_PER_COMMIT or step is steps[-1]:
-                with self._drafting() as draft:
-                    for each in batch:
+            if save := await self._lone_save(step, content):
+                saves.append(save)
+            else:
+                others.append((step, content))
+            size += len(content.data or b"")
+            is_full = len(saves) == _SAVES_PER_COMMIT or len(others) == _OTHERS_PER_COMMIT
+            if is_full or size > _BYTES_PER_COMMIT or step is steps[-1]:
+                with self._minting() as mint:
+                    draft = Draft(self._state, mint)
+                    for each in others:
                         self._write(draft, *each)
-                batch = []
+                    for save in saves:
+                        mint(save.topic, save.body, save.rules)
+                saves, others, size = [], [], 0
+
+    async def _lone_save(self, step: Step, content: Content) -> Op | None:
+        """The op for a step, if one will do. It is made now, while the file's page is cached."""
+        if step.present is None:
+            return None
+        await build(self._space, step.present.version)
+        self._write(Draft(self._state, (trial := Trial()).mint), step, content)
+        return trial.ops[0] if len(trial.ops) == 1 else None
 
     def _place_folders(self, draft: Draft, steps: list[Step]) -> None:
         for step in steps:

@@ -1,23 +1,22 @@
 """Undoing one change, and keeping those that came after it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from ramet.crdt.author.notes.saver import Saver
-from ramet.crdt.clock import MAX_CLOCK, WRITER_SIZE, Dot, make_dot
+from ramet.crdt.clock import Dot
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.crdt.format.notes.entry import Entry, dots_of, key_of
 from ramet.crdt.format.notes.names import readable
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.merge import content_of, json_losers, outcomes
-from ramet.crdt.state import FIRST_RULES, Op
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.history import changes, restore_target
 from ramet.daemon.notes.history.changes import Change
 from ramet.daemon.notes.history.newer_files import came_back
 from ramet.daemon.notes.history.plan import successor
 from ramet.daemon.notes.history.restore import Report, Restorer, save_content
+from ramet.daemon.notes.history.trial import Trial
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import build, build_in, log_from, read_ops, whole_content
 
@@ -84,14 +83,9 @@ async def _without(space: Space, present: Entry, change: Change) -> Content:
         return before
     topic, state = key_of(present.version), space.kind.state
     await build(space, change.version)
-    trial: list[Op] = []
-
-    def mint(topic: bytes, body: Any, rules: int = FIRST_RULES) -> Dot:
-        trial.append(Op(make_dot(MAX_CLOCK + 1 + len(trial), bytes(WRITER_SIZE)), topic, body, rules=rules))
-        return trial[-1].dot
-
-    undone = Saver(state, mint).save(change.version, before)
-    log = await log_from(await read_ops(space, topic) + trial)
+    trial = Trial()
+    undone = Saver(state, trial.mint).save(change.version, before)
+    log = await log_from(await read_ops(space, topic) + trial.ops)
     heads = {*dots_of(present.version), *dots_of(undone)} - {change.dot}
     await build_in(log, dots_of(present.version))
     known = _conflicts(log, dots_of(present.version))
