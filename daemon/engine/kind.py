@@ -99,7 +99,7 @@ class Kind(ABC, Generic[StateT]):
         return None
 
     def why_left_out(self, path: bytes) -> str | None:
-        """Why a path in the space's folder is not synced, if that is on purpose."""
+        """Why a path in the space's folder is not synced, though the space may be in sync."""
         return None
 
     def take_loss(self) -> str | None:

@@ -104,6 +104,7 @@ class NotesKind(SpaceKind[NotesState]):
 
     def close(self) -> None:
         self._driver.close()
+        self.review.store()
 
     def leave(self) -> None:
         with contextlib.suppress(OSError):
@@ -191,9 +192,7 @@ class NotesKind(SpaceKind[NotesState]):
         return report.unrecorded_reason(self.engine)
 
     def why_left_out(self, path: bytes) -> str | None:
-        if path and self.engine.ignore.excludes(path, os.path.isdir(self.root / os.fsdecode(path))):
-            return f"{readable(path)} is ignored, so it is not synced"
-        return None
+        return report.why_left_out(self.engine, path, self.root / os.fsdecode(path)) if path else None
 
     def status(self) -> dict[str, Any]:
         return {"path": str(self.root), "review": self.review.count(), **report.status_of(self.engine)}

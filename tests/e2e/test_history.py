@@ -124,7 +124,8 @@ def test_an_item_is_settled_with_a_wording_and_a_wait_takes_a_path(pair):
     a.json("review", "--keep", item["id"], 2)
     assert a.json("wait", "fare.md", cwd=a.folder) == {"spaces": ["notes"]}
     assert b.read("fare.md") == f"{item['shown'][1]}\n" and b.space()["review"] == 0
-    assert "is ignored" in a.refusal("wait", a.folder / ".git")
+    assert "is ignored" in a.refusal("wait", a.folder / ".git/config")
+    assert "check the path" in a.refusal("wait", a.folder / "faer.md")
 
 
 def test_a_delete_or_a_shrinking_save_of_a_moment_ago_is_listed(pair):

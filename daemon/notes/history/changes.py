@@ -10,7 +10,15 @@ from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.recognise import topics_at
 from ramet.crdt.clock import DOT_SIZE, Dot
 from ramet.crdt.format.notes import ops
-from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
+from ramet.crdt.format.notes.entry import (
+    FILE,
+    RECOVERED_FILE,
+    Version,
+    dots_of,
+    is_recovered,
+    key_of,
+    make_version,
+)
 from ramet.crdt.format.notes.names import RECOVERED, join
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree import folders
@@ -259,8 +267,8 @@ async def _of_ops(state: NotesState, of_topic: list[Op], log: FileLog, group: Gr
             continue
         kept = not any(saves[parent].flags & ops.FOLDED for parent in parsed.parents)
         if isinstance(parsed, ops.Delete) and parsed.kind == ops.DISCARD:
-            path = join(RECOVERED, path)
-            found.append(Change(op.dot, op.wall_ms, DELETED, path, path, before, before, kept=kept))
+            path, copy = join(RECOVERED, path), make_version(RECOVERED_FILE, topic, parsed.parents)
+            found.append(Change(op.dot, op.wall_ms, DELETED, path, path, copy, copy, kept=kept))
         else:
             action = RENAMED if isinstance(parsed, ops.Move) else DELETED
             found.append(Change(op.dot, op.wall_ms, action, path, now, before, before, kept=kept))

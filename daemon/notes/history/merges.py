@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator
 
 from ramet.crdt.clock import Dot, device_tag, writer_of
+from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.ops import ASIDE, DELETE, FileOp
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.merge import outcomes
@@ -16,12 +17,17 @@ def merges_of(space: Space, of_topic: list[Op], log: FileLog, lineages: Containe
     built_on = [op.parents for op in parsed if len(op.parents) > 1]
     if not built_on and len(log.heads) < 2:
         return []
-    found = set()
+    found, rivals = set(), set()
     for heads in {*map(frozenset, built_on), *_shown_here(space, of_topic, log, lineages)}:
-        if all(log.lineage(dot) in lineages and not log.saves[dot].flags & ASIDE for dot in heads):
-            for outcome in outcomes(log, heads)[:1]:
-                if len(outcome.members) > 1 and not outcome.agreed:
-                    found.add(frozenset(outcome.heads))
+        if not all(log.lineage(dot) in lineages and not log.saves[dot].flags & ASIDE for dot in heads):
+            continue
+        # A version that does not merge stays a head beside every later save, so it is tried only once.
+        if (older := (heads - {max(heads)}, log.saves[max(heads)].form)) not in rivals:
+            shown = outcomes(log, heads)[:1]
+            if shown and len(shown[0].members) > 1 and not shown[0].agreed:
+                found.add(frozenset(shown[0].heads))
+            elif older[1] in (Form.BLOB, Form.INLINE):
+                rivals.add(older)
     return [sorted(heads, reverse=True) for heads in found]
 
 

@@ -17,6 +17,8 @@ def beside(path: bytes, version: Version) -> bytes:
 async def came_back(space: Space, path: bytes, deleted: Version) -> bool:
     """Whether a file that was deleted at `path` is shown again."""
     state = state_of(space)
+    if is_recovered(deleted):
+        return state.entry(path) is not None
     if successor(state, Entry(path, deleted)) or state.entry(beside(path, deleted)):
         return True
     present = state.entry(path)
@@ -44,9 +46,11 @@ async def spare_newer_files(space: Space, steps: list[Step]) -> tuple[list[Step]
 
 
 async def _is_another_file(space: Space, present: Entry, step: Step) -> bool:
-    if present.is_folder or step.path == IGNORE_FILE or is_recovered(step.past.version):
+    if present.is_folder or step.path == IGNORE_FILE or is_recovered(present.version):
         return False
-    if same := successor(state_of(space), step.past):
+    if is_recovered(step.past.version) and key_of(step.past.version) == key_of(present.version):
+        return False
+    if not is_recovered(step.past.version) and (same := successor(state_of(space), step.past)):
         return same.path != present.path
     return present.hash != step.past.hash and not await _continues(space, present, step.past.version)
 

@@ -37,7 +37,7 @@ async def undo(kind: NotesKind, change: Change, *, dry_run: bool, delete_newer: 
         )
         return await Restorer(kind, wanted, path).run(dry_run=dry_run, delete_newer=delete_newer)
     if present is None:
-        raise RametError(f"{readable(path)} has been deleted since; restore it first")
+        raise RametError(f"{readable(path)} was deleted after that change; restore a version instead")
     if change.action == changes.RENAMED:
         former = await _path_before(space, change, present)
         report = await Restorer(kind, {former: present}, former).run(dry_run=dry_run, delete_newer=False)
@@ -79,14 +79,16 @@ async def _without(space: Space, present: Entry, change: Change) -> Content:
     before = await whole_content(space, change.before) if change.before and change.kept else None
     if before is None or change.version is None:
         raise RametError("that change is older than the history that is kept; choose a newer one")
+    topic, state = key_of(present.version), space.kind.state
+    if change.dot not in state.logs.get(topic).ancestry(dots_of(present.version)):
+        raise RametError(f"that change is not part of {readable(present.path)} as it is now")
     if present.hash == change.hash:
         return before
-    topic, state = key_of(present.version), space.kind.state
     await build(space, change.version)
     trial = Trial()
     undone = Saver(state, trial.mint).save(change.version, before)
     log = await log_from(await read_ops(space, topic) + trial.ops)
-    heads = {*dots_of(present.version), *dots_of(undone)} - {change.dot}
+    heads = {*dots_of(present.version)} - {change.dot} | {*dots_of(undone)}
     await build_in(log, dots_of(present.version))
     known = _conflicts(log, dots_of(present.version))
     await build_in(log, heads)

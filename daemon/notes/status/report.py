@@ -1,14 +1,18 @@
 """What `status` and `doctor` say about a notes folder."""
 
+import os
 import shlex
 from collections import Counter
 from contextlib import closing
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
+from ramet.crdt.author.notes.recognise import topics_at
 from ramet.crdt.format.notes.names import readable
 from ramet.daemon.notes.content.reader import steady_chunks
 from ramet.daemon.notes.disk.databases import ROWS_OWED
-from ramet.daemon.notes.disk.folder import Folder, parent_of
+from ramet.daemon.notes.disk.folder import Folder, name_of, parent_of
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.ledger.records import Record
 from ramet.storage.blobs.content import digest
@@ -107,6 +111,25 @@ def why_not_on_disk(engine: Engine, paths: list[bytes]) -> str | None:
         elif entry and engine.ignore.excludes(path, entry.is_folder):
             causes[path] = "it is ignored, and is written once no rule covers it"
     return _summary(causes)
+
+
+def why_left_out(engine: Engine, path: bytes, on_disk: Path) -> str | None:
+    """Why a path that someone waits for is not synced, though the space as a whole may be."""
+    state, name = engine.log.state, name_of(path)
+    if engine.ignore.excludes(path, on_disk.is_dir()):
+        return f"{readable(path)} is ignored, so it is not synced"
+    if engine.held_changes.held_under(path):
+        return f"{readable(path)} is part of a mass change that is held; see `ramet status`"
+    if cause := engine.problems.skipped.get(path):
+        return _not_synced(path, cause)
+    # A file that was deleted or renamed is worth waiting for, but a mistyped name is not.
+    names = chain(
+        (name_of(place.path) for place in state.folders.places.values()),
+        (view.name for views in state.views.values() for view in views),
+    )
+    if not (os.path.lexists(on_disk) or topics_at(state, path) or name in names):
+        return f"there is no {readable(path)}, and none was synced; check the path"
+    return None
 
 
 def _owed(engine: Engine) -> dict[bytes, str]:

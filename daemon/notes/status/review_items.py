@@ -32,6 +32,8 @@ class Item(NamedTuple):
 
 def items_of(state: NotesState, path: bytes, view: View, removed: dict[Dot, list[bytes]]) -> Iterator[Item]:
     """`removed` is a cache of the lines that saves took away, which spares building old pages again."""
+    if not state.logs.get(key_of(view.version)).knows(dots_of(view.version)):
+        return  # It has just been purged.
     if is_recovered(view.version) and not _was_edited_there(state, view.version):
         yield Item(path, 0, _id(view.version), RECOVERED_ITEM, [], [])
     page = state.page(view.version) if view.flags & TO_REVIEW else None

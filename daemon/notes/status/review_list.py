@@ -1,6 +1,7 @@
 """The items that wait for review in a space, kept up to date at little cost."""
 
 import contextlib
+import math
 from typing import TypeAlias
 
 import trio
@@ -14,12 +15,13 @@ from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.status.review_items import Item, items_of
 from ramet.daemon.notes.tracking.log_reading import build, state_of
+from ramet.daemon.release import RELEASE
 from ramet.storage.files.private import parsing
 
 _FILE = "review"
-_FORMAT = 1
 _PAUSE = 1.0
 """The list follows the log this much later, so that it is never in the way of a save."""
+_STORE_EVERY = 60.0
 _COUNTING_SECONDS = 0.01
 _FEW_FRAMES, _SMALL_FILE = 200, 100_000
 
@@ -37,7 +39,7 @@ class ReviewList:
         self._space = space
         self._items: dict[_Key, list[Item]] = {}
         self._removed: dict[Dot, list[bytes]] = {}
-        self._stored: dict[_Key, list[Item]] = {}
+        self._stored: set[_Key] = set()
         self._bases: list[bytes] | None = None
         """The log's bases that the items were worked out from. None until the stored copy is read."""
         self._count = 0
@@ -82,36 +84,39 @@ class ReviewList:
         return self._count
 
     async def follow_log(self) -> None:
-        seen = -1
+        seen, store_at = -1, -math.inf
         while True:
             await self._space.changed.wait_past(seen)
             await trio.sleep(_PAUSE)
             seen = self._space.changed.count
-            with contextlib.suppress(RametError, OSError):  # Both are reported elsewhere.
-                if self._is_readable():
+            if self._is_readable():
+                with contextlib.suppress(RametError):  # A damaged log is reported elsewhere.
                     await self.items()
-                    self.store()
-                else:
-                    seen = -1
+                if trio.current_time() >= store_at and self.store():
+                    store_at = trio.current_time() + _STORE_EVERY
+            elif not self._space.joining:
+                seen = -1
 
-    def store(self) -> None:
-        """A file with nothing to review is left out when it changes, or each save of it would be a write."""
-        listed, stored = ({key for key in each if each[key]} for each in (self._items, self._stored))
-        if listed != stored or len(self._items) > len(self._stored):
-            self._space.private.write(_FILE, [_FORMAT, self._bases, list(self._items.items())])
-            self._stored = dict(self._items)
+    def store(self) -> bool:
+        """Returns whether it wrote. A copy that is old or missing costs only time."""
+        if self._items.keys() <= self._stored:
+            return False
+        with contextlib.suppress(OSError):
+            self._space.private.write(_FILE, [RELEASE, self._bases, list(self._items.items())])
+            self._stored = set(self._items)
+        return True
 
     def follow_bases(self) -> None:
         """Read the stored copy the first time, and drop all that is known whenever the log has a new base."""
         bases = list(self._space.replica.checkout.bases)
         if bases == self._bases:
             return
-        self._items, self._removed, self._stored, self._bases = {}, {}, {}, bases
+        self._items, self._removed, self._stored, self._bases = {}, {}, set(), bases
         with contextlib.suppress(RametError, OSError), parsing(_FILE):
             if stored := self._space.private.read(_FILE):
-                if stored[:2] == [_FORMAT, bases]:
-                    self._stored = {tuple(key): list(map(Item._make, items)) for key, items in stored[2]}
-                    self._items = dict(self._stored)
+                if stored[:2] == [RELEASE, bases]:
+                    self._items = {tuple(key): list(map(Item._make, items)) for key, items in stored[2]}
+                    self._stored = set(self._items)
                 else:
                     self._space.private.remove(_FILE)
 

@@ -44,6 +44,19 @@ async def test_a_restore_reads_no_file_that_it_is_not_about(pair, monkeypatch, p
     assert [name for name, text in rest(a, b).items() if text == "one\n"] == [names[path != "x.md"]]
 
 
+async def test_planning_a_restore_reads_only_the_later_saves(pair, monkeypatch):
+    a, b = pair({"x.md": "start\n"})
+    for number in range(30):
+        if number == 28:
+            then = moment(a, b)
+        a.append("x.md", f"{number}\n")
+        a.run(1)
+    log, opened = a.space.replica.log, []
+    monkeypatch.setattr(log, "frame", lambda *name, frame=log.frame: opened.append(name) or frame(*name))
+    (entry,) = (await restore_target.at_time(a.space, b"x.md", then)).values()
+    assert len(opened) <= 4 and a.space.kind.state.read(entry.version).endswith(b"\n27\n")
+
+
 async def test_a_save_that_comes_while_a_history_is_read_is_not_missed(pair, monkeypatch):
     a, b = pair({"x.md": "one\n"})
     a.write("x.md", "one\ntwo\n")

@@ -122,9 +122,16 @@ async def test_a_recovered_file_whose_original_is_there(pair, name, shape, actio
     assert [*files.values()] == [shape % 2] * (action == "keep") and "Recovered" not in "".join(files)
 
 
+async def test_a_discarded_copy_comes_back_without_touching_its_original(pair):
+    a, b, item = await clash(pair, "\x001", "\x002", "\x003", name="x.bin")
+    await call(a, "review.settle", id=item["id"], action="discard")
+    (deleted,) = await versions(a, deleted=True)
+    await call(a, "restore", path=deleted["path"], version=deleted["id"])
+    assert await settled(a, b) == {"x.bin": "\x003", "Recovered/x.bin": "\x002"}
+
+
 async def test_a_start_counts_and_lists_items_without_reading_ops(pair, monkeypatch):
     a, _, item = await clash(pair, "rent is 1\n", "rent is 2\n", "rent is 3\n")
-    a.space.kind.review.store()
     a.stop(), a.start(), a.run(3)
     monkeypatch.setattr(a.space.replica.checkout.topics, "frames", None)
     assert a.space.kind.status()["review"] == 1 and await call(a, "review") == [item]
