@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -100,4 +101,5 @@ def moved_folder(result: FolderMoved) -> str:
         return f"{report} Still in {former}, and perhaps newer there: {first_few(left)}."
     if result["moved_files"]:
         return f"{report} Its files were moved there from {former}."
-    return report + f" Whatever is still in {former} is no longer synced." * (former != result["path"])
+    is_still_there = os.path.isdir(former) and os.path.realpath(former) != result["path"]
+    return report + f" What is in {former} is no longer synced." * is_still_there

@@ -18,6 +18,8 @@ class Surroundings(NamedTuple):
     state_dir: Path
     same_kind: dict[str, dict[str, Any]]
     """The settings of this device's spaces of that kind, by name."""
+    ids: dict[str, bytes]
+    """The ids of those spaces."""
 
 
 class Peers(Protocol):

@@ -106,6 +106,11 @@ def problems_of(space: Space) -> list[str]:
     ]
     problems += filter(None, [space.trust.fork_advice(), phrase_advice(space)])
     problems += _unproven_edits(space)
+    problems += [
+        f"{name} is receive-only here, but holds that this device may not write, so neither takes the "
+        "other's changes; run `ramet leave` on one of the two and join again, which keeps its files"
+        for name in space.trust.rivals()
+    ]
     if space.removed:
         problems.append("this device was removed from the space; `ramet leave` it, and join again if need be")
     advice = "connect a device or remote that has a copy, or go on without it by `ramet doctor --repair`"

@@ -59,10 +59,13 @@ class RunningSpaces(Spaces):
         self, kind: str, options: dict[str, Any], joining: bool, but: Space | None = None
     ) -> dict[str, Any]:
         """`but` is a space whose present settings are no obstacle, since these are to replace them."""
-        others = (space for space in self.values() if space is not but)
-        same_kind = {space.name: space.settings for space in others if space.kind_name == kind}
+        others = [space for space in self.values() if space is not but and space.kind_name == kind]
+        same_kind, ids = (
+            {each.name: each.settings for each in others},
+            {each.name: each.id for each in others},
+        )
         return kind_named(kind).settings_for(
-            options, Surroundings(self._device.state_dir, same_kind), joining
+            options, Surroundings(self._device.state_dir, same_kind, ids), joining
         )
 
     def kind_named(self, kind: str) -> type[Kind[Any]]:

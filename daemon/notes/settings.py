@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.kind import Surroundings
 from ramet.daemon.notes.disk.real_folder import RealFolder
+from ramet.daemon.notes.ledger.marker import marker_path
 from ramet.daemon.notes.rules.device_rules import checked_rules
 from ramet.daemon.notes.rules.rule_files import RuleFiles
 
@@ -27,6 +29,12 @@ def checked_settings(options: dict[str, Any], around: Surroundings, joining: boo
         other = Path(settings["path"])
         if other == path:
             raise RametError(f"{path} is already the space {name}; `ramet invite {name}` adds a device")
+        marker = os.fsdecode(marker_path(around.ids[name]))
+        if os.path.exists(path / marker) and not os.path.exists(other / marker):
+            command = shlex.join(["ramet", "move", name, str(path)])
+            raise RametError(
+                f"{path} is the space {name}, moved from {other}; to sync it there, run `{command}`"
+            )
         if path.is_relative_to(other) or other.is_relative_to(path):
             relation = "is inside" if path.is_relative_to(other) else "holds"
             raise RametError(

@@ -70,6 +70,11 @@ class Gate:
         self._trim(taken)
         return list(taken.values())
 
+    def accusers(self, seat: Seat) -> set[bytes]:
+        """The keys of the devices that say `seat` is out, and were not believed."""
+        refused = self._waiting.values()
+        return {s.author.key for s in refused if isinstance(s.body, Removal | Heard) and s.body.seat == seat}
+
     def _is_appeal(self, roster: Roster, statement: Statement, taken: Iterable[Statement]) -> bool:
         """Whether to store this as a removed seat's removal of the seat that removed it."""
         body = statement.body

@@ -83,6 +83,11 @@ class Member:
         """
         return self.is_newcomer and not self.roster.vouches_by_hash
 
+    def rivals(self) -> set[bytes]:
+        """Receive-only members that claim to have ended this device's seat. Neither believes the other."""
+        seat = self.roster.members.get(self.identity.public_key)
+        return set(filter(self.roster.receives_only, self._gate.accusers(seat))) if seat else set()
+
     def receive(self, raws: Iterable[bytes]) -> None:
         """Take statements from outside. If one is invalid, none is taken."""
         roster = self.roster

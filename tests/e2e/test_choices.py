@@ -157,6 +157,7 @@ def test_a_folder_moves_without_joining_again(pair, module_cluster, tmp_path, ot
     shutil.rmtree(b.folder / ".git")
     (b.folder / "video/trip.mov").unlink()
     b.write("note.md", "one\n")
+    assert "ramet move notes" in b.refusal("share", b.folder)
     assert not b.json("move", b.folder)["moved_files"]
     assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
 

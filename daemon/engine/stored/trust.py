@@ -195,6 +195,10 @@ class Trust:
             f"run `ramet leave` on {here} and join again, which keeps its files"
         )
 
+    def rivals(self) -> list[str]:
+        """The names of the receive-only members that take this device for the limited one."""
+        return sorted(map(self.name_of, self._member.rivals()))
+
     def has_phrase(self) -> bool:
         return any(map(self.roster.is_phrase, self.roster.members))
 

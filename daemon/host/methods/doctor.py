@@ -23,6 +23,8 @@ async def compact(
     for each in spaces.chosen(space):
         keep = each.retention if keep_days is None else keep_days * 86400
         before, frames, ops = _log_size(each), 0, 0
+        if space is None and each.trust.receives_only:
+            continue  # It gets the bases that other devices make.
         if not each.kind.windowed:
             fold = await each.upkeep.run(partial(each.upkeep.compacting, keep, dry_run))
             frames, ops = (fold.frames, fold.ops_changed) if fold.gains else (0, 0)

@@ -26,6 +26,7 @@ class Ignore:
         self._local = local
         self._folders: dict[bytes, bool] = {b"": False}
         self.has_rules = bool(texts or local or device)
+        self.has_device_rules = bool(device)
 
     def covers(self, path: bytes, is_folder: bool) -> bool:
         """Whether the path is ignored, with all beneath it."""
@@ -40,8 +41,10 @@ class Ignore:
         return True in verdicts or (None in verdicts and is_ignored_by_default(folder, name))
 
     def covers_locally(self, path: bytes, is_folder: bool) -> bool:
-        if any(rules.ignores(path, wholly=is_folder) for rules in self._local):
-            return True
+        is_covered = any(rules.ignores(path, wholly=is_folder) for rules in self._local)
+        return is_covered or self.covers_by_device_rule(path, is_folder)
+
+    def covers_by_device_rule(self, path: bytes, is_folder: bool) -> bool:
         while self._device and path:
             if self._device.ignores(path, is_folder):
                 return True

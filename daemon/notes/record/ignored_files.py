@@ -1,7 +1,10 @@
-"""Keeps the deletion of a folder from taking the files in it that only other devices have."""
+"""Keeps what this device leaves out from being deleted on the devices that have it."""
 
+import contextlib
+
+from ramet.crdt.format.notes.names import join
 from ramet.daemon.notes.disk.abilities import Abilities
-from ramet.daemon.notes.disk.folder import is_within, name_of, parent_of
+from ramet.daemon.notes.disk.folder import Folder, is_within, name_of, parent_of
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -18,6 +21,22 @@ def spared_from_deletion(log: LogView, ignore: Ignore, record: Record) -> set[by
             if is_within(path, record.path) and ignore.excludes(path, are_folders):
                 _spare(spared, path)
     return spared
+
+
+def files_left_out(folder: Folder, ignore: Ignore) -> set[tuple[int, int]]:
+    """The inode and time of each file that a rule of `ramet ignore` covers. A move keeps both."""
+    stamps, folders = set(), [b""] if ignore.has_device_rules else []
+    while folders:
+        with contextlib.suppress(OSError):
+            above = folders.pop()
+            for path in (join(above, name) for name in folder.names(above)):
+                if found := folder.stat(path):
+                    is_left_out = ignore.covers_by_device_rule(path, found.is_folder)
+                    if found.is_folder and (is_left_out or not ignore.covers(path, is_folder=True)):
+                        folders.append(path)
+                    elif is_left_out:
+                        stamps.add((found.inode, found.mtime_ns))
+    return stamps
 
 
 def spared_for_their_names(log: LogView, abilities: Abilities, records: list[Record]) -> set[bytes]:

@@ -9,13 +9,17 @@ from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.entry import Version, is_recovered, key_of
 from ramet.crdt.format.notes.names import join, with_suffix
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
-from ramet.daemon.notes.disk.folder import Stat, is_within, name_of
+from ramet.daemon.notes.disk.folder import Stat, is_within, name_of, parent_of
 from ramet.daemon.notes.disk.modes import shut_out
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.ignored_files import spared_for_their_names, spared_from_deletion
+from ramet.daemon.notes.record.ignored_files import (
+    files_left_out,
+    spared_for_their_names,
+    spared_from_deletion,
+)
 from ramet.daemon.notes.record.parents import Parents
 from ramet.daemon.notes.scan.folder_renames import FolderRenames
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
@@ -65,6 +69,7 @@ class Layout:
         self._parents = parents
         self._parked: set[Version] = set()
         self._former_paths: FormerPaths | None = None
+        self._searched_for: set[bytes] = set()
         self._folder_renames = FolderRenames(self._ledger)
 
     def record_folders(self) -> None:
@@ -109,6 +114,7 @@ class Layout:
     def record_deletions(self) -> None:
         released = self._held_changes.released
         paths = iter(sorted(path for path, harm in released.items() if harm is Harm.DELETED))
+        self._doubt_moves_out_of_sight()
         with self._log.recording() as draft:
             for _, path in zip(time_slice(self._now, 1024), paths, strict=False):
                 if released.pop(path, None) and (record := self._ledger.get(path)):
@@ -123,6 +129,21 @@ class Layout:
                     else:
                         self._delete(draft, record)
                     self._scanner.hint(path)
+        self._searched_for &= released.keys()
+
+    def _doubt_moves_out_of_sight(self) -> None:
+        """A file that was moved to where only this device ignores it is not deleted, so it comes back."""
+        released = self._held_changes.released
+        if not self._ignore.has_device_rules or self._searched_for.issuperset(released):
+            return
+        self._searched_for = set(released)  # A long deletion takes many steps, and needs one search.
+        left_out = files_left_out(self._folder, self._ignore)
+        for record in filter(None, map(self._ledger.get, self._held_changes.deleted())):
+            if record.stat.is_file and (record.stat.inode, record.stat.mtime_ns) in left_out:
+                path = record.path
+                while path in self._held_changes:
+                    self._doubts.add([path])
+                    path = parent_of(path)
 
     def _follow_linked_folders(self, draft: Draft) -> None:
         """A folder whose files have all moved, with a link left in its place, has moved too."""

@@ -49,7 +49,7 @@ def _progress(engine: Engine) -> dict[str, Any] | None:
             "done": engine.file_recorder.done,
             "total": engine.file_recorder.done + to_read,
         }
-    if attachments.outstanding and not engine.space.downloads.stalled:
+    if attachments.outstanding and not (engine.space.downloads.stalled or engine.space.paused):
         done, left = attachments.received >> 20, -(-attachments.outstanding >> 20)
         return {"what": "receiving attachments, MiB", "done": done, "total": done + left}
     if left := engine.writer.remaining:

@@ -15,7 +15,7 @@ EXAMPLES = int(os.environ.get("RAMET_MEMBERSHIP_EXAMPLES", 50))
 quick = settings(
     max_examples=EXAMPLES, deadline=None, derandomize=True, phases=[Phase.explicit, Phase.generate]
 )
-_ACTS = ["hear", "hear", "hear", "glimpse", "write", "remove", "admit", "readmit", "forge"]
+_ACTS = ["hear", "hear", "hear", "glimpse", "write", "remove", "admit", "readmit", "forge", "role"]
 histories = st.lists(
     st.tuples(st.sampled_from(_ACTS), st.integers(0, 7), st.integers(0, 7)), min_size=8, max_size=30
 )
@@ -51,16 +51,21 @@ def play(history, rng, forging=True):
         parties = group("abcd")
         for act, first, second in history:
             one, other = parties[first % len(parties)], parties[second % len(parties)]
-            is_in = one.trust.is_member(one.key)
+            is_in = one.trust.roster.may_write(one.key)
             if act == "hear":
                 one.hear(other)
             elif act == "glimpse":
                 one.trust.receive(rng.sample(other.trust.statements(), 2))
-            elif act == "write" and one.trust.is_member(other.key):
+            elif act == "write" and one.trust.roster.may_write(other.key):
                 one.vector[other.writer] = one.vector.get(other.writer, 0) + 1
             elif act == "remove" and is_in and one is not other and one.trust.is_member(other.key):
                 try:
                     one.remove(other)
+                except RametError as error:
+                    assert "own membership rests on" in str(error)
+            elif act == "role" and is_in and one is not other and one.trust.is_member(other.key):
+                try:
+                    one.trust.change_role(other.key, not one.trust.roster.receives_only(other.key))
                 except RametError as error:
                     assert "own membership rests on" in str(error)
             elif act == "admit" and is_in:
@@ -118,19 +123,22 @@ def test_those_who_remain_agree_and_those_who_are_out_cannot_read(history, seed,
 
     for _ in range(30):
         for party in parties:
-            if trusts(party, party):
+            if party.trust.roster.may_write(party.key):
                 party.trust.sealing_key()
         if not sum(one.hear(other) for one in parties for other in parties):
             break
     else:
         raise AssertionError("the statements never stop")
     for one in filter(lambda party: trusts(party, party), parties):
-        assert all(one.trust.signer(writer, seq) for writer, seq in one.vector.items())
+        # A receive-only device drops the frames that do not count.
+        assert one.trust.receives_only or all(one.trust.signer(*each) for each in one.vector.items())
         for other in parties:
+            if one.trust.rivals() and other.trust.rivals():
+                continue  # They have limited each other, and `status` says so on both.
             if trusts(one, other) and trusts(other, one):
                 assert one.trust.digest() == other.trust.digest()
                 assert one.trust.roster.members == other.trust.roster.members
                 assert one.trust.roster.last_marks == other.trust.roster.last_marks
-                assert other.can_read(one)
-            elif not trusts(one, other):
+                assert one.trust.receives_only or other.can_read(one)
+            elif not trusts(one, other) and not one.trust.receives_only:
                 assert not other.can_read(one)

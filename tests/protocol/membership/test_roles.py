@@ -73,6 +73,20 @@ def test_two_devices_may_set_the_same_limit_apart():
     assert a.members == "abr" and r.trust.receives_only and r.can_read(a) and r.can_read(b)
 
 
+def test_two_devices_that_limit_each_other_say_so_unless_a_third_settles_it():
+    a, b, c = group("abc")
+    a.trust.change_role(b.key, True)
+    b.trust.change_role(a.key, True)
+    gossip(a, b)
+    assert (a.trust.rivals(), b.trust.rivals()) == (["b"], ["a"])
+    gossip(a, b, c)
+    assert not any(each.trust.roster.may_write(each.key) or each.trust.rivals() for each in (a, b))
+    c.trust.admit(a.card)
+    c.trust.sealing_key()
+    gossip(a, b, c)
+    assert a.trust.digest() == b.trust.digest() == c.trust.digest() and a.can_read(c) and b.can_read(c)
+
+
 def test_a_phrase_lifts_the_limit_unless_the_device_had_seen_it():
     a, r = group("ar")
     seen, unseen = Identity(os.urandom(32)), Identity(os.urandom(32))
