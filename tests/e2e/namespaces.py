@@ -72,6 +72,10 @@ class Namespace:
             "nft", "-f", "-", input=f"flush ruleset\ntable inet test {{\nchain input {{\n{chain}\n}}\n}}\n"
         )
 
+    def limit_rate(self, rate):
+        """Of what `eth0` sends, as in "40mbit"."""
+        self.run("tc", *f"qdisc replace dev eth0 root tbf rate {rate} burst 64k latency 50ms".split())
+
     def bytes_sent(self):
         """On `eth0`, with every header."""
         with self.entered(), open("/proc/thread-self/net/dev") as table:
