@@ -17,6 +17,7 @@ from ramet.daemon.host.methods.table import find_method
 from ramet.daemon.host.running_spaces import RunningSpaces
 from ramet.daemon.host.state_format import migrate
 from ramet.daemon.peers.network import Network
+from ramet.daemon.peers.reports import internet_status, peer_details
 from ramet.daemon.release import RELEASE
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.identity import load_identity
@@ -65,15 +66,16 @@ class Daemon:
         for space in sorted(self.spaces.values(), key=lambda space: space.name):
             spaces.append(status_of(space))
             spaces[-1]["problems"] += self.network.problems(space)
-            details = self.network.peer_details(space)
+            details = peer_details(self.network, space)
             for peer in spaces[-1]["peers"]:
                 peer.update(details[peer["name"]])
-        network = self.network.status()
+        internet = internet_status(self.network)
         return {
             "device": self.device.name,
             "release": RELEASE,
-            **network,
-            "problems": [*self.spaces.problems, *filter(None, [network["internet"]["problem"]])],
+            **self.network.status(),
+            "internet": internet,
+            "problems": [*self.spaces.problems, *filter(None, [internet["problem"]])],
             "spaces": spaces,
         }
 

@@ -220,23 +220,7 @@ class Network:
             "listen": str(self.local.bound),
             "port": self.port,
             "addresses": list(map(str, self.local.addresses)),
-            "internet": self.internet_status(),
         }
-
-    def internet_status(self) -> dict[str, Any]:
-        if self.internet is None:
-            return {"on": False, "relay": None, "online": False, "problem": None}
-        tunnels = self.internet.tunnels
-        return {"on": True, "relay": tunnels.relay, "online": tunnels.online, "problem": tunnels.problem}
-
-    def peer_details(self, space: Space) -> dict[str, dict[str, str | None]]:
-        """By each member's name: the release that it last reported, and how it is connected."""
-        details = {}
-        for card in space.trust.members():
-            ways = (session.way for session in self.sessions(card.key) if space in session.linked())
-            release = self.book.releases.get(card.key)
-            details[space.trust.name_of(card.key)] = {"release": release, "connection": next(ways, None)}
-        return details
 
     def problems(self, space: Space) -> list[str]:
         trust, problems = space.trust, []
@@ -272,6 +256,9 @@ class Network:
         self._exchange.introduce(session, space)
         if self.internet:
             self.internet.met.add(session.peer.key)
+
+    def session_quiet(self) -> None:
+        self.dialler.look_again()
 
     def session_ended(self, session: Session, lasted: float) -> None:
         key = session.peer.key

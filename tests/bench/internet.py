@@ -27,7 +27,10 @@ IDLE_SECONDS = 10
 async def mib_per_cpu_second(chunk, total):
     """Two endpoints in this process, so the time is that of sending and receiving together."""
     options = iroh.EndpointOptions(
-        preset=iroh.preset_minimal(), relay_mode=iroh.RelayMode.disabled(), alpns=[b"x"], bind_addr="127.0.0.1:0"
+        preset=iroh.preset_minimal(),
+        relay_mode=iroh.RelayMode.disabled(),
+        alpns=[b"x"],
+        bind_addr="127.0.0.1:0",
     )
     one, other = await iroh.Endpoint.bind(options), await iroh.Endpoint.bind(options)
 
@@ -55,7 +58,9 @@ def binding():
         for label, total in ("as shipped", 16 * MIB), ("with one copy", 128 * MIB):
             for chunk in 16 << 10, 256 << 10, 4 * MIB:
                 rate = asyncio.run(mib_per_cpu_second(chunk, total))
-                print(f"binding {label}, {chunk >> 10} KiB at a time: {rate:.0f} MiB per CPU second", flush=True)
+                print(
+                    f"binding {label}, {chunk >> 10} KiB at a time: {rate:.0f} MiB per CPU second", flush=True
+                )
             speed_up_binding()
 
 

@@ -79,10 +79,11 @@ class World(Cluster):
         for namespace in self._namespaces:
             namespace.close()
 
-    def start_relay(self):
+    def start_relay(self, config=None):
+        options, port = (["--config-path", config], ":443") if config else (["--dev"], ":3340")
         with self.open.entered():
-            self.relay = subprocess.Popen([RELAY_PROGRAM, "--dev"], stdout=subprocess.DEVNULL)
-        eventually(lambda: ":3340" in self.open.run("ss", "-tlnH"))
+            self.relay = subprocess.Popen([RELAY_PROGRAM, *options], stdout=subprocess.DEVNULL)
+        eventually(lambda: port in self.open.run("ss", "-tlnH"))
 
     def stop_relay(self):
         if self.relay:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import socket
 import subprocess
 import sys
 import tomllib
@@ -10,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.e2e import nats
+from tests.e2e.certified_relay import certify
 from tests.e2e.harness import eventually
-from tests.e2e.nats import CLOSED, NO_UDP, RELAY, SYMMETRIC, connections_of, helpers_of
+from tests.e2e.nats import CLOSED, NO_UDP, RELAY, RELAY_HOST, SYMMETRIC, connections_of, helpers_of
 
 
 @pytest.fixture
@@ -51,6 +53,17 @@ def test_iroh_goes_direct_where_only_udp_gets_in_and_stays_so_without_the_relay(
     exchange_edits(a, b, "direct")
 
 
+def test_a_hole_is_punched_between_two_nats_unless_one_is_symmetric(world, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"), prepend=":")
+    world.stop_relay()
+    world.start_relay(certify(tmp_path / "packages", RELAY_HOST))
+    a, b = (world.device(name, world.site(), f'relay = "https://{RELAY_HOST}"') for name in "ab")
+    world.pair_by_code(a, b)
+    exchange_edits(a, b, "direct")
+    world.move(b, world.site(SYMMETRIC))
+    exchange_edits(a, b, "relayed")
+
+
 def test_sync_outlives_the_relay_the_helper_and_the_daemon(world):
     a, b = world.device("a", world.site()), world.device("b", world.site())
     world.pair_by_code(a, b)
@@ -77,10 +90,7 @@ def test_a_laptop_leaves_and_returns_during_a_transfer(world):
     for device in a, b:
         assert device.json("internet", "on", "--relay", RELAY)["on"]
     exchange_edits(a, b, "local")
-    a.host.run(
-        "tc",
-        *["qdisc", "add", "dev", "eth0", "root", "tbf", "rate", "40mbit", "burst", "64k", "latency", "50ms"],
-    )
+    a.host.limit_rate("40mbit")
     content = random.Random(1).randbytes(60 << 20)
     a.write("film.bin", content)
     for site, way in (cafe, "relayed"), (home, "local"):
@@ -88,7 +98,7 @@ def test_a_laptop_leaves_and_returns_during_a_transfer(world):
         eventually(lambda: a.host.bytes_sent() > sent + (2 << 20))  # noqa: B023
         world.move(b, site)
         exchange_edits(a, b, way)
-    a.host.run("tc", *["qdisc", "delete", "dev", "eth0", "root"])
+    a.host.limit_rate("10gbit")
     assert world.converge()["film.bin"] == content
 
 
@@ -108,6 +118,15 @@ def test_nothing_leaves_while_it_is_off_and_devices_that_parted_so_meet_once_it_
     assert "packets 0 " not in home.run("nft", "list counter ip router out")
     a.json("internet", "off")
     eventually(lambda: not helpers_of(a) and connections_of(b) == [None])
+
+
+def test_the_world_notices_a_packet_that_is_meant_for_outside(tmp_path):
+    if reason := nats.unavailable():
+        pytest.skip(reason)
+    with nats.World(tmp_path) as world:
+        with world.device("a", world.site()).host.entered(), socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.sendto(b"", ("203.0.113.9", 9))
+        assert eventually(world.strays) == ["203.0.113.9"]
 
 
 def test_a_relay_out_of_reach_is_named_and_the_command_keeps_the_rest_of_the_settings(lan):

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> Output:
         change_config(client.home.config_file, {**relay, "internet": args.switch == "on"})
     state: Internet
     try:
-        state = client.internet() if args.switch else client.status()["internet"]
+        state = (not args.switch and client.status().get("internet")) or client.internet()
     except NotRunningError:
         config = load_config(client.home.config_file)
         on = config.uses_internet

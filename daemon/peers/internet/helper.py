@@ -125,10 +125,8 @@ class Helper:
                 await asyncio.wait_for(endpoint.online(), patience)
             except TimeoutError:
                 self._online.discard(secret)
-                relay = self._relay or "iroh's public relays"
-                self._note(
-                    f"no connection to {relay}: it is down, is no iroh relay, or has a bad certificate"
-                )
+                relay = f"the relay {self._relay}" if self._relay else "iroh's public relays"
+                self._note(f"cannot reach {relay}: no answer from an iroh relay, or a bad certificate")
                 if not connections:
                     return
             else:

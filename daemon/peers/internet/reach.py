@@ -17,7 +17,7 @@ from ramet.storage.crypto.keys import Identity
 MAX_CODES = 16
 """How many of the newest open codes can be used through a relay. Each takes a connection to it."""
 _CODE_CHECK = 5
-_SETTLING_SECONDS = 6
+_SETTLING_SECONDS = 10
 
 
 class Reach:

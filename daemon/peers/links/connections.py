@@ -64,7 +64,7 @@ class Connections:
     """Runs the handshake of every connection, dialled or accepted, and owns the sessions that result.
 
     If two connections reach the same run of a peer, both ends keep the same one: the later.
-    So TCP is dialled beside a tunnel and replaces it, and a tunnel replaces TCP that one end knows is dead.
+    So TCP is dialled beside a tunnel and replaces it, and a tunnel replaces TCP that has fallen silent.
     The failure of one connection never reaches the others.
     """
 
@@ -103,6 +103,10 @@ class Connections:
             await trio.sleep(1.5 * BEAT - (self._clock.wall() + BEAT / 2) % BEAT)
             for session in self.sessions():
                 session.beat()
+            if self._local.open_tunnel and any(session.is_quiet for session in self.sessions()):
+                # Try the relay before giving up on it, unless the ping was only a little late.
+                await trio.sleep(BEAT / 3)
+                self._owner.session_quiet()
 
     async def dial(self, route: Route) -> None:
         """Returns when the attempt has failed, or the connection that it made has ended."""
@@ -128,7 +132,7 @@ class Connections:
                 if isinstance(route.address, Address):
                     self._book.add(route.key, REACHED, [route.address])
                 rival = self._sessions.get(peer.key, {}).get(peer.id)
-                if rival and (socket.tunnel or not rival.tunnel):
+                if rival and not rival.is_quiet and (socket.tunnel or not rival.tunnel):
                     return
                 await socket.send_message(hello)
                 scope.deadline, route.attempt = math.inf, None

@@ -105,7 +105,7 @@ class Dialler:
             for address in self._addresses_of(key):
                 route = self._routes[key, address] = old.get((key, address)) or Route(key, address)
                 if isinstance(address, MeetingPoint):
-                    if not route.busy and not every:
+                    if not route.busy and all(session.is_quiet for session in every):
                         schedule.append((route, route.last_try + route.pause))
                     continue
                 if route.busy or route.leads_to in runs or address in taken:

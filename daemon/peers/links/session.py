@@ -20,7 +20,6 @@ from ramet.daemon.peers.links.link import Link
 from ramet.daemon.peers.links.questions import answer_question
 from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.connection import Channel, ChannelEndedError, Connection
-from ramet.daemon.peers.transport.interfaces import is_nearby
 from ramet.daemon.peers.transport.tls import TlsSocket
 from ramet.protocol import requests
 from ramet.protocol.handshake import Endpoint, rank
@@ -47,6 +46,8 @@ class SessionOwner(Protocol):
     def addresses_received(self, session: Session, space: Space, message: bytes) -> None: ...
 
     def link_failed(self, space: Space, key: bytes, cause: str) -> None: ...
+
+    def session_quiet(self) -> None: ...
 
     def session_ended(self, session: Session, lasted: float) -> None: ...
 
@@ -142,11 +143,9 @@ class Session:
         return ours and trust.is_member(self.peer.key)
 
     @property
-    def way(self) -> str:
-        """How the peer is reached, as `status` says it."""
-        if self.tunnel:
-            return "relayed" if self.tunnel.relayed else "direct"
-        return "local" if is_nearby(self.address.host) else "direct"
+    def is_quiet(self) -> bool:
+        """A ping is overdue, so the connection may be dead."""
+        return self._silent_beats > 0 and not self._connection.heard
 
     def linked(self) -> list[Space]:
         return [share.space for share in self._shares.values() if share.link]

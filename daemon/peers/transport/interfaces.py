@@ -35,9 +35,7 @@ def own_hosts() -> list[str]:
 
 
 def is_nearby(host: str) -> bool:
-    """Whether an IP address is this machine's, or on a network that it is plugged into."""
-    if is_loopback(host):
-        return True
+    """Whether an IP address is on a network that this machine is plugged into."""
     import ifaddr
 
     ips = (each for adapter in ifaddr.get_adapters() for each in adapter.ips)

@@ -3,6 +3,7 @@ import pytest
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.address import parse_address
 from ramet.daemon.host.config import Config, load_config
+from ramet.daemon.host.config_edit import change_config
 
 TEXT = '# mine\nname = "büro"\nlisten = "[::1]:7420"\nmdns = false\nretention_days = 7.5\n'
 
@@ -61,3 +62,40 @@ def test_addresses():
     for wrong in ("::1:7420", "host", "host:", "host:²", "host:-1"):
         with pytest.raises(RametError, match="HOST:PORT"):
             parse_address(wrong)
+
+
+@pytest.mark.parametrize(
+    "text, on",
+    [("", False), ("internet = true", True), ('relay = "http://[::1]:3340"', True)]
+    + [('internet = false\nrelay = "https://relay.example.org/"', False)],
+)
+def test_naming_a_relay_turns_the_internet_on_unless_it_is_turned_off(tmp_path, text, on):
+    (tmp_path / "config.toml").write_text(text)
+    assert load_config(tmp_path / "config.toml").uses_internet is on
+
+
+@pytest.mark.parametrize(
+    "url", ["", "host", "ftp://host", "http://", "http://host:0", "http://host/x", "http://a;b"]
+)
+def test_a_relay_must_be_a_plain_url(tmp_path, url):
+    (tmp_path / "config.toml").write_text(f'relay = "{url}"')
+    with pytest.raises(RametError, match="a relay is a URL"):
+        load_config(tmp_path / "config.toml")
+
+
+def test_a_change_keeps_the_rest_of_the_file_its_mode_and_a_link_to_it(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "config.toml"
+    real.write_bytes(b"# internet = true\r\nrelay = 'http://old' # gone\r\n[table]\r\nkey = 1")
+    real.chmod(0o600)
+    link.symlink_to(real)
+    change_config(link, {"relay": None, "internet": True})
+    assert real.read_bytes() == b"internet = true\n# internet = true\r\n[table]\r\nkey = 1"
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("content", [b"name = ", b"# \xff", b'name = """\ninternet = false\n"""'])
+def test_a_file_that_cannot_be_changed_safely_is_left_alone(tmp_path, content):
+    (path := tmp_path / "config.toml").write_bytes(content)
+    with pytest.raises(RametError, match="config.toml"):
+        change_config(path, {"internet": True})
+    assert path.read_bytes() == content

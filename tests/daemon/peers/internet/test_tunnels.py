@@ -1,5 +1,6 @@
 """Pairing and links through a helper that stands in for iroh, so no relay and no network is needed."""
 
+import math
 import os
 import random
 import signal
@@ -13,6 +14,7 @@ from ramet.daemon.peers import methods
 from ramet.daemon.peers.discovery.address_book import REACHED
 from ramet.daemon.peers.internet import tunnels
 from ramet.daemon.peers.internet.meeting_points import MemberPoints, for_code
+from ramet.daemon.peers.links import connections, session
 from ramet.daemon.peers.pairing import joining
 from ramet.daemon.peers.transport import tls
 from ramet.protocol.handshake import Challenge, Endpoint
@@ -168,6 +170,18 @@ async def test_devices_paired_earlier_meet_and_outlive_their_helpers_until_it_is
     for host in a, b:
         host.network.set_internet(False, None)
     await until(lambda: not helpers(relay) and ways(a, b) == [None] * 2)
+
+
+async def test_a_tunnel_replaces_tcp_that_has_fallen_silent_before_it_is_given_up(lan, relay, monkeypatch):
+    monkeypatch.setattr(connections, "BEAT", 0.3)
+    monkeypatch.setattr(session, "_SILENT_BEATS", math.inf)
+    a, b = turn_on(relay, *await lan.sharing())
+    for host in a, b:
+        monkeypatch.setattr(host.network, "addresses_of", lambda key: [])
+        for each in host.network.sessions():
+            monkeypatch.setattr(each._connection._tls, "send_nowait", lambda data: data[:0])
+    a.write(b"lost on the way", 1)
+    await until(lambda: b.read(b"lost on the way") == 1 and ways(a, b) == ["relayed"] * 2)
 
 
 async def test_a_member_is_met_that_was_admitted_meanwhile(lan, relay):
