@@ -8,7 +8,7 @@ from typing import Any
 
 from ramet.crdt.author.notes.naming import MAX_FILES, RefusedError, check_name, unused_key
 from ramet.crdt.author.notes.returns import deleted_version
-from ramet.crdt.author.notes.saver import Saver
+from ramet.crdt.author.notes.saver import ReadBlob, Saver
 from ramet.crdt.clock import Dot, writer_of
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.content import Content
@@ -47,10 +47,10 @@ class Draft:
     given to a later call. Delete or move away what holds a name before giving that name to something else.
     """
 
-    def __init__(self, state: NotesState, mint: Mint) -> None:
+    def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob = lambda *_: None) -> None:
         self._state = state
         self._mint = mint
-        self._saver = Saver(state, mint)
+        self._saver = Saver(state, mint, read_blob)
         self._file_count = state.file_count
         self._new_folders: dict[tuple[Dot, bytes], Version] = {}
         self._new_keys: set[bytes] = set()
@@ -96,7 +96,7 @@ class Draft:
         if deleted is None or self._saver.has_touched(key_of(deleted)) or self._file_count >= MAX_FILES:
             return None
         self._file_count += 1
-        version = self._saver.save(deleted, content, returns=True)
+        version = self._saver.save(deleted, path.rpartition(b"/")[2], content, returns=True)
         if any(not self._is_in(where.folder, parent) for where in self._saver.places_of(version)):
             self._saver.move(version, self._node(parent)[0], None)
         if content.closed & ~closed_by(self._saver.closings(version)):
@@ -115,10 +115,12 @@ class Draft:
         """Returns the version that is exactly `content`.
 
         An additive save removes nothing that `base` holds, so its version may hold more than `content`.
-        `drops` has `review` list the lines that a page loses by this save.
+        `drops` has `review` list the lines that a file loses by this save.
         """
         version = (
-            self._saver.add(base, content, yields) if additive else self._saver.save(base, content, drops)
+            self._saver.add(base, name, content, yields)
+            if additive
+            else self._saver.save(base, name, content, drops)
         )
         if version != base:
             self._delete_duplicates(base)

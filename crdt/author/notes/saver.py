@@ -1,16 +1,18 @@
 """Making the ops of a file's own topic, for one commit."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-from ramet.crdt.author.notes.json_keys import touched_by
+from ramet.crdt.author.notes import json_keys
+from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE, is_page, is_text, syntax_of
 from ramet.crdt.author.notes.naming import RefusedError
+from ramet.crdt.author.notes.text_lines import detail_of, lines_shown
 from ramet.crdt.author.page.diff import NoStepsError, diff
 from ramet.crdt.author.page.hint import rows_of
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes import ops
-from ramet.crdt.format.notes.content import Content, Form
+from ramet.crdt.format.notes.content import Content, Form, Handling
 from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of
 from ramet.crdt.format.notes.ops import Save
 from ramet.crdt.format.notes.privacy import Closings
@@ -18,6 +20,7 @@ from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import IS_PLAIN, View
 from ramet.crdt.format.notes.versions import json_merge
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS, FileLog
+from ramet.crdt.format.notes.versions.json_lists import ItemMerger
 from ramet.crdt.format.notes.versions.merge import (
     Outcome,
     content_of,
@@ -32,6 +35,9 @@ from ramet.crdt.state import FIRST_RULES, Mint, Op
 
 _NOT_SPACE = re.compile(rb"\S")
 
+ReadBlob: TypeAlias = Callable[[bytes, int], bytes | None]
+"""The bytes with a hash and a size, if this device has them."""
+
 
 class Saver:
     """Mints the ops in files' own topics for one `Draft`.
@@ -40,7 +46,8 @@ class Saver:
     exactly the version that it is given: other files on the same path are the draft's concern.
     """
 
-    def __init__(self, state: NotesState, mint: Mint) -> None:
+    def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob) -> None:
+        self._read_blob = read_blob
         self._state = state
         self._mint_op = mint
         self._minted: dict[bytes, list[Op]] = {}
@@ -84,9 +91,11 @@ class Saver:
         body = [ops.CREATE, [folder, name], flags, content.hash, content.size, _time(content), data, None]
         return FILE + topic + self._mint(topic, body, self._rules_for(content))
 
-    def save(self, base: Version, content: Content, drops: bool = False, returns: bool = False) -> Version:
+    def save(
+        self, base: Version, name: bytes, content: Content, drops: bool = False, returns: bool = False
+    ) -> Version:
         """A save that `returns` takes back the deletes of `base`."""
-        base = base if returns else self._save_agreed_bytes(base)
+        base = base if returns else self._save_as_page(self._save_agreed_bytes(base), name, content)
         log, outcome = self._base(base)
         flags, data = _whole(content)
         flags |= ops.RETURNS * returns
@@ -109,19 +118,19 @@ class Saver:
                 else:
                     flags |= ops.CONTINUES | ops.UNSETTLED * _is_unsettled(page, outcome) | ops.DROPS * drops
                     detail = rows_of(page, data) if data and len(outcome.heads) == 1 else None
-            elif content.form == Form.JSON and (returns or outcome.form == Form.JSON):
-                detail = touched_by(text_of(log, outcome) or b"", data)
+            elif content.form in (Form.JSON, Form.INLINE):
+                flags, detail = self._changes(log, outcome, name, content, flags | ops.DROPS * drops)
             self._set_losers_aside(base, log, outcome)
         return self._mint_save(base, flags, content, data, detail)
 
-    def add(self, base: Version, content: Content, yields: bool = False) -> Version:
+    def add(self, base: Version, name: bytes, content: Content, yields: bool = False) -> Version:
         """Save `content` without removing anything that `base` holds.
 
         Where both cannot stand, the newer wins, or `base` if `content` yields. The other is set aside.
         """
         log, outcome = self._base(base)
         if outcome is None:
-            return self.save(base, content)
+            return self.save(base, name, content)
         if content.form == outcome.form == Form.PAGE:
             payload = diff(log.page(outcome.members), content.data or b"", additive=True)
             return base if payload is None else self.edit_page(base, payload, content.mtime_ns)
@@ -132,8 +141,8 @@ class Saver:
         newer, older = (content, held) if wins else (held, content)
         result, lost = self._merged_contents(newer, older)
         if lost:
-            self.set_aside(base, older)
-        return base if result == held else self.save(base, result)
+            self.set_aside(base, older._replace(handling=content.handling))
+        return base if result == held else self.save(base, name, result._replace(handling=content.handling))
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
         log, outcome = self._base(base)
@@ -187,6 +196,41 @@ class Saver:
         log = self.log_of(version)
         return log, next(iter(outcomes(log, dots_of(version), by_key=not is_recovered(version))), None)
 
+    def _text(self, log: FileLog, outcome: Outcome) -> bytes | None:
+        first = outcome.members[0]
+        return self._read_blob(first.hash, first.size) if first.form == Form.BLOB else text_of(log, outcome)
+
+    def _changes(
+        self, log: FileLog, outcome: Outcome, name: bytes, content: Content, flags: int
+    ) -> tuple[int, bytes | None]:
+        """The flags and detail with which JSON or other text can merge."""
+        data = content.data or b""
+        if content.form == Form.JSON and (value := json_merge.parse(data)) is not None:
+            before = json_merge.parse(text_of(log, outcome) or b"")
+            return flags, json_keys.touched_by(before, value, bool(flags & ops.BY_ITEM), name)
+        if content.handling != Handling.MERGED or not is_text(name, data):
+            return flags, None
+        text = self._text(log, outcome) if outcome.members[0].size <= MAX_TEXT_SIZE else None
+        detail = detail_of(lines_shown(log, outcome, text), data, syntax_of(name, data))
+        # JSON that has comments merges by line too.
+        return (flags & ~ops.FORM_BITS | Form.INLINE | ops.BY_ITEM if detail else flags), detail
+
+    def _save_as_page(self, base: Version, name: bytes, content: Content) -> Version:
+        """Before the first edit of a page that was carried whole, save its old bytes as a page.
+
+        Every device makes the same op, so edits made apart then have lines in common.
+        """
+        if content.form != Form.PAGE or self._state.logs.get(key_of(base)).has_only_pages:
+            return base
+        log, outcome = self._base(base)
+        if not outcome or outcome.form == Form.PAGE or outcome.members[0].hash == content.hash:
+            return base
+        if (text := self._text(log, outcome)) is None or not is_page(name, text):
+            return base
+        old = self.content(base)._replace(form=Form.PAGE, data=text)
+        flags, data = _whole(old)
+        return self._mint_save(base, flags | ops.RESTATES, old, data, None)
+
     def _save_agreed_bytes(self, base: Version) -> Version:
         """If all heads have the same bytes but merge to other bytes, first save the agreed ones.
 
@@ -210,11 +254,11 @@ class Saver:
         return self._mint_save(base, _whole(content)[0] | ops.CONTINUES, content, payload, None)
 
     def _merged_contents(self, newer: Content, older: Content) -> tuple[Content, bool]:
-        """Merge two JSON objects, or else take the newer. Also says if some of the older is lost."""
+        """Merge two JSON files, or else take the newer. Also says if some of the older is lost."""
         values = [json_merge.parse(c.data or b"") if c.form == Form.JSON else None for c in (newer, older)]
         if None in values:
             return newer, not _whole(older)[0] & ops.BLANK
-        value, clashed = json_merge.merge(values[0], None, values[1], None)
+        value, clashed = ItemMerger(None, None).merge(values[0], values[1])
         if value == values[0]:
             return newer, clashed
         data = json_merge.render(value, newer.data or b"")
@@ -250,6 +294,8 @@ def _whole(content: Content) -> tuple[int, Any]:
     """The flags and data of an op that carries all of `content`."""
     form, data = content.form, content.data or b""
     flags = int(form) | ops.EXECUTABLE * content.executable
+    flags |= ops.VIEW_STATE * (content.handling == Handling.VIEW_STATE)
+    flags |= ops.BY_ITEM * (form == Form.JSON and content.size <= MAX_TEXT_SIZE)
     if form == Form.BLOB:
         return flags, None
     if form == Form.PAGE:

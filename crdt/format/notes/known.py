@@ -2,7 +2,7 @@
 
 from ramet.crdt.format import page
 from ramet.crdt.format.notes import ops, phones, purges
-from ramet.crdt.format.notes.content import Form
+from ramet.crdt.format.notes.content import Form, Syntax
 from ramet.crdt.format.notes.entry import KEY_SIZE
 from ramet.crdt.format.notes.tree import folders
 from ramet.crdt.state import MAIN_TOPIC, Op
@@ -40,4 +40,8 @@ def is_known(op: Op) -> bool:
         return False
     if len(body) < 8 or type(flags := body[2]) is not int:
         return True
+    detail = body[7]
+    names_syntax = flags & ops.BY_ITEM and flags & ops.FORM_BITS == Form.INLINE and type(detail) is bytes
+    if names_syntax and detail and detail[0] >= len(Syntax):
+        return False
     return flags <= ops.ALL_FLAGS and (flags & ops.FORM_BITS != Form.PAGE or page.is_known(body[6]))

@@ -41,7 +41,9 @@ BY_ITEM: Final = 1 << 14
 """Inline text merges by line, and lists in JSON merge by item."""
 VIEW_STATE: Final = 1 << 15
 """An editor's note of what is on its screen. A version that loses is not recovered."""
-ALL_FLAGS: Final = (VIEW_STATE << 1) - 1
+RESTATES: Final = 1 << 16
+"""A page's first text, with the bytes of its one parent. All such saves of a parent give the same lines."""
+ALL_FLAGS: Final = (RESTATES << 1) - 1
 
 HASH_SIZE: Final = 32
 _MAX_SIZE = 1 << 40
@@ -62,7 +64,7 @@ class Save(NamedTuple):
     data: Any
     """A page's payload, the bytes of a file carried inline, or None."""
     detail: bytes | None
-    """Where it differs from its parents: for JSON the keys, and for a page the rows."""
+    """Where it differs from its parents: for JSON the keys, for a page the rows, for other text the lines."""
     rules: int = FIRST_RULES
 
     @property

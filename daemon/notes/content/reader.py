@@ -7,10 +7,11 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from ramet.crdt.author.notes.forms import form_of, is_page_name, needs_bytes
-from ramet.crdt.format.notes.content import Content, Form
+from ramet.crdt.author.notes.forms import form_of, is_page_name, is_view_state, needs_bytes
+from ramet.crdt.format.notes.content import Content, Form, Handling
+from ramet.daemon.notes.content.never_merged import NeverMerged
 from ramet.daemon.notes.disk import databases
-from ramet.daemon.notes.disk.folder import File, Folder, Stat, read_open_file
+from ramet.daemon.notes.disk.folder import File, Folder, Stat, name_of, read_open_file
 from ramet.daemon.notes.disk.jobs import Failure, Jobs
 from ramet.daemon.notes.disk.modes import shut_by
 from ramet.storage.blobs.content import CHUNK_SIZE, MAX_BLOB_SIZE, digest, manifest_of
@@ -62,32 +63,48 @@ class Reader:
         self._results: dict[bytes, Reading | Failure] = {}
         self._running = 0
         self.pending: set[bytes] = set()
+        self.never_merged = NeverMerged(folder)
 
     def read(
-        self, path: bytes, name: bytes, found: Stat, wake: Callable[[bytes], None], keep: bool
+        self,
+        path: bytes,
+        target: bytes,
+        found: Stat,
+        wake: Callable[[bytes], None],
+        keep: bool,
+        is_edit: bool = False,
     ) -> Reading | None:
-        """None if a job must read it: ask again after `wake`. `keep` stores a blob of any size."""
+        """None if a job must read it: ask again after `wake`. `keep` stores a blob of any size.
+
+        `target` is the path that the bytes are recorded under.
+        """
         if path in self.pending:
             return None
         result = self._results.pop(path, None)
         if isinstance(result, Exception):
             raise result
+        name, handling = name_of(target), self._handling_of(target)
         if result and result.stat == found:
-            return result
-        if needs_bytes(name, found.size):
+            return result._replace(content=result.content._replace(handling=handling))
+        if needs_bytes(name, found.size, is_edit):
             with closing(self._folder.open(path)) as file:
                 found, data = read_open_file(file, found.size)
                 closed = shut_by(found, file.acl())
             if data is None:
                 raise ChangingError
             _require_whole(self._folder, path, found)
-            if (form := form_of(name, data)) != Form.BLOB:
-                return Reading(found, _content(form, content_hash(data), found, closed, data))
+            if (form := form_of(name, data, is_edit, handling)) != Form.BLOB:
+                return Reading(found, _content(form, content_hash(data), found, closed, data, handling))
         if found.size > MAX_BLOB_SIZE:
             raise OSError(errno.EFBIG, "it is larger than 1 TiB")
         self.pending.add(path)
         self._queue.append(_Request(path, found.size, keep or found.size < STORE_LIMIT, wake))
         return None
+
+    def _handling_of(self, path: bytes) -> Handling:
+        if self.never_merged.covers(path):
+            return Handling.WHOLE
+        return Handling.VIEW_STATE if is_view_state(path) else Handling.MERGED
 
     def start_jobs(self) -> None:
         while self._queue and self._running < _LANES:
@@ -136,5 +153,12 @@ def _require_whole(folder: Folder, path: bytes, found: Stat) -> None:
         raise ChangingError
 
 
-def _content(form: Form, hashed: bytes, found: Stat, closed: int, data: bytes | None = None) -> Content:
-    return Content(form, hashed, found.size, found.mtime_ns, found.executable, data, closed)
+def _content(
+    form: Form,
+    hashed: bytes,
+    found: Stat,
+    closed: int,
+    data: bytes | None = None,
+    handling: Handling = Handling.MERGED,
+) -> Content:
+    return Content(form, hashed, found.size, found.mtime_ns, found.executable, data, closed, handling)

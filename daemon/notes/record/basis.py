@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from ramet.crdt.author.notes.forms import IGNORE_FILE
-from ramet.crdt.format.notes.content import Form
+from ramet.crdt.author.notes.forms import IGNORE_FILE, is_text
+from ramet.crdt.format.notes.content import Form, Handling
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.content.reader import Reading
+from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.git_index import is_from_git
 from ramet.daemon.notes.record.stale_saves import Comparison
@@ -61,7 +62,9 @@ class BasisFinder:
             is_unread = self._seen(record, reading, source) is Seen.NO
             if may_be_unaware(self._log, record, reading, is_unread):
                 return Unknown(record.version)
-        if not record.earlier or content.data is None or content.form not in (Form.PAGE, Form.JSON):
+        if not record.earlier or content.data is None or content.handling == Handling.VIEW_STATE:
+            return Sure(record.version)
+        if content.form == Form.INLINE and not is_text(name_of(record.path), content.data):
             return Sure(record.version)
         return self._after_arrival(record, reading, source)
 
@@ -73,11 +76,14 @@ class BasisFinder:
         if seen is Seen.NO and record.was_touched:
             seen = Seen.UNKNOWN
         if seen is Seen.AT_LEISURE and reading.content.form == Form.JSON:
-            seen = Seen.BRIEFLY  # It may have been a backup that read it, and `review` lists no lost key.
+            seen = (
+                Seen.BRIEFLY
+            )  # It may have been a backup that read it, and programs seldom reload settings.
         unhurried = seen is Seen.AT_LEISURE or time_on_disk_ns(record.stat, reading.stat) >= READING_TIME_NS
         # A program rewrites its settings whole, so only a page may have begun in an editor of its own.
         earlier = [each for each in record.earlier if each != NO_FILE or reading.content.form == Form.PAGE]
-        texts = Comparison(data, current, earlier, self._text, unhurried and seen is not Seen.NO)
+        is_json = reading.content.form == Form.JSON
+        texts = Comparison(data, current, earlier, self._text, unhurried and seen is not Seen.NO, is_json)
         is_deleted_again = record.came_back and could_be_noticed(record.stat, reading.stat)
         if seen is Seen.NO:
             stale = texts.closest_without_the_arrival()
@@ -103,4 +109,4 @@ class BasisFinder:
         return self._reads.before_save(source, record.stat, reading.stat)
 
     def _text(self, version: Version) -> bytes | None:
-        return b"" if version == NO_FILE else self._log.state.read(version)
+        return b"" if version == NO_FILE else self._log.text_of(version)

@@ -213,8 +213,7 @@ class Displaced:
             if writers and found.size < item.record.stat.size:
                 return  # Emptied, and about to be rewritten.
             if not self._is_stored(item.record, found):
-                name = name_of(item.record.path)
-                reading = self._reader.read(item.aside, name, found, self._wake, keep=True)
+                reading = self._reader.read(item.aside, item.record.path, found, self._wake, keep=True)
                 if reading is None:
                     item.due = math.inf
                     return

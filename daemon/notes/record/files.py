@@ -5,6 +5,7 @@ from itertools import islice
 
 from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.draft import Draft
+from ramet.crdt.author.notes.forms import MAX_INLINE_SIZE, MAX_TEXT_SIZE
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.content import Content
 from ramet.crdt.format.notes.entry import key_of
@@ -76,6 +77,7 @@ class FileRecorder:
     def record(self, files: dict[bytes, Stat]) -> None:
         """Takes as many from the end of `files` as fit one step and one commit."""
         size = 0
+        self._reader.never_merged.refresh()
         with self._log.recording() as draft:
             for _ in time_slice(self._now, 1024):
                 if not files or size >= _COMMIT_SIZE:
@@ -101,7 +103,9 @@ class FileRecorder:
         if is_new and path not in scanner.overdue and looks_temporary(name):
             scanner.deferred[path] = self._now() + GRACE
             return None
-        reading = self._reader.read(path, name, found, self._wake, keep=False)
+        reading = self._reader.read(
+            path, path, found, self._wake, False, self._may_be_edited_text(path, found)
+        )
         if reading and self.has_scanned and path not in scanner.overdue and self._is_copy(path, reading):
             scanner.deferred[path] = self._now() + GRACE
             return None
@@ -109,6 +113,12 @@ class FileRecorder:
             self._wake(path)  # What was written to the displaced copy is older, so it goes first.
             return None
         return reading
+
+    def _may_be_edited_text(self, path: bytes, found: Stat) -> bool:
+        record = self._ledger.get(path) if MAX_INLINE_SIZE < found.size <= MAX_TEXT_SIZE else None
+        if record is None or not record.stat.is_file or record.stat.same_but_for_ctime(found):
+            return False
+        return self._log.has_room_for_text(record.version)
 
     def _may_be_cut_by_power_loss(self, record: Record, content: Content) -> bool:
         """A power loss empties or cuts files that were just saved, and someone may have typed on since."""

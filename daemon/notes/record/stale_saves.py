@@ -16,11 +16,20 @@ NOT_WRITING = (b"", b"-", b"collapsed:: true")
 _NEIGHBOURS = 8
 _SAMPLE_SIZE = 200
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+_JSON_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
+_JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _JSON_STRING)
+
+
+def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
+    """JSON may be all on one line, and its commas shift. So each key with its value counts as a line."""
+    if not is_json:
+        return data.splitlines()
+    return [key + b": " + value if colon else key for key, colon, value in re.findall(_JSON_MEMBER, data)]
 
 
 class _Text:
-    def __init__(self, data: bytes) -> None:
-        self.lines = data.splitlines()
+    def __init__(self, data: bytes, is_json: bool) -> None:
+        self.lines = lines_to_compare(data, is_json)
         self.counts = Counter(self.lines)
 
     def beyond(self, other: "_Text") -> dict[bytes, list[bytes]]:
@@ -92,13 +101,14 @@ class Comparison:
         earlier: Sequence[Version],
         read: Callable[[Version], bytes | None],
         unhurried: bool,
+        is_json: bool,
     ) -> None:
-        self._saved, self._present = _Text(data), _Text(current)
+        self._saved, self._present = _Text(data, is_json), _Text(current, is_json)
         self._unhurried = unhurried
         self._from_present = _Change(self._present, self._saved, unhurried)
 
         def texts(versions: Iterable[Version]) -> dict[Version, _Text]:
-            return {each: _Text(text) for each in versions if (text := read(each)) is not None}
+            return {each: _Text(text, is_json) for each in versions if (text := read(each)) is not None}
 
         self._earlier = ends = texts(dict.fromkeys((*earlier[:1], *earlier[-1:])))
         self._at_stake = [

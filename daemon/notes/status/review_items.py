@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.clock import Dot
+from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
 from ramet.crdt.format.notes.ops import ASIDE, COPY, DROPS, FOLDED, Save
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import HAS_DROPPED, TO_REVIEW, View
-from ramet.daemon.notes.record.stale_saves import NOT_WRITING
+from ramet.daemon.notes.record.stale_saves import NOT_WRITING, lines_to_compare
 
 DROPPED, RECOVERED_ITEM = "dropped", "recovered"
 _ID_SIZE = 6
@@ -49,7 +50,7 @@ def _dropped(
 ) -> Iterator[Item]:
     """For each save that may have come from an old buffer, the lines that are gone since."""
     topic = key_of(version)
-    present = Counter((state.read(version) or b"").splitlines())
+    present = _lines(state, version)
     for dot, save in sorted(state.logs.get(topic).replaced_by(dots_of(version)).items()):
         if save.flags & DROPS and not save.flags & FOLDED and _id(topic + dot) not in state.dismissed:
             if dot not in removed:
@@ -61,16 +62,17 @@ def _dropped(
 
 def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     """Each line of which the save left fewer, as many times as it was there before."""
-
-    def lines(dots: Iterable[Dot]) -> Counter[bytes]:
-        return Counter((state.read(make_version(FILE, topic, dots)) or b"").splitlines())
-
-    before, after = lines(save.parents), lines([save.dot])
+    before, after = (_lines(state, make_version(FILE, topic, dots)) for dots in (save.parents, [save.dot]))
     added = list((after - before).keys())[:_COMPARED_LINES]
     gone = [line for line in before - after if line.strip() not in NOT_WRITING]
     # A line that only gained words has lost nothing.
     gone = [line for line in gone if not any(only_removes(new, line) for new in added)]
     return [line for line in gone for _ in range(before[line])]
+
+
+def _lines(state: NotesState, version: Version) -> Counter[bytes]:
+    is_json = state.logs.get(key_of(version)).saves[dots_of(version)[-1]].form == Form.JSON
+    return Counter(lines_to_compare(state.read(version) or b"", is_json))
 
 
 def _was_edited_there(state: NotesState, version: Version) -> bool:

@@ -5,14 +5,19 @@ from collections.abc import Iterable, Iterator
 from typing import NoReturn, cast
 
 from ramet.crdt.author.notes.draft import Draft
+from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.clock import Dot, writer_of
-from ramet.crdt.format.notes.entry import Entry, key_of
+from ramet.crdt.format.notes.entry import Entry, Version, key_of
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.state import MAIN_TOPIC
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
+from ramet.storage.blobs.content import BlobRef
+from ramet.storage.errors import DamagedError
+
+_MAX_INLINE_HISTORY = 32 << 20
 
 
 class LogView:
@@ -36,8 +41,24 @@ class LogView:
     def recording(self) -> Iterator[Draft]:
         """One commit. The ledger keeps what the block changed only if the commit succeeds."""
         with self._ledger.transaction(), self._space.commit() as mint:
-            yield Draft(self.state, _refuse if self.receives_only else mint)
+            yield Draft(self.state, _refuse if self.receives_only else mint, self._read_blob)
         self._ledger.save()
+
+    def text_of(self, version: Version) -> bytes | None:
+        """Unlike the state, it also reads a blob that is small enough to merge."""
+        if (text := self.state.read(version)) is not None:
+            return text
+        content = self.state.content(version)
+        return content and self._read_blob(content.hash, content.size)
+
+    def has_room_for_text(self, version: Version) -> bool:
+        """Whether larger text may still go inline. A file's inline versions are all read to edit it."""
+        return self.state.logs.get(key_of(version)).weight < _MAX_INLINE_HISTORY
+
+    def _read_blob(self, content_hash: bytes, size: int) -> bytes | None:
+        with contextlib.suppress(OSError, DamagedError):
+            return self._space.blobs.read(BlobRef(content_hash, size)) if size <= MAX_TEXT_SIZE else None
+        return None
 
     @property
     def receives_only(self) -> bool:

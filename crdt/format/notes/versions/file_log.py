@@ -1,8 +1,9 @@
 """One file's ops, as a graph of versions."""
 
 from bisect import insort
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from operator import attrgetter
+from typing import Any, TypeVar, cast
 
 from ramet.crdt.clock import DOT_SIZE, Dot
 from ramet.crdt.format.notes.content import Form
@@ -12,6 +13,7 @@ from ramet.crdt.format.notes.ops import (
     COPY,
     DISCARD,
     FOLDED,
+    RESTATES,
     RETURNS,
     Delete,
     FileOp,
@@ -29,9 +31,12 @@ ABOVE_ALL_DOTS = b"\xff" * DOT_SIZE
 
 # Two pages are cached: usually the merged one, and the version that is on disk.
 _PAGES_KEPT = 2
+_RESULTS_KEPT = 16
 # A parsed op, and a built page, in rough bytes of memory for each op and for each byte of text.
 _OP_WEIGHT = 700
 _PAGE_WEIGHT = 12
+
+_Result = TypeVar("_Result")
 
 
 class FileLog:
@@ -54,7 +59,11 @@ class FileLog:
         self.complete = True
         """False if an op was left out because it builds on one that is not here."""
         self.folded_pages = False
+        self.has_only_pages = True
         self.weight = self._pages_weight = 0
+        self.restated: dict[Dot, Dot] = {}
+        """For a version that was carried whole, the lowest save that restates it as a page."""
+        self._remembered: dict[Hashable, Any] = {}
         self._returned: list[set[Dot]] = []
         self._create_of: dict[Dot, Dot] = {}
         self._joined_to: dict[Dot, Dot] = {}
@@ -153,14 +162,27 @@ class FileLog:
         before, self._pages_weight = self._pages_weight, _PAGE_WEIGHT * sum(each[2] for each in self._pages)
         self.weight += self._pages_weight - before
 
+    def remembered(self, key: Hashable, work: Callable[[], _Result]) -> _Result:
+        """Cache a parse or a merge until the next save, since showing a file asks for it several times."""
+        if key not in self._remembered:
+            if len(self._remembered) >= _RESULTS_KEPT:
+                self._remembered.clear()
+            self._remembered[key] = work()
+        return cast("_Result", self._remembered[key])
+
     def _add_save(self, save: Save) -> None:
         if self.saves.setdefault(save.dot, save) is not save:
             return
         self.heads[save.dot] = None
+        self._remembered.clear()
         self.weight += _OP_WEIGHT
+        self.has_only_pages &= save.form == Form.PAGE
         self.folded_pages |= bool(save.flags & FOLDED) and save.form == Form.PAGE
         if not save.flags & (FOLDED | CONTINUES) and save.form != Form.BLOB:
             self.weight += save.size
+        if self._restates(save) and save.dot < self.restated.get(save.parents[0], ABOVE_ALL_DOTS):
+            self.restated[save.parents[0]] = save.dot
+            self._pages = []
         if not save.parents:
             self.creates.append(save)
         self._create_of[save.dot] = self._create_of[save.parents[0]] if save.parents else save.dot
@@ -181,9 +203,23 @@ class FileLog:
                 stack += parents_of(save)
         return found
 
+    def _restates(self, save: Save) -> bool:
+        if (
+            save.flags & (RESTATES | CONTINUES) != RESTATES
+            or save.form != Form.PAGE
+            or len(save.parents) != 1
+        ):
+            return False
+        parent = self.saves[save.parents[0]]
+        return parent.form != Form.PAGE and parent.hash == save.hash
+
+    def is_spare(self, save: Save) -> bool:
+        """Whether a lower save restates the same version, and so gives this one its lines."""
+        return self._restates(save) and self.restated[save.parents[0]] != save.dot
+
     def _page_parents(self, save: Save) -> list[Dot]:
         if not save.flags & CONTINUES:
-            return []
+            return [self.restated[save.parents[0]]] if self.is_spare(save) else []
         return [parent for parent in save.parents if self.saves[parent].form == Form.PAGE]
 
     def _beyond(self, built: frozenset[Dot], heads: frozenset[Dot]) -> list[Dot] | None:
@@ -210,5 +246,13 @@ class FileLog:
         return missing
 
     def payloads(self, dots: Iterable[Dot]) -> list[PageOp]:
-        saves = (self.saves[dot] for dot in sorted(dots))
+        """A save that restates a version goes by that version's dot."""
+        saves: Iterable[Save] = (self.saves[dot] for dot in sorted(dots))
+        if self.restated:
+            named = (
+                save._replace(dot=save.parents[0]) if self._restates(save) else save
+                for save in saves
+                if not self.is_spare(save)
+            )
+            saves = sorted(named)
         return [PageOp(save.dot, save.data, save.rules) for save in saves if save.data is not None]

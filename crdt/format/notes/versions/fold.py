@@ -1,6 +1,7 @@
 """What compaction drops of a file: content that nothing shows any more. Every op stays, less that content."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from ramet.crdt.clock import Dot
 from ramet.crdt.format import page
@@ -40,17 +41,24 @@ def _fold_pages(log: FileLog, needed: set[frozenset[Dot]]) -> dict[Dot, Save]:
     # Text goes only if it is dead in every needed version that holds it: that is, by the ops they all share.
     for shared in {span.intersection(*(other for other in spans if other & span)) for span in spans}:
         if len(shared) > 1:
-            folded = page.fold(log.payloads(shared), [])
+            folded = _by_save(log, page.fold(log.payloads(shared), []))
             changed |= {
-                dot: pages[dot]._replace(data=data) for dot, data, _ in folded if data is not pages[dot].data
+                dot: pages[dot]._replace(data=data)
+                for dot, data in folded.items()
+                if data is not pages[dot].data
             }
     unused = pages.keys() - frozenset().union(*spans)
     if any(not pages[dot].flags & FOLDED for dot in unused):
-        bare = {op.dot: op.payload for op in _without_text(log.payloads(log.ancestry(unused, one_page=True)))}
+        bare = _by_save(log, _without_text(log.payloads(log.ancestry(unused, one_page=True))))
         changed |= {
             dot: pages[dot]._replace(flags=pages[dot].flags | FOLDED, data=bare.get(dot)) for dot in unused
         }
-    return changed
+    spare = (changed.get(dot, save) for dot, save in pages.items() if log.is_spare(save))
+    return changed | {save.dot: save._replace(data=None) for save in spare}
+
+
+def _by_save(log: FileLog, ops: list[page.PageOp]) -> dict[Dot, Any]:
+    return {log.restated.get(op.dot, op.dot): op.payload for op in ops}
 
 
 def _without_text(payloads: list[page.PageOp]) -> list[page.PageOp]:

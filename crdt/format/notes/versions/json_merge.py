@@ -30,7 +30,7 @@ class Merged(NamedTuple):
 
 
 def parse(data: bytes) -> Any:
-    """None unless `data` is a JSON object that can be written back with nothing lost."""
+    """None unless `data` is a JSON object or list that can be written back with nothing lost."""
     try:
         value = json.loads(
             data.decode(),
@@ -41,7 +41,7 @@ def parse(data: bytes) -> Any:
         )
     except (ValueError, RecursionError):
         return None
-    return value if type(value) is dict and _is_shallow(value) else None
+    return value if type(value) in (dict, list) and _is_shallow(value) else None
 
 
 def union(lists: list[bytes | None]) -> Touched:
@@ -53,28 +53,48 @@ def union(lists: list[bytes | None]) -> Touched:
     return frozenset(marks)
 
 
-def merge(winner: Any, by_winner: Touched, loser: Any, by_loser: Touched, mark: bytes = b"") -> Merged:
-    if winner == loser or (by_loser is not None and mark not in by_loser and mark):
-        return Merged(winner, False)
-    if by_winner is not None and mark not in by_winner and mark:
-        return Merged(loser, False)
-    if winner is ABSENT or loser is ABSENT:
-        return Merged(loser if winner is ABSENT else winner, False)
-    ours, theirs = members_of(winner), members_of(loser)
-    if ours is None or theirs is None or type(winner) is not type(loser):
-        return Merged(winner, True)
-    members, clashed = {}, False
-    for key in ours | theirs:
-        inner = merge(ours.get(key, ABSENT), by_winner, theirs.get(key, ABSENT), by_loser, mark_of(mark, key))
-        clashed |= inner.clashed
-        if inner.value is not ABSENT:
-            members[key] = inner.value
-    return Merged(members if type(winner) is dict else list(members.values()), clashed)
+class Merger:
+    """Merges two values by key, given the keys that each side changed."""
+
+    def __init__(self, by_winner: Touched, by_loser: Touched) -> None:
+        self.by_winner = by_winner
+        self.by_loser = by_loser
+
+    def merge(self, winner: Any, loser: Any, mark: bytes = b"") -> Merged:
+        if winner == loser or (self.by_loser is not None and mark not in self.by_loser and mark):
+            return Merged(winner, False)
+        if self.by_winner is not None and mark not in self.by_winner and mark:
+            return Merged(loser, False)
+        if winner is ABSENT or loser is ABSENT:
+            return Merged(loser if winner is ABSENT else winner, False)
+        if type(winner) is not type(loser):
+            return Merged(winner, True)
+        if type(winner) is list:
+            return self.merge_lists(winner, loser, mark)
+        return self.merge_members(winner, loser, mark) if type(winner) is dict else Merged(winner, True)
+
+    def merge_members(self, ours: dict[str, Any], theirs: dict[str, Any], mark: bytes) -> Merged:
+        members, clashed = {}, False
+        for key in ours | theirs:
+            value, other = ours.get(key, ABSENT), theirs.get(key, ABSENT)
+            if value != other:
+                value, lost = self.merge(value, other, mark_of(mark, key))
+                clashed |= lost
+            if value is not ABSENT:
+                members[key] = value
+        return Merged(members, clashed)
+
+    def merge_lists(self, winner: list[Any], loser: list[Any], mark: bytes) -> Merged:
+        ours, theirs = members_of(winner), members_of(loser)
+        if ours is None or theirs is None:
+            return Merged(winner, True)
+        members, clashed = self.merge_members(ours, theirs, mark)
+        return Merged(list(members.values()), clashed)
 
 
 def render(value: Any, like: bytes) -> bytes:
     """`value` with the indentation, line ending and final newline of the text `like`."""
-    layout = re.match(rb"\s*\{(\r?\n)([ \t]*)", like)
+    layout = re.match(rb"\s*[{\[](\r?\n)([ \t]*)", like)
     newline, indent = (layout[1].decode(), layout[2].decode()) if layout else ("", "")
     return _text(value, newline, indent).encode(errors="backslashreplace") + like[len(like.rstrip()) :]
 

@@ -1,13 +1,24 @@
-"""Merges concurrent versions of one file. Pages and JSON merge; other versions stay separate files."""
+"""Merges concurrent versions of one file. Those that do not merge stay separate files."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Content, ContentHash, Form
-from ramet.crdt.format.notes.ops import ASIDE, BLANK, CONTINUES, EXECUTABLE, FOLDED, MODE_CHANGED, Save
-from ramet.crdt.format.notes.versions import json_merge
+from ramet.crdt.format.notes.ops import (
+    ASIDE,
+    BLANK,
+    BY_ITEM,
+    CONTINUES,
+    EXECUTABLE,
+    FOLDED,
+    MODE_CHANGED,
+    VIEW_STATE,
+    Save,
+)
+from ramet.crdt.format.notes.versions import json_lists, json_merge
 from ramet.crdt.format.notes.versions.file_log import FileLog
+from ramet.crdt.format.notes.versions.text_merge import may_merge, merge_texts
 from ramet.crdt.format.page import sole_text
 
 
@@ -33,6 +44,10 @@ class Outcome(NamedTuple):
         return len(self.members) > 1 and len({save.hash for save in self.members}) == 1
 
     @property
+    def is_view_state(self) -> bool:
+        return all(save.flags & VIEW_STATE for save in self.members)
+
+    @property
     def blank(self) -> bool:
         return all(save.flags & BLANK for save in self.members)
 
@@ -40,17 +55,13 @@ class Outcome(NamedTuple):
 def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list[Outcome]:
     """The different files that `heads` make, the one that wins the path first.
 
-    Recovered JSON is not merged `by_key`: it is there to keep the very values that a merge let go.
+    Recovered JSON and text are not merged `by_key`: they are there to keep what a merge let go.
     """
     saves = [log.saves[dot] for dot in sorted(heads, reverse=True)]
     groups: dict[object, list[Save]] = {}
+    merging = _data_that_merges(log, saves) if by_key and len(saves) > 1 else set()
     for save in saves:
-        merges = save.form == Form.PAGE or (
-            by_key
-            and save.form == Form.JSON
-            and len(saves) > 1
-            and json_merge.parse(save.data or b"") is not None
-        )
+        merges = save.form == Form.PAGE or save.dot in merging
         groups.setdefault(save.form if merges else save.dot, []).append(save)
     found = [Outcome(members, [save.dot for save in members]) for members in groups.values()]
     if len(found) > 1:
@@ -58,13 +69,29 @@ def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list
     return [outcome for outcome in found if not all(save.flags & FOLDED for save in outcome.members)]
 
 
+def _data_that_merges(log: FileLog, saves: list[Save]) -> set[Dot]:
+    found = [save for save in saves if save.form == Form.JSON and _json_of(log, save) is not None]
+    if not all(save.flags & BY_ITEM for save in found):
+        found = [save for save in found if type(_json_of(log, save)) is dict]
+    if len(texts := list(filter(may_merge, saves))) > 1:
+        found += merge_texts(log, texts).members
+    return {save.dot for save in found}
+
+
+def _json_of(log: FileLog, save: Save) -> Any:
+    return log.remembered(("json", save.dot), lambda: json_merge.parse(save.data or b""))
+
+
 def text_of(log: FileLog, outcome: Outcome) -> bytes | None:
     """None for a blob."""
     first = outcome.members[0]
     if first.form == Form.BLOB:
         return None
-    if first.form != Form.PAGE:
+    if first.form == Form.JSON:
         return merge_json(log, outcome.members)[0]
+    if first.form == Form.INLINE:
+        lines = merge_texts(log, outcome.members).lines if len(outcome.members) > 1 else None
+        return first.data if lines is None else lines.text()
     for member in outcome.members if outcome.agreed else ():
         if (page := log.page([member])).complete:
             return page.render()
@@ -84,22 +111,41 @@ def merge_json(log: FileLog, members: list[Save]) -> tuple[bytes, list[Save]]:
     first, *others = members
     if all(other.hash == first.hash for other in others):
         return first.data, []
-    value = start = json_merge.parse(first.data)
+    return log.remembered(
+        ("merged json", *(save.dot for save in members)), lambda: _merged_json(log, members)
+    )
+
+
+def _merged_json(log: FileLog, members: list[Save]) -> tuple[bytes, list[Save]]:
+    first, *others = members
+    by_item = all(save.flags & BY_ITEM for save in members)
+
+    def touched(past: dict[Dot, Save], shared: dict[Dot, Save]) -> json_merge.Touched:
+        own = (save for dot, save in past.items() if dot not in shared)
+        return json_merge.union(
+            [save.touched if save.flags & BY_ITEM or not by_item else None for save in own]
+        )
+
+    value = start = _json_of(log, first)
     merged, losers = log.ancestry([first.dot]), []
     for other in others:
         theirs = log.ancestry([other.dot])
-        ours_only = json_merge.union([save.touched for dot, save in merged.items() if dot not in theirs])
-        theirs_only = json_merge.union([save.touched for dot, save in theirs.items() if dot not in merged])
-        value, clashed = json_merge.merge(value, ours_only, json_merge.parse(other.data), theirs_only)
+        merger = json_lists.ItemMerger if by_item else json_merge.Merger
+        value, clashed = merger(touched(merged, theirs), touched(theirs, merged)).merge(
+            value, _json_of(log, other)
+        )
         if clashed:
             losers.append(other)
         merged |= theirs
+    if by_item:
+        value = json_lists.with_linked_cards(value, [_json_of(log, save) for save in members])
     return first.data if value == start else json_merge.render(value, first.data), losers
 
 
 def json_losers(log: FileLog, outcome: Outcome) -> list[Save]:
     """The JSON versions that lost a value in this outcome's merge."""
-    return merge_json(log, outcome.members)[1] if outcome.form == Form.JSON else []
+    losers = merge_json(log, outcome.members)[1] if outcome.form == Form.JSON else []
+    return [save for save in losers if not save.flags & VIEW_STATE]
 
 
 def is_executable(log: FileLog, outcome: Outcome) -> bool:
@@ -110,7 +156,7 @@ def is_executable(log: FileLog, outcome: Outcome) -> bool:
 
 
 def _without_repeats(log: FileLog, found: list[Outcome]) -> list[Outcome]:
-    """Let an outcome absorb those that are blank, or whose bytes it has had since the two parted."""
+    """Let an outcome absorb those that are blank, older view state, or bytes it has had since they parted."""
     pasts = {outcome.members[0].dot: log.replaced_by(outcome.heads) for outcome in found}
     partial = [each for each in found if each.form == Form.PAGE and not log.has_whole_page(each.heads)]
 
@@ -127,7 +173,10 @@ def _without_repeats(log: FileLog, found: list[Outcome]) -> list[Outcome]:
     def is_blank(outcome: Outcome, other: Outcome) -> bool:
         return outcome.blank and not outcome.aside
 
-    for is_needless in (repeats, is_blank):
+    def is_older_view(outcome: Outcome, other: Outcome) -> bool:
+        return outcome.is_view_state and not other.aside and outcome.members[0].dot < other.members[0].dot
+
+    for is_needless in (repeats, is_blank, is_older_view):
         for outcome in found[::-1]:
             if keeper := next(
                 (other for other in found if other != outcome and is_needless(outcome, other)), None

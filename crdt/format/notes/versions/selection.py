@@ -88,7 +88,8 @@ def select(log: FileLog, group: Group, *, folder_deleted: bool) -> list[tuple[by
         blank_counts = folder_deleted and group.location.moved and not known
         for outcome in outcomes(log, unseen, by_key=False):
             writing = [save for save in outcome.members if blank_counts or not save.flags & BLANK]
-            if outcome.aside or any(save.hash not in known for save in writing):
+            is_new = outcome.aside or any(save.hash not in known for save in writing)
+            if is_new and not outcome.is_view_state:
                 found.append((RECOVERED_FILE, outcome))
     return found
 

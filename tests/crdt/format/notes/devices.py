@@ -66,7 +66,7 @@ class Device:
             ops.append(Op(dot, topic, cbor2.loads(cbor2.dumps(body)), self.now, rules=rules))
             return dot
 
-        result = change(Draft(self.state, mint))
+        result = change(Draft(self.state, mint, lambda digest, _: self.blobs.get(digest)))
         self.minted = ops
         self.receive(ops)
         return result
@@ -99,7 +99,7 @@ class Device:
     def content(self, path, data, executable=False, mtime_ns=None):
         data = as_bytes(data)
         self.blobs[content_hash(data)] = data
-        form = form_of(as_bytes(path).rpartition(b"/")[2], data)
+        form = form_of(as_bytes(path).rpartition(b"/")[2], data, is_edit=bool(self.entry(path)))
         return Content(form, content_hash(data), len(data), mtime_ns or self.now * 10**6, executable, data)
 
     def entry(self, path):

@@ -1,0 +1,73 @@
+"""Which lines of code or data a save kept, edited and added."""
+
+from ramet.crdt.author.page.align import Pairs, align, common_ends, gaps
+from ramet.crdt.format.notes.content import Syntax
+from ramet.crdt.format.notes.text.lines import THIS_SAVE, Lines, all_new, is_tracked, lines_of, runs_of, split
+from ramet.crdt.format.notes.versions.file_log import FileLog
+from ramet.crdt.format.notes.versions.merge import Outcome
+from ramet.crdt.format.notes.versions.text_merge import merge_texts
+
+_MAX_RUNS = 4096
+_MAX_COMPARED = 100
+_SAMPLE_SIZE = 80
+
+
+def lines_shown(log: FileLog, outcome: Outcome, text: bytes | None) -> Lines | None:
+    """The lines that a save builds on. None makes all of its lines new, so it overlaps any other save."""
+    # An absorbed version may know a line by another id. Saves on each would then delete each other's.
+    absorbed = set(outcome.heads) - {save.dot for save in outcome.members}
+    if text is None or any(is_tracked(log.saves[dot]) for dot in absorbed):
+        return None
+    if len(outcome.members) > 1 and is_tracked(outcome.members[0]):
+        return merge_texts(log, outcome.members).lines
+    return lines_of(outcome.members[0], text) if len(outcome.members) == 1 else None
+
+
+def detail_of(old: Lines | None, data: bytes, syntax: Syntax) -> bytes | None:
+    """None if the text has too many lines to merge."""
+    if (texts := split(data)) is None:
+        return None
+    runs = list(runs_of(_traced(old, texts))) if old else []
+    if not 0 < len(runs) <= _MAX_RUNS:
+        runs = list(runs_of(all_new(texts, THIS_SAVE)))
+    return b"".join((bytes([syntax]), *runs))
+
+
+def _traced(old: Lines, texts: list[bytes]) -> Lines:
+    new = all_new(texts, THIS_SAVE)
+    head, tail = common_ends(old.texts[1:], texts[1:])
+    before, after = range(head + 1, len(old.texts) - tail), range(head + 1, len(texts) - tail)
+    new.ids[: after.start], new.ids[after.stop :] = old.ids[: before.start], old.ids[before.stop :]
+    new.written[: after.start] = old.written[: before.start]
+    new.written[after.stop :] = old.written[before.stop :]
+    if texts[0] != old.texts[0]:
+        new.written[0] = THIS_SAVE
+    middle = align(old.texts[before.start : before.stop], texts[after.start : after.stop])
+    kept = [(i + before.start, j + after.start) for i, j in middle]
+    for i, j in kept:
+        new.ids[j], new.written[j] = old.ids[i], old.written[i]
+    for gone, added in gaps(kept, before, after):
+        for i, j in _edits(old.texts, gone, texts, added):
+            new.ids[j] = old.ids[i]
+    return new
+
+
+def _edits(old: list[bytes], gone: range, new: list[bytes], added: range) -> Pairs:
+    """Which lines replace which. All on the shorter side are paired, so two rewordings always overlap."""
+    length, spare = min(len(gone), len(added)), abs(len(gone) - len(added))
+
+    def paired(skip_at: int) -> Pairs:
+        """With the spare lines of the longer side left out, from this index on."""
+        shifted = [index + spare * (index >= skip_at) for index in range(length)]
+        if len(gone) > len(added):
+            return [(gone[i], j) for i, j in zip(shifted, added, strict=True)]
+        return [(i, added[j]) for i, j in zip(gone, shifted, strict=True)]
+
+    def likeness(pairs: Pairs) -> int:
+        return sum(
+            sum(common_ends(old[i].strip()[:_SAMPLE_SIZE], new[j].strip()[:_SAMPLE_SIZE])) for i, j in pairs
+        )
+
+    if not spare or length * length > _MAX_COMPARED:
+        return paired(length)
+    return max(map(paired, range(length, -1, -1)), key=likeness)
