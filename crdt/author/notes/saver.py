@@ -20,7 +20,6 @@ from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import IS_PLAIN, View
 from ramet.crdt.format.notes.versions import json_merge
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS, FileLog
-from ramet.crdt.format.notes.versions.json_lists import ItemMerger
 from ramet.crdt.format.notes.versions.merge import (
     Outcome,
     content_of,
@@ -258,7 +257,7 @@ class Saver:
         values = [json_merge.parse(c.data or b"") if c.form == Form.JSON else None for c in (newer, older)]
         if None in values:
             return newer, not _whole(older)[0] & ops.BLANK
-        value, clashed = ItemMerger(None, None).merge(values[0], values[1])
+        value, clashed = json_merge.Merger(None, None).merge(values[0], values[1])
         if value == values[0]:
             return newer, clashed
         data = json_merge.render(value, newer.data or b"")

@@ -47,7 +47,7 @@ class LogFollower:
         changes = self._space.changed.count
         if changes == self._changes_seen and not self.must_compare:
             return
-        if all(self._log.state.settle(4) for _ in time_slice(self._now, 256)):
+        if all(self._log.state.settle(1) for _ in time_slice(self._now, 1024)):
             return
         self._writer.note_changes(self._log.state.drain_changes())
         self._changes_seen = changes

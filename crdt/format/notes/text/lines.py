@@ -73,7 +73,7 @@ def lines_of(save: Save, data: bytes) -> Lines | None:
     ids: list[int] = []
     written: list[int] = []
     for added_by, row, length, written_by in RUN.iter_unpack(runs):
-        if len(ids) + length > len(texts):
+        if len(ids) + length > len(texts) or row + length > 1 << ROW_BITS:
             return None
         first = (added_by or own) << ROW_BITS | row
         ids += range(first, first + length)

@@ -33,6 +33,8 @@ def merge(ours: Side, theirs: Side, syntax: int) -> Side | None:
         return None
     if ours.lines.texts == theirs.lines.texts != lines.texts or len(lines.texts) > MAX_LINES + 2:
         return None
+    if not any(lines.texts[1:]):  # Each deleted what the other kept.
+        return None
     is_new = lines.texts not in (ours.lines.texts, theirs.lines.texts)
     return None if is_new and not _is_sound(lines, ours.lines, theirs.lines, syntax) else Side(lines, seen)
 

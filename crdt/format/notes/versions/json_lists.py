@@ -12,7 +12,7 @@ ORDER: Final = "\0order"
 """The key that a save marks when it reorders a list."""
 _NAMING_KEYS = ("id", "uuid", "ctime", "name", "key", "path")
 _HALF_MARK = 4
-_canonical = json.JSONEncoder(sort_keys=True).encode
+_canonical = json.JSONEncoder(sort_keys=True, default=bytes.decode).encode
 
 
 def items_of(value: Any) -> dict[str, Any] | None:

@@ -12,15 +12,10 @@ from typing import Any, Final, NamedTuple, TypeAlias
 MAX_JSON_DEPTH: Final = 100
 _MARK_SIZE = 8
 ABSENT: Final = object()
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 Touched: TypeAlias = frozenset[bytes] | None
 """The marks of the changed keys and of all that enclose them. None stands for every key."""
-
-
-class _Literal(NamedTuple):
-    """A number or a constant, kept as it was written."""
-
-    text: str
 
 
 class Merged(NamedTuple):
@@ -30,14 +25,17 @@ class Merged(NamedTuple):
 
 
 def parse(data: bytes) -> Any:
-    """None unless `data` is a JSON object or list that can be written back with nothing lost."""
+    """None unless `data` is a JSON object or list that can be written back with nothing lost.
+
+    A number is kept as the bytes that it was written with.
+    """
     try:
         value = json.loads(
             data.decode(),
             object_pairs_hook=_object,
-            parse_int=_Literal,
-            parse_float=_Literal,
-            parse_constant=_Literal,
+            parse_int=str.encode,
+            parse_float=str.encode,
+            parse_constant=str.encode,
         )
     except (ValueError, RecursionError):
         return None
@@ -100,10 +98,10 @@ def render(value: Any, like: bytes) -> bytes:
 
 
 def _text(value: Any, newline: str, indent: str) -> str:
-    if type(value) is _Literal:
-        return value.text
+    if type(value) is bytes:
+        return value.decode()
     if not value or type(value) not in (dict, list):
-        return json.dumps(value, ensure_ascii=False)
+        return _encode(value)
     inner = newline + indent
     if type(value) is list:
         return f"[{inner}{f',{inner}'.join(_text(item, inner, indent) for item in value)}{newline}]"

@@ -132,9 +132,9 @@ class World:
     def garble(self, device, file, pick, _):
         """Make a file stop being text, or start again, or grow into a blob."""
         if entry := self._pick(device, file, False):
-            text, mark = self._text(device, entry), "\udcff" * (1 if pick % 2 else 17_000) + "\n"
+            text, mark = self._text(device, entry), ("\udcff" if pick % 2 else "\udcff\1" * 9_000) + "\n"
             self._write(
-                device, entry.path, re.sub("\udcff+\n", "", text) if "\udcff" in text else mark + text
+                device, entry.path, re.sub("[\udcff\1]+\n", "", text) if "\udcff" in text else mark + text
             )
 
     def move(self, device, source, folder, name):

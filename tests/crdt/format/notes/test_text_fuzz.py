@@ -150,3 +150,18 @@ def test_no_row_is_lost_or_doubled_however_devices_meet(name):
         assert added - deleted <= {row for text in files.values() for row in read(text)}, seed
         if len(files) == 1:
             assert set(rows[1:-1]) == added - deleted, seed
+
+
+@pytest.mark.parametrize("ending", ["py", "yaml", "toml", "svg", "csv", "jsonc", "edn", "bib", "css", "ini"])
+def test_any_text_merges_or_is_recovered(ending):
+    signs = [*"\n\n\n\n \t\r\"'\\#;:,.=-|&*@<>/()[]{}a", '"""', "<!--", "/*", "#_", "else", "\udcff"]
+    for seed in range(ROUNDS):
+        rng = random.Random(seed)
+        base = rng.choices(signs, k=rng.randrange(60))
+        devices, texts = three(rng, name := f"x.{ending}", "".join(base).encode(errors="surrogateescape")), set()
+        for device in devices:
+            at = rng.randrange(len(base) + 1)
+            texts.add(text := "".join(base[:at] + rng.choices(signs, k=2) + base[at + rng.randrange(9) :]))
+            device.write(name, text.encode(errors="surrogateescape"))
+        files = meet(*devices)
+        assert {text for path, text in files.items() if path != name} <= texts

@@ -110,7 +110,7 @@ def test_both_versions_of_a_synced_include_hold(pair):
     a, b = pair({"shared": "old\n"})
     for desk, name in ((a, "x.md"), (b, "y.md")):
         desk.write(LOCAL, "#include shared\n")
-        desk.append("shared", name + "\n")
+        desk.write("shared", name + "\n")
         desk.write(name, "private\n")
     meet(a, b)
     meet(a, b)

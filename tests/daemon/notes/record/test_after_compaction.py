@@ -22,11 +22,11 @@ def test_a_page_edited_during_a_long_absence_is_recovered_whole(pair, deleted):
 
 def test_a_late_edit_of_a_page_that_became_another_kind_of_file_is_whole(pair):
     a, away = pair({"x.md": "one\ntwo\n"})
-    a.move("x.md", "x.rst"), a.run(3)
-    os.utime(a.folder / "x.rst", (1e9, 1e9)), a.run(3)
+    a.move("x.md", "x.tex"), a.run(3)
+    os.utime(a.folder / "x.tex", (1e9, 1e9)), a.run(3)
     assert compact(a.space, 0).gains
     away.write("x.md", "one\nlate\ntwo\n")
-    assert rest(a, away) == {"x.rst": "one\nlate\ntwo\n"}
+    assert rest(a, away) == {"x.tex": "one\nlate\ntwo\n"}
 
 
 def merged_once(pair, edits):

@@ -246,7 +246,7 @@ def test_a_crash_while_uniting_lets_nothing_out(pair, steps):
 def test_large_rules_are_united_also_if_they_came_as_attachments(pair, monkeypatch, size):
     a, b = pair()
     with monkeypatch.context() as as_released:
-        as_released.setattr(reader, "form_of", lambda name, data: Form.BLOB)
+        as_released.setattr(reader, "form_of", lambda *_: Form.BLOB)
         for desk, name in ((a, "x"), (b, "y")):
             desk.write(RULES, "#" * size + "\n")
             hide(desk, name)

@@ -17,8 +17,8 @@ def read(outline: Outline) -> None:
         outline.owners[row] = start
         parts = line.split(b'"')
         widths[-1] += b"".join(parts[is_quoted::2]).count(separator)
-        if len(parts) % 2 == 0:
-            start = TOP if is_quoted else row
+        if len(parts) % 2 == 0:  # A quote in the middle of a plain field, as in 5" nail, opens nothing.
+            start = row if not is_quoted and parts[-2][-1:] in (b"", separator) else TOP
     if start != TOP:
         outline.odd("a quote has no end")
     outline.oddities.update(

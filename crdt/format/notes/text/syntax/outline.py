@@ -91,11 +91,12 @@ class Outline:
                     yield before, row
                 before = row
 
-    def check_commas(self, separators: bytes = b",") -> None:
+    def check_commas(self) -> None:
         for before, row in self.seams():
-            last, first = self.code[before][-1:], self.code[row].lstrip()[:1]
-            if (last in separators or last in b"([{") == (first in separators) and first not in b")]}":
-                self.odd("a comma is missing or doubled", before, row)
+            last, line = self.code[before][-1:], self.code[row].lstrip()
+            starts_an_item = line[:1] not in b",@.%|&^<>=/" and line[:2] != b"- "
+            if line[:1] not in b")]}" and not (last in b",([{" and starts_an_item):
+                self.odd("a comma is missing or out of place", before, row)
 
     def check_keys(self, key: bytes) -> None:
         """`key` matches from a line's start, and its group is the name that an owner may have only once."""

@@ -33,11 +33,11 @@ def read(outline: Outline) -> None:
         if parent != TOP and (above := nodes[parent]).row != node.row:
             outline.owners[node.row] = above.row
             if not above.takes_children:
-                outline.odd("a value has lines below it", above.row, node.row)
+                outline.odd("a value has lines below it", above.row, node.row - 1, node.row)
         if sibling != TOP and node.kind != _DOCUMENT:
             before = nodes[sibling]
             if (before.depth, before.kind) != (node.depth, node.kind) or node.kind == _SCALAR:
-                outline.odd("siblings differ", before.row, node.row)
+                outline.odd("siblings differ", before.row, node.row - 1, node.row)
     outline.check_repeats((parent, node.key) for node, parent in zip(nodes, parents, strict=True) if node.key)
     outline.check_commas()
     anchors = set()
