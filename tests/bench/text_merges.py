@@ -1,4 +1,4 @@
-"""The processor time of one save and of one merge of code or data. Run `python -m tests.bench.text_merges`."""
+"""The processor time of a save and a merge of code or data. Run `python -m tests.bench.text_merges`."""
 
 import json
 import time
@@ -40,7 +40,11 @@ def text_of(name, shape, size):
         if (length := length + len(pieces[-1])) > size:
             break
     text = "".join(pieces)
-    return f'{{"a": "TOP",\n"all": [{text}{json.dumps("x")}],\n"z": "END"}}' if name.endswith(".json") else f"# TOP\n{text}\n# END\n"
+    return (
+        f'{{"a": "TOP",\n"all": [{text}{json.dumps("x")}],\n"z": "END"}}'
+        if name.endswith(".json")
+        else f"# TOP\n{text}\n# END\n"
+    )
 
 
 def seconds(work):

@@ -11,7 +11,9 @@ FIRST, LAPTOP, DESKTOP = (number.to_bytes(8) + b"writer.........." for number in
 
 def op(dot, flags, data, detail=None):
     start = [0, [b"", b"x"]] if dot == FIRST else [1, FIRST]
-    return Op(dot, TOPIC, [*start, flags, content_hash(data), len(data), 0, data, detail and bytes.fromhex(detail)])
+    return Op(
+        dot, TOPIC, [*start, flags, content_hash(data), len(data), 0, data, detail and bytes.fromhex(detail)]
+    )
 
 
 def shown(*ops):
@@ -24,12 +26,22 @@ def shown(*ops):
 def lines(flags):
     return (
         op(FIRST, INLINE, b"a: 1\nb: 1\n"),
-        op(LAPTOP, flags, b"a: 2\nb: 1\n", "092a3f9be8ec506460000000012a3f9be8ec506460"
-"2a3f9be8ec506460000100010000000000000000"
-"2a3f9be8ec506460000200022a3f9be8ec506460"),
-        op(DESKTOP, flags, b"a: 1\nb: 1\nc: 1\n", "092a3f9be8ec506460000000032a3f9be8ec506460"
-"0000000000000000000300010000000000000000"
-"2a3f9be8ec506460000300012a3f9be8ec506460"),
+        op(
+            LAPTOP,
+            flags,
+            b"a: 2\nb: 1\n",
+            "092a3f9be8ec506460000000012a3f9be8ec506460"
+            "2a3f9be8ec506460000100010000000000000000"
+            "2a3f9be8ec506460000200022a3f9be8ec506460",
+        ),
+        op(
+            DESKTOP,
+            flags,
+            b"a: 1\nb: 1\nc: 1\n",
+            "092a3f9be8ec506460000000032a3f9be8ec506460"
+            "0000000000000000000300010000000000000000"
+            "2a3f9be8ec506460000300012a3f9be8ec506460",
+        ),
     )
 
 

@@ -47,7 +47,7 @@ class Draft:
     given to a later call. Delete or move away what holds a name before giving that name to something else.
     """
 
-    def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob = lambda *_: None) -> None:
+    def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob | None = None) -> None:
         self._state = state
         self._mint = mint
         self._saver = Saver(state, mint, read_blob)

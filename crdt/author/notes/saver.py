@@ -45,7 +45,7 @@ class Saver:
     exactly the version that it is given: other files on the same path are the draft's concern.
     """
 
-    def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob) -> None:
+    def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob | None = None) -> None:
         self._read_blob = read_blob
         self._state = state
         self._mint_op = mint
@@ -197,7 +197,9 @@ class Saver:
 
     def _text(self, log: FileLog, outcome: Outcome) -> bytes | None:
         first = outcome.members[0]
-        return self._read_blob(first.hash, first.size) if first.form == Form.BLOB else text_of(log, outcome)
+        if first.form == Form.BLOB and self._read_blob:
+            return self._read_blob(first.hash, first.size)
+        return text_of(log, outcome)
 
     def _changes(
         self, log: FileLog, outcome: Outcome, name: bytes, content: Content, flags: int

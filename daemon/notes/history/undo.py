@@ -11,6 +11,7 @@ from ramet.crdt.format.notes.names import readable
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.merge import content_of, json_losers, outcomes
 from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.history import changes, restore_target
 from ramet.daemon.notes.history.changes import Change
 from ramet.daemon.notes.history.newer_files import came_back

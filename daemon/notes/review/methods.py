@@ -17,6 +17,7 @@ from ramet.daemon.notes.history.patch import compared
 from ramet.daemon.notes.history.restore import save_content
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.review import wordings
+from ramet.daemon.notes.review.json_members import with_members_back
 from ramet.daemon.notes.review.recovered import original_path, settle_recovered
 from ramet.daemon.notes.status.review_items import DROPPED, RECOVERED_ITEM, Item
 from ramet.daemon.notes.tracking.log_reading import text_at, whole_content
@@ -114,7 +115,11 @@ async def _settle_lines(
     if content is None or content.data is None:
         raise RametError(f"some of {readable(entry.path)} is only on another device; let that one sync first")
     own = None if text is None else os.fsencode(text)
-    if item.kind == DROPPED:
+    if item.kind == DROPPED and content.form == Form.JSON:
+        if own is not None:
+            raise RametError("a text of your own cannot be put into JSON; edit the file")
+        data = with_members_back(content.data, source, choices if keep is None else [choices[keep - 1]])
+    elif item.kind == DROPPED:
         back = {line: [line.encode()] for line in (choices if keep is None else [choices[keep - 1]])}
         data = wordings.with_lines_back(
             content.data, source, back if own is None else {choices[0]: own.splitlines()}

@@ -158,7 +158,10 @@ def test_any_text_merges_or_is_recovered(ending):
     for seed in range(ROUNDS):
         rng = random.Random(seed)
         base = rng.choices(signs, k=rng.randrange(60))
-        devices, texts = three(rng, name := f"x.{ending}", "".join(base).encode(errors="surrogateescape")), set()
+        devices, texts = (
+            three(rng, name := f"x.{ending}", "".join(base).encode(errors="surrogateescape")),
+            set(),
+        )
         for device in devices:
             at = rng.randrange(len(base) + 1)
             texts.add(text := "".join(base[:at] + rng.choices(signs, k=2) + base[at + rng.randrange(9) :]))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ramet.daemon.notes.review.json_members import with_members_back
 from tests.daemon.notes.desks import converge
 from tests.daemon.notes.record.test_basis import deliver, listed, much_later  # noqa: F401
 
@@ -72,3 +73,10 @@ def test_a_save_that_takes_back_what_arrived_is_listed(pair, much_later, path, l
     b.write(path, base)
     assert converge(a, b) == {path: base.encode()}
     assert listed(a) == listed(b) == [("dropped", [lost])]
+
+
+def test_dropped_members_go_back_into_json_and_later_edits_stay():
+    source = b'{"a":1,"b":2,"cards":[{"id":"x","n":1},{"id":"y","n":2}]}'
+    now = b'{"a":5,"b":7,"cards":[{"id":"x","n":3}]}'
+    restored = with_members_back(now, source, ['"b": 2', '"id": "y"'])
+    assert restored == b'{"a":5,"b":2,"cards":[{"id":"x","n":3},{"id":"y","n":2}]}'

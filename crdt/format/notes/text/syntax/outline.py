@@ -96,7 +96,7 @@ class Outline:
             last, line = self.code[before][-1:], self.code[row].lstrip()
             starts_an_item = line[:1] not in b",@.%|&^<>=/" and line[:2] != b"- "
             if line[:1] not in b")]}" and not (last in b",([{" and starts_an_item):
-                self.odd("a comma is missing or out of place", before, row)
+                self.odd("a comma is missing or out of place", before, row - 1, row)
 
     def check_keys(self, key: bytes) -> None:
         """`key` matches from a line's start, and its group is the name that an owner may have only once."""
