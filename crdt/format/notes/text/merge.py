@@ -7,6 +7,7 @@ from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.text.lines import MAX_LINES, ROW_BITS, Lines
 from ramet.crdt.format.notes.text.syntax import outline_of
 from ramet.crdt.format.notes.text.syntax.outline import Outline
+from ramet.crdt.format.notes.text.time_stamps import later_stamp
 
 _Line: TypeAlias = tuple[bytes, int, int]
 """A text, an id and who wrote it."""
@@ -89,9 +90,11 @@ def _newer(ours: _Line, theirs: _Line, our_side: Side, their_side: Side) -> _Lin
     we_wrote, they_wrote = ours[2] not in their_side.seen, theirs[2] not in our_side.seen
     if we_wrote != they_wrote:
         return ours if we_wrote else theirs
-    if ours[0] != theirs[0]:
+    if ours[0] == theirs[0]:
+        return min(ours, theirs)
+    if (later := later_stamp(ours[0], theirs[0])) is None:
         raise _OverlapError
-    return min(ours, theirs)
+    return ours if later == ours[0] else theirs
 
 
 def _both(ours: list[_Line], theirs: list[_Line], dot_of: Callable[[int], Dot | None]) -> list[_Line]:

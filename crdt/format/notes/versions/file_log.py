@@ -170,6 +170,9 @@ class FileLog:
             self._remembered[key] = work()
         return cast("_Result", self._remembered[key])
 
+    def forget_results(self) -> None:
+        self._remembered.clear()
+
     def _add_save(self, save: Save) -> None:
         if self.saves.setdefault(save.dot, save) is not save:
             return

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from typing import Any, Final
 
+from ramet.crdt.format.notes.text.time_stamps import later_stamp
 from ramet.crdt.format.notes.versions.json_merge import Merged, Merger, Touched, mark_of
 
 WHOLE_ITEM: Final = "\0="
@@ -45,6 +46,14 @@ class ItemMerger(Merger):
     def __init__(self, by_winner: Touched, by_loser: Touched) -> None:
         super().__init__(by_winner, by_loser)
         self._by_both = {mark[:_HALF_MARK] for mark in (by_winner or set()) & (by_loser or set())}
+
+    def merge_member(self, key: str, winner: Any, loser: Any, mark: bytes) -> Merged:
+        merged = super().merge_member(key, winner, loser, mark)
+        if merged.clashed and type(winner) is type(loser) in (str, bytes):
+            ours, theirs = (_canonical({key: value})[1:].encode() for value in (winner, loser))
+            if later := later_stamp(ours, theirs):
+                return Merged(winner if later == ours else loser, False)
+        return merged
 
     def merge_lists(self, winner: list[Any], loser: list[Any], mark: bytes) -> Merged:
         ours, theirs = items_of(winner), items_of(loser)

@@ -76,11 +76,14 @@ class Merger:
         for key in ours | theirs:
             value, other = ours.get(key, ABSENT), theirs.get(key, ABSENT)
             if value != other:
-                value, lost = self.merge(value, other, mark_of(mark, key))
+                value, lost = self.merge_member(key, value, other, mark)
                 clashed |= lost
             if value is not ABSENT:
                 members[key] = value
         return Merged(members, clashed)
+
+    def merge_member(self, key: str, winner: Any, loser: Any, mark: bytes) -> Merged:
+        return self.merge(winner, loser, mark_of(mark, key))
 
     def merge_lists(self, winner: list[Any], loser: list[Any], mark: bytes) -> Merged:
         ours, theirs = members_of(winner), members_of(loser)

@@ -59,5 +59,7 @@ class LogCache:
         weight = 0
         for count, topic in enumerate(reversed(list(self._logs)), start=2):
             weight += self._logs[topic].weight
+            if count > _ALWAYS_KEPT:
+                self._logs[topic].forget_results()  # They are not part of the weight.
             if count > MAX_CACHED_FILES or (weight > MAX_CACHED_BYTES and count > _ALWAYS_KEPT):
                 del self._logs[topic]

@@ -29,6 +29,10 @@ APART = [
     ("notes.json", '{\n// x\n"a": 1,\n"b": 1\n}', '{\n// x\n"a": 2,\n"b": 1\n}', '{\n// x\n"a": 1,\n"b": 2\n}',
      '{\n// x\n"a": 2,\n"b": 2\n}'),
     ("beside.conf", f"a\n{PGP}b\n", f"A\n{PGP}b\n", f"a\n{PGP}B\n", f"A\n{PGP}B\n"),
+    ("stamp.yaml", "modified: 2027-01-01\na: 1\nb: 1\n", "modified: 2027-01-03\na: 2\nb: 1\n",
+     "modified: 2027-01-02\na: 1\nb: 2\n", "modified: 2027-01-03\na: 2\nb: 2\n"),
+    ("stamp.json", '{"updatedAt":1800000001,"a":1}', '{"updatedAt":1800000003,"a":1}',
+     '{"updatedAt":1800000002,"a":2}', '{"updatedAt":1800000003,"a":2}'),
     ("prose.rst", "the quick fox\n", "the slow fox\n", "the quick dog\n", "the slow dog\n"),
     ("order.json", '["a","b","c"]', '["c","a","b"]', '["a","x","b","c"]', '["c","a","x","b"]'),
     ("bookmarks.json", '{"items":[{"ctime":1,"title":"g","items":[{"ctime":2}]}]}',
@@ -42,6 +46,7 @@ APART = [
 
 OVERLAPS = [
     ("limits.yaml", "n: 3\nm: x\n", "n: 5\nm: x\n", "n: 9\nm: x\n"),
+    ("due.yaml", "due: 2027-01-01\n", "due: 2027-01-02\n", "due: 2027-01-03\n"),
     ("deleted", "a\nb\nc\n", "a\nc\n", "a\nb too\nc\n"),
     ("inside", "a\nb\nc\nd\n", "a\nd\n", "a\nb\nx\nc\nd\n"),
     ("twice.yaml", "a: 1\nb: 1\n", "k: 1\na: 1\nb: 1\n", "a: 1\nb: 1\nk: 2\n"),
