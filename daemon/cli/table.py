@@ -28,6 +28,7 @@ _TABLE = {
     "logs": ("logs", "collect and read OpenTelemetry logs"),
     "device": ("members.device", "list, limit or remove the members of a space"),
     "internet": ("members.internet", "sync with devices on other networks, through NATs"),
+    "phone": ("members.phone", "let a phone reach a space through WebDAV"),
     "remote": ("remotes.remote", "keep an encrypted copy in a directory or an S3 bucket"),
     "phrase": ("members.phrase", "make a recovery phrase, for one space or for all"),
     "recover": ("remotes.recover", "rebuild a space from a remote and its phrase"),

@@ -13,6 +13,8 @@ _LOCAL_PATHS = {
     "move": ("path",),
     "recover": ("url", "access.file", *_SPACE_OPTIONS),
     "remote.add": ("url", "access.file"),
+    "phone.add": ("certificate", "key"),
+    "door.put": ("file",),
     "photos.import": ("paths",),
     "photos.export": ("directory",),
     "photos.settings": ("changes.inbox",),

@@ -41,6 +41,11 @@ class Home(NamedTuple):
         """Where a daemon that `share` or `join` started writes its log."""
         return self.state_dir / "daemon.log"
 
+    @property
+    def phones_file(self) -> Path:
+        """It exists only while a phone does."""
+        return self.state_dir / "phones" / "list"
+
     def create(self) -> None:
         self.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
 

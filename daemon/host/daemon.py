@@ -3,11 +3,13 @@
 import gc
 import importlib
 import signal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 
+from ramet.crdt.errors import RametError
 from ramet.daemon.control.home import Home
+from ramet.daemon.control.messages import explain
 from ramet.daemon.control.server import serve_control
 from ramet.daemon.engine.clock import SystemClock
 from ramet.daemon.engine.spaces import LocalDevice
@@ -22,6 +24,9 @@ from ramet.daemon.release import RELEASE
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.identity import load_identity
 from ramet.storage.garbage_collector import collector_paused
+
+if TYPE_CHECKING:
+    from ramet.daemon.phones.phones import Phones
 
 
 class Daemon:
@@ -40,11 +45,27 @@ class Daemon:
             "device": self.device,
             "spaces": self.spaces,
             "network": self.network,
+            "open_phones": self.open_phones,
             "read_status": self.status,
             "stop_soon": self.stop_soon,
         }
         """What a control method may ask for."""
         self.spaces.start(self.network)
+        self._phones: Phones | None = None
+        if home.phones_file.exists():
+            try:
+                self.open_phones()
+            except (RametError, OSError) as error:
+                self.spaces.problems.append(
+                    f"no phone can connect: {explain(error)}; remove {home.phones_file} and add them again"
+                )
+
+    def open_phones(self) -> "Phones":
+        """Their code is loaded only once there is one."""
+        from ramet.daemon.phones.phones import Phones
+
+        self._phones = self._phones or Phones(self.device, self.home.phones_file, self.spaces, self.nursery)
+        return self._phones
 
     async def serve_control(self, *, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         await serve_control(self.home, find_method, self.parts, task_status=task_status)

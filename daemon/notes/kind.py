@@ -14,6 +14,7 @@ from ramet.crdt.clock import Dot
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import readable
+from ramet.crdt.format.notes.phones import FROM_PHONE
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.state import FIRST_RULES, Mint, ReadTopic
 from ramet.daemon.engine.kind import Peers, Surroundings
@@ -24,6 +25,7 @@ from ramet.daemon.notes.disk.folder import Folder
 from ramet.daemon.notes.disk.real_folder import RealFolder
 from ramet.daemon.notes.driver import Driver
 from ramet.daemon.notes.engine import Engine
+from ramet.daemon.notes.scan.held_changes import PhoneDeletes
 from ramet.daemon.notes.settings import checked_settings, make_folder_if_new
 from ramet.daemon.notes.status import report
 from ramet.daemon.notes.status.purges import purge_problems
@@ -43,6 +45,7 @@ class NotesKind(SpaceKind[NotesState]):
         super().__init__(space)
         self.root = Path(space.settings["path"])
         self.review = ReviewList(space)
+        self.phone_deletes: list[PhoneDeletes] = []
         make_folder_if_new(space.settings)
 
     @classmethod
@@ -114,21 +117,25 @@ class NotesKind(SpaceKind[NotesState]):
     # For other features.
 
     @contextlib.contextmanager
-    def minting(self) -> Iterator[Mint]:
+    def minting(self, phone: str | None = None) -> Iterator[Mint]:
         """One commit that the folder is to follow. Refuses files that are left alone until an upgrade."""
         self.space.trust.refuse_if_receive_only()
+        minted: dict[bytes, list[Dot]] = {}
         with self.space.commit() as mint:
 
             def checked_mint(topic: bytes, body: Any, rules: int = FIRST_RULES) -> Dot:
                 if self.engine.log.awaits_upgrade(topic):
                     raise RametError(f"that cannot be changed here for now: {self.space.upgrade_advice()}")
-                return mint(topic, body, rules)
+                minted.setdefault(topic, []).append(dot := mint(topic, body, rules))
+                return dot
 
             yield checked_mint
+            for topic, dots in minted.items() if phone else ():
+                mint(topic, [FROM_PHONE, b"".join(dots), phone], FIRST_RULES)
 
     @contextlib.contextmanager
-    def drafting(self) -> Iterator[Draft]:
-        with self.minting() as mint:
+    def drafting(self, phone: str | None = None) -> Iterator[Draft]:
+        with self.minting(phone) as mint:
             yield Draft(self.state, mint)
 
     async def flush(self, rescan: bool = True) -> None:
@@ -137,6 +144,7 @@ class NotesKind(SpaceKind[NotesState]):
         Attachments that are not here yet are not waited for. Raises RametError if the folder is unusable.
         """
         engine = self.engine
+        await self._wait_out_phones()
         await self._driver.wait_until(lambda: not engine.busy(), rescan)
         checkpoints = engine.marker.hurry()  # So that a power loss leaves nothing in doubt.
         self._driver.wake()
@@ -153,18 +161,26 @@ class NotesKind(SpaceKind[NotesState]):
 
     async def wait_out_graces(self) -> None:
         """Return once no delete, and no save that cut a file short, waits to be recorded."""
+        await self._wait_out_phones()
         held_changes = self.engine.held_changes
         if held_changes.waiting and not held_changes.need_confirmation:
             await self._driver.wait_until(lambda: not self.engine.busy(), rescan=False)
 
+    async def _wait_out_phones(self) -> None:
+        for deletes in list(self.phone_deletes):
+            await deletes.wait_out_grace()
+
     def held_under(self, path: bytes) -> list[bytes]:
-        return self.engine.held_changes.held_under(path)
+        of_phones = [held for deletes in self.phone_deletes for held in deletes.held_under(path)]
+        return self.engine.held_changes.held_under(path) + of_phones
 
     async def revert_held(self, path: bytes) -> None:
         """Raises RametError if some cannot be written back yet. The others are."""
         records = filter(None, map(self.engine.ledger.get, self.held_under(path)))
         left = sorted(each.path for each in records if self.engine.log.awaits_upgrade(key_of(each.version)))
         self.engine.mass_change.revert(path)
+        for deletes in self.phone_deletes:
+            deletes.revert(path)
         await self.flush()
         if left:
             others = f" and {len(left) - 1:,} more" * (len(left) > 1)
@@ -176,14 +192,14 @@ class NotesKind(SpaceKind[NotesState]):
     async def confirm(self) -> int:
         with contextlib.suppress(RametError):  # A missing marker is one of the things to confirm.
             await self.flush()
-        released = self.engine.confirm()
+        released = self.engine.confirm() + sum(deletes.confirm() for deletes in self.phone_deletes)
         await self.flush()
         return released
 
     # Reports.
 
     def busy(self) -> bool:
-        return self.engine.busy()
+        return self.engine.busy() or any(deletes.busy() for deletes in self.phone_deletes)
 
     def stuck_reason(self) -> str | None:
         return report.stuck_reason(self.engine)
@@ -195,10 +211,17 @@ class NotesKind(SpaceKind[NotesState]):
         return report.why_left_out(self.engine, path, self.root / os.fsdecode(path)) if path else None
 
     def status(self) -> dict[str, Any]:
-        return {"path": str(self.root), "review": self.review.count(), **report.status_of(self.engine)}
+        counts = {"review": self.review.count(), "held": len(self.held_under(b""))}
+        return {"path": str(self.root), **counts, **report.status_of(self.engine)}
 
     def problems(self) -> list[str]:
-        return report.problems_of(self.engine) + purge_problems(self.engine) + self._driver.problems()
+        of_phones = [problem for deletes in self.phone_deletes for problem in deletes.problems()]
+        return (
+            report.problems_of(self.engine)
+            + purge_problems(self.engine)
+            + self._driver.problems()
+            + of_phones
+        )
 
     async def check(self, repair: bool) -> list[str]:
         if self.engine.fault:

@@ -18,7 +18,7 @@ from ramet.daemon.client import AsyncClient
 from ramet.daemon.control.home import Home
 from ramet.daemon.control.messages import explain
 from ramet.daemon.control.text import tell
-from ramet.daemon.web import join_preview, logs, notes, photos, review, settings, spaces
+from ramet.daemon.web import join_preview, logs, notes, phones, photos, review, settings, spaces
 from ramet.daemon.web.guard import Guard
 from ramet.daemon.web.pages import HERE, show_error
 
@@ -43,6 +43,7 @@ def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], N
             *logs.ROUTES,
             *settings.ROUTES,
             *join_preview.ROUTES,
+            *phones.ROUTES,
             static,
         ],
         exception_handlers={RametError: show_error},

@@ -58,6 +58,7 @@ def test_every_method_gives_what_the_client_declares(cluster, tmp_path):
     client.device.readmit(device="b")
     use_choices(client, third, c)
 
+    use_phones(client, tmp_path)
     use_photos(client, tmp_path)
     use_logs(client)
     assert len(client.status()["spaces"]) == len(next(client.subscribe.events())["spaces"]) == 3
@@ -116,6 +117,18 @@ def use_notes(client, folder):
     assert client.purge(path="note.md", token=client.purge(path="note.md")["token"])["purged"]
     assert list(pages)[-1]["deleted"]
     client.purge.pending()
+
+
+def use_phones(client, tmp_path):
+    client.phone.add(name="pixel", listen="127.0.0.1:0")
+    (listed,) = client.phone.list()["phones"]
+    at = {"phone": listed["id"], "path": b"phone.md"}
+    (tmp_path / "upload").write_text("typed\n")
+    etag = client.door.put(**at, file=tmp_path / "upload")["etag"]
+    client.door.change(**at, do="set-time", time=5)
+    assert [each["time"] for each in client.door.list(**at)] == [5]
+    assert client.door.read(**at, etag=etag, offset=0) == b"typed\n"
+    client.phone.remove(name="pixel")
 
 
 def use_photos(client, tmp_path):

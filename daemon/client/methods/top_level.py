@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ramet.daemon.client.methods.logs import LogMethods
     from ramet.daemon.client.methods.members import DeviceMethods
     from ramet.daemon.client.methods.notes import OutlineMethods, PurgeMethods, ReviewMethods
+    from ramet.daemon.client.methods.phones import DoorMethods, PhoneMethods
     from ramet.daemon.client.methods.photos import PhotoMethods
     from ramet.daemon.client.methods.remotes import RemoteMethods
     from ramet.daemon.control.shapes.choices import FolderMoved, Paused
@@ -214,6 +215,18 @@ class Methods(Namespace[Mode]):
         from ramet.daemon.client.methods.members import DeviceMethods
 
         return DeviceMethods(self, "device")
+
+    @property
+    def phone(self) -> PhoneMethods[Mode]:
+        from ramet.daemon.client.methods.phones import PhoneMethods
+
+        return PhoneMethods(self, "phone")
+
+    @property
+    def door(self) -> DoorMethods[Mode]:
+        from ramet.daemon.client.methods.phones import DoorMethods
+
+        return DoorMethods(self, "door")
 
     @property
     def remote(self) -> RemoteMethods[Mode]:

@@ -37,6 +37,8 @@ MODULES = {
     "remote": "remotes.methods",
     "recover": "remotes.methods",
     "photos": "photos.methods",
+    "phone": "phones.methods",
+    "door": "phones.methods",
     "logs": "logs.methods",
 }
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import insort
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from ramet.crdt.format.notes.entry import (
     make_version,
 )
 from ramet.crdt.format.notes.names import RECOVERED, join
+from ramet.crdt.format.notes.phones import phones_in
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree import folders
 from ramet.crdt.format.notes.tree.view import WAS_MOVED, View
@@ -57,6 +58,7 @@ class Change(NamedTuple):
     kept: bool = True
     """False once compaction has dropped the content."""
     hash: bytes | None = None
+    phone: str | None = None
 
     @property
     def id(self) -> str:
@@ -110,7 +112,8 @@ async def changes_at(
             unread.append((above_ops(space, topic), topic))
     unread.sort()
     # A file is read only once the listing has got down to its newest op.
-    read = sorted(await only.passed(list(_of_folders(state, await read_ops(space, MAIN_TOPIC), inside)), []))
+    main = await read_ops(space, MAIN_TOPIC)
+    read = sorted(await only.passed(_with_phones(_of_folders(state, main, inside), main), []))
     listed: list[Change] = []
     while (read or unread) and len(listed) != limit and not (down_to and listed and listed[-1].id == down_to):
         if read and not (unread and read[-1].dot[:DOT_SIZE] <= unread[-1][0]):
@@ -209,7 +212,7 @@ async def _moved_through(space: Space, path: bytes) -> list[bytes]:
 async def _of_groups(space: Space, of_topic: list[Op], log: FileLog, chosen: list[Group]) -> list[Change]:
     found = []
     for group in chosen:
-        saved = await _of_ops(state_of(space), of_topic, log, group)
+        saved = _with_phones(await _of_ops(state_of(space), of_topic, log, group), of_topic)
         by_dot = {change.dot: change for change in saved}
         found += saved
         for heads in merges_of(space, of_topic, log, group.lineages):
@@ -218,14 +221,18 @@ async def _of_groups(space: Space, of_topic: list[Op], log: FileLog, chosen: lis
     return found
 
 
+def _with_phones(changes: Iterable[Change], of_topic: list[Op]) -> list[Change]:
+    phones = phones_in(of_topic)
+    return [each._replace(phone=phones[each.dot]) if each.dot in phones else each for each in changes]
+
+
 def _merge_of(saves: list[Change], topic: bytes) -> Change:
     """It has the time of its latest save, and is compared with the newest."""
     newest, dots = saves[0], [save.dot for save in saves]
     wall_ms, kept = max(save.wall_ms for save in saves), all(save.kept for save in saves)
     version = make_version(FILE, topic, dots)
-    return Change(
-        b"".join(dots), wall_ms, MERGED, newest.path, newest.now, version, newest.version, None, kept
-    )
+    merge = Change(b"".join(dots), wall_ms, MERGED, newest.path, newest.now, version, newest.version)
+    return merge._replace(kept=kept, phone=newest.phone)
 
 
 async def _of_ops(state: NotesState, of_topic: list[Op], log: FileLog, group: Group) -> list[Change]:

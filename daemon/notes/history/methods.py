@@ -237,7 +237,7 @@ def _listed(kind: NotesKind, change: Change, names: dict[bytes, str]) -> dict[st
     listed = {
         "id": change.id,
         "time": change.wall_ms / 1000,
-        "device": names[writer],
+        "device": change.phone or names[writer],
         "action": change.action,
         "path": os.fsdecode(change.path),
         "size": change.size,

@@ -1,6 +1,7 @@
 """The gate from the disk to the log: records how some bytes differ from what their writer had seen."""
 
 import enum
+from typing import Protocol
 
 from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.draft import Draft
@@ -12,10 +13,9 @@ from ramet.crdt.format.notes.entry import FILE, Entry, Version, key_of
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.daemon.notes.content.reader import Reading, content_hash
-from ramet.daemon.notes.disk.folder import Folder, name_of
+from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.basis import Basis, OneOfSeveral, Unknown
-from ramet.daemon.notes.record.parents import Parents
 from ramet.daemon.notes.scan.likeness import resemble
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PURGED
@@ -30,14 +30,22 @@ class Finding(enum.Enum):
     NEW = "only here, now shared"
 
 
+class Generations(Protocol):
+    def generation(self, path: bytes) -> int: ...
+
+
+class ParentVersions(Protocol):
+    def parent_version(self, draft: Draft, path: bytes) -> Version: ...
+
+
 class Saves:
     """Adds to a draft the difference between a file's bytes and their basis.
 
-    All bytes that are read from the folder as a save pass through `record`, and the basis alone says what
+    All bytes that the folder or a phone gives as a save pass through `record`, and the basis alone says what
     they may delete. It returns the new record, and leaves putting that in the ledger to the caller.
     """
 
-    def __init__(self, folder: Folder, log: LogView, parents: Parents) -> None:
+    def __init__(self, folder: Generations, log: LogView, parents: ParentVersions) -> None:
         self._folder = folder
         self._log = log
         self._parents = parents

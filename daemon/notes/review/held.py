@@ -25,8 +25,7 @@ async def held(
     kind, inner = locate(spaces, path, space)
     await record_what_can_be(kind)
     token, changes = token_of(kind), []
-    waiting = kind.engine.held_changes.waiting
-    for at, harm in sorted((each, waiting[each].harm) for each in kind.held_under(inner)):
+    for at, harm in _harms(kind, inner):
         record = kind.engine.ledger.get(at)
         is_folder = record is not None and record.stat.is_folder
         changes.append({"path": os.fsdecode(at) + "/" * is_folder, "change": harm.value})
@@ -38,11 +37,16 @@ async def held(
 
 
 def token_of(kind: NotesKind) -> str:
-    waiting = kind.engine.held_changes.waiting
-    listed = (
-        b"%b\0%b\0" % (path, waiting[path].harm.value.encode()) for path in sorted(kind.held_under(b""))
-    )
+    listed = (b"%b\0%b\0" % (path, harm.value.encode()) for path, harm in _harms(kind, b""))
     return hashlib.sha256(b"".join(listed)).hexdigest()[:16]
+
+
+def _harms(kind: NotesKind, folder: bytes) -> list[tuple[bytes, Harm]]:
+    """What is held and is no change on disk is a phone's delete."""
+    on_disk = kind.engine.held_changes.waiting
+    return [
+        (at, on_disk[at].harm if at in on_disk else Harm.DELETED) for at in sorted(kind.held_under(folder))
+    ]
 
 
 def _read(folder: Folder, path: bytes) -> bytes | None:

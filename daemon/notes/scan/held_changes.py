@@ -3,7 +3,7 @@
 import enum
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ramet.crdt.format.notes.entry import key_of
 from ramet.daemon.notes.disk.folder import Stat, is_within
@@ -30,6 +30,26 @@ class HeldChange(NamedTuple):
     harm: Harm
     due: float
     counts: bool
+
+
+def is_mass_change(harmed: int, files: int) -> bool:
+    return files >= HOLD_FROM and harmed * 2 > files
+
+
+class PhoneDeletes(Protocol):
+    """A phone's deletes never show on disk, so they wait elsewhere, under the same rules."""
+
+    def busy(self) -> bool: ...
+
+    async def wait_out_grace(self) -> None: ...
+
+    def held_under(self, path: bytes) -> list[bytes]: ...
+
+    def problems(self) -> list[str]: ...
+
+    def confirm(self) -> int: ...
+
+    def revert(self, path: bytes) -> None: ...
 
 
 class HeldChanges:
@@ -107,7 +127,7 @@ class HeldChanges:
         if now < self.deadline():
             return []
         count = sum(change.counts for change in self.waiting.values())
-        if ledger.file_count >= HOLD_FROM and count * 2 > ledger.file_count:
+        if is_mass_change(count, ledger.file_count):
             ledger.note("held", True)
             return []
         return self.release([path for path, change in self.waiting.items() if change.due <= now])

@@ -25,7 +25,6 @@ def status_of(engine: Engine) -> dict[str, Any]:
     status: dict[str, Any] = {
         "summary": f"{count:,} file{'s' * (count != 1)}",
         "files": count,
-        "held": len(engine.held_changes.held_under(b"")),
     }
     if rules := engine.space.settings.get("ignore"):
         status["ignore"] = rules

@@ -1,0 +1,1 @@
+"""A notes space as one phone sees and changes it."""
