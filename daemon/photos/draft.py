@@ -7,6 +7,8 @@ from ramet.crdt.format.photos.ops import MAX_NAME, MAX_VALUE, Body, Code, body, 
 from ramet.crdt.format.photos.state import PhotosState
 from ramet.crdt.state import MAIN_TOPIC, Mint
 
+MAX_PROPERTIES = 256
+
 
 class Draft:
     """Collects the ops of one commit, and refuses malformed ones. `state` shows them only after it."""

@@ -99,6 +99,7 @@ class Export:
         # Each file's content hash, size and mtime are saved, so that a later run need not read the file.
         self._cache_name = "photos-export-" + hashlib.sha256(os.fsencode(directory)).hexdigest()[:16]
         self._known_files: dict[str, list[Any]] = {}
+        self._paths_of: dict[bytes, list[str]] = {}  # by content hash, as earlier runs left them
         self._planned: dict[str, _File] = {}  # by folded path
         self._ready: list[_File] = []
         self._ready_sidecars: list[tuple[str, str]] = []
@@ -120,7 +121,10 @@ class Export:
                 waiting = max(len(self._ready), len(self._ready_sidecars))
                 if waiting >= _BATCH_FILES or sum(f.media.size for f in self._ready) >= _BATCH_BYTES:
                     await trio.to_thread.run_sync(self._sync_and_rename)
-            if self._describer and (albums := self._describer.album_list()):
+            if self._describer and (
+                self._describer.has_albums() or os.path.lexists(self._at(formats.ALBUM_LIST))
+            ):
+                albums = self._describer.album_list()
                 await trio.to_thread.run_sync(self._write_sidecar, formats.ALBUM_LIST, albums, b"")
         finally:
             with trio.CancelScope(shield=True):
@@ -135,6 +139,8 @@ class Export:
         }
 
     def _prepare(self) -> None:
+        for path, (content, *_) in self._known_files.items():
+            self._paths_of.setdefault(content, []).append(path)
         os.makedirs(self._directory, 0o700, exist_ok=True)
         for name in os.listdir(self._directory):
             if name.startswith(_TEMPORARY):
@@ -174,10 +180,20 @@ class Export:
                     files.append(_File(path, self._temporary(), media))
                     self._planned[path.casefold()] = files[-1]
                 if family.xmp and not formats.is_adjustments(media.name):
-                    self._write_sidecar(path + ".xmp", family.xmp, media.id)
+                    for copy in {path, *self._earlier_copies(media)}:
+                        self._write_sidecar(copy + ".xmp", family.xmp, media.id)
             if self._describer:
                 self._describer.note_file(family.albums, paths[0][0])
         return files
+
+    def _earlier_copies(self, media: Media) -> list[str]:
+        """Those under an old name or month. Their sidecars must not contradict the new one."""
+        if len(self._library.state.media.owners.get(media.id, ())) > 1:
+            return []  # Each of its photos has a copy of its own.
+        paths = self._paths_of.get(media.content, ())
+        return [
+            path for path in paths if os.path.lexists(self._at(path + ".xmp")) and self._holds(path, media)
+        ]
 
     def _temporary(self) -> str:
         return self._at(_TEMPORARY + os.urandom(8).hex())

@@ -69,10 +69,13 @@ class Describer:
         for album in albums:
             self._files[album].append(path)
 
-    def album_list(self) -> bytes | None:
+    def has_albums(self) -> bool:
+        return bool(self._paths)
+
+    def album_list(self) -> bytes:
         albums = [{"path": path, "files": self._files[key]} for key, path in self._paths.items()]
         albums.sort(key=lambda album: album["path"])
-        return json.dumps({"ramet_albums": albums}, indent=1, ensure_ascii=False).encode() if albums else None
+        return json.dumps({"ramet_albums": albums}, indent=1, ensure_ascii=False).encode()
 
     def xmp(self, item: Media) -> bytes:
         """Standard properties for any program, and `ramet:Item` for what they cannot hold."""

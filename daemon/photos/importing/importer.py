@@ -10,7 +10,6 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.photos.blobs.refs import owner_of, refs_of
-from ramet.daemon.photos.editing.albums import AlbumMaker
 from ramet.daemon.photos.importing.recording import Recorder
 from ramet.daemon.photos.importing.report import Report
 from ramet.daemon.photos.importing.sources.shots import Shot
@@ -59,15 +58,12 @@ class Importer:
             try:
                 space.private.write(_IMPORT_MARKER, True)
                 zones = Zones()
-                await self._pipeline(
-                    iter(shots), stager, {"zones": zones, "from_inbox": from_inbox, **albums}
-                )
+                options = {"zones": zones, "from_inbox": from_inbox, **albums}
+                await self._pipeline(iter(shots), stager, options)
                 await library.edit_many(list(zones.wanted), zones.write)
                 if stager.listed_albums:
                     with library.draft() as draft:
-                        maker = AlbumMaker(draft)
-                        for path in stager.listed_albums:
-                            maker.follow(path, revive=False)
+                        Recorder(draft, report, **options).record_albums(stager.listed_albums, stager.assets)
             except* (OSError, RametError) as failures:
                 raise _import_error(failures.exceptions[0]) from None
             finally:

@@ -9,7 +9,7 @@ from ramet.daemon.photos.draft import Draft
 from ramet.daemon.photos.editing.albums import AlbumMaker
 from ramet.daemon.photos.importing.report import Report
 from ramet.daemon.photos.importing.sidecars.apple import origin_of
-from ramet.daemon.photos.importing.sidecars.sidecar import Sidecar
+from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Sidecar
 from ramet.daemon.photos.importing.staged import Staged
 from ramet.daemon.photos.importing.zones import Zones
 from ramet.daemon.photos.reading.facts import as_text
@@ -140,17 +140,26 @@ class Recorder:
             )
 
     def _add_to_albums(self, item: Staged, is_new: bool) -> None:
-        """A sidecar does not put an item back into an album that the user took it out of."""
-        media, collections = item.media.id, self._draft.state.collections
         folders = list(map(as_text, item.folders)) if self._folders else []
-        albums = [self._albums.find_or_create(folders, self._into)]
+        self._add(self._albums.find_or_create(folders, self._into), item.media.id)
         for path in (path for file in (item, *item.companions) for path in file.albums):
-            album = self._albums.follow(path, revive=is_new)
-            if album and (is_new or media not in self._taken_out_of(album)):
-                albums.append(album)
-        for album in albums:
-            if album and not collections.observed(album_key(album), media):
-                self._draft.add_once(Code.AlbumMediaAdd, album, media)
+            self._add_unless_removed(self._albums.follow(path, revive=is_new), item.media.id)
+
+    def record_albums(self, albums: list[tuple[AlbumPath, list[str]]], items: dict[str, list[bytes]]) -> None:
+        """Make albums that came without files, and add the items that other folders had for their assets."""
+        for path, assets in albums:
+            album = self._albums.follow(path, revive=False)
+            for media in (media for asset in assets for media in items.get(asset, ())):
+                self._add_unless_removed(album, media)
+
+    def _add(self, album: bytes | None, media: bytes) -> None:
+        if album and not self._draft.state.collections.observed(album_key(album), media):
+            self._draft.add_once(Code.AlbumMediaAdd, album, media)
+
+    def _add_unless_removed(self, album: bytes | None, media: bytes) -> None:
+        """A sidecar does not put an item back into an album that the user took it out of."""
+        if album and media not in self._taken_out_of(album):
+            self._add(album, media)
 
     def _taken_out_of(self, album: bytes) -> set[bytes]:
         if album not in self._removed:

@@ -9,6 +9,7 @@ from typing import Any
 from ramet.crdt.format.photos.dates import Date
 from ramet.crdt.format.photos.details import Details
 from ramet.crdt.format.photos.record import Media
+from ramet.daemon.photos import formats
 from ramet.daemon.photos.importing.dating import Dated
 from ramet.daemon.photos.importing.pairing import Candidate
 from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath
@@ -39,7 +40,8 @@ class Staged:
         now, own, told = known.as_found(created), self.file.own, self.file.sidecar and self.file.sidecar.facts
         # A sidecar's values are noted even for a new item: another device may create it without them.
         noted = told if told and not known else Facts()
-        if not known.edited("date") and (noted.date and now.date == self.dates[0].date or self._beats(now)):
+        is_settled = known.edited("date") or (known.found("date") and not (told and told.date))
+        if not is_settled and (noted.date and now.date == self.dates[0].date or self._beats(now)):
             yield "date", list(self.dates[0].date)
         is_better = now.gps in (None, own.gps) and now.gps != facts.gps
         if facts.gps and known.edited("place") is None and (is_better or noted.gps == now.gps == facts.gps):
@@ -69,7 +71,7 @@ class Staged:
         if best.gave(now.date):
             return False
         own = self.file.own.date
-        as_first_release_read_it = own and Date(own.seconds, 0)
+        as_first_release_read_it = own and formats.is_video(self.file.name) and Date(own.seconds, 0)
         return now.date in (now.modified, as_first_release_read_it) or any(
             each.gave(now.date) for each in worse
         )

@@ -48,8 +48,10 @@ class Stager:
     check_cancelled: Callable[[], None]
     stored: set[BlobRef] = field(default_factory=set)
     """The blobs that this import stored, so that it can remove those that no op refers to."""
-    listed_albums: list[AlbumPath] = field(default_factory=list)
-    """Those that an export's list names."""
+    listed_albums: list[tuple[AlbumPath, list[str]]] = field(default_factory=list)
+    """Albums that came without their files, each with the assets that belong in it."""
+    assets: dict[str, list[bytes]] = field(default_factory=dict)
+    """The items of each Takeout asset."""
 
     def __post_init__(self) -> None:
         self._sidecars = SidecarReader(self.report)
@@ -58,7 +60,7 @@ class Stager:
         """The shot's items, with their companions. Raises OSError only if the store fails."""
         items: list[Staged] = []
         if not shot.files:
-            self.listed_albums += self._sidecars.folder_albums(shot, False)
+            self.listed_albums += self._sidecars.listed_albums(shot)
         for entry in sorted(shot.files, key=_turn):
             photos = [item for item in items if formats.is_image(item.file.name)]
             if formats.is_adjustments(entry.name):
@@ -80,6 +82,9 @@ class Stager:
                     _attach(staged, owner)
                 if not owners:
                     items.append(staged)
+        for item in items:
+            if item.file.has_sidecar_from("takeout"):
+                self.assets.setdefault(item.file.asset, []).append(item.media.id)
         return items
 
     def _stage_file(

@@ -1,6 +1,5 @@
 """Finds the local time of items that are dated only in UTC, so that they sort among that day's photos."""
 
-import contextlib
 import time
 from bisect import bisect_left
 
@@ -45,6 +44,9 @@ class Zones:
     def _zone(self, state: PhotosState, media: Media) -> int | None:
         """That of the nearest photo within a day. Otherwise this machine's, unless the place is far away."""
         moment = media.date.timestamp()
+        home = time.localtime(moment).tm_gmtoff // 60
+        if media.date.offset not in (0, home):
+            return None  # An earlier import found it.
         days = [self._day(state, moment // _DAY + step) for step in (-1, 0, 1)]
         near = []
         for zones, _ in days:
@@ -52,11 +54,6 @@ class Zones:
             near += [(abs(when - moment), zone) for when, zone in zones[max(0, at - 1) : at + 1]]
         if near and min(near)[0] <= _DAY:
             return min(near)[1]
-        if media.date.offset:
-            return None  # An earlier import chose it.
-        home = 0
-        with contextlib.suppress(OverflowError, OSError, ValueError):
-            home = time.localtime(moment).tm_gmtoff // 60
         if not media.gps or abs(media.gps[1] * 4 - home) <= _NEAR_HOME:
             return home
         return round(media.gps[1] / 15) * 60 if any(has_photos for _, has_photos in days) else None

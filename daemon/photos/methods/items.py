@@ -14,14 +14,12 @@ from ramet.daemon.control.method import Method
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.photos import typed
-from ramet.daemon.photos.draft import checked_name, checked_text
+from ramet.daemon.photos.draft import MAX_PROPERTIES, checked_name, checked_text
 from ramet.daemon.photos.editing import trash
 from ramet.daemon.photos.editing.corrections import Correction, shifted
 from ramet.daemon.photos.editing.lookup import find_items, find_media
 from ramet.daemon.photos.methods import listing
 from ramet.daemon.photos.methods.arguments import find_library, items_to_edit
-
-_MAX_PROPERTIES = 256
 
 
 async def show(spaces: Spaces, *, space: str | None = None, id: str) -> dict[str, Any]:
@@ -40,8 +38,8 @@ async def rename(spaces: Spaces, *, space: str | None = None, id: str, name: str
 async def set_property(spaces: Spaces, *, space: str | None = None, id: str, key: str, value: str) -> Any:
     with find_library(spaces, space).draft() as draft:
         (item,) = find_items(draft.state, [id])
-        if not key or (value and len(draft.state.media.properties(item).keys() | {key}) > _MAX_PROPERTIES):
-            raise RametError(f"a property needs a key, and an item has at most {_MAX_PROPERTIES} of them")
+        if not key or (value and len(draft.state.media.properties(item).keys() | {key}) > MAX_PROPERTIES):
+            raise RametError(f"a property needs a key, and an item has at most {MAX_PROPERTIES} of them")
         draft.add(Code.MediaPropsUpdate, item, checked_text(key), checked_text(value))
     return await show(spaces, space=space, id=id)
 

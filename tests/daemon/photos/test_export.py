@@ -122,8 +122,7 @@ async def test_an_export_imported_into_a_new_library_gives_the_same(a, tmp_path,
     await a("edit", ids=[ids["n.mp4"]], date="1999-12-31T23:00-03:30")
     result = await a("export", directory=str(out := tmp_path / "out"), by_month=True)
     assert (result["written"], result["unchanged"]) == (1, 5)
-    for stale in out.glob("20*/*/n.mp4*"):
-        stale.unlink()
+    assert len({path.read_bytes() for path in out.rglob("n.mp4.xmp")}) == 1
     assert (await a("export", directory=str(tmp_path / "trip"), album="Trips"))["written"] == 3
     assert not any(b"Private" in data for data in read_folder(tmp_path / "trip").values())
 

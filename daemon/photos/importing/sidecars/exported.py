@@ -5,12 +5,11 @@ import json
 import math
 from typing import Any
 
+from ramet.daemon.photos.draft import MAX_PROPERTIES
 from ramet.daemon.photos.editing.albums import MAX_DEPTH
 from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar, as_list, as_map
 from ramet.daemon.photos.reading import xmp
 from ramet.daemon.photos.reading.facts import long_text, place, short_text
-
-_MAX_PROPERTIES = 256
 
 
 def from_xmp(values: xmp.Values) -> Sidecar:
@@ -24,7 +23,7 @@ def from_xmp(values: xmp.Values) -> Sidecar:
     exact = place(*(*as_list(item.get("place")), None, None)[:2])
     if exact and facts.gps and math.dist(exact, facts.gps) < 1e-6:
         facts.gps = exact
-    listed = list(as_map(item.get("properties")).items())[:_MAX_PROPERTIES]
+    listed = list(as_map(item.get("properties")).items())[:MAX_PROPERTIES]
     properties = {short_text(key): long_text(value) for key, value in listed}
     facts.favorite = item.get("favorite") is True
     return Sidecar(

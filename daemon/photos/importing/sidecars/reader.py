@@ -7,7 +7,7 @@ from typing import Any
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.importing.report import Report
 from ramet.daemon.photos.importing.sidecars import apple, exported, takeout
-from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar
+from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar, as_map
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.shots import Shot
 from ramet.daemon.photos.importing.sources.sidecar_names import is_borrowed
@@ -16,6 +16,7 @@ from ramet.daemon.photos.reading import xmp
 from ramet.daemon.photos.reading.facts import Facts, parse_date, short_text
 
 _MAX_SIZE = 4 << 20
+_MAX_ALBUM_LIST = 64 << 20
 
 
 class BrokenSidecarError(RefusedError):
@@ -98,18 +99,31 @@ class SidecarReader:
         return sidecar if is_for_video == formats.is_video(file.name) else None
 
     def folder_albums(self, shot: Shot, has_takeout_photo: bool) -> tuple[AlbumPath, ...]:
-        """The albums that the shot's folder stands for or, if the shot has no files, lists."""
+        """The Takeout album that the shot's folder stands for, if any."""
         for entry in shot.album_files:
             if entry not in self._album_files:
-                try:
-                    self._album_files[entry] = parse_json(
-                        entry.head(_MAX_SIZE if shot.files else 16 * _MAX_SIZE)
-                    )
-                except RefusedError as error:
-                    self._report.unread_sidecars[entry.path] = str(error)
-                    self._album_files[entry] = None
-            if not shot.files:
-                return exported.listed_albums(self._album_files[entry])
+                self._album_files[entry] = self._read_json(entry, _MAX_SIZE, matters=has_takeout_photo)
             if title := takeout.album_title(self._album_files[entry], has_takeout_photo):
                 return ((Level(title),),)
         return ()
+
+    def listed_albums(self, shot: Shot) -> list[tuple[AlbumPath, list[str]]]:
+        """What a shot without files says: albums, each with the assets that belong in it.
+
+        Takeout sometimes puts only a photo's sidecar in its album, and the photo under its year.
+        """
+        if not shot.spare_sidecars:
+            listed = self._read_json(shot.album_files[0], _MAX_ALBUM_LIST, matters=True)
+            return [(path, []) for path in exported.listed_albums(listed)]
+        albums = self.folder_albums(shot, True)
+        infos = (as_map(self._read_json(entry, _MAX_SIZE, matters=False)) for entry in shot.spare_sidecars)
+        assets = [asset for info in infos if (asset := takeout.from_photo(info).asset)] if albums else []
+        return [(albums[0], assets)] if assets else []
+
+    def _read_json(self, entry: Entry, limit: int, matters: bool) -> Any:
+        try:
+            return parse_json(entry.head(limit))
+        except RefusedError as error:
+            if matters:
+                self._report.unread_sidecars[entry.path] = str(error)
+            return None

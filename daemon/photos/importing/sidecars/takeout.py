@@ -28,7 +28,8 @@ def from_photo(info: dict[str, Any]) -> Sidecar:
         ),
         favorite=info.get("favorited") is True,
     )
-    return Sidecar("takeout", facts, is_trashed=info.get("trashed") is True)
+    asset = f"{seconds} {short_text(info.get('title'))}" if is_dated else ""
+    return Sidecar("takeout", facts, asset, is_trashed=info.get("trashed") is True)
 
 
 def is_photo(info: dict[str, Any]) -> bool:

@@ -12,8 +12,9 @@ from ramet.daemon.photos.importing.sources.archive import members
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.source_file import RefusedError
 
-_TAKEOUT_FOLDER = re.compile(r".*/Takeout(?:[ _-]?\(?\d+\)?)?/(.*)", re.DOTALL)
+_TAKEOUT_FOLDER = re.compile(r".*/(?:Takeout|[Tt]akeout[ _-]?\(?\d[^/]*)/(.*)", re.DOTALL)
 _TAKEOUT_NAME = re.compile(r"takeout-\d{8}T\d{6}Z", re.I)
+_TAKEOUT_PART = re.compile(r"(.*/takeout[^/]*?)(?:-\d+)+(?: ?\(\d+\))?\.zip", re.I | re.DOTALL)
 
 
 class Folder(NamedTuple):
@@ -89,16 +90,15 @@ def _sidecars(entries: list[Entry]) -> list[Entry]:
 
 def _other_parts(zips: list[str]) -> Iterator[Folder]:
     """The sidecars in those zip files of the same Takeouts that lie beside these, and were not named."""
-    takeouts = {(os.path.dirname(path), _takeout_name(os.path.basename(path))) for path in zips}
-    for directory, takeout in sorted(takeouts):
-        for entry in _listed(directory) if takeout else ():
-            if formats.is_zip(entry.name) and _takeout_name(entry.name) == takeout and entry.path not in zips:
+    for takeout in sorted({part[1] for path in zips if (part := _TAKEOUT_PART.fullmatch(path))}):
+        for entry in _listed(os.path.dirname(takeout)):
+            if (
+                (part := _TAKEOUT_PART.fullmatch(entry.path))
+                and part[1] == takeout
+                and entry.path not in zips
+            ):
                 for folder in _unzip(entry.path, (), Report()):
                     yield folder._replace(entries=[], nearby=_sidecars(folder.entries))
-
-
-def _takeout_name(path: str) -> str:
-    return "".join(_TAKEOUT_NAME.findall(path)[-1:])
 
 
 def _joined(folders: list[Folder]) -> list[Folder]:
@@ -106,7 +106,8 @@ def _joined(folders: list[Folder]) -> list[Folder]:
     joined: dict[tuple[str, str], Folder] = {}
     for folder in folders:
         inner = _TAKEOUT_FOLDER.fullmatch(folder.path)
-        first = joined.setdefault((_takeout_name(folder.path), inner[1] if inner else folder.path), folder)
+        takeout = "".join(_TAKEOUT_NAME.findall(folder.path)[-1:])
+        first = joined.setdefault((takeout, inner[1] if inner else folder.path), folder)
         if first is not folder:
             first.entries.extend(folder.entries)
             first.nearby.extend(folder.nearby)

@@ -28,6 +28,8 @@ class Shot(NamedTuple):
     """From the folder that was named down to this one."""
     album_files: tuple[Entry, ...]
     """JSON files that describe no photo, and so may describe the folder."""
+    spare_sidecars: tuple[Entry, ...] = ()
+    """For a shot without files: those whose photo is not in this folder."""
 
     def paths(self) -> list[str]:
         return sorted({each.path for file, sidecars in self.files.items() for each in (file, *sidecars)})
@@ -37,7 +39,9 @@ def _stem(name: str) -> str:
     stem, ending = os.path.splitext(name.lower())
     if ending == formats.ADJUSTMENTS:
         return _ORIGINAL_ADJUSTMENTS.sub("img_", stem)
-    return _PIXEL_ROLE.sub("", stem + ending if ending.startswith(".mp~") else stem)
+    if ending.startswith(".mp~"):
+        return stem.removesuffix(ending) + ending
+    return _PIXEL_ROLE.sub("", stem)
 
 
 def shots_in(folder: Folder, report: Report, strict: bool = False) -> Iterator[Shot]:
@@ -66,6 +70,10 @@ def shots_in(folder: Folder, report: Report, strict: bool = False) -> Iterator[S
             yield Shot({}, folder.names, (entry,))
         elif entry not in used and not (media and entry in album_files and entry.name.startswith("metadata")):
             report.ignore(entry.name)
+    if album_files and (
+        unused := [each for each in sidecars if each not in used and each not in album_files]
+    ):
+        yield Shot({}, folder.names, album_files, tuple(unused))
     for files in by_stem.values():
         yield Shot(files, folder.names, album_files)
 

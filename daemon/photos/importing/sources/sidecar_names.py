@@ -2,7 +2,7 @@
 
 Google Takeout names the sidecar of NAME.jpg by cutting NAME.jpg.supplemental-metadata to 46 characters
 and adding .json. The middle part and the .jpg may be missing. The sidecar of NAME(1).jpg ends in
-(1).json, and NAME-edited.jpg shares that of NAME.jpg.
+(1).json, and NAME-edited.jpg, with that word in the user's language, shares that of NAME.jpg.
 """
 
 import os
@@ -16,8 +16,13 @@ from ramet.daemon.photos.importing.sources.entry import Entry
 _MIDDLE = ".supplemental-metadata"
 _CUT_AT = 46
 _NUMBERED = re.compile(r"(.*)(\(\d+\))", re.DOTALL)
-# The word is in the user's language, and may be cut.
-_EDITED = re.compile(r"(.+)-(?:[^\W\d_]| )*(\(\d+\))?", re.DOTALL)
+_SUFFIXED = re.compile(r"(.+)-([^-(]*)(\(\d+\))?", re.DOTALL)
+_EDITED = (
+    *("edited", "effects", "smile", "mix", "bearbeitet", "modifié", "modificato", "editado", "editada"),
+    *("ha editat", "editat", "bewerkt", "redigeret", "redigert", "redigerad", "muokattu", "edytowane"),
+    *("upraveno", "upravené", "szerkesztett", "düzenlendi", "изменено", "измененный", "編集済み", "수정됨"),
+    *("已修改", "已编辑", "已編輯"),
+)
 _EDITED_FROM = (".heic", ".jpg", ".jpeg", ".png", ".dng")
 
 
@@ -61,10 +66,13 @@ class SidecarNames:
 
     def _json(self, file: Entry, stem: str, ending: str) -> Entry | None:
         found = self._first(file, _json_names(stem, ending))
-        if found or not (edited := _EDITED.fullmatch(stem)):
+        if found or not (edited := _SUFFIXED.fullmatch(stem)):
             return found
+        is_cut = len(stem) >= _CUT_AT and any(word.startswith(edited[2]) for word in _EDITED)
+        if edited[2] not in _EDITED and not is_cut:
+            return None
         endings = (ending,) if formats.is_video(file.name) else (ending, *_EDITED_FROM)
-        original = edited[1] + (edited[2] or "")
+        original = edited[1] + (edited[3] or "")
         return self._first(file, (name for each in endings for name in _json_names(original, each)))
 
     def _first(self, file: Entry, names: Iterator[str]) -> Entry | None:

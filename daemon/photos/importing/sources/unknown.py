@@ -28,7 +28,7 @@ _UNSUPPORTED = {
 _UNSUPPORTED |= {".rm", ".rmvb", ".jxr", ".wdp", ".pcd", ".qoi"}
 _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|RIFF....(?:AVI |WEBP)"
-    rb"|....ftyp(?!M4[AB])|\x1a\x45\xdf\xa3|\x00\x00\x01\xba",
+    rb"|....ftyp(?!M4[AB])|\x1a\x45\xdf\xa3|\x00\x00\x01\xba|OggS.{24}\x80theora",
     re.DOTALL,
 )
 
@@ -47,7 +47,7 @@ def why_it_matters(entry: Entry) -> str | None:
         elif (
             ending in _UNSUPPORTED
             or mimetypes.types_map.get(ending, "").startswith(("image/", "video/"))
-            or _SIGNATURE.match(entry.head(16))
+            or _SIGNATURE.match(entry.head(64))
         ):
             return "it looks like a photo or a video, but its extension is not one that ramet reads"
     return None

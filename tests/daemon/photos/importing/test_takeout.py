@@ -47,6 +47,8 @@ def test_every_form_of_name_finds_its_own_sidecar():
         "x-bearbeitet(1).jpg": "x.jpg(1).json",
         "x(1)-modifié.jpg": "x.jpg(1).json",
         "x-2.jpg": None,
+        "x-sunset.jpg": None,
+        f"{LONG[:43]}-edi.jpg": f"{LONG[:43]}.jp.json",
         "own (1).jpg": "own (1).jpg.suppl.json",
         "bare.png": "bare.supplemental-metadata.json",
         "phone-edited.jpg": "phone.HEIC.json",
@@ -83,6 +85,12 @@ async def test_a_takeout_comes_in_whole_in_any_form(a, tmp_path, form):
     vector = dict(a.space.replica.vector)
     assert (await a("import", paths=[str(folder)]))["imported"] == 0
     assert a.space.replica.vector == vector
+
+
+async def test_an_album_may_hold_only_the_sidecar_of_a_photo(a):
+    files = {name: data for name, data in (PARTS[0] | PARTS[1]).items() if name != ALBUM + "a.jpg"}
+    await a.take({name: data for name, data in files.items() if "edited" not in name})
+    assert await a.albums() == {"Rome: 2019": ["a.jpg"]}
 
 
 async def test_importing_again_fills_in_and_undoes_no_correction(a):
