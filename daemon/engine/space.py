@@ -200,6 +200,7 @@ class Space(LocalSpace):
             self.downloads.stalled = False
             self.announce_blobs()
             self.changed.fire()
+            self._note_if_caught_up()  # A peer with no news sends nothing more.
 
     def announce_blobs(self) -> None:
         """Tell peers that this device has new blobs, so that those it had to refuse ask again."""

@@ -35,7 +35,7 @@ async def remove_rules(spaces: Spaces, *, rules: list[str], space: str | None = 
 
 async def list_local(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
     found = spaces.find(space, "notes")
-    await _kind_of(found).flush()
+    await _compare_folder(found)
     changes = _described(_kind_of(found).engine.local_changes.listed())
     return {"space": found.name, "receive_only": found.trust.receives_only, "changes": changes}
 
@@ -69,7 +69,7 @@ async def _chosen_changes(space: Space, paths: list[str] | None) -> tuple[list[b
     kind = _kind_of(space)
     if not space.trust.receives_only:
         raise RametError(f"this device is not receive-only in {space.name}, so it sends its changes")
-    await kind.flush()
+    await _compare_folder(space)
     under: list[bytes] = []
     changes: dict[bytes, LocalChange] = {}
     for path in ["."] if paths is None else paths:
@@ -82,6 +82,13 @@ async def _chosen_changes(space: Space, paths: list[str] | None) -> tuple[list[b
             raise RametError(f"{path} has no local change; `ramet local list` shows what has")
         changes |= found
     return under, _described(changes)
+
+
+async def _compare_folder(space: Space) -> None:
+    if space.joining:
+        space.refuse_if_paused()
+        raise RametError(f"{space.name} is still waiting for its history; try again after `ramet wait`")
+    await _kind_of(space).flush()
 
 
 def _described(changes: dict[bytes, LocalChange]) -> list[dict[str, str]]:

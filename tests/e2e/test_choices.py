@@ -97,6 +97,16 @@ def test_a_device_invited_as_receive_only(pair, module_cluster):
     eventually(lambda: a.read("note.md") == "mine\ntwo\n")
     assert "own [1].md" not in a.files()
 
+    # It is limited again while it has an edit that it has not sent.
+    b.client.pause()
+    b.write("note.md", "unsent\ntwo\n")
+    b.wait(local=True)
+    a.client.device.set_role(device="b", receive_only=True)
+    eventually(lambda: b.space()["receive_only"])
+    b.client.resume()
+    eventually(lambda: b.space()["local_changes"] and a.space()["digest"] == b.space()["digest"])
+    assert (a.read("note.md"), b.read("note.md")) == ("mine\ntwo\n", "unsent\ntwo\n")
+
 
 def test_a_dry_run_tells_what_the_join_then_does(pair, module_cluster):
     a, b = pair
@@ -159,6 +169,15 @@ def test_a_folder_moves_without_joining_again(pair, module_cluster, tmp_path, ot
     b.write("note.md", "one\n")
     assert "ramet move notes" in b.refusal("share", b.folder)
     assert not b.json("move", b.folder)["moved_files"]
+    assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
+
+    # As by `mv old/* new/`. One of the files has counted as deleted by the time that `move` is run.
+    (new := tmp_path / "no marker").mkdir()
+    (b.folder / "note.md").rename(new / "note.md")
+    b.wait(local=True)
+    (b.folder / "video").rename(new / "video")
+    b.client.move(path=new, merge=True)
+    b.folder = new
     assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
 
 

@@ -128,6 +128,8 @@ def _has_ended(space: SpaceStatus) -> bool:
 
 
 def _waiting(space: SpaceStatus) -> Progress:
+    if space.get("paused") or any(peer.get("paused") for peer in space["peers"]):
+        return {"what": "paused; waiting for `ramet resume`"}
     connected = any(peer["connected"] for peer in space["peers"])
     return {"what": "syncing" if connected else "waiting for the other device"}
 

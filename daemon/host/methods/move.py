@@ -15,6 +15,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.host.running_spaces import RunningSpaces
 from ramet.daemon.notes.disk.tree_copy import TreeCopy
 from ramet.daemon.notes.kind import NotesKind
+from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.marker import marker_path
 
 _one_at_a_time = trio.Lock()
@@ -30,19 +31,13 @@ async def move(
         marker = Path(os.fsdecode(marker_path(found.id)))
         is_there, left = (new / marker).exists(), []
         if is_taken_up := is_there or (merge and new.is_dir()):
-            with contextlib.suppress(RametError):  # If the former folder is still there, it may have edits.
-                await found.kind.flush()
-            async with spaces.stopped(found):
-                _doubt_what_a_copy_lacks(cast("NotesKind", found.kind), new)
-                found.change_settings(path=str(new))
+            await _take_up(spaces, found, new, has_marker=is_there)
         else:
             _require_movable(found, old, new, marker)
             left = await _move_files(spaces, found, old, new, marker)
-        kind = cast("NotesKind", spaces[found.id].kind)
+        kind = spaces[found.id].kind
         with contextlib.suppress(RametError):  # `problems` has the cause.
             await kind.flush()
-        if kind.engine.marker.is_missing:
-            await kind.confirm()
         return {
             "space": found.name,
             "path": str(new),
@@ -62,17 +57,28 @@ def _checked_target(spaces: RunningSpaces, space: Space, path: str) -> Path:
     return new
 
 
-def _doubt_what_a_copy_lacks(kind: NotesKind, new: Path) -> None:
-    """A user's copy may have been cut short, so a file that it lacks comes back, and is deleted nowhere."""
+async def _take_up(spaces: RunningSpaces, space: Space, new: Path, has_marker: bool) -> None:
+    """Sync a folder that the user has moved or copied. What it may lack by accident is deleted nowhere."""
+    kind = cast("NotesKind", space.kind)
+    with contextlib.suppress(RametError):  # If the former folder is still there, it may have edits.
+        await kind.catch_up()
+    async with spaces.stopped(space):
+        ledger = kind.engine.ledger
+        kind.engine.doubts.add(_lacking_in_copy(ledger, new) if has_marker else ledger.paths())
+        ledger.save(sync=True)
+        space.change_settings(path=str(new), marked=has_marker)
+
+
+def _lacking_in_copy(ledger: Ledger, new: Path) -> list[bytes]:
+    """A copy may have been cut short. A folder that was renamed is whole, so nothing counts as lacking."""
     lacking = []
-    for record in kind.engine.ledger.records():
+    for record in ledger.records():
         try:
             if (new / os.fsdecode(record.path)).lstat().st_ino == record.stat.inode and record.stat.is_file:
-                return  # It was renamed, and is no copy.
+                return []
         except OSError:
             lacking.append(record.path)
-    kind.engine.doubts.add(lacking)
-    kind.engine.ledger.save(sync=True)
+    return lacking
 
 
 def _require_movable(space: Space, old: Path, new: Path, marker: Path) -> None:
