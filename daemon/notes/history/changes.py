@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.recognise import topics_at
-from ramet.crdt.clock import DOT_SIZE, Dot
+from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.entry import (
     FILE,
@@ -95,7 +95,7 @@ async def changes_at(
     down_to: str | None = None,
     only: Filter = Filter(),  # noqa: B008
 ) -> list[Change]:
-    """Newest first. A folder's list ends at the change whose id is `down_to`."""
+    """Newest first. A folder's list has no merges, and ends at the change whose id is `down_to`."""
     state = state_of(space)
     if not is_folder_path(state, path):
         return sorted(await _of_file(space, path, only), reverse=True)[:limit]
@@ -116,14 +116,15 @@ async def changes_at(
     read = sorted(await only.passed(_with_phones(_of_folders(state, main, inside), main), []))
     listed: list[Change] = []
     while (read or unread) and len(listed) != limit and not (down_to and listed and listed[-1].id == down_to):
-        if read and not (unread and read[-1].dot[:DOT_SIZE] <= unread[-1][0]):
+        if read and not (unread and read[-1].dot <= unread[-1][0]):
             listed.append(read.pop())
             continue
         topic = unread.pop()[1]
         of_topic, log = await read_and_cache(space, topic)
         here = groups(log, state.folders.places)
         here = [group for group in here if topic in recovered or group.location.folder in inside]
-        found = await only.passed(await _of_groups(space, of_topic, log, here), of_topic)
+        found = [change for group in here for change in await _of_ops(state, of_topic, log, group)]
+        found = await only.passed(found, of_topic)
         if limit is None and down_to is None:
             listed += found
         else:
@@ -194,7 +195,7 @@ async def _of_file(space: Space, path: bytes, only: Filter) -> list[Change]:
         files.append((of_topic, log, groups(log, places)))
     found: list[Change] = []
     for of_topic, log, here in files:
-        found += await only.passed(await _of_groups(space, of_topic, log, here), of_topic)
+        found += await only.passed(await _with_merges(space, of_topic, log, here), of_topic)
     return found
 
 
@@ -209,7 +210,7 @@ async def _moved_through(space: Space, path: bytes) -> list[bytes]:
     return former.files_at(path)
 
 
-async def _of_groups(space: Space, of_topic: list[Op], log: FileLog, chosen: list[Group]) -> list[Change]:
+async def _with_merges(space: Space, of_topic: list[Op], log: FileLog, chosen: list[Group]) -> list[Change]:
     found = []
     for group in chosen:
         saved = _with_phones(await _of_ops(state_of(space), of_topic, log, group), of_topic)
@@ -274,8 +275,8 @@ async def _of_ops(state: NotesState, of_topic: list[Op], log: FileLog, group: Gr
             continue
         kept = not any(saves[parent].flags & ops.FOLDED for parent in parsed.parents)
         if isinstance(parsed, ops.Delete) and parsed.kind == ops.DISCARD:
-            path, copy = join(RECOVERED, path), make_version(RECOVERED_FILE, topic, parsed.parents)
-            found.append(Change(op.dot, op.wall_ms, DELETED, path, path, copy, copy, kept=kept))
+            shown, copy = join(RECOVERED, path), make_version(RECOVERED_FILE, topic, parsed.parents)
+            found.append(Change(op.dot, op.wall_ms, DELETED, path, shown, copy, copy, kept=kept))
         else:
             action = RENAMED if isinstance(parsed, ops.Move) else DELETED
             found.append(Change(op.dot, op.wall_ms, action, path, now, before, before, kept=kept))

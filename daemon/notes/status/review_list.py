@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import Counter
 from typing import TypeAlias
 
 import trio
@@ -71,14 +72,13 @@ class ReviewList:
         if not self._is_readable():
             return self._count
         state, time = state_of(self._space), Slice(self._space.clock.monotonic, _COUNTING_SECONDS)
-        estimate = 0
+        estimate, earlier = 0, Counter(item.path for item in self.latest)
         for path, view in self._unread():
             if not time.is_over() and self._is_quick(view):
                 with contextlib.suppress(RametError):  # A damaged log is reported elsewhere.
                     self._read(path, view)
             else:
-                earlier = sum(item.path == path for item in self.latest)
-                estimate += earlier or bool(view.flags & TO_REVIEW or is_recovered(view.version))
+                estimate += earlier[path] or bool(view.flags & TO_REVIEW or is_recovered(view.version))
         known = (self._items.get((path, view.version), ()) for path, view in state.projection.flagged.items())
         self._count = estimate + sum(item.id not in state.dismissed for items in known for item in items)
         return self._count

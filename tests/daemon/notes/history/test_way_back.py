@@ -63,8 +63,8 @@ async def test_saving_a_merged_note_unchanged_only_touches_it(pair):
     a.replace("x.md", "one", "1"), b.replace("x.md", "five", "5")
     converge(a, b)
     save(a, "x.md", a.read("x.md"))
-    for path in "x.md", ".":
-        assert [each["action"] for each in await versions(a, path)][:2] == ["touched", "merged"]
+    for path, earlier in ("x.md", "merged"), (".", "edited"):
+        assert [each["action"] for each in await versions(a, path)][:2] == ["touched", earlier]
 
 
 @pytest.mark.parametrize(
