@@ -17,18 +17,26 @@ def merges_of(space: Space, of_topic: list[Op], log: FileLog, lineages: Containe
     built_on = [op.parents for op in parsed if len(op.parents) > 1]
     if not built_on and len(log.heads) < 2:
         return []
-    found, rivals = set(), set()
-    for heads in {*map(frozenset, built_on), *_shown_here(space, of_topic, log, lineages)}:
-        if not all(log.lineage(dot) in lineages and not log.saves[dot].flags & ASIDE for dot in heads):
-            continue
-        # A version that does not merge stays a head beside every later save, so it is tried only once.
-        if (older := (heads - {max(heads)}, log.saves[max(heads)].form)) not in rivals:
-            shown = outcomes(log, heads)[:1]
-            if shown and len(shown[0].members) > 1 and not shown[0].agreed:
-                found.add(frozenset(shown[0].heads))
-            elif older[1] in (Form.BLOB, Form.INLINE):
+    shown = list(_shown_here(space, of_topic, log, lineages))
+    found = {_merged(log, frozenset(heads), lineages) for heads in (*built_on, *shown[-1:])}
+    # A version that does not merge stays a head beside every later save, so it is tried only once.
+    rivals = set()
+    for heads in shown[:-1]:
+        newest = max(heads)
+        if (older := heads - {newest}) not in rivals:
+            found.add(merged := _merged(log, heads, lineages))
+            if not merged and log.saves[newest].form != Form.PAGE:
                 rivals.add(older)
-    return [sorted(heads, reverse=True) for heads in found]
+    return [sorted(heads, reverse=True) for heads in found if heads]
+
+
+def _merged(log: FileLog, heads: frozenset[Dot], lineages: Container[Dot]) -> frozenset[Dot]:
+    """Those of the heads that make the file together. None of them, if one alone has its text."""
+    if all(log.lineage(dot) in lineages and not log.saves[dot].flags & ASIDE for dot in heads):
+        for outcome in outcomes(log, heads)[:1]:
+            if len(outcome.members) > 1 and not outcome.agreed:
+                return frozenset(outcome.heads)
+    return frozenset()
 
 
 def _shown_here(

@@ -27,6 +27,7 @@ def save(desk, path, *contents):
     ("name", "first", "edits"),
     [
         ("x.md", LINES, [("one", "ONE"), ("five", "FIVE")]),
+        ("x.css", LINES, [("one", "ONE"), ("five", "FIVE")]),
         ("x.json", '{"a": 1, "b": 2}', [("1", "3"), ("2", "4")]),
     ],
 )
@@ -77,6 +78,7 @@ async def test_saving_a_merged_note_unchanged_only_touches_it(pair):
             ["a cat sat on the mat\n", "a dog sat on the mat\n", "a dog sat on the rug\n"],
             "a cat sat on the rug\n",
         ),
+        ("x.css", [LINES, LINES + "junk\n", "1\n" + LINES + "junk\n"], "1\n" + LINES),
         ("x.json", ['{"a":1,"b":1}', '{"a":2,"b":1}', '{"a":2,"b":2}'], '{"a":1,"b":2}'),
         ("x.md", ["rent is 1\n", "rent is 2\n", "rent is 3\n"], None),
         ("x.json", ['{"a":1}', '{"a":2}', '{"a":3}'], None),
