@@ -33,9 +33,6 @@ class _Inode:
         self.children = {} if stat.S_ISDIR(mode) else None
         self.writers = 0
 
-    def stat(self):
-        return Stat(self.mode, self.number, len(self.data), self.mtime, self.ctime)
-
 
 class FakeFile:
     def __init__(self, folder, inode, path, writer):
@@ -47,7 +44,7 @@ class FakeFile:
 
     def stat(self):
         self._folder.call("fstat", self._path)
-        return self._inode.stat()
+        return self._folder.stat_of(self._inode)
 
     def read(self, offset, length):
         self._folder.call("read", self._path)
@@ -89,6 +86,8 @@ class FakeFile:
 
 
 class FakeFolder:
+    open_file = FakeFile
+
     def __init__(self):
         self._time = 1_700_000_000 * 10**9 - 1000
         self._inodes = 0
@@ -170,10 +169,10 @@ class FakeFolder:
         for _ in range(random.randint(0, len(self._undo))):
             for directory, name, former in reversed(self._undo.pop()):
                 self._set(directory, name, former)
-        for inode in self._unsynced.values():
+        for inode in self._unsynced:
             now = (inode.data, inode.mtime, inode.ctime)
             inode.data, inode.mtime, inode.ctime = random.choice([inode.durable, now, (b"", *now[1:])])
-        self._commit(list(self._unsynced.values()))
+        self._commit(list(self._unsynced))
         for _, inode in self._walk(self._root, b""):
             inode.writers = 0
         self._boots += 1
@@ -198,7 +197,7 @@ class FakeFolder:
     def stat(self, path):
         self.call("stat", path)
         try:
-            return self._find(path).stat()
+            return self.stat_of(self._find(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -298,10 +297,13 @@ class FakeFolder:
         self._time += 1000
         return self._time
 
+    def stat_of(self, inode):
+        return Stat(inode.mode, inode.number, len(inode.data), inode.mtime, inode.ctime)
+
     def put(self, inode, data):
         inode.data = data
         inode.mtime = inode.ctime = self.now()
-        self._unsynced[inode.number] = inode
+        self._unsynced[inode] = None
 
     def put_mode(self, inode, mode):
         if self.fixed_mode is None:
@@ -312,9 +314,12 @@ class FakeFolder:
             self.on_change(path)
 
     def _new(self, mode):
-        self._inodes += 1
         mode = mode & ~self.umask if self.fixed_mode is None else stat.S_IFMT(mode) | self.fixed_mode
-        return _Inode(self._inodes, mode, self.now())
+        return _Inode(self._free_number(), mode, self.now())
+
+    def _free_number(self):
+        self._inodes += 1
+        return self._inodes
 
     def _add(self, directory, name, mode):
         if name in directory.children:
@@ -327,7 +332,7 @@ class FakeFolder:
         inode = self._find(path)
         if inode.children is not None:
             raise _error(errno.EISDIR)
-        return FakeFile(self, inode, path, writer)
+        return self.open_file(self, inode, path, writer)
 
     def _move(self, old, new):
         inode = self._find(old)
@@ -349,7 +354,7 @@ class FakeFolder:
         self._undo.clear()
         for inode in inodes:
             inode.durable = (inode.data, inode.mtime, inode.ctime)
-            self._unsynced.pop(inode.number, None)
+            self._unsynced.pop(inode, None)
 
     def _locate(self, path):
         folder, _, name = path.rpartition(b"/")

@@ -126,7 +126,9 @@ class Draft:
             self._delete_duplicates(base)
         return version
 
-    def save_stale(self, earlier: Version, current: Version, name: bytes, content: Content) -> Version:
+    def save_stale(
+        self, earlier: Version, current: Version, name: bytes, content: Content, drops: bool = False
+    ) -> Version:
         """Save bytes that seem to come from an editor which loaded `earlier`, and not `current`.
 
         That is a guess, so it must neither join two files nor replace a version that is shown as another
@@ -142,7 +144,7 @@ class Draft:
             others = {dots_of(view.version) for _, view in self._state.wanted(topic)} - {dots_of(current)}
             if dots_of(earlier) in others:  # It is a file of its own by now.
                 self._saver.set_aside(earlier, self._saver.content(earlier))
-        return self.save(earlier, name, content)
+        return self.save(earlier, name, content, drops=drops)
 
     def set_aside(self, base: Version, content: Content) -> None:
         """Show `content` under `Recovered/`, and leave the file as it is."""

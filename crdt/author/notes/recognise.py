@@ -4,8 +4,18 @@ from collections.abc import Callable, Iterator
 from itertools import count, takewhile
 
 from ramet.crdt.author.page.compare import distance
+from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Form
-from ramet.crdt.format.notes.entry import FILE, FOLDER, ROOT_KEY, Version, dots_of, is_folder, key_of
+from ramet.crdt.format.notes.entry import (
+    FILE,
+    FOLDER,
+    ROOT_KEY,
+    Version,
+    dots_of,
+    is_folder,
+    key_of,
+    make_version,
+)
 from ramet.crdt.format.notes.names import derive_key
 from ramet.crdt.format.notes.ops import FOLDED
 from ramet.crdt.format.notes.state import NotesState
@@ -57,9 +67,11 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
     if not log.knows(dots_of(current)) or state.page(current) is None:
         return current
     saves = sorted(log.ancestry(dots_of(current), one_page=True).items())
-    versions = [
-        current[:1] + topic + dot for dot, save in saves if save.form == Form.PAGE and not save.flags & FOLDED
-    ]
+    versions: list[Version] = []
+    for dot, save in saves:
+        if save.form == Form.PAGE and not save.flags & FOLDED:
+            merged = [save.parents] if len(save.parents) > 1 else []
+            versions += (make_version(current[:1], topic, heads) for heads in (*merged, [dot]))
     versions.append(current)
     distances: dict[int, float] = {}
     # Sample the history, then sample again around the best, so that a long one costs few renders.
@@ -68,12 +80,32 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
         step = max(1, (high - low) // _SAMPLES)
         for index in (*range(low, high, step), high):
             if index not in distances:
-                page = state.page(versions[index])
-                distances[index] = distance(page.render(), data) if page and page.complete else float("inf")
+                distances[index] = _distance(state, versions[index], data)
         best = min(distances, key=lambda index: (distances[index], -index))
         if step == 1:
-            return versions[best]
+            nearby = versions[max(0, best - _SAMPLES) : min(best + _SAMPLES, len(versions) - 1)]
+            return _closest_merge(state, versions[best], [dots_of(each)[0] for each in nearby], data)
         low, high = max(0, best - step), min(len(versions) - 1, best + step)
+
+
+def _closest_merge(state: NotesState, version: Version, others: list[Dot], data: bytes) -> Version:
+    """A folder also holds merges of saves that were made apart, which no op may have built on."""
+    log, least = state.logs.get(key_of(version)), _distance(state, version, data)
+    while least:
+        heads, merges = set(dots_of(version)), []
+        for dot in set(others) - log.ancestry(heads).keys():
+            if beside := heads - log.ancestry([dot]).keys():
+                merges.append(make_version(version[:1], key_of(version), [*beside, dot]))
+        found = min(((_distance(state, each, data), each) for each in merges), default=None)
+        if found is None or found[0] >= least:
+            break
+        least, version = found
+    return version
+
+
+def _distance(state: NotesState, version: Version, data: bytes) -> float:
+    page = state.page(version)
+    return distance(page.render(), data) if page and page.complete else float("inf")
 
 
 def _known(tag: bytes, parent: bytes, name: bytes, is_known: Callable[[bytes], bool]) -> Iterator[bytes]:

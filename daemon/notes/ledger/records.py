@@ -44,6 +44,8 @@ class Record(NamedTuple):
     """The file was first written here by a join, and has not been saved here since."""
     was_touched: bool = False
     """It has had another time or inode since it arrived, which wipes the evidence of earlier reads."""
+    earlier_is_unsure: bool = False
+    """The first of `earlier` holds more than the disk did, as after a joiner's copy was merged in."""
 
 
 def pack(record: Record) -> bytes:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.forms import IGNORE_FILE, is_text
 from ramet.crdt.format.notes.content import Form, Handling
 from ramet.crdt.format.notes.entry import Version
@@ -76,14 +77,12 @@ class BasisFinder:
         if seen is Seen.NO and record.was_touched:
             seen = Seen.UNKNOWN
         if seen is Seen.AT_LEISURE and reading.content.form == Form.JSON:
-            seen = (
-                Seen.BRIEFLY
-            )  # It may have been a backup that read it, and programs seldom reload settings.
+            seen = Seen.BRIEFLY  # A backup may have read it, and programs seldom reload settings.
         unhurried = seen is Seen.AT_LEISURE or time_on_disk_ns(record.stat, reading.stat) >= READING_TIME_NS
-        # A program rewrites its settings whole, so only a page may have begun in an editor of its own.
-        earlier = [each for each in record.earlier if each != NO_FILE or reading.content.form == Form.PAGE]
         is_json = reading.content.form == Form.JSON
-        texts = Comparison(data, current, earlier, self._text, unhurried and seen is not Seen.NO, is_json)
+        texts = Comparison(
+            data, current, record.earlier, self._text, unhurried and seen is not Seen.NO, is_json
+        )
         is_deleted_again = record.came_back and could_be_noticed(record.stat, reading.stat)
         if seen is Seen.NO:
             stale = texts.closest_without_the_arrival()
@@ -91,12 +90,21 @@ class BasisFinder:
             stale = None
         else:
             stale = texts.closer_than_the_arrival(may_be_new=seen is Seen.UNKNOWN and not unhurried)
-        if stale == NO_FILE and record.came_with_join:
-            # Few buffers are older than the join, so this is more likely `cp` or `>` than an editor.
+        if stale == NO_FILE and (record.came_with_join or reading.content.form != Form.PAGE):
+            # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
             return OneOfSeveral(record.version, drops_writing=True)
         if stale is None or is_from_git(self._root / os.fsdecode(source), reading.stat):
-            return OneOfSeveral(record.version, texts.may_drop_unseen_writing())
+            drops = record.earlier_is_unsure or texts.may_drop_unseen_writing() or self._took_a_path(record)
+            return OneOfSeveral(record.version, drops)
+        if record.earlier_is_unsure:
+            return Unknown(stale)
+        if texts.may_be_older_than(stale):
+            return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
+
+    def _took_a_path(self, record: Record) -> bool:
+        """Whether it came in the place of another file, which an editor may still hold."""
+        return NO_FILE in record.earlier and len(recognise.topics_at(self._log.state, record.path)) > 1
 
     def _only_appends(self, record: Record, current: bytes, data: bytes) -> bool:
         """As `>>` does, which reads nothing. If a peer cut the end off, an old buffer looks the same."""
@@ -106,7 +114,7 @@ class BasisFinder:
         return not any(len(text) > len(current) and text.startswith(current) for text in texts)
 
     def _seen(self, record: Record, reading: Reading, source: bytes) -> Seen:
-        return self._reads.before_save(source, record.stat, reading.stat)
+        return self._reads.before_save(source, record, reading.stat)
 
     def _text(self, version: Version) -> bytes | None:
         return b"" if version == NO_FILE else self._log.text_of(version)

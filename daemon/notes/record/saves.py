@@ -85,13 +85,13 @@ class Saves:
             return appended
         if isinstance(basis, Unknown):
             return self._record_unsure(draft, path, basis.near, reading)[0]
+        drops = isinstance(basis, OneOfSeveral) and basis.drops_writing
         if basis.version == record.version:
-            drops = isinstance(basis, OneOfSeveral) and basis.drops_writing
             return self._ledger_record(path, draft.save(basis.version, name, content, drops=drops), reading)
         if basis.version == NO_FILE:
             version = draft.create(self._parents.parent_version(draft, path), name, content)
         else:
-            version = draft.save_stale(basis.version, record.version, name, content)
+            version = draft.save_stale(basis.version, record.version, name, content, drops)
         return self._ledger_record(path, version, reading)._replace(came_back=True)
 
     def _record_unsure(

@@ -16,6 +16,9 @@ NOT_WRITING = (b"", b"-", b"collapsed:: true")
 _NEIGHBOURS = 8
 _SAMPLE_SIZE = 200
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+_STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
+"""A property such as `modified`, which a plugin rewrites at every save."""
+_FRONT_MATTER_OR_HEADING = re.compile(rb"\A---\n.*?\n---$|^#+ [^\n]*", re.DOTALL | re.MULTILINE)
 _JSON_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _JSON_STRING)
 
@@ -32,6 +35,9 @@ class _Text:
         self.lines = lines_to_compare(data, is_json)
         self.counts = Counter(self.lines)
 
+    def words_beyond(self, other: "_Text") -> Counter[bytes]:
+        return _writing(self.counts - other.counts) - _writing(other.counts - self.counts)
+
     def beyond(self, other: "_Text") -> dict[bytes, list[bytes]]:
         """The lines that `other` lacks, by the last shared line above them."""
         extra = {
@@ -46,6 +52,13 @@ class _Text:
                 extra[line] -= 1
                 runs.setdefault(above, []).append(line)
         return runs
+
+
+def _writing(lines: Counter[bytes]) -> Counter[bytes]:
+    kept = (
+        line for line in lines.elements() if line.strip() not in NOT_WRITING and not _STAMP.fullmatch(line)
+    )
+    return Counter(_WORD.findall(b" ".join(kept).lower()))
 
 
 class _Change:
@@ -80,12 +93,13 @@ def _is_edit(old: bytes, new: bytes, unhurried: bool) -> bool:
     kept = (before & after).total()
     if 4 * kept >= 3 * before.total() or new.startswith(old):
         return True
+    return unhurried and (2 * kept >= before.total() or _look_alike(old, new))
+
+
+def _look_alike(one: bytes, other: bytes) -> bool:
     import difflib  # Few saves get here, so a start does not load it.
 
-    return unhurried and (
-        2 * kept >= before.total()
-        or difflib.SequenceMatcher(None, old[:_SAMPLE_SIZE], new[:_SAMPLE_SIZE]).ratio() >= 0.7
-    )
+    return difflib.SequenceMatcher(None, one[:_SAMPLE_SIZE], other[:_SAMPLE_SIZE]).ratio() >= 0.7
 
 
 class Comparison:
@@ -142,14 +156,24 @@ class Comparison:
             return None  # With no change of its own, it is how one undoes a peer's change.
         best, distance = None, self._from_present.size
         for version, own in reversed(self._own.items()):
-            if own.size < distance and (may_be_new or version != NO_FILE):
+            if own.size < distance and (may_be_new if version == NO_FILE else not self._is_past(version)):
                 peers = _Change(self._earlier[version], self._present, self._unhurried)
                 if _lacks_the_peers_change(own, peers):
                     best, distance = version, own.size
         return best
 
+    def _is_past(self, version: Version) -> bool:
+        """Whether the save has a whole line of writing that came after that version."""
+        older, present, saved = (
+            Counter(line.strip() for line in text.lines if not _FRONT_MATTER_OR_HEADING.match(line))
+            for text in (self._earlier[version], self._present, self._saved)
+        )
+        return bool(_writing((present & saved) - older))
+
     def may_drop_unseen_writing(self) -> bool:
-        """Whether words that arrived are gone, and an old buffer explains that better than an edit."""
+        """Whether words that arrived are gone, and an old buffer may be why."""
+        if self._at_stake and any(self._shows_no_trace(self._present, each) for each in self._earlier):
+            return True
         writing = (line for line in self._at_stake if line.strip() not in NOT_WRITING)
         arrived = Counter(word for line in writing for word in line.split())
         if not arrived & self._from_present.words_gone:
@@ -160,6 +184,26 @@ class Comparison:
         # A new file is close to any short text, so here even a loose likeness shows an edit.
         new = self._own.get(NO_FILE)
         return new is not None and new.size < _Change(self._present, self._saved, unhurried=True).size
+
+    def may_be_older_than(self, chosen: Version) -> bool:
+        """Whether it lacks words that came with the chosen version, and the buffer may be older still."""
+        versions = list(self._earlier)
+        older = versions[: versions.index(chosen)]
+        return any(self._shows_no_trace(self._earlier[chosen], each) for each in older)
+
+    def _shows_no_trace(self, newer: _Text, version: Version) -> bool:
+        """Whether words came after that version, and the save has none of them, even respelled."""
+        older = self._earlier[version]
+        if version == NO_FILE:  # A new buffer may have begun from the same template.
+            older = _Text(
+                b"\n".join(_FRONT_MATTER_OR_HEADING.findall(b"\n".join(newer.lines))), is_json=False
+            )
+        arrived = newer.words_beyond(older)
+        if not arrived or arrived - newer.words_beyond(self._saved):
+            return False
+        typed = self._saved.words_beyond(newer) & self._saved.words_beyond(older)
+        is_small = self._unhurried and len(arrived) * len(typed) <= _NEIGHBOURS**2
+        return not (is_small and any(_look_alike(old, new) for old in arrived for new in typed))
 
 
 def _lacks_the_peers_change(own: _Change, peers: _Change) -> bool:

@@ -9,7 +9,7 @@ from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
-from ramet.crdt.format.notes.ops import ASIDE, COPY, DROPS, FOLDED, Save
+from ramet.crdt.format.notes.ops import ASIDE, COPY, DISCARD, DROPS, FOLDED, Save
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import HAS_DROPPED, TO_REVIEW, View
 from ramet.daemon.notes.record.stale_saves import NOT_WRITING, lines_to_compare
@@ -35,7 +35,9 @@ def items_of(state: NotesState, path: bytes, view: View, removed: dict[Dot, list
     """`removed` is a cache of the lines that saves took away, which spares building old pages again."""
     if not state.logs.get(key_of(view.version)).knows(dots_of(view.version)):
         return  # It has just been purged.
-    if is_recovered(view.version) and not _was_edited_there(state, view.version):
+    if is_recovered(view.version) and (
+        _has_a_rival(state, path, view) or not _was_edited_there(state, view.version)
+    ):
         yield Item(path, 0, _id(view.version), RECOVERED_ITEM, [], [])
     page = state.page(view.version) if view.flags & TO_REVIEW else None
     for conflict in page.conflicts() if page else ():
@@ -75,9 +77,24 @@ def _lines(state: NotesState, version: Version) -> Counter[bytes]:
     return Counter(lines_to_compare(state.read(version) or b"", is_json))
 
 
+def _has_a_rival(state: NotesState, path: bytes, view: View) -> bool:
+    """Whether another version of the same file has its name under `Recovered/`, as when both were edited."""
+    wanted = state.wanted(key_of(view.version))
+    return (path, view) not in wanted and sum(is_recovered(each.version) for _, each in wanted) > 1
+
+
 def _was_edited_there(state: NotesState, version: Version) -> bool:
-    saves = state.logs.get(key_of(version)).saves
-    return all(saves[dot].flags & (ASIDE | COPY) == ASIDE for dot in dots_of(version))
+    log = state.logs.get(key_of(version))
+    saves, heads = log.saves, [log.saves[dot] for dot in dots_of(version)]
+    discarded = {dot for op in log.deletes if op.kind == DISCARD for dot in op.parents}
+    if discarded and not discarded.isdisjoint(log.replaced_by(dots_of(version))):
+        return False  # Another device moved or deleted it meanwhile.
+    for save in heads:
+        if save.flags & (ASIDE | COPY) != ASIDE:
+            return False
+        # A touch is no edit, and neither is a save that supplies text which compaction dropped.
+        heads += (saves[dot] for dot in save.parents if saves[dot].hash == save.hash)
+    return True
 
 
 def _id(subject: bytes) -> bytes:

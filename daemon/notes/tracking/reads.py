@@ -5,6 +5,7 @@ import enum
 from typing import Protocol
 
 from ramet.daemon.notes.disk.folder import Folder, Stat
+from ramet.daemon.notes.ledger.records import Record
 
 _TIME_TO_NOTICE_NS = 3 * 10**9
 _PART_OF_A_SAVE_NS = 10**9
@@ -51,19 +52,21 @@ class Reads:
         if self.watcher:
             self.watcher.watch_first_read(path, found.inode)
 
-    def before_save(self, path: bytes, arrived: Stat, saved: Stat) -> Seen:
-        """`arrived` is the file as we wrote it, and `saved` is what is at `path` now."""
+    def before_save(self, path: bytes, record: Record, saved: Stat) -> Seen:
+        """`record` is the file as we wrote it, and `saved` is what is at `path` now."""
+        arrived = record.stat
         watched = self.watcher.first_read_ns(arrived.inode) if self.watcher else None
-        times = [each for each in (watched, self._by_access_time(path, arrived, saved)) if each is not None]
+        times = [each for each in (watched, self._by_access_time(path, record, saved)) if each is not None]
         if not any(times):
             return Seen.NO if times else Seen.UNKNOWN
         is_apart = saved.ctime_ns - min(filter(None, times)) >= _PART_OF_A_SAVE_NS
         return Seen.AT_LEISURE if is_apart and could_be_noticed(arrived, saved) else Seen.BRIEFLY
 
-    def _by_access_time(self, path: bytes, arrived: Stat, saved: Stat) -> int | None:
+    def _by_access_time(self, path: bytes, record: Record, saved: Stat) -> int | None:
         """0 for no read. We set both times alike, so that even `relatime` notes the first one."""
-        accessed = None
-        if saved.inode == arrived.inode:
+        arrived, accessed = record.stat, None
+        # A file that is deleted and made again may get the same inode number.
+        if saved.inode == arrived.inode and self._folder.generation(path) == record.generation:
             with contextlib.suppress(OSError):
                 accessed = self._folder.last_read_ns(path)
         # An earlier time was rounded down, as on FAT. A read after the save hides any before it.

@@ -58,7 +58,8 @@ class LogFollower:
         ledger = self._ledger
         shown = self._log.state.projection
         has_history = shown.files or shown.folders or self._log.state.purges.topics
-        if not (has_history or self._space.joining or self._log.has_unknown_ops):
+        is_first_run = "acquainted" not in ledger.facts  # A restored state may be empty too.
+        if is_first_run and not (has_history or self._space.joining or self._log.has_unknown_ops):
             ledger.note("acquainted", True)
         differing = [
             r.path

@@ -6,7 +6,7 @@ from ramet.daemon.notes.disk.folder import is_within, parent_of
 from ramet.daemon.notes.disk.modes import without
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.records import LEFTOVER, Record
+from ramet.daemon.notes.ledger.records import LEFTOVER, NO_FILE, Record
 from ramet.daemon.notes.privacy.to_disk import as_made
 from ramet.daemon.notes.record.layout import parked_path
 from ramet.daemon.notes.scan.held_changes import HeldChanges
@@ -56,6 +56,9 @@ class Placer:
         # The parent may have been deleted, and while history is missing nothing records that.
         if (above := parent_of(entry.path)) in self._scanner.queue and (parent := self._ledger.get(above)):
             self._guard.require_unchanged(parent)
+        if leaving := self._leaving_namesake(entry.path):
+            self._guard.require_unchanged(leaving)
+            self._rename(leaving, parked_path(leaving))  # It may be waiting to move into this very folder.
         self._guard.require_no_namesake(entry)
         found = self._folder.stat(entry.path)
         if found and not (found.is_folder and entry.is_folder):
@@ -132,7 +135,9 @@ class Placer:
         self._folder.rename(record.path, path)
         moved = self._ledger.move(record.path, path)
         if record.stat.is_file:
-            self._ledger.put(restamped(self._folder, moved[0]))
+            # An editor may have a buffer of that name. Reads under the old one say nothing of that.
+            earlier = tuple(dict.fromkeys((NO_FILE, *record.earlier)))
+            self._ledger.put(restamped(self._folder, moved[0])._replace(earlier=earlier, was_touched=True))
         else:
             self._scanner.hint(path)
         self._write_queue.add_vacated(record.path)

@@ -226,3 +226,10 @@ def test_a_lease_that_a_server_refuses_does_not_mean_a_writer(tmp_path, monkeypa
     monkeypatch.setattr(files, "file_system_type", lambda _: 0x6969)
     with SourceFile.at(str(photo)) as source:
         assert files.has_writers(source.fd) is None
+
+
+def test_a_folder_can_move_into_a_new_one_that_has_its_name_in_another_case():
+    a, b = odd_pair({b"Docs/plan.md": b"plan\n"})
+    a.folder.move(b"Docs", b"docs/old")
+    assert converge(a, b)[b"docs/old/plan.md"] == b"plan\n"
+    assert b.problems == []

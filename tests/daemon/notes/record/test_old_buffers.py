@@ -1,0 +1,134 @@
+"""Saves from editors that did not reload, where reads do not settle what they had seen."""
+
+import pytest
+import trio
+
+from tests import rig
+from tests.daemon.notes.desks import FakeDesk, connect, converge
+from tests.sim.mount import Mount, Traits
+
+NOTE = b"note.md"
+NO_WITNESS = Traits(access_times=False, watches_reads=False)
+
+
+class Desk(FakeDesk):
+    """Its files' times follow the fake clock."""
+
+    def __init__(self, name, clock, traits=None):
+        super().__init__(name, clock)
+        self.folder = Mount(traits or Traits())
+        self.folder.clock = clock.wall
+
+    def start(self):
+        super().start()
+        self.engine.reads.watcher = self.folder.watch()
+        return self
+
+    def work(self):
+        while self.folder.hints:
+            self.engine.hint(*self.folder.hints.popleft())
+        return super().work()
+
+    def listed(self):
+        return [line for item in trio.run(self.space.kind.review.items) for line in item.lost]
+
+
+def pair(text, traits=None):
+    """`b` made the note, if there is one."""
+    clock = rig.FakeClock()
+    a, b = Desk("a", clock), Desk("b", clock, traits)
+    connect(a, b)
+    if text is not None:
+        b.folder.save(NOTE, text)
+    converge(a, b)
+    return a, b
+
+
+def arrives(a, b, text, is_indexed=False):
+    a.folder.read(NOTE)
+    a.run(5)
+    a.folder.save(NOTE, text)
+    converge(a, b)
+    if is_indexed:
+        b.folder.read(NOTE)
+        b.run(5)
+
+
+@pytest.mark.parametrize("traits", [Traits(), NO_WITNESS], ids=["an indexer", "no witness"])
+@pytest.mark.parametrize(
+    "old, theirs, mine, lost",
+    [
+        (b"call Monday\n", b"call Thursday\n", b"call soon\n", "call Thursday"),
+        (None, b"# Today\n\n- \nplumber\n", b"# Today\n\n- \ndentist\n", "plumber"),
+    ],
+    ids=["the same word", "the same template"],
+)
+def test_words_that_a_save_shows_no_trace_of_are_listed(traits, old, theirs, mine, lost):
+    a, b = pair(old, traits)
+    arrives(a, b, theirs, is_indexed=True)
+    b.folder.save(NOTE, mine)
+    assert converge(a, b) == {NOTE: mine}
+    assert a.listed() == b.listed() == [lost]
+
+
+def test_a_time_stamp_that_each_device_rewrites_is_not_listed():
+    a, b = pair(b"modified: 2027-01-01T10:00\n- tea\n")
+    arrives(a, b, b"modified: 2027-01-02T11:15\n- tea\n", is_indexed=True)
+    b.folder.save(NOTE, text := b"modified: 2027-01-03T12:30\n- tea\n- rice\n")
+    assert (converge(a, b), a.listed()) == ({NOTE: text}, [])
+
+
+def test_a_buffer_may_be_older_than_the_version_that_it_is_closest_to():
+    a, b = pair(b"call Monday\n")
+    arrives(a, b, b"call Thursday\n")
+    arrives(a, b, b"call Thursday\n- milk\n")
+    b.folder.save(NOTE, b"call soon\n")
+    assert (converge(a, b), a.listed()) == ({NOTE: b"call soon\n- milk\n"}, ["call Thursday"])
+
+
+def test_a_new_file_with_the_old_inode_number_does_not_count_as_a_read():
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n")
+    number = b.folder.stat(NOTE).inode
+    b.folder.delete(NOTE)
+    b.folder.save(NOTE, b"- tea\n")
+    b.folder.inode_at(NOTE).number = number
+    assert converge(a, b) == {NOTE: b"- tea\n- milk\n"}
+
+
+def test_a_buffer_of_a_deleted_note_lists_what_it_drops_from_its_successor():
+    a, b = pair(b"- tea\n- rice\n")
+    a.folder.delete(NOTE)
+    converge(a, b)
+    arrives(a, b, b"- tea\n- rice\n- milk\n", is_indexed=True)
+    b.folder.save(NOTE, b"- tea\n- rice\n- eggs\n")
+    converge(a, b)
+    assert a.listed() == ["- milk"]
+
+
+def test_a_buffer_lists_what_it_drops_from_a_note_that_was_renamed_to_its_name():
+    a, b = pair(b"- tea\n")
+    a.folder.move(NOTE, b"today.md")
+    converge(a, b)
+    b.folder.save(b"today.md", b"- eggs\n")
+    converge(a, b)
+    assert a.listed() == ["- tea"]
+
+
+def test_a_save_that_keeps_one_new_line_has_seen_the_others():
+    a, b = pair(b"- tea\n", NO_WITNESS)
+    arrives(a, b, b"- tea\n- milk\n- rice\n- soap\n- eggs\n")
+    b.folder.save(NOTE, b"- tea\n- eggs\n")
+    assert converge(a, b) == {NOTE: b"- tea\n- eggs\n"}
+
+
+@pytest.mark.parametrize("traits", [Traits(), NO_WITNESS], ids=["unread", "no witness"])
+def test_a_buffer_from_before_a_join_deletes_nothing_that_the_join_added(traits):
+    clock = rig.FakeClock()
+    a, b = Desk("a", clock), Desk("b", clock, traits)
+    a.folder.save(NOTE, b"- tea\n- rice\n")
+    b.folder.save(NOTE, b"- tea\n- soap\n")
+    connect(a, b)
+    b.folder.save(NOTE, b"- tea\n- soap\n- eggs\n")
+    lines = converge(a, b)[NOTE].decode().splitlines() + a.listed()
+    assert sorted(lines) == ["- eggs", "- rice", "- soap", "- tea"]

@@ -1,0 +1,34 @@
+"""A restored state or folder neither doubles text nor brings any back."""
+
+import shutil
+
+from tests.daemon.notes.desks import converge, rest
+
+
+def test_a_state_from_before_the_first_file_knows_the_folder_again(pair):
+    a, b = pair()
+    a.stop()
+    state = a.disk.copy()
+    a.start().write("draft.md", "one\n")
+    converge(a, b)
+    a.move("draft.md", "note.md")
+    converge(a, b)
+    a.stop()
+    a.disk = state
+    b.append("note.md", "two\n")
+    assert rest(a.start(), b) == {"note.md": "one\ntwo\n"}
+
+
+def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path):
+    a, b = pair({"note.md": "top\nend\n"})
+    a.write("note.md", "top\nfrom a\nend\n")
+    b.write("note.md", "top\nend\nfrom b\n")
+    converge(a, b)
+    shutil.copytree(a.folder, tmp_path / "backup")
+    a.replace("note.md", "from a\n", "")
+    b.replace("note.md", "from b\n", "")
+    assert converge(a, b) == {"note.md": b"top\nend\n"}
+    a.stop()
+    shutil.rmtree(a.folder)
+    shutil.copytree(tmp_path / "backup", a.folder)
+    assert rest(a.start(), b) == {"note.md": "top\nend\n"}
