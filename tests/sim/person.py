@@ -1,133 +1,124 @@
-"""Someone who writes on every device, and keeps a list of the words that must survive."""
+"""What someone does in the folder of one device by hand. Each deed is told to the oracle."""
 
 import contextlib
-import json
-import re
-from collections import Counter
 
-_WORD = re.compile(rb"w\d+x")
-_FOLDERS = [b"", b"", b"a/", b"b/", b"a/c/"]
-_NAMES = [b"journal.md", b"journal.md", b"todo.md", b"Untitled.md", b"n.txt", b"pic.bin"]
-
-
-def _count_words(files):
-    return Counter(word for data in files.values() if data for word in _WORD.findall(data))
-
-
-def words_in(files):
-    return set(_count_words(files))
+from ramet.daemon.notes.disk.folder import is_within, name_of
+from tests.sim.edits import any_folder, any_path, edited, first_text
+from tests.sim.words import words_of
 
 
 class Person:
-    def __init__(self, world):
-        self._world = world
-        self._rng = world.rng
-        self.typed = set()
-        self.owed = set()
-        """Every word is typed once. It is owed until it is knowingly deleted or lost unacknowledged."""
-        self.unacknowledged = {}
+    def __init__(self, world, host, words, witness):
+        self._world, self._rng = world, world.rng
+        self._host = host
+        self._words = words
+        self._witness = witness
 
-    def act(self, host, path=None):
-        """Do anything usual, or start the page at `path` from a template."""
-        before, rng = host.folder.files(), self._rng
-        files = [path for path, data in before.items() if data is not None]
-        pages = [path for path in files if not path.endswith(b".bin")]
+    @property
+    def _folder(self):
+        return self._host.folder
+
+    def _files(self):
+        return [path for path, data in self._folder.files().items() if data is not None]
+
+    def act(self):
+        """Do anything usual."""
+        paths, pages = self._folder.files(), [path for path in self._files() if not path.endswith(b".bin")]
         choices = [(self._create, 3)]
-        choices += [(lambda f: self._edit(f, (path := rng.choice(pages)), before[path]), 9)] * bool(pages)
-        choices += [(lambda f: self._move(f, rng.choice(list(before))), 2)] * bool(before)
-        choices += [(lambda f: f.delete(rng.choice(list(before))), 1)] * bool(before)
-        if path:
-            choices = [(lambda f: f.save(path, b"# Today\n\n## Plan\n- %s\n" % self._word()), 1)]
-        self._do(host, rng.choices(*zip(*choices, strict=True))[0])
-
-    def tinker(self, host):
-        """Do something rarer."""
-        files = {path: data for path, data in host.folder.files().items() if data is not None}
-        rare = [self._copy, self._touch, self._append, self._carry_a_line, self._set_a_key]
-        action = self._rng.choice(rare if files else rare[-1:])
-        self._do(host, lambda folder: action(folder, files))
-
-    def _do(self, host, action):
-        before = host.folder.files()
+        choices += [(lambda: self._edit(self._rng.choice(pages)), 9)] * bool(pages)
+        choices += [(self._move, 2), (self._delete, 1)] * bool(paths)
         with contextlib.suppress(OSError):  # such as a folder where a file was meant to go
-            action(host.folder)
-        after = host.folder.files()
-        self._world.note("act", host.name, after)
-        new = words_in(after) - self.typed - words_in(before)
-        self.typed |= new
-        # While a peer's move is half here a word stands twice, and either copy may be the one that stays.
-        self.owed = (self.owed | new) - set(_count_words(before) - _count_words(after))
-        self.unacknowledged.setdefault(host, set()).update(new)
+            self._rng.choices(*zip(*choices, strict=True))[0]()
 
-    def acknowledge(self, host):
-        self.unacknowledged.pop(host, None)
+    def tinker(self):
+        """Do something rarer."""
+        rare = [self._copy, self._touch, self._append, self._carry_a_line] * bool(self._files())
+        with contextlib.suppress(OSError):
+            self._rng.choice([*rare, self._set_a_key])()
 
-    def forgive_unacknowledged(self, host):
-        self.owed -= self.unacknowledged.pop(host, set())
+    def edit(self, path):
+        """Or make it."""
+        with contextlib.suppress(OSError):
+            if self._folder.peek(path) is None:
+                self._overwrite(path, first_text(self._rng, path, self._words.new))
+            else:
+                self._edit(path)
 
-    def _word(self, more=0):
-        return b"w%dx" % (len(self.typed) * 10 + more)
+    def start_journal(self, path):
+        with contextlib.suppress(OSError):
+            self._overwrite(path, b"# Today\n\n## Plan\n- %s\n" % self._words.new())
 
-    def _path(self):
-        return self._rng.choice(_FOLDERS) + self._rng.choice(_NAMES)
+    def _save(self, path, seen, data, atomic=None):
+        save = self._witness.before_saving(path, seen, data)
+        atomic = self._rng.random() < 0.5 if atomic is None else atomic
+        self._folder.save(path, data, atomic)
+        self._witness.saved("renames over" if atomic else "writes", save)
 
-    def _create(self, folder):
-        path = self._path()
-        if path.endswith(b".bin"):
-            data = b"\xff " + self._word() + bytes(self._rng.choice([10, 20_000]))
+    def _overwrite(self, path, data):
+        """As `cp` and `>` do. They are meant to replace the file, but their user has not looked at it."""
+        replaced = self._folder.peek(path)
+        self._save(path, None, data)
+        self._words.may_be_lost("overwritten on purpose", words_of(replaced) - words_of(data))
+
+    def _create(self):
+        self._overwrite(path := any_path(self._rng), first_text(self._rng, path, self._words.new))
+
+    def _edit(self, path):
+        seen = self._folder.read(path)
+        self._save(path, seen, edited(self._rng, path, seen, self._words.new))
+
+    def _move(self):
+        rng, folder, before = self._rng, self._folder, self._folder.files()
+        old = rng.choice(list(before))
+        if before[old] is None:
+            new = any_folder(rng) + rng.choice([b"a", b"b", b"d"])
         else:
-            data = self._rng.choice([b"", b"# Today\n\n- \n", b"---\ntags: [a]\n---\n"])
-            data += self._rng.choice(
-                [b"", b"- %s\n" % self._word(), b"%s\n\n%s" % (self._word(), self._word(1))]
-            )
-        folder.save(path, data, atomic=self._rng.random() < 0.5)
+            new = rng.choice([any_path(rng), any_folder(rng) + name_of(old)])
+        occupant = folder.spelled(new)
+        if is_within(old, occupant) and (old != occupant or old == new):
+            return
+        save = self._witness.before_saving(new, None, before[old])
+        folder.move(old, new)
+        if occupant != old and save.replaced is not None and save.data is not None:
+            self._witness.moved_over(save)
+        elif occupant != old:
+            self._witness.deleted(_beneath(before, occupant))
+        self._witness.moved(old, folder.spelled(new), _beneath(before, old))
 
-    def _move(self, folder, path):
-        rng, name = self._rng, path.rpartition(b"/")[2]
-        if b"." not in name:
-            folder.move(path, rng.choice(_FOLDERS) + rng.choice([b"a", b"b", b"d"]))
-        else:
-            folder.move(path, rng.choice([self._path(), rng.choice(_FOLDERS) + name]))
+    def _delete(self):
+        before = self._folder.files()
+        self._folder.delete(path := self._rng.choice(list(before)))
+        self._world.note(self._host.name, "deletes", path)
+        self._witness.deleted(_beneath(before, path))
 
-    def _edit(self, folder, path, data):
-        rng, lines = self._rng, data.split(b"\n")
-        at = rng.randrange(len(lines))
-        match rng.randrange(7):
-            case 0 | 1:
-                lines.insert(at + 1, b"%s- %s" % (b"  " * rng.randrange(3), self._word()))
-            case 2 | 3:
-                lines[at] += b" " + self._word()
-            case 4:
-                del lines[at]
-            case 5:
-                lines.insert(rng.randrange(len(lines)), rng.choice([b"", b"  "]) + lines.pop(at))
-            case 6:
-                lines[at] = _WORD.sub(self._word(), lines[at], count=1)
-        folder.save(path, b"\n".join(lines), atomic=rng.random() < 0.5)
+    def _copy(self):
+        target = self._rng.choice([any_path(self._rng), self._rng.choice(self._files())])
+        self._overwrite(target, self._folder.read(self._rng.choice(self._files())))
 
-    def _copy(self, folder, files):
-        target = self._rng.choice([self._path(), self._rng.choice(list(files))])
-        folder.save(target, files[self._rng.choice(list(files))], atomic=self._rng.random() < 0.5)
+    def _touch(self):
+        data = self._folder.read(path := self._rng.choice(self._files()))
+        self._save(path, data, data)
 
-    def _touch(self, folder, files):
-        folder.save(path := self._rng.choice(list(files)), files[path])
-
-    def _append(self, folder, files):
+    def _append(self):
         """To any kind of file, and perhaps with a byte that makes a page no longer one."""
-        folder.append(self._rng.choice(list(files)), self._rng.choice([b"\n", b"\n\xff "]) + self._word())
+        data = self._folder.peek(path := self._rng.choice(self._files()))
+        self._save(path, data, data + self._rng.choice([b"\n", b"\n\xff "]) + self._words.new(), atomic=False)
 
-    def _carry_a_line(self, folder, files):
-        source, target = self._rng.choices(list(files), k=2)
-        lines = files[source].split(b"\n")
+    def _carry_a_line(self):
+        source, target = self._rng.choices(self._files(), k=2)
+        lines = (seen := self._folder.read(source)).split(b"\n")
         line = lines.pop(self._rng.randrange(len(lines)))
-        folder.save(source, b"\n".join(lines))
-        folder.append(target, b"\n" + line)
+        owed = self._words.owed & words_of(line)
+        self._save(source, seen, b"\n".join(lines))
+        seen = self._folder.read(target)
+        self._save(target, seen, seen + b"\n" + line)
+        self._words.owed |= owed
+        self._words.rely_on(self._host, owed)
 
-    def _set_a_key(self, folder, files):
-        try:
-            value = json.loads(files[b"app.json"])
-        except (KeyError, ValueError):
-            value = {}
-        folder.save(
-            b"app.json", json.dumps(value | {self._rng.choice("abc"): self._word().decode()}).encode()
-        )
+    def _set_a_key(self):
+        seen = self._folder.read(b"app.json")
+        self._save(b"app.json", seen, edited(self._rng, b"app.json", seen or b"{}", self._words.new))
+
+
+def _beneath(files, top):
+    return {path: data for path, data in files.items() if is_within(path, top)}

@@ -2,6 +2,8 @@
 
 import contextlib
 import hashlib
+import heapq
+import itertools
 import os
 import random
 from collections import deque
@@ -14,7 +16,8 @@ from ramet.storage.errors import DamagedError
 from tests.later_release import TRIAL, NotesOfRelease, trial_rules
 from tests.rig import Device, fetch_blobs
 from tests.sim.disk import Crash
-from tests.sim.folder import FakeFolder
+from tests.sim.mount import Mount, Traits
+from tests.sim.signatures import cheap_signatures
 
 SETTINGS = {"path": "/notes"}
 _POWER_CUTS = 0.6  # The share of crashes in which unsynced writes are forgotten.
@@ -23,6 +26,7 @@ _POWER_CUTS = 0.6  # The share of crashes in which unsynced writes are forgotten
 @contextlib.contextmanager
 def seeded_world(seed):
     pace = random.Random(f"pace {seed}")
+    world = World(random.Random(seed), pace)
     with (
         mock.patch.object(os, "urandom", random.Random(f"keys {seed}").randbytes),
         # So that small histories too are worked on in many pieces, with edits and frames in between.
@@ -34,9 +38,11 @@ def seeded_world(seed):
             "ramet.storage.log.segments.SEGMENT_SIZE", segment_size := pace.choice([600, 4 << 20, 4 << 20])
         ),
         mock.patch("ramet.storage.log.staging.SEGMENT_SIZE", segment_size),
+        mock.patch("ramet.daemon.notes.record.basis.is_from_git", world.is_from_git),
         trial_rules(),
+        cheap_signatures(),
     ):
-        yield World(random.Random(seed), pace)
+        yield world
 
 
 class _Clock:
@@ -54,20 +60,36 @@ class _Clock:
 class Host(Device):
     """A machine. Its `space` is None while the daemon is down."""
 
-    def __init__(self, world, name, disk=None, folder=None, identity=None):
+    def __init__(self, world, name, disk=None, folder=None, identity=None, traits=None):
         super().__init__(name, disk, _Clock(world), make_kind=self._notes, identity=identity)
         self.world = world
         self.newest_rules = TRIAL - 1
-        self.folder = folder or FakeFolder()
+        self.folder = folder or Mount(traits or Traits())
         self.durable = {}
         """The frames that the engine has said are on its disk."""
+        self.ever_held = {}
         self.fuse = None
         """Storage calls left until a crash."""
+        self.race = None
+        """Calls to the folder that are left until something is done to it, and what that is."""
+        self.has_heard_of_a_purge = False
         self.polled = None
+        self.wakes_at = 0.0
+        """Until then it has nothing to do, unless a message or a hint comes."""
         self.attach()
 
     def attach(self):
-        self.disk.machine.on_call = self.folder.hook = self._on_call
+        self.disk.machine.on_call, self.folder.hook = self._on_call, self._on_folder_call
+        self.folder.clock = self.clock.wall
+
+    def _on_folder_call(self, call, path):
+        self._on_call(call, path)
+        if self.race:
+            left, action = self.race
+            self.race = (left - 1, action) if left else None
+            if not left:
+                self.world.note("before the daemon's", call, path)
+                action()
 
     def _on_call(self, call, name):
         if self.disk.machine.dead:
@@ -88,7 +110,7 @@ class Host(Device):
 
     def start(self):
         super().start()
-        self.folder.on_change, self.polled = self.engine.hint, None
+        self.engine.reads.watcher, self.polled = self.folder.watch(), None
         if not self.disk.machine.has_rotted:
             assert covers(self.space.replica.vector, self.durable), f"{self.name} lost acknowledged frames"
         return self
@@ -103,13 +125,23 @@ class Host(Device):
     def deadline(self):
         return min(self.space.deadline(), self.engine.deadline())
 
+    def acts_on_less_than_it_knew(self):
+        """Damage or a restore took frames, and it has stopped waiting for them."""
+        vector = self.space.replica.vector
+        if covers(vector, self.ever_held) and not self.space.replica.log.damaged:
+            self.ever_held = dict(vector)
+            return False
+        return not self.engine.guard.cautious
+
+    def is_at_rest(self):
+        if self.space is None or self.space.joining or self.folder.hints or self.engine.scanner.writing:
+            return False
+        engine = self.engine
+        return not (engine.busy() or engine.fault or engine.held_changes.need_confirmation)
+
     def has_recorded_all(self):
         """What `ramet wait --local` waits for."""
-        engine = self.engine
-        idle = not (
-            self.space.joining or engine.busy() or engine.fault or engine.held_changes.need_confirmation
-        )
-        return idle and not engine.ledger.unsettled
+        return self.is_at_rest() and not self.engine.ledger.unsettled
 
 
 class Wire:
@@ -129,24 +161,37 @@ class World:
         self.hosts = []
         self.wires = []
         self.delay = 0.001
-        self.on_power_cut = lambda host: None
+        self.on_down = lambda host, is_clean, power_cut: None
+        self.on_step = lambda host: None
         self.on_send = lambda message: None
         self.storage_calls = 0
         self.crash_at = None
-        self._trace = hashlib.sha256()
+        self.story = []
+        """All that happened, with the time of each thing."""
+        self._timers = []
+        self._order = itertools.count()
+        self._stepping = None
+        self._fetching = set()
+        """The hosts that asked for a blob. No message here tells them when a peer has it."""
 
     def note(self, *facts):
-        self._trace.update(repr((round(self.now, 6), facts)).encode())
+        self.story.append((self.now, *facts))
 
     @property
     def trace(self):
-        return self._trace.hexdigest()
+        return hashlib.sha256(repr(self.story).encode()).hexdigest()
+
+    def after(self, seconds, action):
+        heapq.heappush(self._timers, (self.now + seconds, next(self._order), action))
+
+    def is_from_git(self, file, found):
+        return found.mtime_ns in self._stepping.folder.git_index
 
     def running(self):
         return [host for host in self.hosts if host.space is not None]
 
-    def add_host(self, name, inviter=None):
-        host = Host(self, name)
+    def add_host(self, name, inviter=None, traits=None):
+        host = Host(self, name, traits=traits)
         self.hosts.append(host.join(inviter, SETTINGS) if inviter else host.found("notes", SETTINGS))
         return host
 
@@ -174,22 +219,26 @@ class World:
         for one, other in (wire.ends, wire.ends[::-1]):
             del one.peers[other.id]
             one.space.links.down(other.id)
+            one.wakes_at = 0.0
 
     def stop(self, host):
         with self.surviving(host):
+            self._stepping, is_clean = host, not host.disk.machine.full
             host.space.close()
-        self.kill(host, power_cut=False)
+        if host.space is not None:
+            self.kill(host, power_cut=False, is_clean=is_clean)
 
-    def kill(self, host, power_cut):
-        self.note("down", host.name, power_cut)
+    def kill(self, host, power_cut, is_clean=False):
+        self.note("stopped" if is_clean else "lost power" if power_cut else "killed", host.name)
         for wire in list(host.peers.values()):
             self.cut(wire)
-        host.space = host.folder.on_change = host.fuse = None
+        host.space = host.fuse = None
+        host.folder.unwatch()
         host.disk.machine.dead = False
         if power_cut:
             host.disk.lose_power(self.rng)
             host.folder.crash(self.rng)
-            self.on_power_cut(host)
+        self.on_down(host, is_clean, power_cut)
 
     def start(self, host):
         if host.space is None:
@@ -219,12 +268,17 @@ class World:
     def run(self, seconds, steps=None):
         """Let time pass, or stop early after so many rounds. Returns whether anything was sent or written."""
         end, before = self.now + seconds, self._activity()
+        for host in self.hosts:
+            host.wakes_at = 0.0
         for _ in range(20_000) if steps is None else range(steps):
-            if any([self._turn(host) for host in self.running()]):  # noqa: C419 (each must have its turn)
+            while self._timers and self._timers[0][0] <= self.now:
+                heapq.heappop(self._timers)[2]()
+            running = self.running()
+            if any([self._turn(host) for host in running if self._due(host) <= self.now]):  # noqa: C419
                 self.now += 0.0005
                 continue
-            arrivals = (queue[0][0] for wire in self.wires for queue in wire.queues.values() if queue)
-            self.now = max(self.now, min([end, *arrivals, *(host.deadline() for host in self.running())]))
+            timer = self._timers[0][0] if self._timers else end
+            self.now = max(self.now, min(end, timer, *map(self._due, running)))
             if self.now >= end:
                 break
         else:
@@ -232,11 +286,24 @@ class World:
         return self._activity() != before
 
     def _activity(self):
-        return self.trace, [host.disk.machine.writes for host in self.hosts]
+        return len(self.story), [host.disk.machine.writes for host in self.hosts]
+
+    def _due(self, host):
+        due = 0.0 if host.folder.hints else host.wakes_at
+        for wire in host.peers.values():
+            if (queue := wire.queues[host]) and queue[0][0] < due:
+                due = queue[0][0]
+        return due
 
     def _turn(self, host):
+        self._stepping, host.wakes_at = host, 0.0
         with self.surviving(host):
-            return self._deliver(host) | self._work(host) | self._send(host)
+            is_active = self._deliver(host) | self._work(host) | self._send(host)
+            if not host.engine.jobs.waiting and host.polled == host.space.gossiped.count:
+                host.wakes_at = host.deadline()
+            while is_active and self._fetching:
+                self._fetching.pop().wakes_at = 0.0
+            return is_active
         return True
 
     def _deliver(self, host):
@@ -254,17 +321,22 @@ class World:
 
     def _work(self, host):
         space, engine = host.space, host.engine
-        due = engine.deadline() <= self.now or bool(engine.jobs.waiting)
-        if engine.jobs.waiting and self.rng.random() < 0.7:
+        while host.folder.hints:
+            engine.hint(*host.folder.hints.popleft())
+        due = bool(engine.jobs.waiting)
+        if due and self.rng.random() < 0.7:
             engine.run_jobs()
         elif engine.deadline() <= self.now:
+            due = True
             engine.step()
+            self.on_step(host)
         if host.polled != space.gossiped.count or space.deadline() <= self.now:
             space.tick()
         if space.downloads.unsynced or any(True for _ in space.downloads.wanted()):
             peers = [end for wire in host.peers.values() for end in wire.ends if end is not host]
             with _unarmed(peers):
                 due |= fetch_blobs(space, [peer.space for peer in peers])
+            self._fetching.add(host)
         return due
 
     def _send(self, host):

@@ -1,0 +1,207 @@
+"""Tells the oracle what each deed on one device means, and where no program could know that.
+
+Every exception to the oracle's three rules has a name, and is made here, in `programs.py` or by an accident.
+"""
+
+import os
+from typing import NamedTuple
+
+from ramet.crdt.author.notes.forms import is_page, is_text
+from ramet.daemon.notes.disk.folder import name_of
+from tests.sim.words import words_in, words_of
+
+_IN_DOUBT = "changed while the folder was in doubt"
+_NO_WITNESS = "changed soon after it arrived, or with no witness of reads"
+_MOVED_AND_CHANGED = "moved and changed before the daemon looked, so it may be a new file"
+
+
+class Evidence(NamedTuple):
+    """What inotify has told of a file that the daemon wrote, just before a save."""
+
+    is_unread: bool = False
+    was_read: bool = False
+    was_read_at_leisure: bool = False
+
+
+class Save(NamedTuple):
+    path: bytes
+    evidence: Evidence
+    replaced: bytes | None
+    seen: bytes | None
+    """What its writer had loaded."""
+    data: bytes
+
+
+def _changed_words(before, after):
+    """Those of `before`, from its first line that differs to its last."""
+    old, new = (before or b"").splitlines(), (after or b"").splitlines()
+    same = len(os.path.commonprefix([old, new]))
+    old, new = old[same:][::-1], new[same:][::-1]
+    return set(words_of(b" ".join(old[len(os.path.commonprefix([old, new])) :])))
+
+
+class _Lately:
+    """What has been done since the daemon last rested."""
+
+    def __init__(self):
+        self.touched, self.changed, self.arrived = set(), set(), set()
+        self.decided_by_reads = set()
+        self.saved, self.moved = set(), set()
+        self.deleted = {}
+        self.unseen = {}
+        """For each path, the words that an old buffer was saved over."""
+
+
+class Witness:
+    def __init__(self, world, host, words):
+        self._world, self._host, self._words = world, host, words
+        self.listed = set()
+        """The words that `review` has pointed at on this device."""
+        self._buffer = None
+        self._was_saved_beside = False
+        """Another program here has saved at the editor's path since it loaded."""
+        self._last_saved = {}
+        self._ever_saved = set()
+        self._lately = _Lately()
+        self._is_in_doubt = self._buffer_is_in_doubt = True
+
+    # Deeds.
+
+    def before_saving(self, path, seen, data, is_anew=False):
+        """`is_anew`: it deletes the file first. Only a generation tells that from a read and a write."""
+        folder, evidence = self._host.folder, Evidence()
+        if folder.watcher and (folder.has_generations or not is_anew) and (inode := folder.inode_at(path)):
+            read_at, now = folder.watcher.read_at.get(inode), folder.now()
+            is_at_leisure = bool(read_at) and now - read_at >= 10**9 and now - inode.ctime >= 3 * 10**9
+            evidence = Evidence(inode in folder.watcher.unread, bool(read_at), is_at_leisure)
+        return Save(folder.spelled(path), evidence, folder.peek(path), seen, data)
+
+    def saved(self, how, save):
+        path, _, replaced, seen, data = save
+        words, lately = self._words, self._lately
+        self._world.note(self._host.name, how, path, data)
+        words.write(self._host, replaced, seen, data)
+        self._touched(words_of(replaced) | words_of(data), _changed_words(replaced, data))
+        if data == replaced:
+            return
+        if replaced is None:  # Some editors save by deleting the file and making it again.
+            save = save._replace(replaced=lately.deleted.pop(path, None))
+            vanished = words_in(lately.deleted) - self._ever_saved
+            words.may_return("a file went as another was made, so it may be a move", vanished)
+        if path in lately.moved:
+            words.may_return(_MOVED_AND_CHANGED, words_of(replaced))
+        if not data.strip() and not is_page(name_of(path), save.replaced or b""):
+            words.may_return(
+                "a file that is no page was blanked, which yields to any edit", words_of(replaced)
+            )
+        if path in lately.saved:  # The daemon may see both saves as one.
+            words.may_return(_NO_WITNESS, lately.decided_by_reads)
+        self._saved_over_an_arrival(save)
+        lately.saved.add(path)
+        self._last_saved[path] = data
+        self._ever_saved |= words_of(data)
+
+    def _saved_over_an_arrival(self, save):
+        """Only a read well before the save, or a pure removal after one, shows that it is no old buffer."""
+        path, evidence, replaced, _, data = save
+        own, lines = self._last_saved.get(path, b"").splitlines(), (replaced or b"").splitlines()
+        self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in own))
+        arrived = _changed_words(replaced, data) & self._lately.arrived
+        remaining = iter(lines)
+        only_removes = evidence.was_read and all(line in remaining for line in data.splitlines())
+        if only_removes or (evidence.was_read_at_leisure and not path.endswith(b".json")):
+            self._lately.decided_by_reads |= arrived
+        elif not data.startswith(replaced or b""):
+            self._words.may_return(_NO_WITNESS, arrived)
+
+    def loaded(self, path):
+        self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt
+
+    def buffer_saved(self, how, save):
+        words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
+        if self._was_saved_beside:
+            words.may_be_lost("one program here saved over another's save", unseen)
+        self._may_be_carried_whole(save, unseen)
+        revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
+        if save.replaced is not None and (not save.evidence.is_unread or self._was_saved_beside):
+            words.may_return("an old buffer has it, and the file may have been read", revived)
+        if self._buffer_is_in_doubt and save.seen != save.replaced:
+            words.may_return(_IN_DOUBT, _changed_words(save.seen, save.data))
+        self._lately.decided_by_reads |= revived
+        self._lately.unseen.setdefault(save.path, set()).update(unseen)
+        self.saved(how, save)
+        self.loaded(save.path)
+
+    def discarded(self, save):
+        """Whoever discards changes means their own, and may not know what has come since."""
+        unseen = (self._words.owed & words_of(save.replaced)) - self._ever_saved - words_of(save.data)
+        self.saved("resets", save)
+        self._words.owed |= unseen
+        self._may_be_carried_whole(save, unseen)
+
+    def _may_be_carried_whole(self, save, unseen):
+        if not all(is_text(name_of(save.path), data or b"") for data in (save.replaced, save.data)):
+            self._words.may_be_lost("saved over unseen, in a binary file", unseen)
+
+    def appended_aside(self, path, before, data):
+        self._world.note(self._host.name, "appends to the replaced", path, data)
+        self._words.write(self._host, before, before, data)
+
+    def deleted(self, files):
+        self._lately.deleted |= files
+        if None in files.values():
+            self._words.note_deleted_folder(files)
+        for path, data in files.items():
+            self._went(path)
+            self._words.write(self._host, data, data, None)
+            self._touched(words_of(data), words_of(data))
+
+    def moved(self, old, new, files):
+        self._world.note(self._host.name, "moves", old, new)
+        self._words.note_move(old, words_in(files))
+        for path, data in files.items():
+            self._touched(words_of(data), words_of(data))
+            self._went(path)
+            self._lately.moved.add(moved := new + path[len(old) :])
+            self._last_saved[moved] = self._last_saved.pop(path, b"")
+            if path in self._lately.saved:
+                self._words.may_return(_MOVED_AND_CHANGED, words_of(data))
+
+    def _went(self, path):
+        unseen = self._lately.unseen.get(path, ())
+        self._words.may_be_lost("saved over unseen, and the file left before the daemon looked", unseen)
+
+    def moved_over(self, save):
+        """Some editors save so."""
+        self.deleted({save.path: save.replaced})
+        self._saved_over_an_arrival(save)
+
+    def _touched(self, words, changed):
+        self._words.may_return("a person acted on what was listed", words & self.listed)
+        self._lately.touched |= words
+        self._lately.changed |= changed
+        if self._is_in_doubt or self._host.disk.machine.has_rotted:
+            self._words.may_return(_IN_DOUBT, changed)
+
+    def buffer_on_disk(self):
+        inode = self._buffer and self._host.folder.inode_at(self._buffer)
+        return inode and (inode, inode.ctime, inode.data)
+
+    def beside_the_editor(self, before):
+        """Another program has been at work. `before` is what `buffer_on_disk` said."""
+        if (now := self.buffer_on_disk()) and now != before:
+            self._was_saved_beside = True
+
+    # What befalls the daemon.
+
+    def rested(self):
+        self._lately, self._is_in_doubt = _Lately(), False
+
+    def backed_up(self):
+        self._words.may_return("changed just before a backup", self._lately.touched)
+
+    def went_down(self, is_clean):
+        self._words.may_return("the daemon stopped, and forgot what was read", self._lately.decided_by_reads)
+        if not is_clean:
+            self._words.may_return("changed just before a crash", self._lately.changed)
+            self._is_in_doubt = self._buffer_is_in_doubt = True

@@ -1,0 +1,115 @@
+"""The oracle. Every word is typed once, and this knows what may become of it.
+
+It learns only from what people and their programs did, and from what `ramet review` showed them.
+"""
+
+import functools
+import re
+from collections import Counter, defaultdict
+
+from ramet.daemon.notes.disk.folder import is_within
+
+_WORD = re.compile(rb"z[a-y]{6}")
+_LETTERS = b"abcdefghijklmnopqrstuvwxy"
+
+
+@functools.lru_cache(maxsize=512)
+def count_words(data):
+    """Do not change the result."""
+    return Counter(_WORD.findall(data or b""))
+
+
+def words_of(data):
+    return count_words(data).keys()
+
+
+def words_in(files):
+    return set().union(*map(words_of, files.values()))
+
+
+def reword(line, word):
+    return _WORD.sub(word, line, count=1)
+
+
+class Words:
+    def __init__(self, note):
+        self._note = note
+        self.typed = set()
+        self.owed = set()
+        """Nobody knowingly deleted these, so each must end in a file or be listed."""
+        self.deleted = set()
+        """These may end only where they are listed."""
+        self.copies = Counter()
+        """How often a word was written somewhere that lacked it. It may stand that much more often."""
+        self.unbound = set()
+        """Words that may stand any number of times, also after they were deleted."""
+        self.excuses = Counter()
+        self._unacknowledged = defaultdict(set)
+        self._made = 0
+        self._moves, self._in_deleted_folders = [], []
+
+    def new(self):
+        """They look as unlike each other as real words do."""
+        self._made += 1
+        number = self._made * 150_886_241 % 25**6
+        return b"z" + bytes(_LETTERS[number // 25**place % 25] for place in range(6))
+
+    def write(self, host, replaced, seen, written):
+        """Someone who had the text `seen` made `written` of it, and put that in the place of `replaced`."""
+        before, after = count_words(seen), count_words(written)
+        gone, more = before - after, after - before
+        new = more.keys() - self.typed
+        self.typed |= new
+        self.copies.update(after if replaced is None else more)
+        self.owed = (self.owed | new) - gone.keys()
+        self.deleted |= gone.keys() & words_of(replaced)
+        self._unacknowledged[host] |= new
+
+    def note_move(self, path, words):
+        self._moves.append((path, words))
+
+    def note_deleted_folder(self, files):
+        self._in_deleted_folders += files.items()
+
+    def _moved_out_of_deleted_folders(self):
+        for path, data in self._in_deleted_folders:
+            if any(is_within(path, moved) or words & words_of(data) for moved, words in self._moves):
+                yield from words_of(data)
+
+    def acknowledge(self, host):
+        self._unacknowledged.pop(host, None)
+
+    def rely_on(self, host, words):
+        """These are no safer than what is unacknowledged."""
+        self._unacknowledged[host] |= words
+
+    def forgive_unacknowledged(self, host):
+        self.may_be_lost("unacknowledged", self._unacknowledged.pop(host, set()))
+
+    def may_be_lost(self, why, words):
+        if words := self.owed & set(words):
+            self.owed -= words
+            self._excuse(f"may be lost: {why}", words)
+
+    def may_return(self, why, words):
+        if words := set(words) - self.unbound:
+            self.unbound |= words
+            self._excuse(f"may return: {why}", words)
+
+    def _excuse(self, why, words):
+        self.excuses[why] += len(words)
+        self._note(why, sorted(words))
+
+    def check(self, unlisted, surviving):
+        """`unlisted` counts the words of each device that stand where `review` does not point."""
+        assert not self.owed - surviving, f"lost {sorted(self.owed - surviving)}"
+        assert not surviving - self.typed, f"nobody typed {sorted(surviving - self.typed)}"
+        self.may_return(
+            "moved out of a folder that was deleted elsewhere", self._moved_out_of_deleted_folders()
+        )
+        for counts in unlisted:
+            bound = sorted(counts.keys() - self.unbound)
+            back = [word for word in bound if word in self.deleted and self.copies[word] == 1]
+            assert not back, f"came back {back}"
+            doubled = [word for word in bound if counts[word] > self.copies[word]]
+            assert not doubled, f"doubled {doubled}"
