@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +66,8 @@ def check_phone_name(name: str) -> None:
 
 def _plain(name: str) -> str:
     """What every app can put in an address or a login."""
-    return re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("-.")
+    unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", unaccented).strip("-.")
 
 
 class Registry:

@@ -14,13 +14,14 @@ from ramet.crdt.author.notes.forms import IGNORE_FILE, needs_bytes
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.content import Content, Form
-from ramet.crdt.format.notes.entry import Entry, is_folder, is_recovered
+from ramet.crdt.format.notes.entry import Entry, is_folder, is_recovered, key_of
 from ramet.crdt.format.notes.names import readable
 from ramet.daemon.control.refusal import refusal
 from ramet.daemon.control.shapes.phones import DoorItem
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.folder import is_within, name_of
+from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import build
 from ramet.daemon.phones.notes.copies import Copy, backdated
@@ -101,9 +102,7 @@ class NotesVisit:
         with self._drafting() as draft:
             draft.create_folder(self._uploads.parent_version(draft, path), name_of(path))
         self._deletes.take_back(path)
-        # The phone knows that the folder was gone, and so were its files.
-        gone = (each for each in self._copies.in_folder(path).items() if not self._kind.state.entry(each[0]))
-        self._copies.update({inner: copy._replace(missed=1) for inner, copy in gone})
+        self._view.note_absence(self._copies.in_folder(path))
         await self._let_the_folder_follow()
 
     async def delete(self, path: bytes) -> None:
@@ -116,11 +115,14 @@ class NotesVisit:
         self._check_open(to, entry.is_folder)
         if is_within(to, path) or is_within(path, to) or IGNORE_FILE in (path, to):
             raise refusal(HTTPStatus.FORBIDDEN, f"{readable(path)} cannot be moved there")
-        is_own = copy and copy.is_upload and copy.hash == entry.hash
         if (target := self._view.entry(to)) and target.is_folder:
             await self.delete(to)
         replaces = to in self._copies or self._kind.state.entry(to)
-        if copy and is_own and (replaces or splitext(path)[1] != splitext(to)[1]):
+        if (
+            copy
+            and self._is_only_an_upload(entry, copy)
+            and (replaces or splitext(path)[1] != splitext(to)[1])
+        ):
             # An upload by a temporary name. Only now is it known what it is a version of.
             await self._save(to, await self._content_at(entry, to), copy.time, instead_of=entry)
             return
@@ -150,6 +152,11 @@ class NotesVisit:
         entry, copy = kind.state.entry(path), self._copies.get(path)
         if path == IGNORE_FILE and not (entry and entry.hash == content.hash):
             raise _guards_the_rules()
+        if copy and not entry and key_of(copy.version) in kind.state.purges.topics:
+            # The name is free again once the phone stops trying.
+            self._copies.update({path: copy._replace(missed=0)})
+            reason = f"{readable(path)} was purged; delete or rename it on the phone"
+            raise refusal(HTTPStatus.FORBIDDEN, reason)
         if content.form == Form.BLOB and not kind.space.blobs.has(BlobRef(content.hash, content.size)):
             raise RametError(f"{readable(path)} was tidied away before it was recorded; send it again")
         if not (entry or copy) and (renamed := self._deleted_with(content.hash, path)):
@@ -173,6 +180,13 @@ class NotesVisit:
         await self._let_the_folder_follow()
         self._view.note_upload(path, content)
         self._uploaded.fire()
+
+    def _is_only_an_upload(self, entry: Entry, copy: Copy) -> bool:
+        """As opposed to a file with a history, which a move must keep."""
+        if not copy.is_upload or copy.hash != entry.hash:
+            return False
+        is_new = len(self._kind.state.logs.get(key_of(entry.version)).saves) == 1
+        return is_new or looks_temporary(name_of(entry.path))
 
     def _time_for_upload(self, copy: Copy | None, content: Content) -> int:
         """An app that sends the same bytes again goes by the times alone, and would never fetch the merge."""

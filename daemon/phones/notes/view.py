@@ -1,6 +1,6 @@
 """What one phone is shown of a notes space. It all comes from the log, so no request names a file on disk."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from http import HTTPStatus
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -90,6 +90,8 @@ class View:
     def items(self, path: bytes, depth: int, looks: bool, relists: bool) -> list[DoorItem]:
         top = self.item(path)
         if top is None:
+            if looks:
+                self.note_absence([path])
             return []
         if top["size"] is not None or not depth:
             if looks:
@@ -145,6 +147,11 @@ class View:
                 missed[path] = None
         self._copies.update(missed)
         return uploads
+
+    def note_absence(self, paths: Iterable[bytes]) -> None:
+        """The phone has learnt, other than from a listing, that there are no files at these paths."""
+        copies = ((path, self._copies.get(path)) for path in paths if not self._kind.state.entry(path))
+        self._copies.update({path: copy._replace(missed=1) for path, copy in copies if copy})
 
     def _in_turns(self, item: DoorItem) -> DoorItem:
         """Orgzly neither uploads nor fetches a file that changed on both sides.

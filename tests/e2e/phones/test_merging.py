@@ -180,6 +180,16 @@ def test_a_mass_delete_is_held_until_it_is_undone_or_confirmed(desk):
     assert not desk.files() and not desk.device.space(desk.name)["problems"]
 
 
+def test_an_edit_does_not_bring_back_a_purged_note(desk):
+    phone = diverged(desk)
+    token = desk.client.purge(space=desk.name, path="a.md")["token"]
+    desk.client.purge(space=desk.name, path="a.md", token=token)
+    for _ in range(3):
+        assert not phone.files() and phone.ask("PUT", "a.md", PHONE).status == 403
+    phone.files(), phone.files(), phone.put("a.md", "new\n")
+    assert desk.files() == {"a.md": "new\n"}
+
+
 def test_names_keep_their_bytes_and_either_spelling_finds_one(desk):
     composed = "Café/Übung 日本.md"
     phone, decomposed = diverged(desk, composed), unicodedata.normalize("NFD", composed)
