@@ -17,6 +17,7 @@ from ramet.daemon.phones.registry import DoorSettings
 
 _TLS_PORT, _PLAIN_PORT = 7443, 7480
 """The defaults. If one is taken, any free port is used."""
+_MAX_PEM_SIZE = 64 << 10
 _HOST_NAME = re.compile(r"(?=.{1,253}$)[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63})*")
 
 
@@ -70,6 +71,8 @@ def own_certificate(door: DoorSettings) -> bytes:
     """The user's certificate and key, read anew since they get renewed."""
     files = door.certificate_file, door.key_file or door.certificate_file
     pem = b"\n".join(Path(each).read_bytes() for each in dict.fromkeys(files))
+    if len(pem) > _MAX_PEM_SIZE:
+        raise RametError(f"{files[0]} is too large for a certificate; give only its own chain and key")
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*files, password=b"")
     except ssl.SSLError:

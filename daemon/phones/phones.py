@@ -187,8 +187,9 @@ class Phones:
         if door != self._registry.doors[port]:
             self._registry.save(self._registry.phones, door)
         trusted = door.authority and certificates.without_key(door.authority)
-        if trusted and not self._trusted_file(door).exists():
-            self._trusted_file(door).write_bytes(trusted)
+        file = self._trusted_file(door)
+        if trusted and not (file.exists() and file.read_bytes() == trusted):
+            file.write_bytes(trusted)
         return {
             "logins": [[each.id, each.user, each.password_hash, each.folder] for each in phones],
             "tls": door_settings.own_certificate(door) if door.certificate_file else door.server,

@@ -70,7 +70,8 @@ class NotesVisit:
             self._has_ended = True
 
     def forget(self) -> None:
-        self._deletes.record_unless_held()
+        with contextlib.suppress(RametError, OSError):  # The files then stay, which loses nothing.
+            self._deletes.record_unless_held()
         self._kind.phone_deletes.remove(self._deletes)
         for name in self._journals:
             self._kind.space.private.remove(name)
