@@ -19,6 +19,8 @@ from ramet.daemon.notes.tracking.reads import Reads, Seen, could_be_noticed, tim
 
 READING_TIME_NS = 10 * 10**9
 """A person needs about this long to see a line arrive and to change it."""
+_MAX_COMPARED_BY_KEY = 256 << 10
+"""Larger JSON is compared by line, which is quicker."""
 
 
 class Sure(NamedTuple):
@@ -79,7 +81,7 @@ class BasisFinder:
         if seen is Seen.AT_LEISURE and reading.content.form == Form.JSON:
             seen = Seen.BRIEFLY  # A backup may have read it, and programs seldom reload settings.
         unhurried = seen is Seen.AT_LEISURE or time_on_disk_ns(record.stat, reading.stat) >= READING_TIME_NS
-        is_json = reading.content.form == Form.JSON
+        is_json = reading.content.form == Form.JSON and len(data) + len(current) <= _MAX_COMPARED_BY_KEY
         texts = Comparison(
             data, current, record.earlier, self._text, unhurried and seen is not Seen.NO, is_json
         )
