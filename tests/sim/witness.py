@@ -1,6 +1,6 @@
 """Tells the oracle what each deed on one device means, and where no program could know that.
 
-Every exception to the oracle's three rules has a name, and is made here, in `programs.py` or by an accident.
+Every exception to the oracle's three rules has a name, which a run prints.
 """
 
 import os
@@ -47,7 +47,7 @@ class _Lately:
         self.touched, self.changed, self.arrived = set(), set(), set()
         self.decided_by_reads = set()
         self.saved, self.moved = set(), set()
-        self.deleted = {}
+        self.deleted, self.vacated = {}, {}
         self.unseen = {}
         """For each path, the words that an old buffer was saved over."""
 
@@ -88,6 +88,9 @@ class Witness:
             save = save._replace(replaced=lately.deleted.pop(path, None))
             vanished = words_in(lately.deleted) - self._ever_saved
             words.may_return("a file went as another was made, so it may be a move", vanished)
+        words.may_return(
+            "moved and made again at once, as editors do for a backup", lately.vacated.get(path, ())
+        )
         if path in lately.moved:
             words.may_return(_MOVED_AND_CHANGED, words_of(replaced))
         if not data.strip() and not is_page(name_of(path), save.replaced or b""):
@@ -150,7 +153,10 @@ class Witness:
     def deleted(self, files):
         self._lately.deleted |= files
         if None in files.values():
-            self._words.note_deleted_folder(files)
+            unrecorded = b" ".join(sorted(self._lately.changed))
+            self._words.note_deleted_folder(
+                {path: (data or b"") + unrecorded for path, data in files.items()}
+            )
         for path, data in files.items():
             self._went(path)
             self._words.write(self._host, data, data, None)
@@ -162,6 +168,7 @@ class Witness:
         for path, data in files.items():
             self._touched(words_of(data), words_of(data))
             self._went(path)
+            self._lately.vacated[path] = words_of(data)
             self._lately.moved.add(moved := new + path[len(old) :])
             self._last_saved[moved] = self._last_saved.pop(path, b"")
             if path in self._lately.saved:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count, takewhile
+from operator import itemgetter
 
 from ramet.crdt.author.page.compare import distance
 from ramet.crdt.clock import Dot
@@ -21,6 +22,7 @@ from ramet.crdt.format.notes.ops import FOLDED
 from ramet.crdt.format.notes.state import NotesState
 
 _SAMPLES = 12
+_STARTS = 3
 
 
 def topics_at(state: NotesState, path: bytes) -> list[bytes]:
@@ -60,6 +62,16 @@ def match(state: NotesState, path: bytes, content_hash: bytes) -> Version | None
     return None
 
 
+def match_merge(state: NotesState, path: bytes, data: bytes) -> Version | None:
+    """A merge with these bytes, of a page that was at `path`. No op has the hash of one."""
+    for topic in topics_at(state, path):
+        if heads := state.logs.get(topic).heads:
+            version = closest(state, make_version(FILE, topic, heads), data)
+            if state.read(version) == data:
+                return version
+    return None
+
+
 def closest(state: NotesState, current: Version, data: bytes) -> Version:
     """The version of a page that `data` most likely came from. For other files, `current`."""
     topic = key_of(current)
@@ -84,23 +96,32 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
         best = min(distances, key=lambda index: (distances[index], -index))
         if step == 1:
             nearby = versions[max(0, best - _SAMPLES) : min(best + _SAMPLES, len(versions) - 1)]
-            return _closest_merge(state, versions[best], [dots_of(each)[0] for each in nearby], data)
+            dots = {dot for each in nearby for dot in dots_of(each)}
+            # A merge can only grow, so the search starts from each of the closest few.
+            starts = sorted(distances, key=lambda index: (distances[index], -index))[
+                : _STARTS if distances[best] else 1
+            ]
+            return min(
+                (_closest_merge(state, versions[each], dots, data) for each in starts), key=itemgetter(0)
+            )[1]
         low, high = max(0, best - step), min(len(versions) - 1, best + step)
 
 
-def _closest_merge(state: NotesState, version: Version, others: list[Dot], data: bytes) -> Version:
+def _closest_merge(
+    state: NotesState, version: Version, others: set[Dot], data: bytes
+) -> tuple[float, Version]:
     """A folder also holds merges of saves that were made apart, which no op may have built on."""
     log, least = state.logs.get(key_of(version)), _distance(state, version, data)
     while least:
         heads, merges = set(dots_of(version)), []
-        for dot in set(others) - log.ancestry(heads).keys():
+        for dot in others - log.ancestry(heads).keys():
             if beside := heads - log.ancestry([dot]).keys():
                 merges.append(make_version(version[:1], key_of(version), [*beside, dot]))
         found = min(((_distance(state, each, data), each) for each in merges), default=None)
         if found is None or found[0] >= least:
             break
         least, version = found
-    return version
+    return least, version
 
 
 def _distance(state: NotesState, version: Version, data: bytes) -> float:

@@ -97,7 +97,7 @@ class Saver:
         base = base if returns else self._save_as_page(self._save_agreed_bytes(base), name, content)
         log, outcome = self._base(base)
         flags, data = _whole(content)
-        flags |= ops.RETURNS * returns
+        flags |= ops.RETURNS * returns | ops.DROPS * (drops and content.form != Form.BLOB)
         detail = None
         if outcome is not None:
             first = outcome.members[0]
@@ -115,10 +115,10 @@ class Saver:
                     # The whole text may bring back what a peer deleted, so review must list the note.
                     self.set_aside(base, self.content(base))
                 else:
-                    flags |= ops.CONTINUES | ops.UNSETTLED * _is_unsettled(page, outcome) | ops.DROPS * drops
+                    flags |= ops.CONTINUES | ops.UNSETTLED * _is_unsettled(page, outcome)
                     detail = rows_of(page, data) if data and len(outcome.heads) == 1 else None
             elif content.form in (Form.JSON, Form.INLINE):
-                flags, detail = self._changes(log, outcome, name, content, flags | ops.DROPS * drops)
+                flags, detail = self._changes(log, outcome, name, content, flags)
             self._set_losers_aside(base, log, outcome)
         return self._mint_save(base, flags, content, data, detail)
 

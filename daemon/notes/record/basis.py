@@ -83,7 +83,13 @@ class BasisFinder:
         unhurried = seen is Seen.AT_LEISURE or time_on_disk_ns(record.stat, reading.stat) >= READING_TIME_NS
         is_json = reading.content.form == Form.JSON and len(data) + len(current) <= _MAX_COMPARED_BY_KEY
         texts = Comparison(
-            data, current, record.earlier, self._text, unhurried and seen is not Seen.NO, is_json
+            data,
+            current,
+            record.earlier,
+            self._text,
+            unhurried and seen is not Seen.NO,
+            is_json,
+            seen is Seen.NO,
         )
         is_deleted_again = record.came_back and could_be_noticed(record.stat, reading.stat)
         if seen is Seen.NO:

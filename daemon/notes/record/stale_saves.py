@@ -32,11 +32,24 @@ def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
 
 class _Text:
     def __init__(self, data: bytes, is_json: bool) -> None:
+        self._is_json = is_json
         self.lines = lines_to_compare(data, is_json)
         self.counts = Counter(self.lines)
 
     def words_beyond(self, other: "_Text") -> Counter[bytes]:
-        return _writing(self.counts - other.counts) - _writing(other.counts - self.counts)
+        return self.writing(self.counts - other.counts) - self.writing(other.counts - self.counts)
+
+    def writing(self, lines: Counter[bytes]) -> Counter[bytes]:
+        """The words that a person may have chosen. In JSON those are in strings, and keys are not."""
+        if self._is_json:
+            kept = [line.rpartition(b'": ')[2] for line in lines.elements() if line.endswith(b'"')]
+        else:
+            kept = [
+                line
+                for line in lines.elements()
+                if line.strip() not in NOT_WRITING and not _STAMP.fullmatch(line)
+            ]
+        return Counter(_WORD.findall(b" ".join(kept).lower()))
 
     def beyond(self, other: "_Text") -> dict[bytes, list[bytes]]:
         """The lines that `other` lacks, by the last shared line above them."""
@@ -52,13 +65,6 @@ class _Text:
                 extra[line] -= 1
                 runs.setdefault(above, []).append(line)
         return runs
-
-
-def _writing(lines: Counter[bytes]) -> Counter[bytes]:
-    kept = (
-        line for line in lines.elements() if line.strip() not in NOT_WRITING and not _STAMP.fullmatch(line)
-    )
-    return Counter(_WORD.findall(b" ".join(kept).lower()))
 
 
 class _Change:
@@ -116,6 +122,7 @@ class Comparison:
         read: Callable[[Version], bytes | None],
         unhurried: bool,
         is_json: bool,
+        is_unread: bool,
     ) -> None:
         self._saved, self._present = _Text(data, is_json), _Text(current, is_json)
         self._unhurried = unhurried
@@ -130,7 +137,9 @@ class Comparison:
             for line in self._from_present.lines_gone
             if not ends or any(text.counts[line] < self._present.counts[line] for text in ends.values())
         ]
-        if self._at_stake and len(earlier) > 2:  # Only then is it worth building every version.
+        if (self._at_stake or is_unread) and len(
+            earlier
+        ) > 2:  # Only then is it worth building every version.
             self._earlier = texts(earlier)
 
     @cached_property
@@ -168,7 +177,7 @@ class Comparison:
             Counter(line.strip() for line in text.lines if not _FRONT_MATTER_OR_HEADING.match(line))
             for text in (self._earlier[version], self._present, self._saved)
         )
-        return bool(_writing((present & saved) - older))
+        return bool(self._saved.writing((present & saved) - older))
 
     def may_drop_unseen_writing(self) -> bool:
         """Whether words that arrived are gone, and an old buffer may be why."""

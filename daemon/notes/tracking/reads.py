@@ -74,4 +74,8 @@ class Reads:
             accessed == arrived.mtime_ns or arrived.mtime_ns < accessed <= saved.ctime_ns
         ):
             return None
-        return 0 if accessed == arrived.mtime_ns else accessed
+        if accessed != arrived.mtime_ns:
+            return accessed
+        return (
+            None if accessed == arrived.ctime_ns else 0
+        )  # With coarse times, a read in that tick is hidden.

@@ -3,6 +3,7 @@
 import pytest
 import trio
 
+from ramet.daemon.notes.disk.abilities import Abilities
 from tests import rig
 from tests.daemon.notes.desks import FakeDesk, connect, converge
 from tests.sim.mount import Mount, Traits
@@ -113,6 +114,44 @@ def test_a_buffer_lists_what_it_drops_from_a_note_that_was_renamed_to_its_name()
     b.folder.save(b"today.md", b"- eggs\n")
     converge(a, b)
     assert a.listed() == ["- tea"]
+
+
+@pytest.mark.parametrize(
+    "theirs, mine, lost", [(b'"plumber"', b'"dentist"', ['"todo": "plumber"']), (b"1", b"2", [])]
+)
+def test_of_a_key_that_both_added_text_is_listed_and_a_number_is_not(theirs, mine, lost):
+    a, b = pair(None, NO_WITNESS)
+    for desk, more in (b, b""), (a, b', "todo": ' + theirs), (b, b', "todo": ' + mine):
+        desk.folder.read(b"app.json")
+        desk.run(20)
+        desk.folder.save(b"app.json", b'{"zoom": 1%s}' % more)
+        converge(a, b)
+    assert a.listed() == lost
+
+
+def test_a_buffer_lists_what_it_drops_from_a_note_that_is_no_longer_a_page():
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n\xff\n", is_indexed=True)
+    b.folder.save(NOTE, b"- tea\n- eggs\n")
+    converge(a, b)
+    assert "- milk" in a.listed()
+
+
+def test_coarse_access_times_do_not_make_a_note_count_as_unread():
+    a, b = pair(b"- tea\n", Traits(Abilities(time_grain_ns=10**12), watches_reads=False))
+    arrives(a, b, b"- tea\n- milk\n")
+    b.folder.read(NOTE)
+    b.folder.save(NOTE, b"- tea\n")
+    assert converge(a, b) == {NOTE: b"- tea\n"}
+
+
+def test_an_unread_deletion_holds_against_a_buffer_from_between_two_arrivals():
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n")
+    arrives(a, b, b"- tea\n")
+    arrives(a, b, b"- tea\n\n")
+    b.folder.save(NOTE, b"- green tea\n- milk\n\n")
+    assert b"milk" not in converge(a, b)[NOTE]
 
 
 def test_a_save_that_keeps_one_new_line_has_seen_the_others():

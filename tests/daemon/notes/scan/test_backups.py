@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.daemon.notes.desks import converge, rest
 
 
@@ -19,7 +21,8 @@ def test_a_state_from_before_the_first_file_knows_the_folder_again(pair):
     assert rest(a.start(), b) == {"note.md": "one\ntwo\n"}
 
 
-def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path):
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path, is_deleted):
     a, b = pair({"note.md": "top\nend\n"})
     a.write("note.md", "top\nfrom a\nend\n")
     b.write("note.md", "top\nend\nfrom b\n")
@@ -28,7 +31,10 @@ def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path):
     a.replace("note.md", "from a\n", "")
     b.replace("note.md", "from b\n", "")
     assert converge(a, b) == {"note.md": b"top\nend\n"}
+    if is_deleted:
+        b.delete("note.md")
+    expected = converge(a, b)
     a.stop()
     shutil.rmtree(a.folder)
     shutil.copytree(tmp_path / "backup", a.folder)
-    assert rest(a.start(), b) == {"note.md": "top\nend\n"}
+    assert converge(a.start(), b) == expected
