@@ -83,14 +83,14 @@ CASES = {
     "trash above a new child": (
         TREE + "\t- new\n",
         [{"do": "trash", "id": "last"}],
-        TREE.replace("- last", "\t- new"),
-        [],
+        None,
+        ["kept"],
     ),
     "trash above a block moved there": (
         TREE.replace("- last", "\t- last"),
         [{"do": "trash", "id": "pay 100"}],
-        TREE.replace("- pay 100\n", "\t"),
-        [],
+        None,
+        ["kept"],
     ),
     "a property": (
         TREE.replace("May", "June"),

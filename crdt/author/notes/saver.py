@@ -110,7 +110,7 @@ class Saver:
             if content.form == outcome.form == Form.PAGE and is_whole:
                 page = log.page(outcome.members)
                 try:
-                    data = diff(page, content.data or b"")
+                    data = diff(page, content.data or b"", name=name)
                 except NoStepsError:
                     # The whole text may bring back what a peer deleted, so review must list the note.
                     self.set_aside(base, self.content(base))

@@ -11,12 +11,19 @@ def overridden(page: Page, payload: Payload, unseen: dict[bytes, Payload]) -> se
     """The tags of `unseen` ops that wrote a line which `payload` ends, or placed one that it deletes."""
     lines = page.lines
     deleted, edited = set(_named(lines, payload, DELETE)), set(_named(lines, payload, EDIT))
-    writers = {lines.writers[version].tag for line in deleted | edited for version in lines.versions(line)}
+    versions = (version for line in edited for version in lines.versions(line))
+    writers = {lines.writers[version].tag for version in versions if not _is_written_again(lines, version)}
+    writers.update(lines.writers[version].tag for line in deleted for version in lines.versions(line))
     return {
         tag
         for tag, other in unseen.items()
         if tag in writers or (deleted and not deleted.isdisjoint(_named(lines, other, MOVE, INDENT)))
     }
+
+
+def _is_written_again(lines: Lines, version: int) -> bool:
+    """Whether an op wrote the text again unchanged, as it does to the owners of a line that it adds."""
+    return version in lines.parents and all(hunks == [] for _, hunks in lines.parents[version])
 
 
 def _named(lines: Lines, payload: Payload, *kinds: int) -> Iterator[int]:

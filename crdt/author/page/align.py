@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import compress, count
-from operator import ne
+from operator import eq, ne
 from typing import TypeAlias
 
 from ramet.crdt.format.page.steps.equal_lines import numbered
@@ -13,14 +13,31 @@ Pairs: TypeAlias = list[tuple[int, int]]
 
 _MAX_ROUNDS = 6
 _SMALL_TABLE = 2500
+_CHUNK = 2048
+"""Comparing slices of this many items is far faster than comparing each item."""
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many items are equal at the start, and then how many at the end."""
     shorter = min(len(old), len(new))
-    head = next(compress(count(), map(ne, old, new)), shorter)
-    tail = next(compress(range(shorter - head), map(ne, reversed(old), reversed(new))), shorter - head)
-    return head, tail
+    if shorter < _CHUNK:
+        head = next(compress(count(), map(ne, old, new)), shorter)
+        return head, next(
+            compress(range(shorter - head), map(ne, reversed(old), reversed(new))), shorter - head
+        )
+    head = tail = 0
+    while head + _CHUNK <= shorter and old[head : head + _CHUNK] == new[head : head + _CHUNK]:
+        head += _CHUNK
+    size = min(_CHUNK - 1, shorter - head)
+    head += common_ends(old[head : head + size], new[head : head + size])[0]
+
+    def ends(size: int) -> list[Sequence[object]]:
+        return [side[len(side) - tail - size : len(side) - tail] for side in (old, new)]
+
+    while head + tail + _CHUNK <= shorter and eq(*ends(_CHUNK)):
+        tail += _CHUNK
+    left, right = ends(min(_CHUNK - 1, shorter - head - tail))
+    return head, tail + common_ends(left[::-1], right[::-1])[0]
 
 
 def longest_rising(pairs: Pairs) -> Pairs:
@@ -39,7 +56,29 @@ def longest_rising(pairs: Pairs) -> Pairs:
             ends.append(index)
         else:
             tops[pile], ends[pile] = value, index
-    chosen, index = [], ends[-1] if ends else -1
+    return _linked(pairs, links, ends[-1])
+
+
+def heaviest_rising(pairs: Pairs, weights: dict[int, int]) -> Pairs:
+    """As `longest_rising`, but each pair counts for the weight of its first item."""
+    ranks = {value: rank for rank, value in enumerate(sorted(value for _, value in pairs), 1)}
+    tree = [(0, -1)] * (len(pairs) + 1)  # A Fenwick tree of the best weight and last pair, by rank.
+    links, top = [], (0, -1)
+    for index, (key, value) in enumerate(pairs):
+        best, at = (0, -1), ranks[value]
+        while at:
+            best, at = max(best, tree[at]), at & at - 1
+        links.append(best[1])
+        best, at = (best[0] + weights[key], index), ranks[value]
+        top = max(top, best)
+        while at < len(tree):
+            tree[at] = max(tree[at], best)
+            at += at & -at
+    return _linked(pairs, links, top[1])
+
+
+def _linked(pairs: Pairs, links: list[int], index: int) -> Pairs:
+    chosen = []
     while index >= 0:
         chosen.append(pairs[index])
         index = links[index]

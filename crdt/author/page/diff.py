@@ -1,13 +1,17 @@
 """The op that turns a page into the text that was saved."""
 
-from itertools import groupby, islice
+from collections.abc import Sequence
+from itertools import chain, groupby, islice
 
+from ramet.crdt.author.page.collapse import match_by_structure
 from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.author.page.match import Match, match
 from ramet.crdt.author.page.pasted import pasted_lines
-from ramet.crdt.author.page.plan import Plan
-from ramet.crdt.author.page.script import Script
 from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.steps.plan import Plan
+from ramet.crdt.author.page.steps.script import Script
+from ramet.crdt.author.page.structure.regions import Region
+from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax, syntax_of
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.page.lines import FOLDED_MARK
 from ramet.crdt.format.page.ops.payload import INSERT, PLAIN, RIVAL, STYLE, Payload, Step, whole_text
@@ -23,10 +27,11 @@ class NoStepsError(RametError):
     """No steps were found that give the saved text. No page is known to cause this."""
 
 
-def diff(page: Page, data: bytes, additive: bool = False) -> Payload | None:
+def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> Payload | None:
     """The op after which the page renders `data`, or None if it does already.
 
-    With `additive`, the op only brings in what the page lacks, and the page may then hold more.
+    With `additive`, the op only brings in what the page lacks, and the page may then hold more. The file's
+    `name` tells its syntax.
     """
     new, style = split(data, page.style)
     old = page.view.rows
@@ -40,27 +45,38 @@ def diff(page: Page, data: bytes, additive: bool = False) -> Payload | None:
             return page.op(_additions(page, new))
         if not (new and new[-1] and old and old[-1]) and join(page.view.rows, page.style) == data:
             return None
-        found = match(page.view.rows, new)
+        syntax = syntax_of(name)
+        if page.complete:
+            found, regions = match_by_structure(page.view.rows, new, syntax)
+        else:
+            found, regions = match(page.view.rows, new, syntax), []
         if page.style.unterminated and not style.unterminated:
             found = _with_run_on_line_as_new(page.view.rows, new, found)
         if page.lines.folded:
             found = _with_folded_lines_edited(page, new, found)
-        return page.op(
-            _style_steps(page, style) + steps_for(page, new, found, pasted_lines(page.lines, new, found))
-        )
+        revived = pasted_lines(page.lines, new, found)
+        for j in chain.from_iterable(region.news for region in regions):
+            revived.pop(j, None)
+        return page.op(_style_steps(page, style) + steps_for(page, new, found, revived, syntax, regions))
     finally:
         page.view.rows = old
 
 
-def steps_for(page: Page, new: list[bytes], found: Match, revived: dict[int, int]) -> list[Step]:
+def steps_for(
+    page: Page,
+    new: list[bytes],
+    found: Match,
+    revived: dict[int, int],
+    syntax: Syntax = MARKDOWN,
+    regions: Sequence[Region] = (),
+) -> list[Step]:
     """The steps that make the rows `new`. `revived` gives deleted lines for some of them."""
     view = page.view
     # Plain edits of a page without merges always give the saved text. Other steps are tried out first.
     is_sure = not (view.has_merges or found.moved or revived)
     for exhaustive in False, True:
-        steps = list(
-            islice(Script(page.lines, Plan(view, new, found, revived, exhaustive)).steps(), _MAX_STEPS)
-        )
+        plan = Plan(view, new, found, revived, exhaustive, regions)
+        steps = list(islice(Script(page.lines, plan, syntax).steps(), _MAX_STEPS))
         if len(steps) == _MAX_STEPS:
             return _rewrite(page, new)
         if is_sure or _rows_after(page, steps, new) == new:
@@ -153,4 +169,6 @@ def _additions(page: Page, new: list[bytes]) -> list[Step]:
                 lines.body, lines.versions(anchor)
             ):
                 steps.append([RIVAL, lines.refs([anchor]), body])
+    if steps and not all(merged.lasts for merged in view.merged_rows):
+        return steps_for(page, view.rows, match(view.rows, view.rows), {}) + steps
     return steps

@@ -1,20 +1,25 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from itertools import chain, count, groupby, islice, product, takewhile
+from itertools import accumulate, chain, count, groupby, islice, product, takewhile
 from typing import NamedTuple
 
-from ramet.crdt.author.page.align import align, common_ends, gaps, longest_rising, unique_pairs
+from ramet.crdt.author.page.align import Pairs, align, common_ends, gaps, unique_pairs
 from ramet.crdt.author.page.alike import Unpaired, rank_alike
 from ramet.crdt.author.page.slide import NEW, Side, slide
 from ramet.crdt.author.page.stretches import Stretch, around, equal_stretches
+from ramet.crdt.author.page.structure.moves import staying
+from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax
 from ramet.crdt.author.page.words import sample_of
-from ramet.crdt.format.page.syntax.shape import is_distinctive, shape_of
-from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
+from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
+from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
+from ramet.crdt.format.page.syntax.text import SPACE, body_of, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import field_of, header_size
 
 _CONTEXT = 50
 _LONG_PAGE = 300
+_ABOVE = -2
+"""Stands for an owner above the rows that may differ."""
 
 
 class Match(NamedTuple):
@@ -36,17 +41,19 @@ class Match(NamedTuple):
     """Added rows that must not fuse with a peer's equal ones."""
 
 
-def match(old: list[bytes], new: list[bytes]) -> Match:
+def match(old: list[bytes], new: list[bytes], syntax: Syntax = MARKDOWN) -> Match:
     stretches = equal_stretches(old, new) if len(old) > _LONG_PAGE else []
-    return (stretches and _match_around(old, new, stretches)) or _Matcher(old, new).run()
+    return (stretches and _match_around(old, new, stretches, syntax)) or _Matcher(old, new, syntax).run()
 
 
-def _match_around(old: list[bytes], new: list[bytes], stretches: list[Stretch]) -> Match | None:
+def _match_around(
+    old: list[bytes], new: list[bytes], stretches: list[Stretch], syntax: Syntax
+) -> Match | None:
     """Match the texts with the stretches cut out. None if that puts a change where one was."""
     old_parts = around(range(len(old)), [stretch.olds for stretch in stretches])
     new_parts = around(range(len(new)), [stretch.news for stretch in stretches])
     olds, news = list(chain(*old_parts)), list(chain(*new_parts))
-    short = _Matcher(list(map(old.__getitem__, olds)), list(map(new.__getitem__, news))).run()
+    short = _Matcher(list(map(old.__getitem__, olds)), list(map(new.__getitem__, news)), syntax).run()
     sources = iter(map([*olds, NEW].__getitem__, short.source))
     source = list(islice(sources, len(new_parts[0])))
     moved = {news[j] for j in short.moved}
@@ -71,19 +78,27 @@ def _match_around(old: list[bytes], new: list[bytes], stretches: list[Stretch]) 
     )
 
 
+def _content_of(row: bytes) -> bytes:
+    body = body_of(row)
+    return laid_out(body).content if may_have_layout(body) else body
+
+
 class _Matcher:
     """Pairs old and new rows in passes, from the surest evidence to the weakest.
 
     `source` maps new rows to old ones, and `target` old rows to new ones. NEW means unpaired in both.
     """
 
-    def __init__(self, old: list[bytes], new: list[bytes]) -> None:
-        self.old, self.new = old, new
+    def __init__(self, old: list[bytes], new: list[bytes], syntax: Syntax) -> None:
+        self.old, self.new, self._syntax = old, new, syntax
+        self._last_staying: tuple[Pairs, Pairs] = [], []
         head, tail = common_ends(old, new)
         if min(len(old), len(new)) - head - tail > 1:
             # Blocks often end in equal rows. Leave those unpaired, as they may belong to a moved block.
             limit = max(tail - _CONTEXT, 0)
-            while tail > limit and (not old[-tail] or old[-tail].startswith((b" ", b"\t", b"```", b"~~~"))):
+            while tail > limit and (
+                not old[-tail] or old[-tail].startswith((b" ", b"\t", b"```", b"~~~", b":"))
+            ):
                 tail -= 1
         self.head, self.tail = head, tail
         self.olds, self.news = range(head, len(old) - tail), range(head, len(new) - tail)
@@ -94,12 +109,15 @@ class _Matcher:
     def run(self) -> Match:
         moved: set[int] = set()
         if self.olds and self.news:
-            self._pair_unique()
+            self._pair_unique(body_of)
+            if any(may_have_layout(body_of(self.new[j])) for j in self.news if self.source[j] == NEW):
+                self._pair_unique(_content_of)
             self._pair_equal(has_writing)
             self._pair_alike()
             self._unpair_chance_moves()
             self._pair_equal(lambda row: True)
             self._pair_replacements()
+            self._keep_with_owners()
             moved = self._moved()
         old, new = Side(self.old, self.target), Side(self.new, self.source)
         added, removed = slide(new, old, self.news), slide(old, new, self.olds)
@@ -115,17 +133,22 @@ class _Matcher:
     def _pairs(self) -> list[tuple[int, int]]:
         return [(i, j) for i in self.olds if (j := self.target[i]) != NEW]
 
+    def _staying(self, pairs: Pairs) -> Pairs:
+        if pairs != self._last_staying[0]:
+            self._last_staying = pairs, staying(self.old, self.new, pairs, self._syntax)
+        return self._last_staying[1]
+
     def _moved(self) -> set[int]:
         pairs = self._pairs()
         if len(pairs) < 2:
             return set()
-        return {j for _, j in pairs}.difference(j for _, j in longest_rising(pairs))
+        return {j for _, j in pairs}.difference(j for _, j in self._staying(pairs))
 
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows between rows that stayed in place, where both sides have some."""
         if NEW not in self.target[self.olds.start : self.olds.stop]:
             return
-        for left, right in gaps(longest_rising(self._pairs()), self.olds, self.news):
+        for left, right in gaps(self._staying(self._pairs()), self.olds, self.news):
             olds = [i for i in left if self.target[i] == NEW]
             news = [j for j in right if self.source[j] == NEW]
             if olds and news:
@@ -157,22 +180,21 @@ class _Matcher:
                 if (
                     self.target[i] != NEW
                     or self.source[j] != NEW
-                    or body_of(self.old[i]) != body_of(self.new[j])
+                    or _content_of(self.old[i]) != _content_of(self.new[j])
                 ):
                     break
                 self._pair(i, j)
 
-    def _pair_unique(self) -> None:
+    def _pair_unique(self, key: Callable[[bytes], bytes]) -> None:
         start = self.olds.start
-        olds = list(map(body_of, self.old[start : self.olds.stop]))
-        news = list(map(body_of, self.new[start : self.news.stop]))
-        self._pair_and_extend(
-            [(start + i, start + j) for i, j in unique_pairs(olds, news) if has_writing(olds[i])]
-        )
+        olds = list(map(key, self.old[start : self.olds.stop]))
+        news = list(map(key, self.new[start : self.news.stop]))
+        pairs = [(start + i, start + j) for i, j in unique_pairs(olds, news) if has_writing(olds[i])]
+        self._pair_and_extend([(i, j) for i, j in pairs if self.target[i] == self.source[j] == NEW])
 
     def _pair_equal(self, counts: Callable[[bytes], bool]) -> None:
         for olds, news in list(self._open_gaps()):
-            for key in bytes, body_of:
+            for key in bytes, _content_of:
                 olds = [i for i in olds if self.target[i] == NEW and counts(self.old[i])]
                 news = [j for j in news if self.source[j] == NEW and counts(self.new[j])]
                 for i, j in align([key(self.old[i]) for i in olds], [key(self.new[j]) for j in news]):
@@ -187,7 +209,7 @@ class _Matcher:
             (self.new, self.source, self.news) if side else (self.old, self.target, self.olds)
         )
         return {
-            at: Unpaired(sample_of(body_of(rows[at])), self._key(side, at), at < self.headers[side])
+            at: Unpaired(sample_of(_content_of(rows[at])), self._key(side, at), at < self.headers[side])
             for at in window
             if partners[at] == NEW and has_writing(rows[at])
         }
@@ -205,13 +227,27 @@ class _Matcher:
         self._pair_and_extend(chosen)
 
     def _unpair_chance_moves(self) -> None:
-        """Undo a move that has no distinctive line, since such lines are equal by chance."""
+        """Undo a move that has no distinctive line, since such lines are equal by chance.
+
+        So are the blank lines around a moved list item: they belong to the list.
+        """
         moved = self._moved()
         for _, group in groupby(sorted(moved), lambda j: j - self.source[j]):
             run = list(group)
-            if not any(is_distinctive(shape_of(body_of(self.new[j]))) for j in run):
-                for j in run:
-                    self.target[self.source[j]] = self.source[j] = NEW
+            written = [j for j in run if self.new[j].strip(SPACE)]
+            if not any(is_distinctive(shape_of(body_of(self.new[j]))) for j in written):
+                chance = run
+            elif min(written, key=lambda j: self._syntax.depth(self.new[j])) == written[0] and self._is_item(
+                written[0]
+            ):
+                chance = [j for j in run if not written[0] <= j <= written[-1]]
+            else:
+                continue
+            for j in chance:
+                self.target[self.source[j]] = self.source[j] = NEW
+
+    def _is_item(self, j: int) -> bool:
+        return self._syntax.is_owner(self.new[j]) and self._syntax.depth(self.new[j]) >= TEXT_DEPTH
 
     def _pair_replacements(self) -> None:
         """Pair a line with the one line that took its place, which may bring children."""
@@ -219,6 +255,7 @@ class _Matcher:
             (olds, news)
             for olds, news in self._beside_moves(1)
             if self.target[olds[-1] + 1 : olds[-1] + 2] == [news[-1] + 1]
+            or self._ends_block(olds[0], news[0])
         ]
         for olds, news in [*within_moves, *self._open_gaps()]:
             olds = [i for i in olds if self.target[i] == NEW and has_writing(self.old[i])]
@@ -228,6 +265,37 @@ class _Matcher:
             first, *rest = (len(indent_of(self.new[j])) for j in news)
             if all(width > first for width in rest) and self._same_level(olds[0], news[0]):
                 self._pair(olds[0], news[0])
+
+    def _ends_block(self, i: int, j: int) -> bool:
+        """Whether both rows are indented, and the last of their blocks."""
+        return all(
+            len(indent_of(rows[at])) > len(indent_of(b"".join(rows[at + 1 : at + 2])))
+            for rows, at in ((self.old, i), (self.new, j))
+        )
+
+    def _keep_with_owners(self) -> None:
+        """Part a property from an equal one of another block, and pair it in its own block instead."""
+        pairs = [
+            (i, j) for i, j in self._pairs() if self._syntax.is_attached(self.new[j]) and j >= self.headers[1]
+        ]
+        if not pairs:
+            return
+        old_blocks, new_blocks = self._blocks(self.old, self.olds), self._blocks(self.new, self.news)
+        free: dict[tuple[int, bytes], int] = {}
+        for i, j in pairs:
+            if (_ABOVE if old_blocks[i] < 0 else self.target[old_blocks[i]]) != new_blocks[j]:
+                self.target[i] = self.source[j] = NEW
+        for i in reversed(self.olds):
+            if self.target[i] == NEW and self._syntax.is_attached(self.old[i]):
+                free[_ABOVE if old_blocks[i] < 0 else self.target[old_blocks[i]], body_of(self.old[i])] = i
+        for j in self.news if free else ():
+            if self.source[j] == NEW and (key := (new_blocks[j], body_of(self.new[j]))) in free:
+                self._pair(free.pop(key), j)
+
+    def _blocks(self, rows: list[bytes], window: range) -> dict[int, int]:
+        """For each row, the nearest bullet or heading that is not below it, or `_ABOVE`."""
+        starts = (at if self._syntax.is_owner(rows[at]) else _ABOVE for at in window)
+        return dict(zip(window, accumulate(starts, max), strict=True))
 
     def _same_level(self, i: int, j: int) -> bool:
         """Whether the row's indentation is unchanged, or changed by as much as the row above."""

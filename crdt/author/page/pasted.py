@@ -26,6 +26,8 @@ def pasted_lines(lines: Lines, new: list[bytes], match: Match) -> dict[int, int]
             taken = set(revived.values())
             cut = {line: version for version in versions if not lines.heads(line := lines.line_of(version))}
             cut = {line: version for line, version in cut.items() if line not in taken}
+            # A row that a rewrap removed was not cut: its words live on in other rows.
+            cut = {line: version for line, version in cut.items() if version not in lines.children}
             olds = list(map(lines.body, cut.values()))
             pairs = align(olds, bodies)
             found = [bodies[j] for _, j in pairs if has_writing(bodies[j])]

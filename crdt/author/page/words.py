@@ -1,10 +1,12 @@
 """Compares two texts of a line by their words."""
 
 import re
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import align, common_ends, gaps
+from ramet.crdt.author.page.syntax.prose import REACH, may_have_values, values_in
 from ramet.crdt.format.page.lines import FOLDED_MARK, Hunks
 from ramet.crdt.format.page.syntax.shape import BULLET_MARK, STATUS
 from ramet.crdt.format.page.syntax.text import IDEOGRAPH, SPACE
@@ -13,7 +15,11 @@ _WORD = re.compile(IDEOGRAPH + rb"|(?:\w+|[\xc2-\xe2\xea-\xf4][\x80-\xbf]+)+")
 _TOKEN = re.compile(rb"(?:\[[ -~]\]|" + _WORD.pattern + rb"|.)[ \t\r\xfd\xfe]*", re.S)
 _LEAD = re.compile(rb"(?:" + BULLET_MARK + rb" +)?(?:" + STATUS + rb" +)?")
 _SAMPLE = 2000
-_MAX_TOKENS = 50_000
+_MAX_COMPARED = 60_000
+"""The most bytes of one line that are compared word by word."""
+_MAX_HALVINGS = 5
+_PROBE = 64
+_MAX_WORD = 1000
 _MAX_HUNKS = 500
 
 
@@ -22,6 +28,13 @@ class LineSample(NamedTuple):
 
     text: bytes
     words: frozenset[bytes]
+
+
+class _Change(NamedTuple):
+    old_start: int
+    old_stop: int
+    new_start: int
+    new_stop: int
 
 
 def sample_of(body: bytes) -> LineSample:
@@ -45,32 +58,100 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
         return []
     if old.startswith(FOLDED_MARK) or _is_rewritten(sample_of(old), sample_of(new)):
         return None
-    start, tail = _common_words(old, new)
-    olds, news = (_TOKEN.findall(text, start, len(text) - tail) for text in (old, new))
-    _free_last_word(olds, news)
-    _free_last_word(news, olds)
-    pairs = align(olds, news) if len(olds) + len(news) <= _MAX_TOKENS else []
-    changed = list(gaps(pairs, range(len(olds)), range(len(news))))
-    if len(changed) > _MAX_HUNKS:
-        changed = [(range(len(olds)), range(len(news)))]
-    old_at, new_at = (list(accumulate(map(len, tokens), initial=start)) for tokens in (olds, news))
+    stretches = list(_differing(old, new, _Change(0, len(old), 0, len(new)), _MAX_HALVINGS))
+    changes: list[_Change] = []
+    left = _MAX_COMPARED
+    for stretch in stretches:
+        if (size := _size(stretch)) <= left:
+            left -= size
+            changes += _changed_words(old, new, stretch)
+        else:
+            changes.append(stretch)
     hunks: list[int] = []
     done = 0
-    for left, right in changed:
-        dropped, added = (
-            old[old_at[left.start] : old_at[left.stop]],
-            new[new_at[right.start] : new_at[right.stop]],
+    for change in _with_whole_values(old, new, changes):
+        hunks += (
+            change.old_start - done,
+            change.old_stop - change.old_start,
+            change.new_stop - change.new_start,
         )
+        done = change.old_stop
+    return hunks
+
+
+def _size(change: _Change) -> int:
+    return change.old_stop - change.old_start + change.new_stop - change.new_start
+
+
+def _differing(old: bytes, new: bytes, whole: _Change, halvings: int) -> Iterator[_Change]:
+    """The stretches that hold all changes. A long one is cut where its middle is the same on both sides."""
+    olds, news = old[whole.old_start : whole.old_stop], new[whole.new_start : whole.new_stop]
+    if olds == news:
+        return
+    head, tail = _common_words(olds, news)
+    part = _Change(
+        whole.old_start + head, whole.old_stop - tail, whole.new_start + head, whole.new_stop - tail
+    )
+    if halvings and _size(part) > _MAX_COMPARED // 8 and _size(whole) > _MAX_COMPARED:
+        i = _word_start(old, (part.old_start + part.old_stop) // 2)
+        near, probe = part.new_start + i - part.old_start, old[i : min(i + _PROBE, part.old_stop)]
+        found = (
+            new.find(probe, near, part.new_stop),
+            new.rfind(probe, part.new_start, min(near + _PROBE, part.new_stop)),
+        )
+        if i > part.old_start and len(probe) == _PROBE and max(found) >= 0:
+            j = min((at for at in found if at >= 0), key=lambda at: abs(at - near))
+            yield from _differing(old, new, part._replace(old_stop=i, new_stop=j), halvings - 1)
+            yield from _differing(old, new, part._replace(old_start=i, new_start=j), halvings - 1)
+            return
+    yield part
+
+
+def _changed_words(old: bytes, new: bytes, part: _Change) -> Iterator[_Change]:
+    olds, news = _TOKEN.findall(old, *part[:2]), _TOKEN.findall(new, *part[2:])
+    _free_last_word(olds, news)
+    _free_last_word(news, olds)
+    changed = list(gaps(align(olds, news), range(len(olds)), range(len(news))))
+    if len(changed) > _MAX_HUNKS:
+        changed = [(range(len(olds)), range(len(news)))]
+    old_at = list(accumulate(map(len, olds), initial=part.old_start))
+    new_at = list(accumulate(map(len, news), initial=part.new_start))
+    for left, right in changed:
         # A word that only gained or lost the space after it has not changed.
         same = 0
         if left and right and olds[left.start].rstrip(SPACE) == news[right.start].rstrip(SPACE):
             same = common_ends(olds[left.start], news[right.start])[0]
-        dropped, added = dropped[same:], added[same:]
+        i, j = old_at[left.start] + same, new_at[right.start] + same
+        dropped, added = old[i : old_at[left.stop]], new[j : new_at[right.stop]]
         spaces = common_ends(*(text[len(text.rstrip(SPACE)) :][::-1] for text in (dropped, added)))[0]
-        begin = old_at[left.start] + same
-        hunks += begin - done, len(dropped) - spaces, len(added) - spaces
-        done = begin + len(dropped) - spaces
-    return hunks
+        yield _Change(i, i + len(dropped) - spaces, j, j + len(added) - spaces)
+
+
+def _with_whole_values(old: bytes, new: bytes, changes: list[_Change]) -> list[_Change]:
+    """Widen each change to all of a date or tuple that it cuts, so that any other change to that overlaps."""
+    result: list[_Change] = []
+    owed = 0
+    for change, following in zip(
+        changes, [*(each.old_start for each in changes[1:]), len(old)], strict=False
+    ):
+        before = after = 0
+        replaces = change.old_start < change.old_stop
+        for text, start, stop in (old, *change[:2]), (new, *change[2:]):
+            near = max(start - REACH, 0), stop + REACH
+            if stop - start >= REACH or may_have_values(text, *near):
+                ends = [near] if stop - start < REACH else [(near[0], start + REACH), (stop - REACH, near[1])]
+                for value in (each for end in ends for each in values_in(text, *end, tuples=replaces)):
+                    if value.start < stop and start < value.stop:
+                        before, after = max(before, start - value.start), max(after, value.stop - stop)
+        gap = change.old_start - (result[-1].old_stop if result else 0)
+        if result and (owed or before > gap):
+            start, new_start = result[-1].old_start, result.pop().new_start
+        else:
+            start, new_start = change.old_start - min(before, gap), change.new_start - min(before, gap)
+        grown = min(after, following - change.old_stop)
+        owed = after - grown
+        result.append(_Change(start, change.old_stop + grown, new_start, change.new_stop + grown))
+    return result
 
 
 def _free_last_word(tokens: list[bytes], others: list[bytes]) -> None:
@@ -89,6 +170,18 @@ def _common_words(old: bytes, new: bytes) -> tuple[int, int]:
     start, tail = common_ends(old, new)
     end = len(old) - tail
     for _ in range(2):
-        start = old.rfind(b" ", 0, max(start - 1, 0)) + 1
-        end = old.find(b" ", end) + 1 or len(old)
+        start = _word_start(old, max(start - 1, 0))
+        limit = min(end + _MAX_WORD, len(old))
+        end = old.find(b" ", end, limit) + 1 or _character_start(old, limit)
     return start, len(old) - end
+
+
+def _word_start(text: bytes, at: int) -> int:
+    limit = max(at - _MAX_WORD, 0)
+    return text.rfind(b" ", limit, at) + 1 or _character_start(text, limit)
+
+
+def _character_start(text: bytes, at: int) -> int:
+    while 0 < at < len(text) and text[at] & 0xC0 == 0x80:
+        at -= 1
+    return at

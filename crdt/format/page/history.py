@@ -12,7 +12,7 @@ class Change:
     of the newest op on it that this op saw.
     """
 
-    __slots__ = ("alone", "chain", "index", "seen", "tag", "versions")
+    __slots__ = ("alone", "by_structure", "chain", "columns", "index", "seen", "syntax", "tag", "versions")
 
     def __init__(
         self, tag: bytes, index: int, chain: int, seen: list[int], alone: bool, versions: range
@@ -25,6 +25,11 @@ class Change:
         """True if the op saw every op below it. Its steps then need no fitting to concurrent ones."""
         self.versions = versions
         """The numbers of the texts that the op wrote."""
+        self.by_structure = False
+        """True for an op of rule set 2."""
+        self.syntax = 0
+        self.columns: tuple[str, ...] = ()
+        """The keys of its Sets that tell of new columns."""
 
     def saw(self, other: "Change") -> bool:
         """Whether this op's author had seen `other`. An op also saw itself."""

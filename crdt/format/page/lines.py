@@ -9,8 +9,20 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from ramet.crdt.format.page.history import Change, History
-from ramet.crdt.format.page.ops.payload import OWN_TAG, Refs
-from ramet.crdt.format.page.syntax.shape import FoldedText, Shape, depth_of, digest_of, shape_of
+from ramet.crdt.format.page.ops.payload import AS_WRITTEN, ORG, OWN_TAG, STARS, Refs
+from ramet.crdt.format.page.syntax.layout import without_layout
+from ramet.crdt.format.page.syntax.org import DEEPEST_HEADING, org_shape_of
+from ramet.crdt.format.page.syntax.shape import (
+    ARMOUR,
+    FENCE,
+    HEADING,
+    TEXT,
+    FoldedText,
+    Shape,
+    depth_of,
+    digest_of,
+    shape_of,
+)
 from ramet.crdt.format.page.syntax.text import Style, body_of, indent_of
 from ramet.crdt.reorder import UndoLog
 from ramet.crdt.rga import Rga
@@ -43,6 +55,18 @@ class Shifted(NamedTuple):
     reach: int
     old: bytes
     new: bytes
+
+
+class Flow(NamedTuple):
+    """Says where the content of some versions went, in the rows that an op wrote in their place."""
+
+    kind: int
+    olds: list[tuple[int, list[tuple[int, int, int]]]]
+    """Each version replaced, with the spans of its content in that of all the new rows."""
+    news: list[tuple[int, int]]
+    """Each version written, with the size of its content."""
+    lowest: int
+    """The lowest of the versions written."""
 
 
 class _Written(NamedTuple):
@@ -84,6 +108,16 @@ class Lines:
         """For each version that an Edit wrote, the versions that it replaced and its hunks on each."""
         self.ended: dict[int, tuple[Change, ...]] = {}
         """For each dead version, the ops that replaced or deleted it."""
+        self.forks: list[int] = []
+        """The versions that ops ended apart."""
+        self.children: dict[int, tuple[int, ...]] = {}
+        """For each version, those that an Edit or Flow of rule set 2 put in its place."""
+        self.flows: dict[int, Flow] = {}
+        """For each version that a Flow lists as written, that Flow."""
+        self.rewraps: list[Flow] = []
+        """The Flows that laid out several lines anew."""
+        self.continuing: dict[int, bool] = {}
+        """The lines that were inserted to continue the text of the line before them."""
         self.deleted: dict[int, Change] = {}
         """For each line that a Delete named, the latest such op."""
         self.deletions: list[tuple[Change, list[int]]] = []
@@ -109,7 +143,7 @@ class Lines:
         self._heads: dict[int, tuple[int, ...]] = {}
         self._written: dict[int, _Written] = {}
         self._indents: dict[int, bytes] = {}
-        self._shapes: dict[bytes, Shape] = {}
+        self._shapes: dict[tuple[bytes, int | None], Shape] = {}
 
     def reserve(self, texts: list[bytes | FoldedText], change: Change) -> range:
         """Give each text a version number and a slot. A slot shows only once it is inserted."""
@@ -186,13 +220,27 @@ class Lines:
         text = self.texts[version]
         if isinstance(text, FoldedText):
             return text.shape
-        if text not in self._shapes:
-            self._shapes[text] = shape_of(body_of(text))
-        return self._shapes[text]
+        change = self.writers[version]
+        key = text, change.syntax if change.by_structure else None
+        if key not in self._shapes:
+            self._shapes[key] = _shape_in(body_of(text), key[1])
+        return self._shapes[key]
 
     def newest_shape(self, line: int) -> Shape:
         heads = self.heads(line)
-        return self.shape(heads[-1] if heads else next(self.versions(line)))
+        return self.line_shape(line, heads[-1] if heads else next(self.versions(line)))
+
+    def line_shape(self, line: int, version: int) -> Shape:
+        """The version's shape, unless it was not written as Org and a Set has since given its stars."""
+        shape = self.shape(version)
+        stars = self.marks.get((line, STARS)) if self.marks else None
+        if stars is None or self.writers[version].syntax == ORG:
+            return shape
+        return (
+            Shape(HEADING, stars, shape.plain)
+            if 0 < stars <= DEEPEST_HEADING
+            else Shape(TEXT, 0, shape.plain)
+        )
 
     def indent(self, line: int) -> bytes:
         if line in self._indents:
@@ -231,9 +279,15 @@ class Lines:
             self.write(into, head)
 
     def end(self, version: int, change: Change) -> None:
-        self.undo_log.put(self.ended, version, (*self.ended.get(version, ()), change))
+        enders = self.ended.get(version, ())
+        if enders and not change.saw(enders[-1]):
+            self.undo_log.extend(self.forks, [version])
+        self.undo_log.put(self.ended, version, (*enders, change))
         line = self.line_of(version)
         self.set_heads(line, tuple(head for head in self.heads(line) if head != version))
+
+    def add_children(self, version: int, children: Iterable[int]) -> None:
+        self.undo_log.put(self.children, version, (*self.children.get(version, ()), *children))
 
     def set_heads(self, line: int, heads: tuple[int, ...]) -> None:
         self.undo_log.put(self._heads, line, heads)
@@ -247,6 +301,15 @@ class Lines:
         self.undo_log.put(self._indents, line, indent)
         if (row := self.rows[line]) is not None:
             self.undo_log.assign(self.rows, line, indent + body_of(row))
+
+
+def _shape_in(body: bytes, syntax: int | None) -> Shape:
+    """The shape that an op of this syntax gives a text. Rule set 1 has no syntax."""
+    shape = org_shape_of(body) if syntax == ORG else shape_of(body)
+    if syntax is not None and (armour := ARMOUR.fullmatch(body)):
+        return Shape(FENCE, 5, shape.plain, 2 * body[0] + bool(armour[1]))
+    content = body if syntax in (None, AS_WRITTEN) else without_layout(body)
+    return shape if content == body else shape._replace(plain=shape_of(content).plain)
 
 
 def _placeholder_for(folded_text: FoldedText) -> bytes:

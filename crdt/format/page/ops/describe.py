@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ramet.crdt.format.page.ops.payload import EDIT, INSERT, RIVAL, SET, STYLE, Payload, parse
+from ramet.crdt.format.page.ops.payload import EDIT, INSERT, RIVAL, SET, STYLE, SYNTAX, Payload, parse
 from ramet.crdt.format.page.syntax.text import Style, readable
 
-_NAMES = ("insert", "edit", "delete", "move", "indent", "style", "rival", "set")
+_NAMES = ("insert", "edit", "delete", "move", "indent", "style", "rival", "set", "flow", "syntax")
 _PREVIEW = 200
 
 
@@ -27,6 +27,8 @@ def describe(payload: Payload) -> list[dict[str, Any]]:
             written += count
         elif kind == STYLE:
             fields[Style._fields[step[1]]] = step[2]
+        elif kind == SYNTAX:
+            fields["syntax"] = ("as written", "markdown", "org")[step[1]]
         elif kind == SET:
             fits = abs(step[3] or 0) < 1 << 63  # MessagePack carries the description.
             fields |= {"key": step[2], "value": step[3] if fits else "[too large]"}

@@ -22,10 +22,20 @@ INDENT: Final = 4  # lines, parent, indentation beyond the parent's, reach
 STYLE: Final = 5  # index in Style, value
 RIVAL: Final = 6  # line, body or folded text
 SET: Final = 7  # line, key, value
+FLOW: Final = 8  # versions replaced, versions written, kind, sizes of the latter, spans of each of the former
+SYNTAX: Final = 9  # MARKDOWN or ORG
+
+# A Flow's kind says what became of the rows: they kept their layout, got a new one, or were one value
+# and got another. Two values that were written apart both stay, except for a SOLE_VALUE.
+SAME_LAYOUT, NEW_LAYOUT, VALUE, SOLE_VALUE = range(4)
+
+# An op's syntax says how to take the shapes of its texts.
+AS_WRITTEN, MARKDOWN, ORG = range(3)
 
 # An Insert's mode says when its lines fuse with equal ones that a peer inserted concurrently:
 # PLAIN if both look like the same change, WHOLE wherever they match, and DISTINCT never.
-PLAIN, WHOLE, DISTINCT = range(3)
+# Lines that CONTINUE their anchor's text never fuse either, and nothing comes between them and it.
+PLAIN, WHOLE, DISTINCT, CONTINUE = range(4)
 
 # The reach of a Move or Indent says which unseen lines after its last line go along with it:
 # none, those that are deeper, those that are at least as deep, or all.
@@ -35,12 +45,23 @@ SNOOZED_UNTIL: Final = "snoozed_until"
 MOVED_AWAY: Final = "moved_away"
 """The key of a Set on the first line of a block that its op deletes, because it goes to another page."""
 
+STARS: Final = "stars"
+"""The key of a Set that gives a line's level as an Org heading, or 0, where its shape does not tell."""
+DISSOLVED: Final = "dissolved"
+"""The key of a Set on a heading or bullet that its op deletes, while lines under it stay."""
+
+# These start the keys of Sets that tell what an op did to a list, table or heading. A number follows.
+NUMBERED_FROM: Final = "numbered from "
+COLUMN_ADDED: Final = "column added "
+COLUMN_REMOVED: Final = "column removed "
+LEVEL_WAS: Final = "level was "
+
 OWN_TAG: Final = b""
 _MAX_REFS = 16 * MAX_PAGE_LINES
 
 # For each step: its greatest length, the place of a field that picks one of several, and the highest choice.
 _LIMITS: dict[int, tuple[float, int, int]] = {
-    INSERT: (inf, 3, DISTINCT),
+    INSERT: (inf, 3, CONTINUE),
     EDIT: (inf, 0, EDIT),
     DELETE: (2, 0, DELETE),
     MOVE: (5, 3, REACH_ALL),
@@ -48,6 +69,8 @@ _LIMITS: dict[int, tuple[float, int, int]] = {
     STYLE: (3, 1, len(Style._fields) - 1),
     RIVAL: (3, 0, RIVAL),
     SET: (4, 0, SET),
+    FLOW: (inf, 3, SOLE_VALUE),
+    SYNTAX: (2, 1, ORG),
 }
 
 
@@ -147,7 +170,7 @@ def _parse_step(step: Any, texts: list[bytes | FoldedText]) -> tuple[Step, tuple
         _require(
             type(text) is bytes
             and _are_counts([mode])
-            and mode <= DISTINCT
+            and mode <= CONTINUE
             and type(slide_offset) is int
             and _is_anchor(anchor)
         )
@@ -171,6 +194,16 @@ def _parse_step(step: Any, texts: list[bytes | FoldedText]) -> tuple[Step, tuple
     if kind == STYLE:
         _, index, value = step
         _require(_are_counts([index]) and index < len(Style._fields) and type(value) is bool)
+        return step, ()
+    if kind == FLOW:
+        _, olds, news, how, sizes, *spans = step
+        _require(_are_counts([how]) and how <= SOLE_VALUE and _are_counts(sizes))
+        _require(_count_refs(news, len(texts)) == len(sizes) > 0 and set(news[::3]) == {OWN_TAG})
+        _require(_count_refs(olds, len(texts)) == len(spans) > 0 and all(map(_are_spans, spans)))
+        return step, (olds, news)
+    if kind == SYNTAX:
+        _, syntax = step
+        _require(_are_counts([syntax]) and syntax <= ORG)
         return step, ()
     if kind == RIVAL:
         _, line, body = step
@@ -221,6 +254,20 @@ def _is_reach(reach: Any) -> bool:
 
 def _are_counts(numbers: Any) -> bool:
     return type(numbers) is list and all(type(number) is int and 0 <= number < 1 << 32 for number in numbers)
+
+
+def _are_spans(numbers: Any) -> bool:
+    """Flat triples of old offset, new offset and size, which are not empty, rise and do not overlap."""
+    return (
+        _are_counts(numbers)
+        and len(numbers) % 3 == 0
+        and all(numbers[2::3])
+        and all(
+            numbers[at + side] + numbers[at + 2] <= numbers[at + 3 + side]
+            for at in range(0, len(numbers) - 3, 3)
+            for side in (0, 1)
+        )
+    )
 
 
 def _require(condition: bool) -> None:

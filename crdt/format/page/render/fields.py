@@ -1,27 +1,14 @@
 """Shows each key once where devices changed front matter or a block's properties concurrently."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from ramet.crdt.format.page.render.rows import Apart, Row
+from ramet.crdt.format.page.syntax.stamps import is_later_stamp
 from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
-from ramet.crdt.format.page.syntax.values import Field, bare, field_of, inline_list
+from ramet.crdt.format.page.syntax.values import Field, are_tuple, bare, field_of, inline_list
 
 _MAX_NESTING = 16
-
-
-class Row(NamedTuple):
-    text: bytes
-    line: int
-    contested: bool
-    """Its line has several live versions."""
-    lost: tuple[bytes, ...] = ()
-    """Values that the merge dropped in favour of this row. Review lists them."""
-    settled: bool = False
-    """True if a merge made or changed the row, so that it is not simply its line's text."""
-
-
-Apart: TypeAlias = Callable[[int, int], bool]
-"""Whether two lines were written concurrently. Only those merge: a key that one person repeated stays."""
 
 
 class _Entry(NamedTuple):
@@ -38,8 +25,15 @@ def settle(
     """Merge the rows that give one key concurrent values. Of two lines, the higher `rank` is newer."""
     groups: list[list[_Entry]] = []
     by_key: dict[bytes, list[_Entry]] = {}
+    earlier_items: dict[bytes, list[_Entry]] = {}
     for entry in _entries(rows, in_header):
+        if in_header and body_of(entry.row.text).startswith(b"- "):
+            earlier_items.update(by_key)
+            by_key.clear()
         group = by_key.get(entry.field.key) if entry.field else None
+        # Rule set 1 takes the keys of all the maps in a list as those of one map.
+        if entry.field and not group and (found := earlier_items.get(entry.field.key)):
+            group = None if entry.row.by_structure or found[-1].row.by_structure else found
         if group and apart(group[-1].row.line, entry.row.line):
             group.append(entry)
         else:
@@ -100,11 +94,28 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
     blanks = [row for entry in group if entry not in holders for row in entry.nested]
     lost = tuple(text for entry in group for text in entry.row.lost)
     nested: list[Row] = []
-    if holders and all(_are_items(entry.nested) for entry in holders) and not any(map(_opens_string, fields)):
+    by_structure = any(entry.row.by_structure for entry in group)
+    are_lists = not (by_structure and len(group) > 1 and all(map(_is_tuple, group)))
+    if by_structure and not holders and (stamp := _latest_stamp(group, rank)):
+        body = stamp
+    elif (
+        by_structure
+        and len(group) == 1
+        and _is_tuple(group[0])
+        and (rivals := _rival_tuples(group[0], apart, rank))
+    ):
+        body, (nested, older) = body_of(first.text), rivals
+        lost += (b"\n".join([body, *(row.text for row in older)]),)
+    elif (
+        are_lists
+        and holders
+        and all(_are_items(entry.nested) for entry in holders)
+        and not any(map(_opens_string, fields))
+    ):
         body, nested = fields[0].key, _block_list(fields, holders, apart)
         if len(group) == 1 and not fields[0].value and nested == group[0].nested:
             return first, nested
-    elif not holders and any(field.is_list for field in fields):
+    elif are_lists and not holders and any(field.is_list for field in fields):
         body = inline_list(fields, [item for field in fields for item, _ in field.items()])
     else:
         winner = _winner(group, bool(holders), rank)
@@ -128,8 +139,36 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
                 entry.field and winner.field and entry.field.value not in (b"", winner.field.value)
             ):
                 lost += (b"\n".join([body_of(entry.row.text), *dropped]),)
-    row = Row(indent_of(first.text) + body, first.line, first.contested, lost, True)
+    row = first._replace(text=indent_of(first.text) + body, lost=lost, settled=True)
     return row, [below._replace(settled=True) for below in nested + blanks]
+
+
+def _is_tuple(entry: _Entry) -> bool:
+    if entry.field is None or entry.field.value:
+        return entry.field is not None and entry.field.is_tuple
+    return are_tuple(
+        entry.field.key, [body_of(row.text)[2:] for row in entry.nested if row.text.strip(SPACE)]
+    )
+
+
+def _rival_tuples(
+    entry: _Entry, apart: Apart, rank: Callable[[int], int]
+) -> tuple[list[Row], list[Row]] | None:
+    """The newer numbers and the older, if two devices each put all of a tuple under one key."""
+    newest = max((row.line for row in entry.nested), key=rank, default=0)
+    older = [row for row in entry.nested if row.line != newest and apart(row.line, newest)]
+    newer = [row for row in entry.nested if row.line == newest or not apart(row.line, newest)]
+    is_whole = len(newer) == len(older) > 1 and all(apart(row.line, older[0].line) for row in newer)
+    return (newer, older) if is_whole else None
+
+
+def _latest_stamp(group: list[_Entry], rank: Callable[[int], int]) -> bytes | None:
+    latest, *others = (body_of(each.row.text) for each in sorted(group, key=lambda each: rank(each.row.line)))
+    for body in others:
+        if (is_later := is_later_stamp(latest, body)) is None:
+            return None
+        latest = body if is_later else latest
+    return latest if others else None
 
 
 def _opens_string(field: Field) -> bool:

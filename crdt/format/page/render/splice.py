@@ -1,12 +1,15 @@
 """The three-way merge of one line. It needs the new texts and their hunks, but never the old text."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Final, NamedTuple, TypeAlias
 
 from ramet.crdt.format.page.lines import Hunks
 from ramet.crdt.format.page.syntax.shape import STATUS
-from ramet.crdt.format.page.syntax.text import IDEOGRAPH, SPACE
+from ramet.crdt.format.page.syntax.text import SPACE
+from ramet.crdt.format.page.syntax.words import has_word, whole_words, word_at
 
 Spans: TypeAlias = list[tuple[int, int, int]]
 """The byte ranges that a text kept of an older one: offset in the old, offset in the new, length.
@@ -14,10 +17,11 @@ Spans: TypeAlias = list[tuple[int, int, int]]
 The last range is endless, so that the old text's length need not be known.
 """
 
-_ENDLESS = 1 << 62
-UNCHANGED: Final[Spans] = [(0, 0, _ENDLESS)]
+ENDLESS: Final = 1 << 62
+UNCHANGED: Final[Spans] = [(0, 0, ENDLESS)]
 
-_WHOLE_WORD = re.compile(IDEOGRAPH + rb"|(?:(?!" + IDEOGRAPH + rb")[^ \t\r\xfd\xfe])+")
+_GAP = re.compile(rb" ")
+_LONG = 10_000
 _STATUS = re.compile(rb"(?:(" + STATUS + rb")( .*)?)?", re.S)
 _OPEN = (None, b"[ ]")
 
@@ -42,10 +46,6 @@ class _Hunk(NamedTuple):
     added: bytes
 
 
-def whole_words(text: bytes) -> list[bytes]:
-    return _WHOLE_WORD.findall(text)
-
-
 def spans_of(hunks: Hunks) -> Spans | None:
     if hunks is None:
         return None
@@ -54,7 +54,7 @@ def spans_of(hunks: Hunks) -> Spans | None:
         kept, dropped, added = hunks[at : at + 3]
         spans.append((old, new, kept))
         old, new = old + kept + dropped, new + kept + added
-    return [span for span in spans if span[2]] + [(old, new, _ENDLESS)]
+    return [span for span in spans if span[2]] + [(old, new, ENDLESS)]
 
 
 def compose(first: Spans | None, second: Spans | None) -> Spans | None:
@@ -74,23 +74,33 @@ def compose(first: Spans | None, second: Spans | None) -> Spans | None:
     return spans
 
 
-def splice(one: Side, other: Side) -> Spliced | None:
-    """Apply both sides' edits of one ancestor, or return None if they overlap. `other` is the later."""
+def splice(one: Side, other: Side, first_cells: int | None = None) -> Spliced | None:
+    """Apply both sides' edits of one ancestor, or return None if they overlap. `other` is the later.
+
+    If both put a table's cells at one point, they stay, with those of the side `first_cells` first.
+    """
     sides = one, other
     text = bytearray()
     kept: tuple[Spans, Spans] = [], []
     offsets, done, outvoted = [0, 0], 0, None
+    seams = []
     for cluster in _clusters(sorted([*_hunks(one, 0), *_hunks(other, 1)])):
         start, stop = cluster[0].start, max(hunk.stop for hunk in cluster)
         for side in 0, 1:
             kept[side].append((done + offsets[side], len(text), start - done))
         text += one.text[done + offsets[0] : start + offsets[0]]
+        seams.append(len(text))
         starts = [start + offset for offset in offsets]
         for hunk in cluster:
             offsets[hunk.side] += len(hunk.added) - (hunk.stop - hunk.start)
         versions = [sides[side].text[starts[side] : stop + offsets[side]] for side in (0, 1)]
         if all(hunk.side == cluster[0].side for hunk in cluster):
             chosen = versions[cluster[0].side]
+        elif first_cells is not None and start == stop and all(each.endswith(b"|") for each in versions):
+            for side in first_cells, 1 - first_cells:
+                kept[side].append((starts[side], len(text), len(versions[side])))
+                text += versions[side]
+            chosen = b""
         elif (joined := _join(versions[0], versions[1], start == stop)) is not None:
             chosen = joined
         elif vote := _vote(versions[0], versions[1]):
@@ -101,13 +111,41 @@ def splice(one: Side, other: Side) -> Spliced | None:
             if versions[side] == chosen:
                 kept[side].append((starts[side], len(text), len(chosen)))
         text += chosen
+        seams.append(len(text))
         done = stop
     for side in 0, 1:
-        kept[side].append((done + offsets[side], len(text), _ENDLESS))
+        kept[side].append((done + offsets[side], len(text), ENDLESS))
     merged = bytes(text) + one.text[done + offsets[0] :]
-    if not {*whole_words(one.text), *whole_words(other.text)}.issuperset(whole_words(merged)):
-        return None
-    return Spliced(merged, kept, outvoted)
+    return Spliced(merged, kept, outvoted) if _has_only_their_words(merged, seams, kept, sides) else None
+
+
+def _has_only_their_words(
+    merged: bytes, seams: list[int], kept: tuple[Spans, Spans], sides: tuple[Side, Side]
+) -> bool:
+    """Whether one side has each word of the result. Only words in or beside a cluster can fail."""
+    if len(merged) < _LONG:
+        return {*whole_words(sides[0].text), *whole_words(sides[1].text)}.issuperset(whole_words(merged))
+    places = {at for seam in seams for at in (seam - 1, seam)}
+    for start, stop in zip(seams[::2], seams[1::2], strict=True):
+        if stop - start < _LONG:  # Tags that were joined, and a status with its remainder, have seams inside.
+            places.update(found.end() for found in _GAP.finditer(merged, start, stop))
+    words: list[range] = []
+    for at in sorted(places):
+        if not (words and at in words[-1]) and (word := word_at(merged, at)):
+            words.append(word)
+    return all(
+        any(
+            has_word(side.text, merged[word.start : word.stop], _near(spans, word.start))
+            for side, spans in zip(sides, kept, strict=True)
+        )
+        for word in words
+    )
+
+
+def _near(spans: Spans, at: int) -> int:
+    """Roughly where a side has the bytes that are at `at` in the result."""
+    old, new, _ = spans[max(bisect_right(spans, at, key=itemgetter(1)) - 1, 0)]
+    return max(old + at - new, 0)
 
 
 def _hunks(side: Side, number: int) -> Iterator[_Hunk]:

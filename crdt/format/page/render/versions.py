@@ -1,6 +1,6 @@
 """What a line shows when it has several live versions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias, cast
 
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
@@ -11,10 +11,12 @@ from ramet.crdt.format.page.render.splice import (
     compose,
     spans_of,
     splice,
-    whole_words,
 )
+from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.shape import digest_of, is_wordless, shape_of, split_status
+from ramet.crdt.format.page.syntax.stamps import is_later_stamp
 from ramet.crdt.format.page.syntax.values import Field, bare, field_of, inline_list
+from ramet.crdt.format.page.syntax.words import whole_words
 
 _PROSE_WORDS = 5
 _NOT_BEGUN = (b"", b"[ ]", b"TODO", b"LATER")
@@ -32,11 +34,11 @@ class Reading(NamedTuple):
     """Texts whose task status the merge dropped. Review lists them."""
 
 
-def line_readings(lines: Lines, line: int, in_header: bool) -> list[Reading]:
+def line_readings(lines: Lines, line: int, in_header: bool, bodies: Mapping[int, bytes]) -> list[Reading]:
     """The `readings` of a line's heads, cached if there are several."""
     heads = lines.heads(line)
-    if len(heads) == 1:
-        return readings(lines, heads, in_header)
+    if len(heads) == 1 or any(head in bodies for head in heads):
+        return readings(lines, heads, in_header, bodies)
     # An op that is redone has a new Change, so an undo cannot leave a stale entry that still fits.
     key = heads, [lines.writers[head] for head in heads], in_header
     if line not in lines.merges or lines.merges[line][0] != key:
@@ -44,11 +46,16 @@ def line_readings(lines: Lines, line: int, in_header: bool) -> list[Reading]:
     return cast("list[Reading]", lines.merges[line][1])
 
 
-def readings(lines: Lines, heads: Iterable[int], in_header: bool) -> list[Reading]:
-    """Merge versions as far as they can be merged. More than one result means an overlap."""
+def readings(
+    lines: Lines, heads: Iterable[int], in_header: bool, bodies: Mapping[int, bytes] | None = None
+) -> list[Reading]:
+    """Merge versions as far as they can be merged. More than one result means an overlap.
+
+    `bodies` replaces the texts of some versions.
+    """
     results: list[Reading] = []
     for head in heads:
-        reading = Reading(lines.body(head), {head: UNCHANGED})
+        reading = Reading(bodies[head] if bodies and head in bodies else lines.body(head), {head: UNCHANGED})
         for index, earlier in enumerate(results):
             if merged := _merge(lines, earlier, reading, in_header):
                 results[index] = merged._replace(lost=earlier.lost + merged.lost)
@@ -71,6 +78,11 @@ def _merge(lines: Lines, one: Reading, other: Reading, in_header: bool) -> Readi
         return _alone(other if digests[0] in other_past else one)
     if one.body.startswith(FOLDED_MARK) or other.body.startswith(FOLDED_MARK):
         return None
+    by_structure = any(lines.writers[head].by_structure for head in (*one.origins, *other.origins))
+    if by_structure and without_layout(one.body) == without_layout(other.body):
+        return _alone(other)
+    if by_structure and (is_later := is_later_stamp(one.body, other.body)) is not None:
+        return _alone(other if is_later else one)
     shared = next((digest for digest in past if digest in other_past), None)
     if shared is None:
         return _merge_unrelated(one, other, in_header)
@@ -80,6 +92,8 @@ def _merge(lines: Lines, one: Reading, other: Reading, in_header: bool) -> Readi
     sides = Side(one.body, spans), Side(other.body, other_spans)
     fields = field_of(one.body, in_header), field_of(other.body, in_header)
     if fields[0] and fields[1] and fields[0].key == fields[1].key:
+        if by_structure and fields[0].is_tuple and fields[1].is_tuple and not all(map(_only_adds, sides)):
+            return None
         if fields[0].value and fields[1].value and (fields[0].is_list or fields[1].is_list):
             return Reading(
                 _merge_lists((fields[0], fields[1]), sides), dict.fromkeys(one.origins | other.origins)
@@ -128,7 +142,9 @@ def _pasts(lines: Lines, *origins: _Origins) -> tuple[list[dict[bytes, Spans | N
                 for parent, hunks in lines.parents.get(version, ()):
                     if frontier.get(parent) is None:
                         frontier[parent] = compose(spans_of(hunks), kept)
-        if common:
+        # Two devices that each wrote down the same merge have that as their base.
+        is_merge = len(lines.parents.get(version, ())) > 1 and lines.writers[version].by_structure
+        if common or (is_merge and digest in pasts[0] and digest in pasts[1]):
             return pasts, digest
     return pasts, None
 
@@ -149,6 +165,10 @@ def _merge_unrelated(one: Reading, other: Reading, in_header: bool) -> Reading |
     if not (field and field.value) and all(word in remaining for word in whole_words(shorter.body)):
         return _alone(longer)
     return None
+
+
+def _only_adds(side: Side) -> bool:
+    return side.spans[-1][0] == sum(size for _, _, size in side.spans[:-1])
 
 
 def _both_prose(one: bytes, other: bytes) -> bool:

@@ -6,10 +6,18 @@ from itertools import groupby
 from typing import Literal, NamedTuple, cast
 
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
-from ramet.crdt.format.page.render.fields import Row, settle
+from ramet.crdt.format.page.ops.payload import ORG
+from ramet.crdt.format.page.render.drawers import settle_attached
+from ramet.crdt.format.page.render.fields import settle
+from ramet.crdt.format.page.render.flows import flowed_rows
+from ramet.crdt.format.page.render.labels import relabelled
 from ramet.crdt.format.page.render.moved_away import left_behind, not_carried
+from ramet.crdt.format.page.render.owners import needless_lines
+from ramet.crdt.format.page.render.refit.sets import refit
+from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
 from ramet.crdt.format.page.render.versions import line_readings
-from ramet.crdt.format.page.syntax.shape import PROPERTY
+from ramet.crdt.format.page.render.zones import zones
+from ramet.crdt.format.page.syntax.footnotes import defined_label
 from ramet.crdt.format.page.syntax.text import body_of, indent_of, readable
 from ramet.crdt.format.page.syntax.values import header_size
 
@@ -36,6 +44,8 @@ class MergedRows(NamedTuple):
 
     rows: range
     lines: list[int]
+    lasts: bool = True
+    """False if the rows show only until the next op, which must therefore write them."""
 
 
 class View:
@@ -50,18 +60,26 @@ class View:
         """The line of each row. It is 0 for a row in `merged_rows` that has no line of its own."""
         self.rows = cast("list[bytes]", list(map(lines.rows.__getitem__, self.slots)))
         self.merged_rows: list[MergedRows] = []
+        self.flowed: dict[int, list[Row]] = {}
+        """The rows that some lines show in place of their own, since their content merged across rows."""
+        self.relabelled: set[int] = set()
+        """The lines that show a footnote under another label than they have."""
+        self._bodies: dict[int, bytes] = {}
         self._found: list[Conflict] = []
         self.has_merges = bool(lines.concurrent_changes or lines.contested)
         if self.has_merges:
             self._resolve()
+            self._refit()
 
     def conflicts(self) -> list[Conflict]:
         lines = self._lines
         left = set(left_behind(lines)) if lines.concurrent_changes else ()
+        header = header_size(self.rows)
         kept = [
             self._conflict("kept", index, line, [self.rows[index]], ())
             for index, line in enumerate(self.slots)
-            if (line in left or (line in lines.deleted and self._outlived_delete(line)))
+            if (line in left or (line in lines.deleted and self._outlived_delete(line, index < header)))
+            and line not in self.flowed
             and self.rows[index].strip(b" \t-")
         ]
         listed = {conflict.line for conflict in self._found}
@@ -75,19 +93,28 @@ class View:
             shown = [readable(body) for body in map(lines.body, versions) if FOLDED_MARK not in body]
             yield Conflict(name.hexdigest(), kind, 0, shown, [])
 
-    def _outlived_delete(self, line: int) -> bool:
+    def _outlived_delete(self, line: int, in_header: bool) -> bool:
         lines = self._lines
         heads = lines.heads(line)
-        edited = any(hunks != [] for head in heads for _, hunks in lines.parents.get(head, ()))
+        # An owner that was only written again is listed too, but the keys of front matter are not.
+        edited = any(
+            hunks != [] or (lines.writers[head].by_structure and not in_header)
+            for head in heads
+            for _, hunks in lines.parents.get(head, ())
+        )
         return edited and not any(lines.writers[head].saw(lines.deleted[line]) for head in heads)
 
     def _resolve(self) -> None:
-        rows, slots = self.rows, self.slots
-        zones = list(self._zones())
-        if not zones:
+        lines, rows, slots = self._lines, self.rows, self.slots
+        self._bodies = relabelled(lines, slots, rows)
+        self.relabelled = set(map(lines.line_of, self._bodies))
+        self.flowed = flowed_rows(lines, slots, self._bodies)
+        self.flowed |= {line: [] for line in needless_lines(lines, slots, rows)}
+        found = list(zones(lines, slots, rows, {*self.flowed, *self.relabelled}))
+        if not found:
             return
         self.rows, self.slots, done = [], [], 0
-        for zone, in_header in zones:
+        for zone, in_header in found:
             self.rows += rows[done : zone.start]
             self.slots += slots[done : zone.start]
             self._add_zone(slots[zone.start : zone.stop], in_header)
@@ -95,43 +122,43 @@ class View:
         self.rows += rows[done:]
         self.slots += slots[done:]
 
-    def _zones(self) -> Iterator[tuple[range, bool]]:
-        """The row ranges that may need merging, each with whether it is the front matter.
+    def _refit(self) -> None:
+        if not (sheet := refit(self._lines, self.slots, self.rows)):
+            return
+        merged = {index for each in self.merged_rows for index in each.rows}
+        for index, (row, line) in enumerate(zip(sheet.rows, self.slots, strict=True)):
+            if row != self.rows[index] and index not in merged:
+                self.rows[index] = row
+                self.merged_rows.append(MergedRows(range(index, index + 1), [line], lasts=False))
+                if index in sheet.lost:
+                    self._found.append(self._conflict("value", index, line, [row], (sheet.lost[index],)))
 
-        They are the front matter, each run of properties that a concurrent op wrote to, and each contested
-        line.
-        """
-        lines, rows = self._lines, self.rows
-        done = header_size(rows)
-        if done > 2:
-            yield range(1, done - 1), True
-        written = {
-            lines.line_of(version) for change in lines.concurrent_changes for version in change.versions
-        }
-        special = {line for line in written if b"::" in (lines.rows[line] or b"")}
-        special.update(line for line, contested in lines.contested.items() if contested)
-        for index in [index for index, line in enumerate(self.slots) if line in special] if special else ():
-            if index < done:
-                continue
-            start, stop = index, index + 1
-            if _is_property(rows[index], indent := indent_of(rows[index])):
-                while start > done and _is_property(rows[start - 1], indent):
-                    start -= 1
-                while stop < len(rows) and _is_property(rows[stop], indent):
-                    stop += 1
-            yield range(start, stop), False
-            done = stop
+    def _rows_of(self, line: int, in_header: bool) -> list[Row]:
+        if line in self.flowed:
+            return self.flowed[line]
+        lines, bodies = self._lines, self._bodies
+        heads, indent, by_structure = lines.heads(line), lines.indent(line), is_by_structure(lines, line)
+        renamed = [head for head in heads if head in bodies]
+        if any(defined_label(bodies[head]) for head in renamed):  # Two notes that had fused.
+            texts = dict.fromkeys(bodies.get(head) or lines.body(head) for head in heads)
+            return [Row(indent + text, 0 if at else line, False, (), True) for at, text in enumerate(texts)]
+        found = line_readings(lines, line, in_header, bodies)
+        settled = len(found) > 1 or bool(renamed)
+        return [
+            Row(indent + one.body, line, len(heads) > 1, one.lost, settled, by_structure) for one in found
+        ]
 
     def _add_zone(self, members: list[int], in_header: bool) -> None:
         lines = self._lines
-        rows = []
-        for line in members:
-            found = line_readings(lines, line, in_header)
-            contested = len(lines.heads(line)) > 1
-            rows += [
-                Row(lines.indent(line) + one.body, line, contested, one.lost, len(found) > 1) for one in found
-            ]
-        rows = settle(rows, in_header, self._apart, lambda line: max(lines.heads(line)))
+
+        def rank(line: int) -> int:
+            return max(lines.heads(line))
+
+        rows = [row for line in members for row in self._rows_of(line, in_header)]
+        rows = settle(rows, in_header, self._apart, rank)
+        if not in_header and len(rows) > 1 and any(row.by_structure for row in rows):
+            is_org = any(lines.writers[rank(line)].syntax == ORG for line in members)
+            rows = settle_attached(rows, self._apart, rank, is_org)
         start = len(self.rows)
         self._note_conflicts(rows, start)
         place = {line: index for index, line in enumerate(members)}
@@ -155,7 +182,9 @@ class View:
         for line, group in groupby(rows, lambda row: row.line):
             same = list(group)
             lost = tuple(text for row in same for text in row.lost)
-            if line and (lost or len(same) > 1):
+            if line and (listed := same[0].listed):
+                self._found.append(self._conflict(listed[0], index, line, list(listed[1]), lost))
+            elif line and (lost or len(same) > 1):
                 shown = [row.text for row in same]
                 self._found.append(
                     self._conflict("overlap" if len(same) > 1 else "value", index, line, shown, lost)
@@ -172,7 +201,7 @@ class View:
 
     def _conflict(
         self,
-        kind: Literal["overlap", "value", "kept"],
+        kind: Listed,
         index: int,
         line: int,
         shown: list[bytes],
@@ -182,11 +211,6 @@ class View:
         return Conflict(
             name.hexdigest(), kind, index + 1, list(map(_readable, shown)), list(map(_readable, lost))
         )
-
-
-def _is_property(row: bytes, indent: bytes) -> bool:
-    body = body_of(row)
-    return indent_of(row) == indent and not body.startswith(b"- ") and PROPERTY.match(body) is not None
 
 
 def _readable(row: bytes) -> str:

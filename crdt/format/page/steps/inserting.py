@@ -4,7 +4,7 @@ from itertools import groupby
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines, Moved, Shifted, unseen
-from ramet.crdt.format.page.ops.payload import DISTINCT, WHOLE
+from ramet.crdt.format.page.ops.payload import CONTINUE, DISTINCT, WHOLE
 from ramet.crdt.format.page.steps.equal_lines import pair_equal_lines
 from ramet.crdt.format.page.steps.moving import shift
 from ramet.crdt.format.page.steps.placing import arrange, competing_lines, unseen_neighbours
@@ -17,6 +17,8 @@ def insert(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> 
 
     Returns False if the run was an empty first text, and was hidden because a peer's has writing.
     """
+    for line in run if mode == CONTINUE else ():
+        lines.undo_log.put(lines.continuing, line, True)
     if change.alone:
         lines.undo_log.put(lines.anchors, run.start, anchor)
         lines.order.insert(run, anchor)
@@ -90,7 +92,7 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> 
         lines.set_heads(line, ())
     fused_with = (
         pair_equal_lines(lines, run, theirs, whole, anchor == HEAD)
-        if theirs and not placeholder and mode != DISTINCT
+        if theirs and not placeholder and mode < DISTINCT
         else {}
     )
     for line, partner in fused_with.items():

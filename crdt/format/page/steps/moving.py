@@ -6,7 +6,7 @@ from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines, Moved, Shifted, unseen
 from ramet.crdt.format.page.ops.payload import REACH_ALL, REACH_LEVEL, REACH_NONE
 from ramet.crdt.format.page.steps.placing import arrange, is_in_place, unseen_mover, unseen_neighbours
-from ramet.crdt.format.page.syntax.shape import BLANK, BLANK_DEPTH, BULLET, TEXT_DEPTH
+from ramet.crdt.format.page.syntax.shape import BLANK, BLANK_DEPTH, BULLET, TEXT_DEPTH, depth_of
 from ramet.crdt.rga import HEAD
 
 _EVERYTHING = -1
@@ -26,7 +26,7 @@ def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: in
     ]
     if not listed:
         return False
-    floor = _floor(lines, listed, reach)
+    floor = _floor(lines, change, listed, reach)
     inner, tail = _gather(lines, change, listed, floor)
     block = inner + tail
     left = (trace.marker for trace in unseen(change, lines.moved.get(anchor)) if depth <= trace.reach)
@@ -61,7 +61,7 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     if parted and (same_mover or unseen(change, lines.shifted.get(parent))):
         return
     listed = [line for line in listed if unseen_mover(lines, change, line) is same_mover]
-    floor = _floor(lines, listed, reach)
+    floor = _floor(lines, change, listed, reach)
     if floor != _EVERYTHING and floor < BLANK_DEPTH:
         floor = TEXT_DEPTH
     inner, tail = _gather(lines, change, listed, floor)
@@ -80,12 +80,21 @@ def shift(lines: Lines, line: int, trace: Shifted) -> None:
     lines.undo_log.put(lines.shifted, line, trace._replace(earlier=lines.shifted.get(line)))
 
 
-def _floor(lines: Lines, listed: list[int], reach: int) -> int:
+def _floor(lines: Lines, change: Change, listed: list[int], reach: int) -> int:
     """The depth that a line after the block must exceed to belong to the block."""
     if reach in (REACH_NONE, REACH_ALL):
         return _NOTHING if reach == REACH_NONE else _EVERYTHING
-    top = min((depth for depth in map(lines.depth, listed) if depth != BLANK_DEPTH), default=_NOTHING)
+    depths = (_depth_before(lines, change, line) for line in listed)
+    top = min((depth for depth in depths if depth != BLANK_DEPTH), default=_NOTHING)
     return top - (reach == REACH_LEVEL)
+
+
+def _depth_before(lines: Lines, change: Change, line: int) -> int:
+    """Under rule set 2, a heading's level is the one that peers saw, and not the one that this op gave it."""
+    for head in lines.heads(line) if change.by_structure else ():
+        if lines.writers[head] is change and head in lines.parents:
+            return depth_of(lines.indent(line), lines.line_shape(line, lines.parents[head][0][0]))
+    return lines.depth(line)
 
 
 def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tuple[list[int], list[int]]:

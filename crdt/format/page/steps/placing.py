@@ -7,6 +7,7 @@ from typing import TypeAlias
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.syntax.shape import (
+    BARE,
     BLANK,
     BLANK_DEPTH,
     BULLET,
@@ -157,7 +158,10 @@ def _levels(lines: Lines, run: Sequence[int], at_top: bool) -> list[int]:
     for line, shape in zip(run, shapes, strict=True):
         indent = lines.indent(line)
         attached = shape.kind == FIELD or (bool(indent) and shape.kind not in (BULLET, HEADING))
-        levels.append(depth_of(indent, shape) + _ATTACHED * attached)
+        closeness = shape.level if shape.kind == FIELD and shape.level > BARE else attached
+        levels.append(depth_of(indent, shape) + _ATTACHED * closeness)
+        if line in lines.continuing and line not in lines.moved:
+            levels[-1] = _ENCLOSED
     for block in fenced_blocks(shapes):
         levels[block.start + 1 : block.stop] = [_ENCLOSED] * (len(block) - 1)
     header = front_matter_size(shapes) if at_top else 0

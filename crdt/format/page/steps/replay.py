@@ -5,8 +5,22 @@ with equal ones, follow a block that moved, and take on that block's new indenta
 """
 
 from ramet.crdt.format.page.history import Change
-from ramet.crdt.format.page.lines import Hunks, Lines
-from ramet.crdt.format.page.ops.payload import DELETE, EDIT, INDENT, INSERT, MOVE, RIVAL, STYLE, Parsed
+from ramet.crdt.format.page.lines import Flow, Hunks, Lines
+from ramet.crdt.format.page.ops.payload import (
+    COLUMN_ADDED,
+    DELETE,
+    EDIT,
+    FLOW,
+    INDENT,
+    INSERT,
+    MOVE,
+    NEW_LAYOUT,
+    RIVAL,
+    STYLE,
+    SYNTAX,
+    Parsed,
+    Step,
+)
 from ramet.crdt.format.page.steps.fusing import fuse_equal_runs
 from ramet.crdt.format.page.steps.inserting import insert
 from ramet.crdt.format.page.steps.moving import indent, move
@@ -16,13 +30,17 @@ from ramet.crdt.rga import HEAD
 _MAX_FUSED = 5
 
 
-def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
-    """Do one op under rule set 1. An op that names a version which does not exist does nothing."""
+def replay(lines: Lines, tag: bytes, op: Parsed, by_structure: bool = False) -> None:
+    """Do one op under rule set 1, or `by_structure` under 2. If it names an unknown version, do nothing."""
     own = range(len(lines.texts), len(lines.texts) + len(op.texts))
     named = _resolve(lines, op, own)
     if named is None:
         return
     change = lines.history.add(tag, op.parents, own)
+    if by_structure:
+        change.by_structure = True
+        if op.steps and op.steps[0][0] == SYNTAX:
+            change.syntax = op.steps[0][1]
     lines.reserve(op.texts, change)
     if not change.alone:
         lines.undo_log.extend(lines.concurrent_changes, [change])
@@ -41,7 +59,10 @@ def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
         elif kind == STYLE:
             if shows:
                 lines.undo_log.assign(lines.style, step[1], step[2])
-        else:
+        elif kind == FLOW:
+            if by_structure:
+                _flow(lines, step, *fields)
+        elif kind != SYNTAX:
             anchor = lines.line_of(fields[-1][0]) if fields[-1] else HEAD
             if kind == INSERT:
                 if step[4]:
@@ -60,6 +81,7 @@ def replay(lines: Lines, tag: bytes, op: Parsed) -> None:
             else:
                 lines.undo_log.put(lines.marks, (anchor, step[2]), step[3])
                 lines.undo_log.extend(lines.sets, [(change, anchor, step[2])])
+                change.columns += (step[2],) if step[2].startswith(COLUMN_ADDED) else ()
     if not change.alone:
         for version in own[:_MAX_FUSED]:
             fuse_equal_runs(lines, change, lines.line_of(version))
@@ -82,6 +104,8 @@ def _edit(lines: Lines, change: Change, version: int, parents: list[tuple[int, H
     line = lines.line_of(parents[0][0])
     for parent, _ in parents:
         lines.end(parent, change)
+        if change.by_structure:
+            lines.add_children(parent, [version])
     lines.write(line, version)
     if (
         not change.alone
@@ -89,6 +113,22 @@ def _edit(lines: Lines, change: Change, version: int, parents: list[tuple[int, H
         and (partner := _equal_neighbour(lines, change, line, version))
     ):
         lines.fuse(line, partner)
+
+
+def _flow(lines: Lines, step: Step, olds: list[int], news: list[int]) -> None:
+    """Note where the content went. The op's other steps have ended `olds` and written `news`."""
+    if max(olds) >= min(news) or len(set(news)) < len(news) or any(new in lines.flows for new in news):
+        return
+    spans = [list(zip(flat[::3], flat[1::3], flat[2::3], strict=True)) for flat in step[5:]]
+    flow = Flow(
+        step[3], list(zip(olds, spans, strict=True)), list(zip(news, step[4], strict=True)), min(news)
+    )
+    for new in news:
+        lines.undo_log.put(lines.flows, new, flow)
+    if flow.kind == NEW_LAYOUT and len(olds) > 1:
+        lines.undo_log.extend(lines.rewraps, [flow])
+    for old in olds:
+        lines.add_children(old, news[:1])
 
 
 def _equal_neighbour(lines: Lines, change: Change, line: int, version: int) -> int | None:

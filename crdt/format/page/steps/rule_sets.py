@@ -5,6 +5,7 @@ set that it was written under, so old pages keep their bytes, and a page may hol
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 from ramet.crdt.format.page.lines import Lines
@@ -15,4 +16,4 @@ from ramet.crdt.state import FIRST_RULES
 RuleSet: TypeAlias = Callable[[Lines, bytes, Parsed], None]
 """Does the steps of the op with that tag. It writes only through `Lines.undo_log`, so undo is exact."""
 
-RULE_SETS: dict[int, RuleSet] = {FIRST_RULES: replay}
+RULE_SETS: dict[int, RuleSet] = {FIRST_RULES: replay, 2: partial(replay, by_structure=True)}

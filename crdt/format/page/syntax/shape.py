@@ -24,8 +24,9 @@ BLANK_DEPTH: Final = 8
 
 BULLET_MARK: Final = rb"(?:[-*+]|\d{1,9}[.)])"
 STATUS: Final = rb"(?:\[[ -~]\]|TODO|DOING|DONE|LATER|NOW|WAITING|WAIT|CANCELL?ED|IN-PROGRESS)"
-PROPERTY: Final = re.compile(rb"((?:- )?[^\s:]+::)(?:[ \t]+|$|(?=[\xfd\xfe]))")
+PROPERTY: Final = re.compile(rb"((?:- )?[^\s:]++::)(?:[ \t]+|$|(?=[\xfd\xfe]))")
 LIST_ITEM: Final = re.compile(BULLET_MARK + rb"(?:[ \t]|$|(?=[\xfd\xfe]))")
+ARMOUR: Final = re.compile(rb"-----(?:(BEGIN)|END) [A-Z0-9 ,/]{1,60}-----")
 _TASK = re.compile(rb"(" + BULLET_MARK + rb" )?(" + STATUS + rb")(?: |$)")
 _HEADING = re.compile(rb"(#{1,6})(?:[ \t]|$)")
 _FENCE = re.compile(
@@ -81,7 +82,7 @@ def shape_of(body: bytes) -> Shape:
         return Shape(RULE, 0, plain)
     if LIST_ITEM.match(body):
         kind = BULLET
-    elif PROPERTY.match(body):
+    elif b"::" in body and PROPERTY.match(body):
         kind = FIELD
     else:
         kind = TEXT if _WORD.search(body) else PUNCTUATION

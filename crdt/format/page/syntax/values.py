@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from ramet.crdt.format.page.syntax.shape import PROPERTY
 from ramet.crdt.format.page.syntax.text import SPACE
+
+COLLAPSED: Final = b"collapsed:: true"
+"""Logseq's note that a block is folded. It is layout, though it has a row of its own."""
 
 _MAX_HEADER_LINES = 1000
 _YAML_KEY = re.compile(
@@ -16,6 +19,7 @@ _SPACED_ITEM = re.compile(rb"\S+")
 _SPACED = re.compile(rb"(?:- )?tags?:(?!:)[^,\[\"']*|.*::#[^\s,\[]+(?: +#[^\s,\[]+)*", re.I)
 _LIST_KEYS = frozenset(b"tag tags alias aliases cssclass cssclasses categories keywords".split())
 _MAX_LIST_SIZE = 4000
+_NUMBER = re.compile(rb"[-+]?\d+(?:\.\d+)?")
 
 
 class Field(NamedTuple):
@@ -42,12 +46,17 @@ class Field(NamedTuple):
     def is_list(self) -> bool:
         if len(self.value) > _MAX_LIST_SIZE:
             return False
-        if self.key.removeprefix(b"- ").rstrip(b":").lower() in _LIST_KEYS:
+        if _names_list(self.key):
             return True
         if self.key.endswith(b"::"):
             items = self.items()
             return len(items) > 1 and all(item.startswith((b"[[", b"#")) for item, _ in items)
         return self.bracketed and not self.value.startswith(b"[[") and b"{" not in self.value
+
+    @property
+    def is_tuple(self) -> bool:
+        """Whether the value looks like a list, but is numbers whose places matter."""
+        return self.is_list and are_tuple(self.key, [item for item, _ in self.items()])
 
     def items(self) -> list[tuple[bytes, int]]:
         """The value's list items, each with its offset in the line."""
@@ -58,8 +67,16 @@ class Field(NamedTuple):
         return [(item[0].rstrip(SPACE), self.offset + item.start()) for item in found]
 
 
+def are_tuple(key: bytes, items: Sequence[bytes]) -> bool:
+    return len(items) > 1 and not _names_list(key) and all(_NUMBER.fullmatch(bare(item)) for item in items)
+
+
+def _names_list(key: bytes) -> bool:
+    return key.removeprefix(b"- ").rstrip(b":").lower() in _LIST_KEYS
+
+
 def field_of(body: bytes, in_header: bool) -> Field | None:
-    found = PROPERTY.match(body) or (_YAML_KEY.match(body) if in_header else None)
+    found = (b"::" in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if in_header else None)
     return Field(found[1], body[found.end() :].rstrip(SPACE), found.end()) if found else None
 
 

@@ -6,13 +6,14 @@ import cbor2
 
 from ramet.crdt.author.page.diff import diff
 from ramet.crdt.clock import make_dot
-from ramet.crdt.format.page import Page, PageOp, first_text, fold
+from ramet.crdt.format.page import RULE_SETS, Page, PageOp, first_text, fold
 
 _ticks = count(1)
 
 
 class Device:
-    rules = 1
+    rules = max(RULE_SETS)
+    name = b"note.md"
 
     def __init__(self, *others):
         self.ops = {}
@@ -34,7 +35,7 @@ class Device:
 
     def save(self, text, clock=None):
         data = text.encode()
-        self.mint(diff(self.page, data) if self.ops else first_text(data), clock)
+        self.mint(diff(self.page, data, name=self.name) if self.ops else first_text(data), clock)
         assert self.page.render() == data
         return self
 
@@ -49,7 +50,7 @@ class Device:
         return fold(sorted(self.ops.values()), [])
 
 
-def merges(base, *sides):
+def merges(base, *sides, name=Device.name):
     """One merged device for each order of the sides' clocks. A side is a text, or a list of saves.
 
     A base of None means that each side created the page. Checks that neither the order of arrival nor
@@ -60,6 +61,7 @@ def merges(base, *sides):
         origin = Device() if base is None else Device().save(base)
         devices = [Device(origin) for _ in order]
         for device, saves in zip(devices, order, strict=True):
+            device.name = name
             for text in [saves] if isinstance(saves, str) else saves:
                 device.save(text)
         merged, reverse = Device(*devices), Device(*devices[::-1])
@@ -71,6 +73,6 @@ def merges(base, *sides):
     return results
 
 
-def merged(base, *sides):
+def merged(base, *sides, name=Device.name):
     """The set of outcomes over the orders of the clocks."""
-    return {device.text for device in merges(base, *sides)}
+    return {device.text for device in merges(base, *sides, name=name)}

@@ -215,13 +215,13 @@ def test_an_edit_outlives_a_delete_and_is_listed(base, a, b, both):
 @pytest.mark.parametrize(
     ("b", "both"),
     [
-        ("- o\n- p\n  - c\n  - new\n- q\n", "- o\n  - new\n- q\n"),
-        ("- o\n- p\n  - c\n    - new\n- q\n", "- o\n    - new\n- q\n"),
+        ("- o\n- p\n  - c\n  - new\n- q\n", "- o\n- p\n  - new\n- q\n"),
+        ("- o\n- p\n  - c\n    - new\n- q\n", "- o\n- p\n  - c\n    - new\n- q\n"),
         ("- o\n  - p\n    - c\n- q\n", "- o\n- q\n"),
         ("- o\n- q\n- p\n  - c\n", "- o\n- q\n"),
     ],
 )
-def test_a_deleted_subtree_leaves_only_new_writing(b, both):
+def test_a_deleted_subtree_leaves_only_new_writing_and_its_owners(b, both):
     assert merged("- o\n- p\n  - c\n- q\n", "- o\n- q\n", b) == {both}
 
 
@@ -311,3 +311,23 @@ def test_commits_pulled_one_by_one_and_at_once_count_once(base, commits):
 def test_a_tick_merges_with_the_same_tick_and_a_date():
     assert merged("- [ ] pay\n", "- [x] pay ✅ 2027-01-01\n", "- [x] pay\n") == {"- [x] pay ✅ 2027-01-01\n"}
     assert merged("- LATER x\n", "- NOW x\n", "- DONE x y\n") == {"- NOW x y\n", "- DONE x y\n"}
+
+
+def test_a_contested_fence_shows_what_was_written_on_it():
+    base = "---\na: 1\n---\ntext\n"
+    for device in merges(base, base.replace("1", "2"), base.replace("1\n---", "1\n--- see below")):
+        assert "see below" in device.text and "a: 2" in device.text
+
+
+@pytest.mark.parametrize(
+    ("c", "d", "both"),
+    [
+        ("X b C d e", "A b C d E", "X b C d E"),
+        ("a b C d e", "A b C d E", "a b C d E"),
+        ("X b Y d e", "A B C d E", "X B Y d E"),
+    ],
+)
+def test_a_line_that_merged_by_word_merges_again(c, d, both):
+    merge = merges("a b c d e\n", "A b c d e\n", "a b C d e\n")[0]
+    again = Device(Device(merge).save(c + "\n"), Device(merge).save(d + "\n"))
+    assert (again.text, again.page.conflicts()) == (both + "\n", [])

@@ -53,9 +53,9 @@ def by_dot(ops):
     return {op[0]: PageOp(*op) for op in ops}
 
 
-def play(random, rule_sets=(1,)):
+def play(random, rule_sets=(Device.rules,), new_typist=Typist):
     """Three devices edit and sync at random. Returns them, the words typed, and those knowingly deleted."""
-    typist = Typist(random)
+    typist = new_typist(random)
     devices = [Device(), Device(), Device()]
     if random.randrange(4):
         devices[0].save(typist.page(), clock=0)
@@ -71,14 +71,15 @@ def play(random, rule_sets=(1,)):
         for _ in range(random.randint(1, 3)):
             text = typist.edit(text, gentle and random.randrange(4))
         device.rules = random.choice(rule_sets) if len(rule_sets) > 1 else rule_sets[0]
+        device.name = typist.name
         device.save(text, clock=random.randrange(50))
         typed |= typed_words(text)
         deleted |= before - visible_words(device)
     return devices, typed, deleted
 
 
-def check_convergence(random, rule_sets=(1,)):
-    devices, typed, deleted = play(random, rule_sets)
+def check_convergence(random, *how):
+    devices, typed, deleted = play(random, *how)
     for device in devices * 2:
         device.pull(*random.sample(devices, 3))
     replayed = Page(devices[0].ops.values())
@@ -88,8 +89,8 @@ def check_convergence(random, rule_sets=(1,)):
     assert typed - deleted <= visible_words(devices[0]) <= typed
 
 
-def check_compaction(random, rule_sets=(1,)):
-    devices, _, _ = play(random, rule_sets)
+def check_compaction(random, *how):
+    devices, _, _ = play(random, *how)
     whole = Device(*devices)
     bases = [whole.ops, *(by_dot(cbor2.loads(cbor2.dumps(device.folded()))) for device in devices)]
     mixed = Page(random.choice([base[dot] for base in bases if dot in base]) for dot in whole.ops)
@@ -121,7 +122,7 @@ def test_random_histories_reach_every_step_and_every_kind_of_conflict():
     devices = [Device(*play(Random(seed))[0]) for seed in range(60)]
     ops = [op for device in devices for op in device.ops.values()]
     steps = {step["step"] for op in ops for step in describe(op.payload)}
-    assert steps == {"insert", "edit", "delete", "move", "indent", "style"}
+    assert steps == {"insert", "edit", "delete", "move", "indent", "style", "set", "flow", "syntax"}
     assert {found.kind for device in devices for found in device.page.conflicts()} == {
         "overlap",
         "value",
@@ -146,8 +147,8 @@ def test_plain_lines_keep_the_order_that_any_device_saw_them_in(random):
         assert [line for line in final if line in lines] == lines
 
 
-def check_damage(random):
-    whole = Device(*play(random)[0])
+def check_damage(random, *how):
+    whole = Device(*play(random, *how)[0])
     ops = by_dot(whole.folded()) if random.randrange(2) else deepcopy(whole.ops)
     lists = [op.payload for op in ops.values() if isinstance(op.payload, list)]
     for found in lists:

@@ -15,14 +15,15 @@ MANUAL = (Path(__file__).parents[4] / "docs" / "page-format.md").read_text()
 BASE, LAPTOP, DESKTOP, PAYLOADS, MERGED, FOLDED = re.findall(r"^```text\n(.*?)^```$", MANUAL, re.M | re.S)
 OPS = re.findall(r"^\| ([ABC]) \| (\d), 16 bytes of `(..)` \| `(.*)` \|$", MANUAL, re.M)
 DOTS = {name: make_dot(int(clock), bytes.fromhex(writer) * 16) for name, clock, writer, _ in OPS}
+RULES = 2
 NAMES = {tag_of(dot): name for name, dot in DOTS.items()}
 
 
 @pytest.fixture
 def ops():
-    a = PageOp(DOTS["A"], first_text(BASE.encode()))
-    b = PageOp(DOTS["B"], diff(Page([a]), LAPTOP.encode()))
-    return [a, b, PageOp(DOTS["C"], diff(Page([a]), DESKTOP.encode()))]
+    a = PageOp(DOTS["A"], first_text(BASE.encode()), RULES)
+    b = PageOp(DOTS["B"], diff(Page([a]), LAPTOP.encode()), RULES)
+    return [a, b, PageOp(DOTS["C"], diff(Page([a]), DESKTOP.encode()), RULES)]
 
 
 def written(value):

@@ -16,6 +16,8 @@ def typed_words(text):
 
 
 class Typist:
+    name = b"note.md"
+
     def __init__(self, random):
         self.random = random
         self._numbers = count()

@@ -1,11 +1,14 @@
 """Translates a match of rows into lines. The two differ only where a merge made `MergedRows`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from ramet.crdt.author.page.match import Match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.stretches import around
+from ramet.crdt.author.page.structure.regions import Region
+from ramet.crdt.format.page.ops.payload import NEW_LAYOUT
 from ramet.crdt.format.page.render.view import MergedRows, View
 from ramet.crdt.format.page.syntax.text import SPACE
 
@@ -14,6 +17,14 @@ LOOK_AROUND = 500
 
 def is_blank(row: bytes) -> bool:
     return not row.strip(SPACE)
+
+
+class FlowPlan(NamedTuple):
+    """The lines whose content went into some new rows, all of which the op writes."""
+
+    lines: list[int]
+    rows: range
+    kind: int
 
 
 class Plan:
@@ -26,7 +37,13 @@ class Plan:
     """
 
     def __init__(
-        self, view: View, new: list[bytes], match: Match, revived: dict[int, int], exhaustive: bool
+        self,
+        view: View,
+        new: list[bytes],
+        match: Match,
+        revived: dict[int, int],
+        exhaustive: bool,
+        regions: Sequence[Region],
     ) -> None:
         self.view, self.new, self.source, self.exhaustive = view, new, match.source, exhaustive
         self.moved = match.moved | revived.keys()
@@ -38,12 +55,19 @@ class Plan:
         """The lines of the merges that the save splits."""
         head, tail = (0, 0) if exhaustive else (match.head, match.tail)
         places = dict(zip(match.source, range(len(new)), strict=True)) if view.merged_rows else {}
+        replaced = {i for region in regions for i in region.olds}
+        split = []
         for merged in view.merged_rows:
-            if not exhaustive and self._is_whole(merged, places.get(merged.rows.start)):
+            if (
+                not exhaustive
+                and replaced.isdisjoint(merged.rows)
+                and self._is_whole(merged, places.get(merged.rows.start))
+            ):
                 self._merged_row_lines.update(
                     dict.fromkeys(merged.rows, merged.lines[-1] if merged.lines else 0)
                 )
             else:
+                split.append(merged)
                 self.split_lines.update(dict.fromkeys(merged.lines))
                 head, tail = min(head, merged.rows.start), min(tail, len(view.rows) - merged.rows.stop)
         stretches = () if exhaustive or self.split_lines else match.stretches
@@ -51,7 +75,9 @@ class Plan:
         """The new rows that may differ."""
         self.lines = {j: self._line_of_old(self.source[j]) for j in chain(*self.windows)} | revived
         """For each row in `windows`, its line, or 0 if it must be inserted."""
-        olds = chain(*around(range(head, len(view.rows) - tail), [stretch.olds for stretch in stretches]))
+        olds = list(
+            chain(*around(range(head, len(view.rows) - tail), [stretch.olds for stretch in stretches]))
+        )
         kept = set(self.lines.values())
         self.dead = {
             line: None
@@ -59,10 +85,50 @@ class Plan:
             if line and line not in kept
         }
         """The lines to delete."""
+        self.dead_rows = {i for i in olds if view.slots[i] in self.dead} if self.dead else set()
+        self.flows = [] if exhaustive or not (regions or split) else list(self._flows(regions, split, places))
+        self.flowing = {j: each.rows for each in self.flows for j in each.rows}
+        """For each row of a flow, all its rows."""
+
+    def _flows(
+        self, regions: Sequence[Region], split: list[MergedRows], places: dict[int, int]
+    ) -> Iterator[FlowPlan]:
+        """One for each region, and for each split merge of content across rows. Those that meet are one."""
+        view = self.view
+        parts = [
+            (each.olds, [*each.news], each.kind, view.slots[each.olds.start : each.olds.stop])
+            for each in regions
+        ]
+        parts += (
+            (each.rows, [places[i] for i in each.rows if i in places], NEW_LAYOUT, each.lines)
+            for each in split
+            if len(each.lines) > 1 and any(view.flowed.get(line) for line in each.lines)
+        )
+        groups: list[tuple[int, list[int], int, list[int]]] = []
+        for olds, news, kind, lines in sorted(parts, key=lambda part: part[0].start):
+            stop = olds.stop
+            if groups and olds.start < groups[-1][0]:
+                earlier = groups.pop()
+                stop, news, kind, lines = (
+                    max(stop, earlier[0]),
+                    earlier[1] + news,
+                    max(kind, earlier[2]),
+                    earlier[3] + lines,
+                )
+            groups.append((stop, news, kind, lines))
+        for _, news, kind, lines in groups:
+            rows, members = (
+                range(min(news, default=0), max(news, default=-1) + 1),
+                dict.fromkeys(filter(None, lines)),
+            )
+            if rows and members and all(not self.line(j) or self.line(j) in members for j in rows):
+                own = set(map(self.line, rows))
+                if all(line in own or line in self.dead for line in members):
+                    yield FlowPlan(list(members), rows, kind)
 
     def _is_whole(self, merged: MergedRows, place: int | None) -> bool:
         """Whether all the merged rows are in the new text at `place`, unchanged and unmoved."""
-        if place is None:
+        if place is None or not merged.lasts:
             return False
         news = range(place, place + len(merged.rows))
         return (
@@ -92,7 +158,7 @@ class Plan:
 
     def _continues(self, j: int) -> bool:
         if not self.lines[j] or not self.lines[j - 1]:
-            return self.lines[j] == self.lines[j - 1]
+            return self.lines[j] == self.lines[j - 1] and self.flowing.get(j) == self.flowing.get(j - 1)
         if self.source[j] == NEW:
             return self.source[j - 1] == NEW
         return (

@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator
 
-from ramet.crdt.author.page.plan import LOOK_AROUND, Plan, is_blank
 from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.steps.notices import Notices
+from ramet.crdt.author.page.steps.owners import marks_for, owners_to_rewrite
+from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
+from ramet.crdt.author.page.structure.flows import flow, flow_of_edit
+from ramet.crdt.author.page.syntax.choice import ORG, Syntax
+from ramet.crdt.author.page.syntax.front_matter import starts_map
 from ramet.crdt.author.page.words import hunks_between
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import (
+    CONTINUE,
     DELETE,
     DISTINCT,
     EDIT,
@@ -19,10 +25,13 @@ from ramet.crdt.format.page.ops.payload import (
     REACH_DEEPER,
     REACH_LEVEL,
     REACH_NONE,
+    SET,
+    SYNTAX,
     Refs,
     Step,
 )
-from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, LIST_ITEM, TEXT_DEPTH, depth_of, shape_of
+from ramet.crdt.format.page.syntax.layout import may_have_layout, without_layout
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, LIST_ITEM, TEXT_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
 from ramet.crdt.format.page.syntax.values import header_size
 
@@ -30,20 +39,30 @@ from ramet.crdt.format.page.syntax.values import header_size
 class Script:
     """Writes the steps of one op from a `Plan`. It only reads the page. Call `steps` once."""
 
-    def __init__(self, lines: Lines, plan: Plan) -> None:
+    def __init__(self, lines: Lines, plan: Plan, syntax: Syntax) -> None:
+        self._syntax = syntax
         self._lines, self._plan, self._new = lines, plan, plan.new
         self._header = header_size(plan.new)
         self._texts = 0
         self._own: dict[int, int] = {}
         """For inserted rows, the index of their text in the op."""
+        self._edits: dict[int, int] = {}
+        """The same for edited rows."""
+        self._notices = Notices(plan, syntax)
         self._parents: dict[int, int | None] = {}
 
     def steps(self) -> Iterator[Step]:
         lines, plan = self._lines, self._plan
+        added = (body_of(self._new[j]) for j, line in plan.lines.items() if not line)
+        if self._syntax is ORG or any(
+            may_have_layout(body) and without_layout(body) != body for body in added
+        ):
+            yield [SYNTAX, self._syntax.number]
         if plan.dead:
             yield [DELETE, lines.refs(head for line in plan.dead for head in lines.heads(line))]
+        yield from marks_for(lines, plan, self._syntax)
         for j in self._edited():
-            yield self._edit(plan.line(j), body_of(self._new[j]))
+            yield from self._edit(j)
         for run in plan.runs():
             if not plan.line(run.start):
                 yield self._insert(run)
@@ -51,6 +70,15 @@ class Script:
                 if run.start in plan.moved:
                     yield self._move(run)
                 yield from self._indents(run)
+        yield from ([SET, ref, key, True] for j, key in self._notices.keys if (ref := self._ref(j)))
+        for members, rows, kind in plan.flows:
+            heads = [head for line in members for head in lines.heads(line)]
+            in_sequence = len(heads) == len(members) and plan.split_lines.keys().isdisjoint(members)
+            indexes = [self._own[j] if j in self._own else self._edits[j] for j in rows]
+            bodies = list(map(lines.body, heads))
+            yield flow(
+                lines.refs(heads), bodies, indexes, self._new[rows.start : rows.stop], kind, in_sequence
+            )
 
     def _ref(self, j: int | None) -> Refs:
         if j in self._own:
@@ -66,45 +94,40 @@ class Script:
             i, row, split = plan.source[j], self._new[j], line in plan.split_lines
             shown = self._lines.rows[line] if i == NEW or split else plan.view.rows[i]
             changed = shown is None or (shown != row and body_of(shown) != body_of(row))
-            if changed or ((plan.exhaustive or split) and self._is_unsettled(j, line)):
+            if changed or j in plan.flowing or ((plan.exhaustive or split) and self._is_unsettled(j, line)):
                 edited.add(j)
-        if self._header:
-            enclosing = self._enclosing_header_rows(
-                [j for j, line in plan.lines.items() if not line or j in edited]
-            )
-            edited.update(j for j in enclosing if plan.line(j) and not plan.is_kept_merge(j))
+        edited.update(owners_to_rewrite(self._lines, plan, edited, self._syntax))
         return sorted(edited)
 
     def _is_unsettled(self, j: int, line: int) -> bool:
         """Whether the line could show otherwise than as saved, unless this op writes it again."""
         may_be_field = b"::" in self._new[j] or j < self._header
-        return len(self._lines.heads(line)) > 1 or (self._plan.exhaustive and may_be_field)
+        return (
+            len(self._lines.heads(line)) > 1
+            or line in self._plan.view.flowed
+            or line in self._plan.view.relabelled
+            or (self._plan.exhaustive and may_be_field)
+        )
 
-    def _enclosing_header_rows(self, written: list[int]) -> Iterator[int]:
-        """The `---` rows and the parent keys of these rows of front matter.
-
-        The op writes them again, so that they survive if a peer deleted them concurrently.
-        """
-        for j in written:
-            if 0 < j < self._header - 1:
-                yield from (0, self._header - 1)
-                depth = len(indent_of(self._new[j])) + body_of(self._new[j]).startswith(b"- ")
-                while depth and (j := j - 1) > 0:
-                    row = self._new[j]
-                    if (
-                        len(indent_of(row)) < depth
-                        and not is_blank(row)
-                        and not body_of(row).startswith(b"- ")
-                    ):
-                        depth = len(indent_of(row))
-                        yield j
-
-    def _edit(self, line: int, body: bytes) -> Step:
-        lines = self._lines
+    def _edit(self, j: int) -> Iterator[Step]:
+        lines, plan, body = self._lines, self._plan, body_of(self._new[j])
+        line = plan.line(j)
         versions = lines.heads(line) or (next(lines.versions(line)),)
         named = [field for version in versions for field in lines.refs([version])]
-        self._texts += 1
-        return [EDIT, named, body, *(hunks_between(lines.body(version), body) for version in versions)]
+        olds, bodies = list(map(lines.body, versions)), [body]
+        # A merge becomes a version first, so that two edits of it have it as their base.
+        if len(olds) > 1 and j not in plan.flowing and line not in plan.split_lines and plan.source[j] != NEW:
+            merge = body_of(plan.view.rows[plan.source[j]])
+            bodies = [body] if merge in (body, *olds) else [merge, body]
+        for text in bodies:
+            index = self._edits[j] = self._texts
+            self._texts += 1
+            yield [EDIT, named, text, *(hunks_between(old, text) for old in olds)]
+            if j not in plan.flowing and (
+                step := flow_of_edit(named, olds, index, text, self._notices.columns.get(j))
+            ):
+                yield step
+            named, olds = [OWN_TAG, index, 1], [text]
 
     def _insert(self, run: range) -> Step:
         plan, above = self._plan, run.start - 1
@@ -124,7 +147,11 @@ class Script:
                 anchor = self._lines.refs([slots[stop - 1]])
         self._own.update(zip(run, range(self._texts, self._texts + len(run)), strict=True))
         self._texts += len(run)
-        mode = DISTINCT if run.start in plan.distinct else PLAIN
+        # Two maps in a list are two, though some of their keys have equal values.
+        adds_map = 0 < run.start < self._header and starts_map(self._new[run.start])
+        mode = DISTINCT if run.start in plan.distinct or run.start in plan.flowing or adds_map else PLAIN
+        if run.start - 1 in plan.flowing.get(run.start, ()):
+            mode = CONTINUE
         return [
             INSERT,
             anchor,
@@ -134,8 +161,7 @@ class Script:
         ]
 
     def _move(self, run: range) -> Step:
-        moved, first = self._lines.refs(map(self._plan.line, run)), self._new[run.start]
-        depth = depth_of(indent_of(first), shape_of(body_of(first)))
+        moved, depth = self._lines.refs(map(self._plan.line, run)), self._syntax.depth(self._new[run.start])
         return [MOVE, moved, self._ref(run.start - 1), self._move_reach(run), depth]
 
     def _move_reach(self, run: range) -> int:
@@ -143,9 +169,17 @@ class Script:
         lines, plan, olds = self._lines, self._plan, self._plan.view.rows
         if plan.still_next(run[-1]) in plan.moved:
             return REACH_ALL
-        top = min((depth for j in run if (depth := lines.depth(plan.line(j))) != BLANK_DEPTH), default=0)
-        if (after := plan.next_before(run[-1])) and lines.depth(after) > top:
+        depths = [
+            lines.depth(plan.line(j)) if plan.source[j] == NEW else self._syntax.depth(olds[plan.source[j]])
+            for j in run
+        ]
+        top = min((depth for depth in depths if depth != BLANK_DEPTH), default=0)
+        if (after := plan.next_before(run[-1])) and self._syntax.depth(lines.rows[after] or b"") > top:
             return REACH_NONE
+        if all(
+            self._syntax.is_owner(self._new[j]) for j, depth in zip(run, depths, strict=True) if depth == top
+        ):
+            return REACH_DEEPER  # A new item beside these belongs to their old owner.
         first, last = plan.source[run.start], plan.source[run[-1]]
         opens = first != NEW and (first == 0 or is_blank(olds[first]) or is_blank(olds[first - 1]))
         closes = last + 1 == len(olds) or is_blank(olds[last + 1])

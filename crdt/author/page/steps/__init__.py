@@ -1,0 +1,1 @@
+"""Turns a match of rows into the steps of an op. `script.py` is the way in."""

@@ -1,0 +1,67 @@
+"""Set steps that let a merge fit a peer's rows to the list, table or heading that this save changed."""
+
+from collections.abc import Iterator
+
+from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.steps.plan import Plan
+from ramet.crdt.author.page.syntax import tables
+from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.format.page.ops.payload import COLUMN_ADDED, COLUMN_REMOVED, LEVEL_WAS, NUMBERED_FROM
+from ramet.crdt.format.page.syntax.layout import column_name
+from ramet.crdt.format.page.syntax.lists import NUMBERED, numbered_items
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
+
+
+class Notices:
+    """`keys` has each key to set with its row, and `columns` the kept columns for each row of a table."""
+
+    def __init__(self, plan: Plan, syntax: Syntax) -> None:
+        self._new, old = plan.new, plan.view.rows
+        rows = (j for j in plan.lines if plan.new[j].lstrip(b" \t>")[:1] in b"0123456789|#*")
+        pairs = {j: None if (i := plan.source[j]) == NEW else old[i] for j in rows}
+        self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
+        self.columns: dict[int, tables.Columns] = {}
+        self.keys = [*self._numbers(), *self._columns(), *self._levels(syntax)] if self._changed else []
+
+    def _numbers(self) -> Iterator[tuple[int, str]]:
+        done: set[int] = set()
+        for j, was in self._changed.items():
+            if j in done or (number := _number(self._new[j])) is None or number == _number(was or b""):
+                continue
+            done.update(items := numbered_items(self._new, j))
+            first = _number(self._new[items[0]]) or 0
+            if len(items) > 1 and all(_number(self._new[at]) == each for each, at in enumerate(items, first)):
+                # On both ends, since a peer may delete one.
+                yield from ((at, f"{NUMBERED_FROM}{first}") for at in (items[0], items[-1]))
+
+    def _columns(self) -> Iterator[tuple[int, str]]:
+        for j, was in self._changed.items():
+            if not (was and tables.is_header(self._new, j) and tables.is_row(was)):
+                continue
+            olds, news = tables.texts_of(was), tables.texts_of(self._new[j])
+            if len(olds) == len(news):
+                continue
+            kept = tables.kept_columns(was, self._new[j])
+            for column in sorted({*range(len(olds))} - {old for old, _ in kept}):
+                yield j, f"{COLUMN_REMOVED}{column}"
+            for column in sorted({*range(len(news))} - {new for _, new in kept}):
+                yield j, f"{COLUMN_ADDED}{column}:{column_name(news[column])}"
+            while j < len(self._new) and tables.is_row(self._new[j]):
+                self.columns[j] = kept
+                j += 1
+
+    def _levels(self, syntax: Syntax) -> Iterator[tuple[int, str]]:
+        above = BLANK_DEPTH, 0, 0
+        for j, was in self._changed.items():
+            old, new = syntax.depth(was or b""), syntax.depth(self._new[j])
+            if old != new and max(old, new) < BLANK_DEPTH:
+                # A heading that only went along with its parent needs none.
+                between = map(syntax.depth, self._new[above[2] + 1 : j])
+                if new <= above[0] or new - old != above[1] or any(each <= above[0] for each in between):
+                    yield j, f"{LEVEL_WAS}{old}"
+                    above = new, new - old, j
+                above = *above[:2], j
+
+
+def _number(row: bytes) -> int | None:
+    return int(found[2]) if (found := NUMBERED.match(row)) else None

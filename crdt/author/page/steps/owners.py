@@ -1,0 +1,69 @@
+"""What an op says about owners, so that no merge gives a line an owner that its author did not."""
+
+from collections.abc import Iterator
+
+from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.steps.plan import Plan
+from ramet.crdt.author.page.structure.owners import dissolved, owners_above
+from ramet.crdt.author.page.syntax import front_matter, org
+from ramet.crdt.author.page.syntax.choice import ORG, Syntax
+from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.ops.payload import DISSOLVED, SET, STARS, Step
+from ramet.crdt.format.page.syntax.layout import without_layout
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
+from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
+from ramet.crdt.format.page.syntax.values import COLLAPSED, header_size
+
+
+def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax) -> set[int]:
+    """The owners of what the save adds. The op writes them again, so that they outlive a peer's delete."""
+    new, header = plan.new, header_size(plan.new)
+    written = [j for j, line in plan.lines.items() if not line or j in edited]
+    rows = {at for j in written if 0 < j < header - 1 for at in front_matter.enclosing_rows(new, header, j)}
+    placed = [
+        j for j, line in plan.lines.items() if not line or j in plan.moved or _was_nested(plan, j, syntax)
+    ]
+    placed += (j for j in edited if syntax.is_attached(new[j]) and _has_new_content(plan, j))
+    if owned := {j for j in placed if j >= header and has_writing(new[j]) and body_of(new[j]) != COLLAPSED}:
+        owners = {at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j)}
+        owners.update(owners_above(new, owned, syntax))
+        # Writing a line again would settle a conflict on it. A moved line still gives way to a delete.
+        rows.update(j for j in owners - plan.moved if j >= header and _is_settled(lines, plan.line(j)))
+    return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
+
+
+def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
+    """Whether the row was indented under the row above, or level with it, and not just restyled with it."""
+    i = plan.source[j]
+    if i < 1 or not j or indent_of(plan.view.rows[i]) == indent_of(plan.new[j]):
+        return False
+    was, now = (
+        max(-1, min(syntax.depth(rows[at]) - syntax.depth(rows[at - 1]), 1))
+        for rows, at in ((plan.view.rows, i), (plan.new, j))
+    )
+    return now > was
+
+
+def _has_new_content(plan: Plan, j: int) -> bool:
+    old = b"" if plan.source[j] == NEW else plan.view.rows[plan.source[j]]
+    return without_layout(body_of(old)) != without_layout(body_of(plan.new[j]))
+
+
+def _is_settled(lines: Lines, line: int) -> bool:
+    return len(set(map(lines.body, lines.heads(line)))) == 1
+
+
+def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:
+    """Set steps for the owners that go while their lines stay, and for the Org headings that move."""
+    if not (plan.dead_rows or plan.moved):
+        return
+    view = plan.view
+    gone = plan.dead_rows | {plan.source[j] for j in plan.moved} - {NEW}
+    for i in dissolved(view.rows, plan.dead_rows, gone, syntax) if plan.dead_rows else ():
+        yield [SET, lines.refs([view.slots[i]]), DISSOLVED, True]
+    for j in sorted(plan.moved) if syntax is ORG else ():
+        if plan.source[j] == NEW or not (line := plan.line(j)):
+            continue
+        depth = syntax.depth(view.rows[plan.source[j]])
+        if lines.depth(line) != depth and min(lines.depth(line), depth) < BLANK_DEPTH:
+            yield [SET, lines.refs([line]), STARS, depth if depth < BLANK_DEPTH else 0]

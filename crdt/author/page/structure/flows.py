@@ -1,0 +1,113 @@
+"""Writes Flow steps, which say where content went when its layout changed."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+
+from ramet.crdt.author.page.syntax.tables import Columns
+from ramet.crdt.author.page.words import hunks_between
+from ramet.crdt.format.page.ops.payload import FLOW, NEW_LAYOUT, OWN_TAG, SAME_LAYOUT, Refs, Step
+from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
+from ramet.crdt.format.page.syntax.layout import cells_of, laid_out, may_have_layout
+from ramet.crdt.format.page.syntax.text import body_of
+
+
+def contents_of(rows: Iterable[bytes]) -> list[bytes]:
+    return [laid_out(body_of(row)).content + b" " for row in rows]
+
+
+def kept_spans(old: bytes, new: bytes) -> Spans:
+    """What one content kept of another. Each ends in a space."""
+    return compose([(0, 0, len(old))], spans_of(hunks_between(old[:-1], new[:-1]))) or []
+
+
+def flow_of_edit(
+    olds: Refs, old_bodies: list[bytes], index: int, body: bytes, columns: Columns | None
+) -> Step | None:
+    """The Flow for the Edit that writes the op's text `index`, if its rows have layout."""
+    if not any(map(may_have_layout, (body, *old_bodies))) or all(old == body for old in old_bodies):
+        return None
+    layouts = {(lead, *marks.values()) for _, lead, marks in map(laid_out, (body, *old_bodies))}
+    kind = NEW_LAYOUT if len(layouts) > 1 else SAME_LAYOUT
+    content, *old_contents = contents_of([body, *old_bodies])
+    return _step(
+        olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]
+    )
+
+
+def _kept_of_row(old: bytes, new: bytes, columns: Columns | None) -> Spans:
+    """In a table, nothing is kept from one column into another."""
+    if old == new or not (old.startswith(b"|") and new.startswith(b"|")):
+        return kept_spans(old, new)
+    olds, news = ([cell + b"|" for cell in cells_of(each)[:-1]] + cells_of(each)[-1:] for each in (old, new))
+    if len(olds) == len(news):
+        columns = [(at, at) for at in range(len(olds) - 1)]
+    if columns is None or any(i >= len(olds) - 1 or j >= len(news) - 1 for i, j in columns):
+        return kept_spans(old, new)
+    old_at, new_at = (list(accumulate(map(len, cells), initial=1)) for cells in (olds, news))
+    spans = [(0, 0, 1)]
+    for i, j in *columns, (len(olds) - 1, len(news) - 1):
+        for old_start, new_start, size in _kept_of_cell(olds[i], news[j]):
+            start, last = (old_at[i] + old_start, new_at[j] + new_start), spans[-1]
+            if start == (last[0] + last[2], last[1] + last[2]):
+                spans[-1] = last[0], last[1], last[2] + size
+            else:
+                spans.append((*start, size))
+    return spans
+
+
+def _kept_of_cell(old: bytes, new: bytes) -> Spans:
+    """A cell's content is a space, its text and a space if it has text, and a pipe."""
+    if old == new or not old.endswith(b"|"):
+        return kept_spans(old, new)
+    inner = kept_spans(old[1:-1], new[1:-1]) if min(len(old), len(new)) > 2 else []
+    return [(0, 0, 1), *((i + 1, j + 1, size) for i, j, size in inner), (len(old) - 1, len(new) - 1, 1)]
+
+
+def flow(
+    olds: Refs, old_bodies: list[bytes], indexes: list[int], rows: list[bytes], kind: int, in_sequence: bool
+) -> Step:
+    """`in_sequence` says that the old versions follow each other, and are not wordings of the same text."""
+    contents, old_contents = contents_of(rows), contents_of(old_bodies)
+    whole = b"".join(contents)
+    spans: list[Spans]
+    if kind > NEW_LAYOUT:
+        spans = [[] for _ in old_bodies]
+    elif in_sequence:
+        kept, sizes = kept_spans(b"".join(old_contents), whole), list(map(len, old_contents))
+        starts = accumulate(sizes, initial=0)
+        spans = [compose([(0, start, size)], kept) or [] for start, size in zip(starts, sizes, strict=False)]
+    else:
+        spans = [kept_spans(old, whole) if len(rows) == 1 else _within(old, whole) for old in old_contents]
+    return _step(olds, indexes, kind, contents, spans)
+
+
+def _step(olds: Refs, indexes: list[int], kind: int, contents: list[bytes], spans: list[Spans]) -> Step:
+    news: Refs = []
+    for index in indexes:
+        if news and news[-2] + news[-1] == index:
+            news[-1] += 1
+        else:
+            news += OWN_TAG, index, 1
+    flat = ([number for span in each for number in span] for each in spans)
+    return [FLOW, olds, news, kind, list(map(len, contents)), *flat]
+
+
+def _within(old: bytes, whole: bytes) -> Spans:
+    """What a paragraph kept of a row that stood somewhere in it."""
+    words, size = old.split(b" "), len(old)
+    # The row starts where most of its pairs of words say that it does.
+    pairs = [b" ".join(words[at : at + 2]) for at in range(len(words) - 1)]
+    starts = sorted(whole.find(pair) - old.find(pair) for pair in pairs if whole.count(pair) == 1)
+    if (exact := whole.find(old)) >= 0 and (not starts or exact in starts):
+        return [(0, exact, size)]
+    if not starts:
+        return []
+    middle = starts[len(starts) // 2]
+    start = whole.rfind(b" ", 0, max(middle - size // 3, 0)) + 1
+    stop = whole.find(b" ", max(middle + size + size // 3, start)) + 1 or len(whole)
+    *spans, (i, j, length) = kept_spans(old, whole[start:stop]) or [(0, 0, 0)]
+    # The space that ends the row belongs after its last word, and not at the end of the stretch.
+    spans += [(i, j, length)] if length > 1 else []
+    if spans and spans[-1][0] + spans[-1][2] == size - 1:
+        spans[-1] = (*spans[-1][:2], spans[-1][2] + 1)
+    return [(i, start + j, length) for i, j, length in spans]

@@ -1,0 +1,53 @@
+"""Of rows that changed their order, chooses those that a person moved: a card, and not its lane's heading."""
+
+from collections.abc import Iterator
+from itertools import accumulate, compress, count, pairwise
+from operator import lt
+
+from ramet.crdt.author.page.align import Pairs, heaviest_rising, longest_rising
+from ramet.crdt.author.page.structure.owners import owners_in
+from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.format.page.syntax.text import has_writing
+
+_BLANK, _WITH_NEW_OWNER, _WITH_SAME_OWNER = 1, 10, 100_000
+_MAX_TANGLE = 600
+"""Among more rows than this, the fewest count as moved."""
+
+
+def staying(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) -> Pairs:
+    """The most pairs that keep their order, counting first the rows that kept their owners."""
+    longest = longest_rising(pairs)
+    if len(longest) == len(pairs):
+        return pairs
+    chosen = set(longest)
+    for tangle in _tangles(pairs):
+        if len(tangle) <= _MAX_TANGLE:
+            weights = _weights(old, new, tangle, syntax)
+            heaviest = heaviest_rising(tangle, weights)
+            if sum(weights[i] for i, _ in heaviest) > sum(weights[i] for i, j in tangle if (i, j) in chosen):
+                chosen.difference_update(tangle)
+                chosen.update(heaviest)
+    return list(filter(chosen.__contains__, pairs))
+
+
+def _tangles(pairs: Pairs) -> Iterator[Pairs]:
+    """The shortest runs of pairs that cross each other, and no pair outside."""
+    places = [j for _, j in pairs]
+    lowest_after = [*accumulate(reversed(places), min)][-2::-1]
+    cuts = compress(count(1), map(lt, accumulate(places, max), lowest_after))
+    return (pairs[start:stop] for start, stop in pairwise([0, *cuts, len(pairs)]) if stop - start > 1)
+
+
+def _weights(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) -> dict[int, int]:
+    targets = dict(pairs)
+    sources = {j: i for i, j in pairs}
+    old_owners = owners_in(old, range(pairs[0][0], pairs[-1][0] + 1), syntax)
+    new_owners = owners_in(new, range(min(sources), max(sources) + 1), syntax)
+    weights: dict[int, int] = {}
+    for i, j in pairs:
+        was, now = old_owners.get(i, -1), new_owners.get(j, -1)
+        # An owner that was itself added or removed says nothing about the row.
+        are_known = (was < 0 or was in targets) and (now < 0 or now in sources)
+        left = weights.get(was) == _WITH_NEW_OWNER or (are_known and targets.get(was, -1) != now)
+        weights[i] = _BLANK if not has_writing(old[i]) else _WITH_NEW_OWNER if left else _WITH_SAME_OWNER
+    return weights

@@ -1,0 +1,153 @@
+"""Finds the rows that a save replaced as a whole: a rewrapped paragraph, or a value of several rows."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+from ramet.crdt.author.page.alike import Unpaired, rank_alike
+from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.structure.flows import contents_of, kept_spans
+from ramet.crdt.author.page.syntax import ciphertext, front_matter
+from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.author.page.words import sample_of
+from ramet.crdt.format.page.ops.payload import NEW_LAYOUT, SOLE_VALUE, VALUE
+from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
+from ramet.crdt.format.page.syntax.text import body_of
+from ramet.crdt.format.page.syntax.values import header_size
+
+_MAX_PARAGRAPH = 200
+_LEAST_SPAN = 6
+
+
+class Region(NamedTuple):
+    olds: range
+    news: range
+    kind: int
+    """The kind of its Flow."""
+
+
+def may_have_regions(old: list[bytes], new: list[bytes], head: int, tail: int) -> bool:
+    """False for most saves: those that change one row of words below the front matter."""
+    sizes = len(old) - head - tail, len(new) - head - tail
+    return (
+        max(sizes) > 1
+        or head < header_size(new)
+        or any(
+            ciphertext.is_encoded(rows[head])
+            for rows, size in zip((old, new), sizes, strict=True)
+            if size > 0
+        )
+    )
+
+
+def regions(
+    old: list[bytes],
+    new: list[bytes],
+    source: list[int],
+    old_parts: list[range],
+    new_parts: list[range],
+    syntax: Syntax,
+) -> list[Region]:
+    """`source` is a match of single rows, and the parts are the rows that it has not found equal."""
+    olds, news = list(chain(*old_parts)), list(chain(*new_parts))
+    same = {j: i for j in news if (i := source[j]) != NEW and body_of(old[i]) == body_of(new[j])}
+    kept = set(same.values())
+    removed, added = [i for i in olds if i not in kept], [j for j in news if j not in same]
+    headers = header_size(old), header_size(new)
+    targets = {source[j]: j for j in news}
+    beside_removed = (j for i in removed for near in (i - 1, i + 1) if (j := targets.get(near)) is not None)
+    edges = (j for part in new_parts for j in (part.start - 1, part.stop) if 0 <= j < len(new))
+    found = list(_values(old, new, source, sorted({*added, *beside_removed, *edges}), headers))
+    if removed and added and len(removed) + len(added) > 2:
+        for rows, side, header in (removed, 0, headers[0]), (added, 1, headers[1]):
+            taken = {index for region in found for index in (region.news if side else region.olds)}
+            rows[:] = [index for index in rows if index >= header and index not in taken]
+        found += _rewrapped(old, new, _paragraphs(old, removed, syntax), _paragraphs(new, added, syntax))
+    return found
+
+
+def _values(
+    old: list[bytes], new: list[bytes], source: list[int], near_changes: list[int], headers: tuple[int, int]
+) -> Iterator[Region]:
+    done, scanned, taken = 0, 0, set[int]()
+    for j in near_changes:
+        if j < max(done, scanned):
+            continue
+        scanned, news, kind = _value_around(new, headers[1], j)
+        if news and news.start >= done:
+            above = source[news.start - 1] if news.start else NEW
+            for i in dict.fromkeys([*(source[at] for at in news[:1]), source[j], above + 1, above + 3]):
+                _, olds, old_kind = _value_around(old, headers[0], i) if 0 <= i < len(old) else (0, None, 0)
+                if olds and old_kind == kind and _is_replaced(olds, news, kind, source, taken):
+                    taken.update(olds)
+                    if [*map(body_of, old[olds.start : olds.stop])] != [
+                        *map(body_of, new[news.start : news.stop])
+                    ]:
+                        yield Region(olds, news, kind)
+                    break
+        done = max(done, news.stop if news else 0)
+
+
+def _value_around(rows: list[bytes], header: int, index: int) -> tuple[int, range | None, int]:
+    """How far it has looked, the rows of the value that the row is in, and its kind."""
+    if 0 < index < header - 1 and (value := front_matter.value_around(rows, header, index)):
+        return index, *value
+    run = ciphertext.encoded_run(rows, index)
+    return run.stop, ciphertext.value_of(rows, run), SOLE_VALUE if index < header else VALUE
+
+
+def _is_replaced(olds: range, news: range, kind: int, source: list[int], taken: set[int]) -> bool:
+    """False if the old value lives on beside the new one, or if a list of numbers only changed its length."""
+    beside = (
+        *source[max(news.start - len(olds), 0) : news.start],
+        *source[news.stop : news.stop + len(olds)],
+    )
+    only_grew = (
+        kind == SOLE_VALUE and len(olds) < len(news) and set(olds) <= set(source[news.start : news.stop])
+    )
+    return taken.isdisjoint(olds) and olds.start not in beside and not only_grew
+
+
+def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax) -> list[range]:
+    runs: list[range] = []
+    for index in changed:
+        if len(rows[index]) > MAX_LAID_OUT:
+            continue
+        if runs and runs[-1].stop == index and syntax.continues_prose(rows[index - 1], rows[index]):
+            runs[-1] = range(runs[-1].start, index + 1)
+        elif syntax.starts_prose(rows[index]):
+            runs.append(range(index, index + 1))
+    return [run for run in runs if len(run) <= _MAX_PARAGRAPH]
+
+
+def _rewrapped(old: list[bytes], new: list[bytes], olds: list[range], news: list[range]) -> Iterator[Region]:
+    if not olds or not news or all(len(run) == 1 for run in olds + news):
+        return
+    contents = [
+        [contents_of(rows[run.start : run.stop]) for run in runs] for rows, runs in ((old, olds), (new, news))
+    ]
+    left, right = (
+        {at: Unpaired(sample_of(b"".join(each)), None, False) for at, each in enumerate(side)}
+        for side in contents
+    )
+    for i, j in rank_alike(left, right, [(list(left), list(right))]):
+        if i in left and j in right:
+            del left[i], right[j]
+            if len(olds[i]) + len(news[j]) > 2 and _words_changed_rows(contents[0][i], contents[1][j]):
+                yield Region(olds[i], news[j], NEW_LAYOUT)
+
+
+def _words_changed_rows(olds: list[bytes], news: list[bytes]) -> bool:
+    """Whether words of one row are now in two, or the reverse."""
+    old_ends, new_ends = (list(accumulate(map(len, side))) for side in (olds, news))
+    links = set()
+    for i, j, size in kept_spans(b"".join(olds), b"".join(news)):
+        done = 0
+        while size >= _LEAST_SPAN and done < size:
+            old_row, new_row = bisect_right(old_ends, i + done), bisect_right(new_ends, j + done)
+            length = min(old_ends[old_row] - i, new_ends[new_row] - j, size) - done
+            if length > 1:
+                links.add((old_row, new_row))
+            done += length
+    return any(len(set(side)) < len(links) for side in zip(*links, strict=True))

@@ -1,0 +1,53 @@
+"""YAML front matter: a key owns what is nested under it. A tuple is one value, and so is a map in a list."""
+
+from collections.abc import Iterator
+
+from ramet.crdt.format.page.ops.payload import SOLE_VALUE, VALUE
+from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
+from ramet.crdt.format.page.syntax.values import are_tuple, field_of
+
+
+def enclosing_rows(rows: list[bytes], header: int, index: int) -> Iterator[int]:
+    """The `---` rows, and the keys that a row of the front matter is under."""
+    yield from (0, header - 1)
+    yield from (at for at in _parents(rows, index) if not _is_item(rows[at]))
+
+
+def starts_map(row: bytes) -> bool:
+    """Whether the row starts an item of a list of maps."""
+    return _is_item(row) and field_of(body_of(row)[2:], True) is not None
+
+
+def value_around(rows: list[bytes], header: int, index: int) -> tuple[range, int] | None:
+    """The rows of the outermost value that the row is part of, and the kind of Flow that replaces it."""
+    for at in reversed([index, *_parents(rows, index)]):
+        stop = at + 1
+        while stop < header - 1 and _depth(rows[stop]) > _depth(rows[at]):
+            stop += 1
+        if starts_map(rows[at]):
+            return range(at, stop), VALUE
+        field, nested = field_of(body_of(rows[at]), True), rows[at + 1 : stop]
+        if (
+            field
+            and all(map(_is_item, nested))
+            and are_tuple(field.key, [body_of(row)[2:] for row in nested])
+        ):
+            return range(at, stop), SOLE_VALUE
+    return None
+
+
+def _is_item(row: bytes) -> bool:
+    return body_of(row).startswith(b"- ")
+
+
+def _depth(row: bytes) -> int:
+    """An item may have the indentation of its key."""
+    return 2 * len(indent_of(row)) + _is_item(row)
+
+
+def _parents(rows: list[bytes], index: int) -> Iterator[int]:
+    depth = _depth(rows[index])
+    while depth and (index := index - 1) > 0:
+        if _depth(rows[index]) < depth and rows[index].strip(SPACE):
+            depth = _depth(rows[index])
+            yield index

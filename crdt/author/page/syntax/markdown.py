@@ -1,0 +1,56 @@
+"""Markdown, and Logseq's outlines in it: a heading owns its section, and a bullet what is deeper."""
+
+import re
+
+from ramet.crdt.format.page.syntax.layout import laid_out
+from ramet.crdt.format.page.syntax.org import is_attached as is_planning_or_drawer
+from ramet.crdt.format.page.syntax.shape import (
+    BLANK_DEPTH,
+    BULLET,
+    LIST_ITEM,
+    PROPERTY,
+    PUNCTUATION,
+    TEXT,
+    TEXT_DEPTH,
+    shape_of,
+    width_of,
+)
+from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
+
+_HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
+_STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]: |\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
+
+
+def text_depth(row: bytes) -> int:
+    return TEXT_DEPTH + width_of(indent_of(row)) if row.strip(SPACE) else BLANK_DEPTH
+
+
+def depth(row: bytes) -> int:
+    heading = _HEADING.match(row)
+    return heading.end() if heading else text_depth(row)
+
+
+def is_owner(row: bytes) -> bool:
+    return bool(LIST_ITEM.match(body_of(row)) or _HEADING.match(row))
+
+
+def is_attached(row: bytes) -> bool:
+    """Whether the row is a property, a planning line or part of a drawer."""
+    body = body_of(row)[:200]
+    return b":" in body and (bool(PROPERTY.match(body)) or is_planning_or_drawer(body)) and body[:2] != b"- "
+
+
+def starts_prose(row: bytes) -> bool:
+    content = laid_out(body_of(row)).content
+    return shape_of(content).kind in (TEXT, BULLET) and content[:1] != b"|" and not is_attached(row)
+
+
+def continues_prose(above: bytes, row: bytes) -> bool:
+    """Whether only wrapping parts the row from the one above."""
+    content, lead, _ = laid_out(body_of(row))
+    return (
+        shape_of(content).kind in (TEXT, PUNCTUATION)
+        and not _STANDS_ALONE.match(content)
+        and not is_attached(row)
+        and lead.count(b">") == laid_out(body_of(above)).lead.count(b">")
+    )

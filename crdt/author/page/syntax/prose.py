@@ -1,0 +1,43 @@
+"""The values in a line of prose that must never be blended: dates, times and tuples of numbers."""
+
+import re
+from collections.abc import Iterator
+
+_MONTH = (
+    rb"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    rb"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
+)
+_WEEKDAY = rb"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs?)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b"
+_UNIT = "(?:年|月|日|時|时|点|分|秒|년|월|일)".encode()
+_ANY_LANGUAGE = rb"\d\d?\.? (?:de )?[a-z\x80-\xf4]{3,16}\.? (?:de )?(?:19|20)\d\d\b"
+_PART = rb"(?:%b|\d+(?:st|nd|rd|th|[TZ]| ?[ap]\.?m\b|%b)?|%b|%b|UTC|GMT)" % (
+    _ANY_LANGUAGE,
+    _UNIT,
+    _MONTH,
+    _WEEKDAY,
+)
+_PARTS = rb"(?<![a-z])%b(?:(?:[-+./:]|[.,]? (?:at |of |the |- )?)?+%b)*+" % (_PART, _PART)
+_NUMBER = rb"[-+]?\d++(?:\.\d++)?"
+_TUPLE = rb"[\[(] ?%b(?:,? %b|,%b)++ ?[\])]|[-+]?\d++\.\d++, ?[-+]?\d++\.\d++" % (_NUMBER, _NUMBER, _NUMBER)
+_CANDIDATE = rb"(%b)|%b" % (_TUPLE, _PARTS)
+_IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_LANGUAGE)
+_HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec])")
+_NAME = re.compile(rb"[JjFfMmAaSsOoNnDd](?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec)")
+_DIGIT = re.compile(rb"\d")
+
+REACH = 80
+"""No value is longer."""
+
+
+def may_have_values(text: bytes, start: int, stop: int) -> bool:
+    """A quick test, since most edits are near none."""
+    return bool(
+        _HINT.search(text, start, stop)
+        or (_DIGIT.search(text, start, stop) and _NAME.search(text, start, stop))
+    )
+
+
+def values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[range]:
+    for found in re.compile(_CANDIDATE, re.I).finditer(text, start, stop):
+        if tuples if found[1] else _DIGIT.search(found[0]) and re.search(_IS_TIME, found[0], re.I):
+            yield range(*found.span())

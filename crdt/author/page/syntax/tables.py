@@ -1,0 +1,32 @@
+"""Tables: a cell belongs to its column."""
+
+from typing import TypeAlias
+
+from ramet.crdt.author.page.align import align, gaps
+from ramet.crdt.format.page.syntax.layout import cells_of, is_delimiter_row, may_have_layout
+from ramet.crdt.format.page.syntax.text import SPACE, body_of
+
+Columns: TypeAlias = list[tuple[int, int]]
+"""The old and the new place of each column that a table kept."""
+
+
+def is_row(row: bytes) -> bool:
+    return body_of(row).startswith(b"|") and may_have_layout(body_of(row))
+
+
+def is_header(rows: list[bytes], index: int) -> bool:
+    return is_row(rows[index]) and index + 1 < len(rows) and is_delimiter_row(body_of(rows[index + 1]))
+
+
+def texts_of(row: bytes) -> list[bytes]:
+    return [cell.strip(SPACE) for cell in cells_of(row)[:-1]]
+
+
+def kept_columns(old_header: bytes, new_header: bytes) -> Columns:
+    """A column with another heading in the same place is the same column."""
+    olds, news = texts_of(old_header), texts_of(new_header)
+    pairs = align(olds, news)
+    renamed = (
+        zip(left, right, strict=False) for left, right in gaps(pairs, range(len(olds)), range(len(news)))
+    )
+    return sorted([*pairs, *(pair for each in renamed for pair in each)])

@@ -1,0 +1,37 @@
+"""Keeps each cell of a new row under its heading, when another device added or removed columns."""
+
+from ramet.crdt.format.page.ops.payload import COLUMN_ADDED
+from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
+from ramet.crdt.format.page.syntax.layout import cells_of, column_name
+from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
+
+
+def fit_columns(sheet: Sheet, notes: list[Note]) -> None:
+    tables: dict[int, list[Note]] = {}
+    for note in notes:
+        tables.setdefault(note.row, []).append(note)
+    for top, changes in tables.items():
+        header = cells_of(sheet.rows[top])[:-1]
+        places = _places_of_added(header, [note for note in changes if note.prefix == COLUMN_ADDED])
+        index = top
+        while (index := index + 1) < len(sheet.rows) and body_of(sheet.rows[index]).startswith(b"|"):
+            missed = [note for note in changes if sheet.is_apart(index, note.change)]
+            *cells, rest = cells_of(row := sheet.rows[index])
+            removed = {note.number for note in missed if note.prefix != COLUMN_ADDED}
+            kept = [cell for column, cell in enumerate(cells) if column not in removed]
+            for place in sorted({places[note] for note in missed if note in places}):
+                kept.insert(place, b" " * len(b"".join(header[place : place + 1])))
+            if missed and len(kept) == len(header):
+                sheet.rows[index] = b"|".join([indent_of(row), *kept, rest])
+                if any(cell.strip(SPACE) for column, cell in enumerate(cells) if column in removed):
+                    sheet.lost[index] = row
+
+
+def _places_of_added(header: list[bytes], notes: list[Note]) -> dict[Note, int]:
+    """Each new column is found by its heading, since other new ones may have pushed it along."""
+    names = list(map(column_name, header))
+    places = {}
+    for note in notes:
+        name = note.key.partition(":")[2]
+        places[note] = names.index(name) if name and names.count(name) == 1 else note.number
+    return places

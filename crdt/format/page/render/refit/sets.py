@@ -1,0 +1,39 @@
+"""Chooses the Set steps that still count, and has each fit its rows."""
+
+from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.ops.payload import COLUMN_ADDED, COLUMN_REMOVED, LEVEL_WAS, NUMBERED_FROM
+from ramet.crdt.format.page.render.refit.columns import fit_columns
+from ramet.crdt.format.page.render.refit.headings import fit_headings
+from ramet.crdt.format.page.render.refit.numbers import fit_numbers
+from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
+
+_FITTERS = (
+    ((LEVEL_WAS,), fit_headings),
+    ((COLUMN_ADDED, COLUMN_REMOVED), fit_columns),
+    ((NUMBERED_FROM,), fit_numbers),
+)
+
+
+def refit(lines: Lines, slots: list[int], rows: list[bytes]) -> Sheet | None:
+    """A copy of the rows, fitted. None if no Set counts."""
+    if not lines.sets or len(tags := lines.history.heads()) < 2:
+        return None
+    newest = [lines.history.by_tag[tag] for tag in tags]
+    sets = [each for each in lines.sets if each[0].by_structure and not all(op.saw(each[0]) for op in newest)]
+    if not sets:
+        return None
+    sheet, places = Sheet(lines, slots, rows.copy(), {}), {line: index for index, line in enumerate(slots)}
+    for prefixes, fit in _FITTERS:
+        notes = [
+            Note(change, places[lines.line_of(line)], prefix, int(key[len(prefix) :].partition(":")[0]), key)
+            for change, line, key in sets
+            for prefix in prefixes
+            if key.startswith(prefix) and _is_count(key[len(prefix) :].partition(":")[0])
+            if line and lines.line_of(line) in places
+        ]
+        fit(sheet, notes)
+    return sheet
+
+
+def _is_count(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 10

@@ -1,0 +1,31 @@
+"""A row on its way from the lines to the view."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+from ramet.crdt.format.page.lines import Lines
+
+Listed: TypeAlias = Literal["overlap", "value", "kept"]
+
+
+class Row(NamedTuple):
+    text: bytes
+    line: int
+    contested: bool
+    """Its line has several live versions."""
+    lost: tuple[bytes, ...] = ()
+    """Values that the merge dropped in favour of this row. Review lists them."""
+    settled: bool = False
+    """True if a merge made or changed the row, so that it is not simply its line's text."""
+    by_structure: bool = False
+    """True if an op of rule set 2 wrote one of its line's live versions."""
+    listed: tuple[Listed, tuple[bytes, ...]] | None = None
+    """A conflict that starts at this row, with all the rows that it is about."""
+
+
+Apart: TypeAlias = Callable[[int, int], bool]
+"""Whether two lines were written concurrently. Only those merge: a key that one person repeated stays."""
+
+
+def is_by_structure(lines: Lines, line: int) -> bool:
+    return any(lines.writers[head].by_structure for head in lines.heads(line))

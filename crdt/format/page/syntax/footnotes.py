@@ -1,0 +1,12 @@
+"""The labels of Markdown's footnotes and numbered links, and of Org's footnotes."""
+
+import re
+from typing import Final
+
+LABEL: Final = re.compile(rb"\[(?:\^[^\s\[\]]{1,60}|fn:[\w-]{1,60}|\d{1,4})\]")
+
+
+def defined_label(body: bytes) -> bytes | None:
+    """The label, with its brackets, if the row starts the note or link that it stands for."""
+    found = LABEL.match(body)
+    return found[0] if found and (body.startswith(b"[fn:") or body.startswith(b":", found.end())) else None

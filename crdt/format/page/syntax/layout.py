@@ -1,0 +1,102 @@
+"""Parts a row's content from its layout: quote marks, heading levels, list numbers, padding and spacing."""
+
+import re
+from typing import Final, NamedTuple
+from zlib import crc32
+
+MAX_LAID_OUT: Final = 20_000
+"""A longer row is all content."""
+
+_MAY_HAVE_LAYOUT = re.compile(rb"[>|]|#{2,6} |\*{2,20} |\d{1,3}[.)] |(?:- )?[^\s:]{1,60}::?[ \t]{2}")
+_QUOTE = re.compile(rb"(?:>[ \t]*)*")
+_NUMBER = re.compile(rb"(\d{1,3})[.)]( +)")
+_LEVEL = re.compile(rb"(#+|\*+) ")
+_KEY = re.compile(rb"(?:- )?[^\s:]{1,60}::?([ \t]{2,})")
+_PIPE = re.compile(rb"(?<!\\)\|")
+_DELIMITER_ROW = re.compile(rb"[-|:+ \t]+")
+_DASHES = re.compile(rb"-+|[^-]")
+
+
+class Laid(NamedTuple):
+    """A row as its content, and the layout that makes the row of it."""
+
+    content: bytes
+    lead: bytes
+    """The quote marks before the content."""
+    marks: dict[int, bytes]
+    """What the row has in place of the content's byte at each offset."""
+
+    def row(self) -> bytes:
+        parts, done = [self.lead], 0
+        for offset, text in sorted(self.marks.items()):
+            parts += self.content[done:offset], text
+            done = offset + 1
+        return b"".join(parts) + self.content[done:]
+
+
+def may_have_layout(body: bytes) -> bool:
+    return len(body) <= MAX_LAID_OUT and _MAY_HAVE_LAYOUT.match(body) is not None
+
+
+def laid_out(body: bytes) -> Laid:
+    if not may_have_layout(body):
+        return Laid(body, b"", {})
+    quote = _QUOTE.match(body)
+    lead = quote[0] if quote else b""
+    body = body[len(lead) :]
+    if body.startswith(b"|"):
+        return _table_row(body, lead)
+    if found := _NUMBER.match(body):
+        content = b"1" + body[found.end(1) : found.start(2)] + b" " + body[found.end() :]
+        return Laid(content, lead, {0: found[1], 2: found[2]})
+    if found := _LEVEL.match(body):
+        return Laid(body[found.end(1) - 1 :], lead, {0: found[1]})
+    if found := _KEY.match(body):
+        return Laid(body[: found.start(1)] + b" " + body[found.end() :], lead, {found.start(1): found[1]})
+    return Laid(body, lead, {})
+
+
+def without_layout(body: bytes) -> bytes:
+    """Equal for rows that differ only in numbers and spacing. Quote marks and a heading's level count."""
+    content, lead, _ = laid_out(body)
+    return body if _LEVEL.match(body, len(lead)) else b">" * lead.count(b">") + content
+
+
+def cells_of(body: bytes) -> list[bytes]:
+    """What stands between the pipes of a table's row, and after the last."""
+    return _PIPE.split(body)[1:]
+
+
+def column_name(heading: bytes) -> str:
+    """A checksum of the text of a column's heading, or nothing if it has none."""
+    text = heading.strip(b" \t")
+    return f"{crc32(text):08x}" if text else ""
+
+
+def is_delimiter_row(body: bytes) -> bool:
+    return body.startswith(b"|") and b"-" in body and _DELIMITER_ROW.fullmatch(body) is not None
+
+
+def _table_row(body: bytes, lead: bytes) -> Laid:
+    """Its content has one space on each side of a cell's text, and one dash for a run of them."""
+    content, marks = bytearray(b"|"), {}
+    *cells, rest = cells_of(body)
+    is_delimiter = is_delimiter_row(body)
+
+    def add(byte: bytes, shown: bytes) -> None:
+        marks[len(content)] = shown
+        content.extend(byte)
+
+    for cell in cells:
+        text = cell.strip(b" \t")
+        start = cell.index(text) if text else len(cell)
+        add(b" ", cell[:start])
+        if is_delimiter:
+            for run in _DASHES.findall(text):
+                add(run[:1], run)
+        else:
+            content += text
+        if text:
+            add(b" ", cell[start + len(text) :])
+        content += b"|"
+    return Laid(bytes(content + rest), lead, marks)

@@ -1,0 +1,55 @@
+"""The time of the last save, which editors and plugins write into a note. Two of them are no conflict."""
+
+import re
+
+_STAMP = re.compile(
+    rb"(?:- |#\+|:)?[\"']?(?:(?:date|time|last|file)[-_ ]?){0,2}"
+    rb"(?:modified|modification|updated?|edited|changed|saved|viewed|opened|accessed|lastmod|mtime|time-stamp)"
+    rb"(?:[-_ ]?(?:at|on|date|time)){0,2}[\"']?(?:::?| ?=)[ \t]+(.{6,60})",
+    re.I,
+)
+_MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
+_NAMES = frozenset([*_MONTHS, *b"mon tue wed thu fri sat sun am pm st nd rd th at t z utc gmt".split()])
+_CLOCK = re.compile(rb"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)? ?([ap]m)?(?: ?([-+]\d\d):?(\d\d))?")
+
+
+def is_later_stamp(one: bytes, other: bytes) -> bool | None:
+    """Whether `other` holds over `one`, as it does if their order is unclear. None unless both are stamps."""
+    values = [found[1].lower() for body in (one, other) if (found := _STAMP.fullmatch(body))]
+    if len(values) < 2 or not all(map(_is_time, values)):
+        return None
+    first, second = map(_minutes_and_seconds, values)
+    return first is None or second is None or second >= first
+
+
+def _is_time(value: bytes) -> bool:
+    has_date = re.search(rb"\d{4}|\d\d?[-./]\d\d?[-./]\d\d", value) is not None
+    return has_date and all(word[:3] in _NAMES for word in re.findall(rb"[a-z]+", value))
+
+
+def _minutes_and_seconds(value: bytes) -> tuple[int, int] | None:
+    """A key that orders times, or None for a date such as 01/02/2027, which has two readings."""
+    clock = _CLOCK.search(value)
+    date = value[: clock.start()] + b" " + value[clock.end() :] if clock else value
+    numbers = [int(digits) for digits in re.findall(rb"\d+", date)]
+    month = next((_MONTHS.index(word) + 1 for word in re.findall(rb"[a-z]{3}", date) if word in _MONTHS), 0)
+    if month and len(numbers) == 2:
+        numbers = [max(numbers), month, min(numbers)]
+    elif len(numbers) == 3 and numbers[2] > 999 and b"." in date:
+        numbers.reverse()
+    if len(numbers) == 1 and not clock:
+        return numbers[0], 0
+    if len(numbers) != 3 or numbers[0] < 1000:
+        return None
+    minutes = _day_number(*numbers) * 1440
+    if not clock:
+        return minutes, 0
+    hour = int(clock[1]) % 12 + 12 * (clock[4] == b"pm") if clock[4] else int(clock[1])
+    zone = int(clock[5]) * 60 + int(clock[5][:1] + clock[6]) if clock[5] else 0
+    return minutes + hour * 60 + int(clock[2]) - zone, int(clock[3] or 0)
+
+
+def _day_number(year: int, month: int, day: int) -> int:
+    """Counts days in years that start in March, so that a leap day comes last."""
+    year, month = divmod(12 * year + month - 3, 12)
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day

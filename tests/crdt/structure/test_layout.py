@@ -1,0 +1,133 @@
+"""Wrapping, padding, list numbers and heading levels are layout, and no edit of words."""
+
+import pytest
+
+from tests.crdt.format.page.devices import Device
+from tests.crdt.structure.outcomes import outcomes
+
+FERRY = (
+    "The ferry leaves the north quay at dawn and calls\n"
+    "at two islands before it turns for the mainland,\nweather permitting.\n"
+)
+NARROW = (
+    "The ferry leaves the north quay at\n"
+    "dawn and calls at two islands before\nit turns for the mainland, weather\npermitting.\n"
+)
+TABLE = "| Item | Qty |\n| ---- | --- |\n| rope | 2   |\n| tarp | 1   |\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b", "both"),
+    [
+        (FERRY, NARROW, FERRY.replace("two", "three"), NARROW.replace("two", "three")),
+        (
+            FERRY,
+            NARROW.replace("dawn", "six"),
+            FERRY.replace("calls", "stops"),
+            NARROW.replace("dawn", "six").replace("calls", "stops"),
+        ),
+        (
+            FERRY,
+            [NARROW, NARROW.replace("north", "south")],
+            [FERRY.replace("two", "six"), FERRY.replace("two", "ten")],
+            NARROW.replace("north", "south").replace("two", "ten"),
+        ),
+        (FERRY, NARROW, FERRY.replace(" before", ""), NARROW.replace(" before", "")),
+        (FERRY + "\nNext.\n", NARROW + "\nNext.\n", "Next.\n", "Next.\n"),
+        (FERRY, NARROW, FERRY + "Bring a coat.\n", NARROW + "Bring a coat.\n"),
+        (
+            FERRY,
+            NARROW,
+            FERRY.replace("calls\n", "calls\n(never on Sundays)\n"),
+            NARROW.replace("calls ", "calls\n(never on Sundays)\n"),
+        ),
+        (FERRY.replace("\n", " ", 2), NARROW, FERRY.replace("\n", " ", 2) + "- coat\n", NARROW + "- coat\n"),
+        (
+            "> one two three\n> four five six\n",
+            "> one two\n> three four\n> five six\n",
+            "> one two 3\n> four five six\n",
+            "> one two\n> 3 four\n> five six\n",
+        ),
+        (
+            "- one two three\n  four five six\n- x\n",
+            "- one two three four five six\n- x\n",
+            "- one two three\n  4 five six\n  - kid\n- x\n",
+            "- one two three 4 five six\n  - kid\n- x\n",
+        ),
+        (
+            TABLE,
+            "|Item|Qty|\n|-|-|\n|rope|2|\n|tarp|1|\n",
+            TABLE.replace("2  ", "12 ").replace("| tarp | 1   |\n", ""),
+            None,
+        ),
+        (
+            TABLE,
+            "| Item | Use | Qty |\n| ---- | --- | --- |\n| rope | tie | 2   |\n| tarp |     | 1   |\n",
+            TABLE.replace("| tarp | 1 ", "| pegs | 8 ") + "| lamp | 3   |\n",
+            (
+                "| Item | Use | Qty |\n| ---- | --- | --- |\n| rope | tie | 2   |\n"
+                "| pegs |     | 8   |\n| lamp |     | 3   |\n"
+            ),
+        ),
+        (
+            "1. soak\n2. drain\n3. boil\n",
+            "1. drain\n2. boil\n",
+            "1. soak\n2. rinse\n3. drain\n4. boil well\n",
+            "1. rinse\n2. drain\n3. boil well\n",
+        ),
+        (
+            "1. soak\n2. boil\n",
+            "1. rinse\n2. soak\n3. boil\n4. serve\n",
+            "1. soak\n2. boil\n3. serve\n",
+            "1. rinse\n2. soak\n3. boil\n4. serve\n",
+        ),
+        ("- x\n  a::   1\n- y\n", "- x\n  a:: 1\n- y\n", "- y\n", "- y\n"),
+        ("# A\n## B\n# C\n", "# A\n### B\n# C\n", "# A\n## B\n### new\n# C\n", "# A\n### B\n#### new\n# C\n"),
+    ],
+)
+def test_layout_never_overlaps_an_edit_saves_a_line_or_doubles_one(base, a, b, both):
+    if both is None:
+        assert {"".join(text.split()).replace("--", "") for (text,) in outcomes(base, a, b)} <= {
+            "|Item|Qty||-|-||rope|12|"
+        }
+    else:
+        assert outcomes(base, a, b) == {(both,)}
+
+
+def test_rows_of_two_padded_tables_stand_once():
+    a = (
+        "| Item         | Qty |\n| ------------ | --- |\n| rope         | 2   |\n"
+        "| tarp         | 1   |\n| sleeping bag | 3   |\n"
+    )
+    b = "| Item     | Qty |\n| -------- | --- |\n| rope     | 2   |\n| lanterns | 4   |\n"
+    for (text,) in outcomes(TABLE, a, b):
+        assert [
+            text.count(part) for part in ("Item", "\n| -", "rope", "sleeping bag", "lanterns", "tarp")
+        ] == [1] * 5 + [0]
+
+
+def test_two_lists_are_numbered_through():
+    base, rest = "1. soak\n2. drain\n", "4. soak\n5. drain\n"
+    assert outcomes(base, "1. rinse\n2. soak\n3. drain\n", "1. weigh\n2. sort\n3. soak\n4. drain\n") == {
+        ("1. rinse\n2. weigh\n3. sort\n" + rest,),
+        ("1. weigh\n2. sort\n3. rinse\n" + rest,),
+    }
+
+
+def test_two_edits_of_one_word_in_a_rewrapped_paragraph_are_listed():
+    row = "at ten islands before it turns for the mainland,\n"
+    a = NARROW.replace("two", "six")
+    assert outcomes(FERRY, a, FERRY.replace("two", "ten")) == {(a + row, "overlap")}
+
+
+def test_a_rewrapped_merge_merges_again():
+    base = Device().save(FERRY)
+    b = Device(base).save(FERRY.replace("two", "six"))
+    merge = Device(Device(base).save(NARROW), b)
+    c, d = (
+        Device(merge).save(merge.text.replace(*words)) for words in (("dawn", "noon"), ("turns", "heads"))
+    )
+    b.save(b.text.replace("weather", "tide"))
+    both = NARROW.replace("two", "six").replace("dawn", "noon").replace("turns", "heads")
+    assert Device(c, d).text == both
+    assert Device(c, d, b).text == both.replace("weather", "tide")

@@ -1,0 +1,127 @@
+"""A merge gives no line an owner that its author did not."""
+
+import pytest
+
+from tests.crdt.format.page.devices import merges
+from tests.crdt.structure.outcomes import outcomes
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "a", "b", "both"),
+    [
+        (
+            "a.md",
+            "## Doing\n\n- [ ] paint\n\n\n## Waiting\n\n- [ ] gate\n\n\n## Done\n",
+            "## Doing\n\n- [ ] paint\n- [ ] gate\n\n\n## Waiting\n\n\n\n## Done\n",
+            "## Doing\n\n- [ ] paint\n\n\n## Waiting\n\n- [ ] gate\n- [ ] oil\n\n\n## Done\n",
+            "## Doing\n\n- [ ] paint\n- [ ] gate\n\n\n## Waiting\n\n- [ ] oil\n\n\n## Done\n",
+        ),
+        (
+            "a.org",
+            "* Work\n** TODO Bill\n* Home\n",
+            "* Work\n** TODO Bill\n** TODO Train\n* Home\n",
+            "* Work\n** TODO Bill\nDEADLINE: <2027-02-01 Mon>\n* Home\n",
+            "* Work\n** TODO Bill\nDEADLINE: <2027-02-01 Mon>\n** TODO Train\n* Home\n",
+        ),
+        (
+            "a.org",
+            "* Bill\n* Home\n",
+            "* Bill\n* Train\n* Home\n",
+            "* Bill\ntext\n* Home\n",
+            "* Bill\ntext\n* Train\n* Home\n",
+        ),
+        (
+            "a.org",
+            "* Bill\n",
+            "* Bill\ntext\n",
+            "* Bill\n:PROPERTIES:\n:ID: 1\n:END:\n",
+            "* Bill\n:PROPERTIES:\n:ID: 1\n:END:\ntext\n",
+        ),
+        (
+            "a.org",
+            "* Bill\n",
+            "* Bill\n:LOGBOOK:\nCLOCK: [2027-01-01 Fri 10:00]\n:END:\n",
+            "* Bill\nSCHEDULED: <2027-02-01 Mon>\n:PROPERTIES:\n:ID: 1\n:END:\n",
+            (
+                "* Bill\nSCHEDULED: <2027-02-01 Mon>\n:PROPERTIES:\n:ID: 1\n:END:\n"
+                ":LOGBOOK:\nCLOCK: [2027-01-01 Fri 10:00]\n:END:\n"
+            ),
+        ),
+        (
+            "a.org",
+            "* A\n** x\n* B\n** y\n",
+            "* A\n* B\n** y\n*** x\n",
+            "* A\n** x\nDEADLINE: <2027-02-01 Mon>\n*** kid\n** new\n* B\n** y\n",
+            "* A\n** new\n* B\n** y\n*** x\nDEADLINE: <2027-02-01 Mon>\n**** kid\n",
+        ),
+        (
+            "a.md",
+            "- first\n- second\n\t- child\n- third\n",
+            "- first\n- third\n",
+            "- first\n- second\n  collapsed:: true\n\t- child\n- third\n",
+            "- first\n- third\n",
+        ),
+        (
+            "a.md",
+            "- a\n  collapsed:: true\n- b\n- c\n",
+            "- a\n- b\n  collapsed:: true\n- c\n",
+            "- b\n- c\n",
+            "- b\n  collapsed:: true\n- c\n",
+        ),
+        (
+            "a.md",
+            "# A\n- x\n# B\n- y\n",
+            "# A\n- x\n- y\n",
+            "# A\n- x\n# B\n- y\n- z\n",
+            "# A\n- x\n- y\n- z\n",
+        ),
+    ],
+)
+def test_a_line_stays_with_its_owner(name, base, a, b, both):
+    assert outcomes(base, a, b, name) == {(both,)}
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "a", "b", "both"),
+    [
+        ("a.md", "# A\n- x\n# B\n- y\n", "# A\n- x\n", "# A\n- x\n# B\n- y\n- z\n", "# A\n- x\n# B\n- z\n"),
+        ("a.md", "- a\n- b\n", "- a\n", "- a\n- b\n  id:: 7\n", "- a\n- b\n  id:: 7\n"),
+        (
+            "a.org",
+            "* A\n* B\n",
+            "* A\n",
+            "* A\n* B\nDEADLINE: <2027-02-01 Mon>\n",
+            "* A\n* B\nDEADLINE: <2027-02-01 Mon>\n",
+        ),
+    ],
+)
+def test_a_deleted_owner_stays_for_a_new_line_and_is_listed(name, base, a, b, both):
+    assert outcomes(base, a, b, name) == {(both, "kept")}
+
+
+def test_an_org_heading_has_one_planning_line_and_one_drawer():
+    a = "* A\nDEADLINE: <2027-02-01 Mon>\n:PROPERTIES:\n:ID: 1\n:END:\n"
+    b = "* A\nSCHEDULED: <2027-01-04 Mon>\n:PROPERTIES:\n:EFFORT: 2\n:END:\n"
+    for (text,) in outcomes("* A\n", a, b, "a.org"):
+        _, planning, opening, *keys, end = text.splitlines()
+        assert sorted(planning.split(">")[:2], key=str.strip) in (
+            ["DEADLINE: <2027-02-01 Mon", " SCHEDULED: <2027-01-04 Mon"],
+            [" DEADLINE: <2027-02-01 Mon", "SCHEDULED: <2027-01-04 Mon"],
+        )
+        assert (opening, sorted(keys), end) == (":PROPERTIES:", [":EFFORT: 2", ":ID: 1"], ":END:")
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b"),
+    [
+        ("- x\n  more\n", "- x\n  id:: a\n  more\n", "- x\n  more\n  id:: b\n"),
+        ("- p\n- x\n", "- p\n\t- x\n\t  id:: a\n", "- p\n- x\n  id:: b\n"),
+        ("- x\n- y\n- z\n", "- y\n- z\n- x\n  id:: a\n", "- x\n  id:: b\n- y\n- z\n"),
+        ("- x\n", "- x\n  SCHEDULED: <2027-01-04 Mon>\n  id:: a\n", "- x\n  id:: b\n  collapsed:: true\n"),
+        ("# x\n", "# x\nid:: a\n", "# x\nid:: b\n"),
+    ],
+)
+def test_a_block_has_one_id_and_the_other_is_listed(base, a, b):
+    for device in merges(base, a, b):
+        [[lost]] = [conflict.lost for conflict in device.page.conflicts()]
+        assert device.text.count("id::") == 1 and lost in ("id:: a", "id:: b") and lost not in device.text

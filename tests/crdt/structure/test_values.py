@@ -1,0 +1,122 @@
+"""Dates, tuples, maps in a list and ciphertext are never blended, and labels stay unambiguous."""
+
+import pytest
+
+from tests.crdt.format.page.devices import merges
+from tests.crdt.structure.outcomes import outcomes
+
+DUE = "Monday, March 1st 2027, 9:00:00 am"
+
+
+def header(text):
+    return f"---\n{text}\n---\ntext\n"
+
+
+def armour(word):
+    rows = (f"hF4D{word}{number}".ljust(64, "Q") for number in range(2))
+    return "-----BEGIN PGP MESSAGE-----\n\n" + "\n".join(rows) + f"\n={word}\n-----END PGP MESSAGE-----\n"
+
+
+def test_each_reference_leads_to_its_own_footnote():
+    base = "Salt was dear.\n\nRoads were bad.\n"
+    a = "Salt was dear.[^1]\n\nRoads were bad.\n\n[^1]: Tax rolls.\n"
+    b = "Salt was dear.\n\nRoads were bad.[^1]\n\n[^1]: A letter.\n"
+    typed = [b.partition("\n[^1]:")[0], b.replace("A letter.", ""), b]
+    for saves in (a, b), ([a.replace("Tax rolls.", ""), a], typed):
+        for device in merges(base, *saves):
+            text = device.text
+            assert device.page.conflicts() == []
+            salt, roads = (text.partition(word)[2][:4] for word in ("dear.", "bad."))
+            assert salt != roads and f"{salt}: Tax rolls." in text and f"{roads}: A letter." in text
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "a", "b"),
+    [
+        (
+            "a.md",
+            header(f"due: {DUE}"),
+            header("due: Friday, March 5th 2027, 9:00:00 am"),
+            header("due: Monday, March 1st 2027, 4:30:00 pm"),
+        ),
+        ("a.md", header("at: [48.85, 2.35]"), header("at: [45.76, 4.83]"), header("at: [43.30, 5.37]")),
+        ("a.md", header("at: [48.85, 2.35]"), header("at: [45.76, 2.35]"), header("at: [48.85, 5.37]")),
+        (
+            "a.md",
+            header("at:\n  - 48.85\n  - 2.35"),
+            header("at:\n  - 45.76\n  - 2.35"),
+            header("at:\n  - 48.85\n  - 5.37"),
+        ),
+        ("a.md", header("x: 1"), header("x: 1\nat: [1, 2]"), header("x: 1\nat: [3, 4]")),
+        ("a.md", header("x: 1"), header("x: 1\nat:\n  - 1\n  - 2"), header("x: 1\nat:\n  - 3\n  - 4")),
+        (
+            "a.org",
+            "* A\nDEADLINE: <2027-02-01 Mon 10:00>\n",
+            "* A\nDEADLINE: <2027-02-02 Tue 10:00>\n",
+            "* A\nDEADLINE: <2027-02-01 Mon 11:00>\n",
+        ),
+        ("a.org", "* A\n", "* A\n:PROPERTIES:\n:ID: 1\n:END:\n", "* A\n:PROPERTIES:\n:ID: 2\n:END:\n"),
+    ],
+)
+def test_one_value_wins_whole_and_the_other_is_listed(name, base, a, b):
+    assert outcomes(base, a, b, name) == {(a, "value"), (b, "value")}
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b"),
+    [
+        (
+            f"Meet on {DUE}.\n",
+            "Meet on Friday, March 5th 2027, 9:00:00 am.\n",
+            "Meet on Monday, March 1st 2027, 4:30:00 pm.\n",
+        ),
+        ("am 1. März 2027\n", "am 31. März 2027\n", "am 1. April 2027\n"),
+        ("call 2027-01-04 10:00\n", "call 2027-01-05 10:00\n", "call 2027-01-04 11:00\n"),
+        ("会议在2027年3月1日\n", "会议在2027年4月1日\n", "会议在2027年3月31日\n"),
+        ("camp at (48.85, 2.35)\n", "camp at (45.76, 2.35)\n", "camp at (48.85, 5.37)\n"),
+        (armour("base"), armour("aaaa"), armour("bbbb")),
+        (armour("base"), armour("base").replace("base0", "aaaa0"), armour("base").replace("base1", "bbbb1")),
+    ],
+)
+def test_two_values_in_the_text_both_stay_whole_and_are_listed(base, a, b):
+    assert outcomes(base, a, b) == {(a + b, "overlap"), (b + a, "overlap")}
+
+
+def test_two_new_armoured_blocks_stay_whole():
+    a, b = armour("aaaa"), armour("bbbb")
+    assert outcomes("x\n", "x\n" + a, "x\n" + b) == {("x\n" + a + b,), ("x\n" + b + a,)}
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [("Tue\n    km: 8", "Wed\n    km: 8"), ("Tue\n    km: 8", "Tue\n    km: 9")]
+)
+def test_a_list_of_maps_keeps_each_map_whole(a, b):
+    def runs(*days):
+        return header("runs:" + "".join(f"\n  - day: {day}" for day in days))
+
+    first = "Mon\n    km: 5"
+    assert outcomes(runs(first), runs(first, a), runs(first, b)) == {
+        (runs(first, a, b),),
+        (runs(first, b, a),),
+    }
+    a, b = "Sun\n    km: 5", "Mon\n    km: 6"
+    assert outcomes(runs(first), runs(a), runs(b)) == {(runs(a, b), "overlap"), (runs(b, a), "overlap")}
+
+
+@pytest.mark.parametrize(
+    ("form", "times"),
+    [
+        ("---\nmodified: {}\n---\n", ["2027-01-01T08:00", "2027-01-02T09:00", "2027-01-03T07:00"]),
+        ("---\nupdated: {}\n---\n", ["2027-01-01T08:00Z", "2027-01-02T09:00+02:00", "2027-01-02T08:00Z"]),
+        (
+            "---\ndate modified: {}\n---\n",
+            [DUE, DUE.replace("9:", "11:"), DUE.replace("9:00:00 am", "1:00:00 pm")],
+        ),
+        ("- x\n  updated-at:: {}\n", ["1612000000000", "1613000000000", "1614000000000"]),
+        ("#+last_modified: [{}]\n", ["2027-01-01 Fri 08:00", "2027-01-31 Sun 09:00", "2027-02-01 Mon 08:00"]),
+    ],
+)
+def test_the_later_stamp_holds_and_is_no_conflict(form, times):
+    base, earlier, later = (form.format(time) + "one\nsix\n" for time in times)
+    both = later.replace("one", "one more").replace("six", "six more")
+    assert outcomes(base, later.replace("one", "one more"), earlier.replace("six", "six more")) == {(both,)}
