@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ramet.daemon.control.text import count, first_few
+from ramet.daemon.control.text import count, first_few, quoted
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.choices import FolderMoved
@@ -51,7 +51,20 @@ def peer_state(peer: PeerStatus) -> str:
         return "paused"
     if peer.get("paused_here"):
         return "not syncing"
-    return "in sync" if peer["in_sync"] else "stuck" if peer.get("stuck") else "syncing"
+    if peer.get("stuck"):
+        return "stuck"
+    if peer.get("holding") or peer.get("holding_here"):
+        return "change held"
+    return "in sync" if peer["in_sync"] else "syncing"
+
+
+def peer_lag(peer: PeerStatus) -> str:
+    """What a peer lacks and, if it is away, when it was last seen."""
+    lacks, seen = peer.get("lacks"), peer.get("last_seen")
+    lacking = f"lacks {count(lacks, 'change')}" if lacks else ""
+    if peer["connected"] or "last_seen" not in peer:
+        return lacking
+    return f"{lacking or 'lacks nothing'}, last seen {_minute(seen)}" if seen else "not seen yet"
 
 
 def internet_state(internet: Internet) -> str:
@@ -67,19 +80,34 @@ def internet_command(internet: Internet) -> str:
 
 
 def remote_state(remote: RemoteStatus) -> str:
-    behind = " and ".join(count(n, noun[:-1]) for noun, n in remote["behind"].items() if n)
-    state = f"behind by {behind}" if behind else "cannot sync" if remote["error"] else "up to date"
+    if remote["error"]:
+        return "cannot sync"
     if remote["synced_at"] is None:
-        return f"{state}, first sync under way" if remote["syncing"] and behind else "not synced yet"
-    return f"{state}, synced {time.strftime('%Y-%m-%d %H:%M', time.localtime(remote['synced_at']))}"
+        return "first sync under way" if remote["syncing"] else "not synced yet"
+    return "behind" if any(remote["behind"].values()) else "up to date"
+
+
+def remote_lag(remote: RemoteStatus) -> str:
+    """What a remote lacks, and when it was last reached."""
+    changes, blobs = remote.get("lacks", remote["behind"]["frames"]), remote["behind"]["blobs"]
+    lacking = [count(changes, "change")] * bool(changes)
+    lacking += [count(blobs, "attachment or photo", "attachments or photos")] * bool(blobs)
+    parts = [f"lacks {' and '.join(lacking)}"] if lacking else []
+    return ", ".join([*parts, f"synced {_minute(at)}"] if (at := remote["synced_at"]) else parts)
+
+
+def remote_summary(remote: RemoteStatus) -> str:
+    return ", ".join(filter(None, [remote_state(remote), remote_lag(remote)]))
+
+
+def _minute(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 def join_command(invited: Invitation, status: Status) -> str:
-    import shlex  # Imported here, so that `ramet status` does not load it.
-
     is_notes = any(each["name"] == invited["space"] and each["kind"] == "notes" for each in status["spaces"])
     # A peer may have chosen the name, so it must not make the folder hidden or put it elsewhere.
-    folder = " ~/" + shlex.quote(re.sub(r"^\.|/", "_", invited["space"])) if is_notes else ""
+    folder = " ~/" + quoted(re.sub(r"^\.|/", "_", invited["space"])) if is_notes else ""
     return f"ramet join {invited['code']}{folder}"
 
 

@@ -1,5 +1,6 @@
 """Text for people: made safe, counted and lined up."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,19 @@ def safe(text: str) -> str:
 def _escape(match: re.Match[str]) -> str:
     code = ord(match[0])
     return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match[0])[1:-1]
+
+
+def quoted(word: str | os.PathLike[str]) -> str:
+    """One word of a command that is printed for the user to paste into a shell."""
+    import shlex  # Imported here, so that a command which prints none does not load it.
+
+    text = os.fspath(word)
+    if safe(text) == text:
+        return shlex.quote(text)
+    # What `safe` would escape must be an escape that the shell reads too.
+    escapes = ("".join(f"\\x{byte:02x}" for byte in os.fsencode(each)) for each in text)
+    kept = (c if safe(c) == c and c not in "\\'" else escape for c, escape in zip(text, escapes, strict=True))
+    return f"$'{''.join(kept)}'"
 
 
 def tell(text: str) -> None:

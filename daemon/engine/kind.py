@@ -96,6 +96,10 @@ class Kind(ABC, Generic[StateT]):
         """Why the device lacks something that it should have, and will until someone acts. Must be cheap."""
         return None
 
+    def is_holding(self) -> bool:
+        """Whether a mass change waits to be confirmed or undone. Must be cheap."""
+        return False
+
     def unrecorded_reason(self) -> str | None:
         """Why something that the user handed over is not in the log, though `flush` has returned."""
         return None

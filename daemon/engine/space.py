@@ -12,6 +12,7 @@ from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.daemon.engine.sync.downloads import Downloads
 from ramet.daemon.engine.sync.gossip_holder import SpaceHolder
+from ramet.daemon.engine.sync.lacking import Lacking
 from ramet.daemon.engine.sync.links import KEY_SIZE, Links
 from ramet.daemon.engine.sync.preview import Preview
 from ramet.daemon.engine.upkeep.upkeep import Upkeep
@@ -56,6 +57,8 @@ class Space(LocalSpace):
             gained=lambda heads: self.gossip.gained(heads),
         )
         self.links = Links(self, self._holder, self.downloads, self._note_if_caught_up)
+        self.lacking = Lacking(self)
+        self.opened_at = clock.monotonic()
         self.gossip = self.links.gossip
         self.gossip.paused = self.paused
         self._open_replica(make_kind(self), on_progress)

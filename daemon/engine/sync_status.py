@@ -1,19 +1,30 @@
 """The sync status of a space: what `status` shows and what `wait` waits for."""
 
-import shlex
 from typing import Any
 
-from ramet.crdt.vector import Vector, covers
+from ramet.crdt.clock import device_tag
+from ramet.crdt.vector import Vector, advance, covers
+from ramet.daemon.control.text import count, quoted
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.wrong_clocks import clock_problems
 from ramet.protocol.gossip.link import Link
-from ramet.protocol.gossip.messages import PAUSED
+from ramet.protocol.gossip.messages import HOLDING, PAUSED
 from ramet.protocol.membership.verdict import removals_in
+from ramet.storage.crypto.keys import tag_of
+from ramet.storage.log.index import Range
+
+_DAY = 86400
 
 
 def links_of(space: Space, key: bytes) -> list[Link]:
     """The links to one device. There are several if its disk was cloned."""
     return [link for peer, link in space.gossip.links.items() if peer.startswith(key)]
+
+
+def other_devices(space: Space) -> list[bytes]:
+    """Their keys. This device's own is among them while a clone of it is linked."""
+    keys = (card.key for card in space.trust.members() if not card.paper)
+    return [key for key in keys if key != space.identity.public_key or links_of(space, key)]
 
 
 def why_stuck(space: Space, key: bytes) -> str | None:
@@ -29,35 +40,88 @@ def holds(space: Space, link: Link, vector: Vector) -> bool:
         return False
     if space.kind.windowed:  # Records may never stop coming, so there is no lull to wait for.
         return True
-    return type(link.condition) is bytes and not link.offered
+    return link.is_settled and not link.offered
+
+
+def _held_by(space: Space, key: bytes) -> Vector | None:
+    """The frames that a device is known to hold. None if it has not been seen."""
+    if vectors := [link.vector for link in links_of(space, key) if link.vector is not None]:
+        return vectors[0]
+    seen = space.links.last_seen.by_key.get(key)
+    if seen is None:
+        return None
+    # What it wrote since came by another way, and it has that too.
+    tag = tag_of(key)
+    return seen.vector | {w: seq for w, seq in space.replica.vector.items() if device_tag(w) == tag}
+
+
+def _peer_status(space: Space, key: bytes) -> dict[str, Any]:
+    links, held, reason = links_of(space, key), _held_by(space, key), why_stuck(space, key)
+    last_seen = seen.time if (seen := space.links.last_seen.by_key.get(key)) else None
+    if links:  # To the minute, or the status would never rest.
+        last_seen = space.clock.wall() // 60 * 60
+    return {
+        "name": space.trust.name_of(key),
+        "connected": bool(links),
+        "in_sync": bool(links) and all(map(space.links.in_sync, links)),
+        "last_seen": last_seen,
+        "lacks": None if held is None else space.lacking.count(space.lacking.beyond(held)),
+        "stuck": reason,
+        "paused": reason == PAUSED,
+        "paused_here": space.paused,
+        "holding": any(link.is_holding for link in links),
+        "holding_here": space.kind.is_holding(),
+        "receive_only": space.trust.roster.receives_only(key),
+    }
+
+
+def _only_here(space: Space) -> list[Range]:
+    """This device's own frames that no peer and no remote is known to hold."""
+    elsewhere: Vector = {}
+    for key in other_devices(space):
+        advance(elsewhere, _held_by(space, key) or {})
+    for remote in space.remotes.by_name.values() if space.remotes else ():
+        advance(elsewhere, remote.heads())
+        advance(elsewhere, remote.dropped())
+    return [each for each in space.lacking.beyond(elsewhere) if device_tag(each[0]) == space.identity.tag]
+
+
+def _only_here_warning(space: Space) -> str | None:
+    has_others = other_devices(space) or space.settings.get("remotes")
+    if space.kind.windowed and not has_others:
+        return None  # A logs space on one device is a buffer, and nobody expects a copy.
+    if space.settings.get("remotes") and space.remotes is None:
+        return None  # They are still being loaded.
+    made_at = space.lacking.oldest_time(ranges := _only_here(space))
+    if made_at is None or (age := space.clock.wall() - max(made_at, space.links.last_seen.since)) < _DAY:
+        return None
+    advice = (
+        "connect another device, or sync a remote"
+        if has_others
+        else f"make a copy with `ramet invite {quoted(space.name)}` or `ramet remote add`"
+    )
+    changes, days = count(space.lacking.count(ranges), "change"), count(int(age // _DAY), "day")
+    return f"only this device has {changes}, the oldest for {days}; {advice}"
+
+
+def warnings_of(space: Space) -> list[str]:
+    """What `status` lists among the problems, though nothing is broken, so `doctor` does not."""
+    holding = [key for key in other_devices(space) if any(link.is_holding for link in links_of(space, key))]
+    warnings = [f"{space.trust.name_of(key)} is not in sync: {HOLDING}" for key in holding]
+    return [*warnings, *filter(None, [_only_here_warning(space)])]
 
 
 def status_of(space: Space) -> dict[str, Any]:
-    peers = []
-    for card in space.trust.members():
-        links = links_of(space, card.key)
-        if not card.paper and (card.key != space.identity.public_key or links):
-            in_sync = bool(links) and all(map(space.links.in_sync, links))
-            peers.append(
-                {
-                    "name": space.trust.name_of(card.key),
-                    "connected": bool(links),
-                    "in_sync": in_sync,
-                    "stuck": why_stuck(space, card.key),
-                    "paused": why_stuck(space, card.key) == PAUSED,
-                    "paused_here": space.paused,
-                    "receive_only": space.trust.roster.receives_only(card.key),
-                }
-            )
     return {
         **space.kind.status(),
         **({"remotes": [each.status() for each in space.remotes.by_name.values()]} if space.remotes else {}),
         "name": space.name,
         "kind": space.kind_name,
         "digest": space.shown_digest().hex(),
-        "problems": problems_of(space),
+        "problems": problems_of(space) + warnings_of(space),
         "repairs": list(space.repairs),
-        "peers": peers,
+        "peers": [_peer_status(space, key) for key in other_devices(space)],
+        "only_here": space.lacking.count(_only_here(space)),
         "stuck": space.stuck_reason(),
         "lacks_content": any(True for _ in space.downloads.wanted()),
         "paused": space.paused,
@@ -77,7 +141,7 @@ def phrase_advice(space: Space) -> str | None:
         return None
     return (
         f"{space.name} has no recovery phrase, so no remote can bring it back if every device is lost; "
-        f"make one with `ramet phrase {shlex.quote(space.name)}`"
+        f"make one with `ramet phrase {quoted(space.name)}`"
     )
 
 

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 60.0
 _BLOB_BATCH = 0.05
+_SEEN_DELAY, _SEEN_PAUSE, _SEEN_IDLE = 1, 5, 300
 
 
 class SpaceTasks:
@@ -39,10 +40,12 @@ class SpaceTasks:
                     )
                     nursery.start_soon(self._run_with_retries, "upkeep", self._run_timers)
                     nursery.start_soon(self._run_with_retries, "storing blobs", self._sync_blobs)
+                    nursery.start_soon(self._keep_last_seen)
                     if not self._space.settings.get("remotes"):
                         await self._remotes_wanted.wait()
                     await self._run_with_retries("syncing remotes", self._serve_remotes)
         finally:
+            self._space.links.store_last_seen(exactly=True)
             try:
                 self._space.close()
             except (OSError, DamagedError) as error:
@@ -101,6 +104,17 @@ class SpaceTasks:
             arrivals = space.downloads.arrivals
             await trio.to_thread.run_sync(space.blobs.sync)
             space.downloads.note_synced(arrivals)
+
+    async def _keep_last_seen(self) -> None:
+        """So that a crash, too, leaves a recent record of the peers."""
+        space, linked = self._space, 0
+        while True:
+            await trio.sleep(_SEEN_DELAY)
+            seen, before, linked = space.gossiped.count, linked, len(space.gossip.links)
+            if space.links.store_last_seen(exactly=linked < before):
+                await trio.sleep(_SEEN_PAUSE)
+            with trio.move_on_after(_SEEN_IDLE):
+                await space.gossiped.wait_past(seen)
 
     async def _serve_remotes(self) -> None:
         from ramet.daemon.remotes.remote_set import serve_remotes

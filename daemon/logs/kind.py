@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import shlex
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -13,6 +12,7 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.logs.state import LogState
 from ramet.crdt.format.logs.window import Budget, Window
 from ramet.crdt.state import ReadTopic
+from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.kind import Peers, Surroundings
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space_kind import SpaceKind
@@ -165,11 +165,11 @@ class LogsKind(SpaceKind[LogState]):
             for url, f in self._forwarders.items()
             if f.error and url in kept
         ]
-        advice = f"to accept that, run `ramet logs dismiss {shlex.quote(self.space.name)}`"
+        advice = f"to accept that, run `ramet logs dismiss {quoted(self.space.name)}`"
         found += [f"{each['message']}; {advice}" for each in self.store.delivery.alarming_losses()]
         found += [
             f"other machines cannot send OTLP to {address}, because that now needs a token; run "
-            f"`ramet logs set {shlex.quote(self.space.name)} --otlp-token new`, and give it to the senders"
+            f"`ramet logs set {quoted(self.space.name)} --otlp-token new`, and give it to the senders"
             for address in self.store.settings.unguarded()
         ]
         if self.store.full:

@@ -204,6 +204,11 @@ class NotesKind(SpaceKind[NotesState]):
     def stuck_reason(self) -> str | None:
         return report.stuck_reason(self.engine)
 
+    def is_holding(self) -> bool:
+        held = self.engine.held_changes
+        is_held_on_disk = held.need_confirmation and bool(held.waiting)
+        return is_held_on_disk or any(deletes.held_under(b"") for deletes in self.phone_deletes)
+
     def unrecorded_reason(self) -> str | None:
         return report.unrecorded_reason(self.engine)
 

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.kind import Surroundings
 from ramet.daemon.notes.disk.real_folder import RealFolder
 from ramet.daemon.notes.ledger.marker import marker_path
@@ -28,10 +28,12 @@ def checked_settings(options: dict[str, Any], around: Surroundings, joining: boo
     for name, settings in around.same_kind.items():
         other = Path(settings["path"])
         if other == path:
-            raise RametError(f"{path} is already the space {name}; `ramet invite {name}` adds a device")
+            raise RametError(
+                f"{path} is already the space {name}; `ramet invite {quoted(name)}` adds a device"
+            )
         marker = os.fsdecode(marker_path(around.ids[name]))
         if os.path.exists(path / marker) and not os.path.exists(other / marker):
-            command = shlex.join(["ramet", "move", name, str(path)])
+            command = f"ramet move {quoted(name)} {quoted(path)}"
             raise RametError(
                 f"{path} is the space {name}, moved from {other}; to sync it there, run `{command}`"
             )
@@ -39,7 +41,7 @@ def checked_settings(options: dict[str, Any], around: Surroundings, joining: boo
             relation = "is inside" if path.is_relative_to(other) else "holds"
             raise RametError(
                 f"{path} {relation} {other}, which is already the space {name}; "
-                f"choose another folder, or run `ramet leave {name}` first"
+                f"choose another folder, or run `ramet leave {quoted(name)}` first"
             )
     if not path.exists() and not joining:
         raise RametError(f"{path} does not exist; check the name, or make the folder first")

@@ -107,13 +107,7 @@ async def sync(
     chosen = _chosen(found, name)
     before = [each.remote.moved() for each in chosen]
     unrecorded = await _flush(found)
-    for scheduled in chosen:
-        scheduled.remote.blobs.distrust()  # Success is a claim about what is there now.
-        await _sync(scheduled, emit)
-    # Sync again, so that each remote gets what was fetched from the later ones.
-    for scheduled in chosen[:-1]:
-        if scheduled.error is None and await scheduled.has_work():
-            await _sync(scheduled, emit)
+    await sync_each(found, name, emit)
     return {
         "space": found.name,
         "remotes": [
@@ -125,6 +119,25 @@ async def sync(
         ],
         "problems": _problems(found, chosen, unrecorded),
     }
+
+
+async def _tell_nobody(event: Any) -> None:
+    pass
+
+
+async def sync_each(
+    space: Space, name: str | None = None, emit: Emit = _tell_nobody
+) -> list[ScheduledRemote]:
+    """Sync one remote or all, and return them. Each has its failure in `error`."""
+    chosen = _chosen(space, name)
+    for scheduled in chosen:
+        scheduled.remote.blobs.distrust()  # Success is a claim about what is there now.
+        await _sync(scheduled, emit)
+    # Sync again, so that each remote gets what was fetched from the later ones.
+    for scheduled in chosen[:-1]:
+        if scheduled.error is None and await scheduled.has_work():
+            await _sync(scheduled, emit)
+    return chosen
 
 
 async def verify_remotes(

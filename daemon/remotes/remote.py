@@ -20,6 +20,8 @@ from ramet.storage.remotes.op_files import is_op_file
 from ramet.storage.remotes.sealing import LockedError
 
 _LISTINGS = 8
+_STALE_TIME = 900
+"""While a remote has no news, the time of its last sync is stored this rarely."""
 
 
 class Remote:
@@ -48,6 +50,7 @@ class Remote:
         with contextlib.suppress(DamagedError):
             self._load()
         self._saved = self._cached_state()
+        self._saved_time: float = self.synced_at or 0
 
     async def attach(self) -> None:
         """Prove that the place works, and start a remote there unless it has this space's already."""
@@ -159,8 +162,9 @@ class Remote:
             )
         return problems
 
-    def save(self) -> None:
-        if (state := self._cached_state()) != self._saved:
+    def save(self, *, exactly: bool = False) -> None:
+        is_stale = abs((self.synced_at or 0) - self._saved_time) > (0 if exactly else _STALE_TIME)
+        if (state := self._cached_state()) != self._saved or is_stale:
             members = {name: sorted(ids) for name, ids in self.members.held.items()}
             notes = [members, self.listing.dump(), self.lost_frames, self._swept_for, self.synced_at]
             self.space.private.write(self._cache_name, notes)
@@ -170,7 +174,7 @@ class Remote:
                 self.space.private.write(self._cache_name + "-gone", sorted(state[-2]))
             if state[0] != self._saved[0]:
                 self.space.private.write(self._cache_name + "-blobs", self.blobs.inventory.dump())
-            self._saved = state
+            self._saved, self._saved_time = state, self.synced_at or 0
 
     def forget(self) -> None:
         for ending in ("", "-blobs", "-damaged", "-gone"):

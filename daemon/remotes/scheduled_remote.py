@@ -1,7 +1,6 @@
 """One remote in the daemon: when it is synced, and what `status` says of it."""
 
 import contextlib
-import shlex
 from collections.abc import AsyncIterator, Mapping
 
 import trio
@@ -9,6 +8,7 @@ import trio
 from ramet.crdt.clock import Writer
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.shapes.remotes import RemoteStatus
+from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.space import Space
 from ramet.daemon.platform.sockets import options_to_limit_unsent
 from ramet.daemon.platform.syncing import sync_file_system
@@ -109,7 +109,7 @@ class ScheduledRemote:
 
     def problems(self) -> list[str]:
         faults = self.remote.faults()
-        advice = f"run `ramet remote verify {shlex.quote(self._space.name)} --repair`"
+        advice = f"run `ramet remote verify {quoted(self._space.name)} --repair`"
         shown = [f"{fault}; {advice}" for fault in faults[:_FAULTS_SHOWN]]
         if len(faults) > _FAULTS_SHOWN:
             shown.append(f"{len(faults) - _FAULTS_SHOWN:,} more objects are unusable")
@@ -125,6 +125,8 @@ class ScheduledRemote:
             "url": remote.url,
             "syncing": self._lock.locked(),
             "synced_at": remote.synced_at,
+            "last_seen": remote.synced_at,
+            "lacks": self._space.lacking.count(remote.push.unsent()),
             "error": self.error,
             "behind": {"frames": len(remote.push.unsent()), "blobs": len(remote.blobs.absent)},
             "missing_blobs": len(remote.blobs.missing),
@@ -132,6 +134,14 @@ class ScheduledRemote:
         }
 
     async def keep_synced(self) -> None:
+        try:
+            await self._sync_on_schedule()
+        finally:
+            if not self._stopped:
+                with contextlib.suppress(OSError):
+                    self.remote.save(exactly=True)
+
+    async def _sync_on_schedule(self) -> None:
         backend, retry = self.remote.store.backend, _FIRST_RETRY
         while not self._stopped:
             while self._space.paused:

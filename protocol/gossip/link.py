@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ramet.crdt.clock import Writer
 from ramet.crdt.vector import Vector
-from ramet.protocol.gossip.messages import BUSY, PAUSED, Condition, Message
+from ramet.protocol.gossip.messages import BUSY, HOLDING, PAUSED, Condition, Message
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.log.index import Range
 
@@ -59,7 +59,16 @@ class Link:
     @property
     def reason(self) -> str | None:
         """Why the peer is stuck, in its own words."""
-        return self.condition if type(self.condition) is str else None
+        return self.condition if type(self.condition) is str and not self.is_holding else None
+
+    @property
+    def is_holding(self) -> bool:
+        return self.condition == HOLDING
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the peer is idle, and has applied all that it holds."""
+        return type(self.condition) is bytes or self.is_holding
 
     @property
     def is_paused(self) -> bool:

@@ -14,7 +14,9 @@ BUSY: Final = 0
 WAITING: Final = 1
 """Idle, but possibly short of history."""
 PAUSED: Final = "it is paused; run `ramet resume` there"
-"""The one reason with a meaning: the device sends and takes no frames until it says otherwise."""
+"""A reason with a meaning: the device sends and takes no frames until it says otherwise."""
+HOLDING: Final = "a mass change is held there; see `ramet status` there"
+"""Another: the device is idle and has applied all that it holds, but keeps back a change of its own."""
 DIGEST_SIZE = 12
 MAX_REASON = 500
 Condition: TypeAlias = bytes | int | str

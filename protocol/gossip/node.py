@@ -16,6 +16,7 @@ from ramet.protocol.gossip.messages import (
     ANSWER_END,
     ANSWER_PART,
     BUSY,
+    HOLDING,
     PAUSED,
     UNASKED,
     Condition,
@@ -276,7 +277,7 @@ class Node:
     def _update_for(self, link: Link) -> Update | None:
         condition = PAUSED if self.paused else _TOO_OLD if link.too_new else self._holder.condition()
         # Wanting frames makes us busy, unless we are stuck: those may be the frames that we cannot store.
-        if self.wanting and type(condition) is not str:
+        if self.wanting and (type(condition) is not str or condition == HOLDING):
             condition = BUSY
         if link.wants is not None:
             frames, answer = ([], ANSWER_PART) if self.paused else self._batch(link.wants)

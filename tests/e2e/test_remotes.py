@@ -63,7 +63,7 @@ def test_the_daemon_syncs_by_itself_and_waits_for_a_disk_that_is_away(cluster):
     usb.mkdir()
     a.write("note.md", "two\n")
     assert "is empty; mount" in eventually(lambda: a.space()["problems"])[0]
-    assert "behind by 1 frame" in a.run("status").stdout and os.listdir(usb) == []
+    assert "lacks 1 change" in a.run("status").stdout and os.listdir(usb) == []
     away.rename(usb)
     eventually(lambda: a.space()["remotes"][0]["behind"]["frames"] == 0 and not a.space()["problems"])
 

@@ -9,7 +9,6 @@ DEVICE is a name or an id, as `list` shows them. Examples:
 from __future__ import annotations
 
 import argparse
-import shlex
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import read_phrase, show_new_phrase
 from ramet.daemon.client import Client
-from ramet.daemon.control.text import safe, table
+from ramet.daemon.control.text import quoted, safe, table
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.members import Member, Removal
@@ -67,7 +66,7 @@ def remove(args: argparse.Namespace) -> Output:
     elif result["phrase_advice"]:
         lines.append(f"{result['phrase_advice']}.")
     elif is_due:
-        lines.append(f"Make a new phrase with `ramet phrase {shlex.quote(result['space'])}`.")
+        lines.append(f"Make a new phrase with `ramet phrase {quoted(result['space'])}`.")
     return Output(result, lines)
 
 

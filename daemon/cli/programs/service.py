@@ -22,6 +22,7 @@ from ramet.daemon.cli.common.connect import stop_daemon
 from ramet.daemon.cli.common.launch import RAMET
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.control.home import Home
+from ramet.daemon.control.text import quoted
 from ramet.daemon.host.config import load_config
 from ramet.daemon.platform.systemctl import SYSTEM_UNITS, is_lingering, systemctl
 
@@ -65,7 +66,7 @@ def install(args: argparse.Namespace) -> Output:
     service.both("stop")
     service.stop_other_daemon()
     service.both("enable", "--now")
-    journal = f"journalctl {'--unit' if args.system else '--user-unit'} {service.name}"
+    journal = f"journalctl {'--unit' if args.system else '--user-unit'} {quoted(service.name)}"
     lines = [f"{service.name}.service is running. Its log: {journal}"]
     return Output(result, lines if args.system else [*lines, *_lingering()])
 

@@ -18,7 +18,7 @@ from ramet.daemon.cli.common.progress import ProgressBar
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import show_phrase
 from ramet.daemon.client import Client
-from ramet.daemon.client.wording import remote_state
+from ramet.daemon.client.wording import remote_summary
 from ramet.daemon.control.text import count, table, tell
 from ramet.storage.remotes.location import is_bucket, normal_url
 from ramet.storage.remotes.s3.access import access_from
@@ -82,7 +82,7 @@ def add(args: argparse.Namespace) -> Output:
 def list_remotes(args: argparse.Namespace) -> Output:
     """Show each remote, and how far behind it is."""
     result = Client().remote.list(space=args.space)
-    lines = list(table((each["name"], each["url"], remote_state(each)) for each in result["remotes"]))
+    lines = list(table((each["name"], each["url"], remote_summary(each)) for each in result["remotes"]))
     lines += [f"problem: {problem}" for each in result["remotes"] for problem in each["problems"]]
     return Output(result, lines or [f"{result['space']} has no remote; add one with `ramet remote add`."])
 
@@ -121,7 +121,7 @@ def verify(args: argparse.Namespace) -> Output:
 def _moved(remote: SyncedRemote) -> str:
     fetched = f"{count(remote['frames_fetched'], 'frame')} and {count(remote['blobs_fetched'], 'blob')}"
     pushed = f"{count(remote['frames_pushed'], 'frame')} and {count(remote['blobs_pushed'], 'blob')}"
-    line = f"{remote['name']}: fetched {fetched}, pushed {pushed}; {remote_state(remote)}"
+    line = f"{remote['name']}: fetched {fetched}, pushed {pushed}; {remote_summary(remote)}"
     return f"{line}; {_lacking(old)}" if (old := remote.get("missing_old_versions")) else line
 
 

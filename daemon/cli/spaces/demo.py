@@ -8,7 +8,6 @@ DIR is copied and never changed. At a terminal the devices stay up to play with.
 import argparse
 import contextlib
 import os
-import shlex
 import shutil
 import signal
 import stat
@@ -23,7 +22,7 @@ from ramet.daemon.cli.common.verb import Output, Parser, absolute
 from ramet.daemon.cli.spaces.join import follow_first_sync
 from ramet.daemon.client import Client
 from ramet.daemon.control.home import Home
-from ramet.daemon.control.text import count, safe
+from ramet.daemon.control.text import count, quoted, safe
 
 _NOTE = "ramet demo.md"
 _FIRST_TEXT = "# Weekend\n- [ ] book the train\n- meet at the old bridge at noon\n"
@@ -112,7 +111,7 @@ def run(args: argparse.Namespace) -> Output:
             say(*(f"    {device.folder}" for device in devices))
             say(
                 "Try, for one:",
-                f"    RAMET_HOME={shlex.quote(str(laptop.client.home.state_dir))} ramet status",
+                f"    RAMET_HOME={quoted(str(laptop.client.home.state_dir))} ramet status",
             )
             say("", "Press Enter to stop them and remove both folders.")
             sys.stdin.readline()

@@ -10,6 +10,7 @@ import argparse
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
 from ramet.daemon.client.wording import internet_command, join_command
+from ramet.daemon.control.text import quoted
 
 
 def configure(parser: Parser) -> None:
@@ -35,8 +36,8 @@ def invitation(client: Client, space: str | None, *before: str, receive_only: bo
     ]
     if invited["addresses"]:
         first, *others = invited["addresses"][:4]
-        also = f" (or {', '.join(others)})" if others else ""
-        lines += ["", f"If it cannot find this device, add --at {first}{also}"]
+        also = f" (or {', '.join(map(quoted, others))})" if others else ""
+        lines += ["", f"If it cannot find this device, add --at {quoted(first)}{also}"]
     if internet := status.get("internet"):
         where = "there" if internet["on"] else "on both"
         lines.append(f"If it is on another network, first run `{internet_command(internet)}` {where}.")

@@ -5,11 +5,11 @@ Example:
 """
 
 import argparse
-import shlex
 from pathlib import Path
 
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
+from ramet.daemon.control.text import quoted
 
 
 def configure(parser: Parser) -> None:
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> Output:
     left = client.leave(space=args.space, force=args.force)
     lines = [f"This device no longer syncs {left['space']}."]
     if left["kept"] and Path(left["kept"]).is_relative_to(client.home.state_dir):
-        back = shlex.join(["mv", left["kept"], str(client.home.state_dir / "spaces")])
+        back = f"mv {quoted(left['kept'])} {quoted(client.home.state_dir / 'spaces')}"
         lines += [
             f"Its data stays, encrypted, in {left['kept']}.",
             "To read it, join or recover the space again. If this was the only copy, undo this with:",

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from ramet.daemon.cli.common.progress import progress_line
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.client import Client
-from ramet.daemon.client.wording import internet_command, internet_state, peer_state, remote_state
+from ramet.daemon.client.wording import internet_command, internet_state, peer_lag, peer_state, remote_summary
 from ramet.daemon.control.text import count, first_few, table
 
 if TYPE_CHECKING:
@@ -63,12 +63,12 @@ def _details(space: SpaceStatus) -> Iterator[str]:
     elif space["joining"]:
         yield "waiting for its history from another device"
     yield from table(
-        (peer["name"], peer_state(peer), _release_of(peer), peer.get("connection") or "")
+        (peer["name"], peer_state(peer), _release_of(peer), peer.get("connection") or "", peer_lag(peer))
         for peer in space["peers"]
     )
     if not space["peers"]:
         yield "no other device yet; `ramet invite` makes a code"
-    yield from (f"remote {each['name']}: {remote_state(each)}" for each in space.get("remotes", ()))
+    yield from (f"remote {each['name']}: {remote_summary(each)}" for each in space.get("remotes", ()))
     yield from (f"problem: {problem}" for problem in space["problems"])
     yield from (f"repaired: {repair}" for repair in space["repairs"])
 

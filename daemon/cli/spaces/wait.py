@@ -1,6 +1,7 @@
 """Return once all that is on disk now is durably recorded, and durably held by the peers.
 
-The peers are all that are connected, and at least one. Examples:
+The peers are all that are connected, and at least one. While none is, the remotes stand in.
+Examples:
   ramet wait && systemctl suspend
   ramet wait notes --peer desktop --timeout 30
   ramet wait --local

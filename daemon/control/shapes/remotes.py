@@ -23,6 +23,10 @@ class RemoteStatus(TypedDict):
     url: str
     syncing: bool
     synced_at: float | None
+    last_seen: NotRequired[float | None]
+    """The same as `synced_at`, under the name that peers have."""
+    lacks: NotRequired[int]
+    """How many changes it lacks."""
     error: str | None
     behind: dict[str, int]
     """The `frames` and `blobs` that it lacks."""

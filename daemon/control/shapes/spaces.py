@@ -21,6 +21,13 @@ class PeerStatus(TypedDict):
     name: str
     connected: bool
     in_sync: bool
+    last_seen: NotRequired[float | None]
+    """In seconds since 1970, or None if it has never been connected."""
+    lacks: NotRequired[int | None]
+    """How many of this device's changes it is not known to hold, or None if it has never said."""
+    holding: NotRequired[bool]
+    """It holds a mass change back."""
+    holding_here: NotRequired[bool]
     release: str | None
     """The version of ramet that it last reported, or None if it never has."""
     stuck: str | None
@@ -47,6 +54,8 @@ class SpaceStatus(TypedDict):
     repairs: list[str]
     stuck: NotRequired[str | None]
     """Why this device cannot get in sync until someone acts. A 0.1.0 daemon that still runs gives none."""
+    only_here: NotRequired[int]
+    """How many changes no other device and no remote is known to hold."""
     lacks_content: NotRequired[bool]
     """Some attachment or photo that this device should keep is not here."""
     paused: NotRequired[bool]

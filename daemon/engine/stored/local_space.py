@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-import shlex
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.clock import Clock
 from ramet.daemon.engine.kind import Kind
 from ramet.daemon.engine.signal import Signal
@@ -77,9 +77,7 @@ class LocalSpace:
 
     def refuse_if_paused(self) -> None:
         if self.paused:
-            raise RametError(
-                f"{self.name} is paused on this device; run `ramet resume {shlex.quote(self.name)}`"
-            )
+            raise RametError(f"{self.name} is paused on this device; run `ramet resume {quoted(self.name)}`")
 
     def upgrade_advice(self) -> str | None:
         """None unless the space holds something that only a later release understands."""

@@ -6,7 +6,7 @@ from ramet.crdt.clock import Writer
 from ramet.crdt.vector import Vector, advance, covers
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.daemon.engine.sync.preview import Preview
-from ramet.protocol.gossip.messages import BUSY, DIGEST_SIZE, WAITING, Condition, Snapshot
+from ramet.protocol.gossip.messages import BUSY, DIGEST_SIZE, HOLDING, WAITING, Condition, Snapshot
 from ramet.storage.log.index import Range
 from ramet.storage.log.vouching import Mark, held_hash, marks_for
 
@@ -86,6 +86,8 @@ class SpaceHolder:
             return BUSY
         if space.joining:
             return WAITING
+        if space.kind.is_holding():
+            return HOLDING
         return bytes(DIGEST_SIZE) if space.kind.windowed else space.digest()[:DIGEST_SIZE]
 
     def snapshot_for_newcomer(self) -> Snapshot | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.daemon.engine.sync.downloads import Downloads
+from ramet.daemon.engine.sync.last_seen import LastSeen
 from ramet.protocol.gossip.link import Link
 from ramet.protocol.gossip.messages import WAITING
 from ramet.protocol.gossip.node import Holder, Node
@@ -33,18 +34,30 @@ class Links:
         """For each linked peer, a function that polls and sends at once if its stream has room."""
         self.last_reasons: dict[bytes, str] = {}
         """By device key: why it was stuck when its link ended, since being stuck can be what ends it."""
+        self.last_seen = LastSeen(space.private, space.clock.wall)
 
     def up(self, peer: bytes) -> None:
         self.gossip.link_up(peer, tag_of(peer[:KEY_SIZE]))
         self._downloads.stalled = False
         self._space.gossiped.fire()
 
-    def down(self, peer: bytes) -> None:
+    def down(self, peer: bytes, silent_for: float = 0) -> None:
+        self._note_seen(peer, self._space.clock.wall() - silent_for)
         if (link := self.gossip.links.get(peer)) and link.reason:
             self.last_reasons[peer[:KEY_SIZE]] = link.reason
         self.gossip.link_down(peer)
         self.senders.pop(peer, None)
         self._space.gossiped.fire()
+
+    def store_last_seen(self, *, exactly: bool) -> bool:
+        """Returns whether there was news."""
+        for peer in self.gossip.links:
+            self._note_seen(peer, self._space.clock.wall())
+        return self.last_seen.store(exactly=exactly)
+
+    def _note_seen(self, peer: bytes, time: float) -> None:
+        if (link := self.gossip.links.get(peer)) and link.vector is not None:
+            self.last_seen.note(peer[:KEY_SIZE], time, link.vector)
 
     def on_message(self, peer: bytes, data: bytes) -> None:
         """Any exception means that the link must be dropped: the next one starts from what is durable."""
@@ -63,7 +76,7 @@ class Links:
             self._space.gossiped.fire()
         if "log" in self._space.problems and not self.gossip.wanting and self.has_all_of_a_peer():
             del self._space.problems["log"]
-        if self.last_reasons and (link := self.gossip.links.get(peer)) and type(link.condition) is bytes:
+        if self.last_reasons and (link := self.gossip.links.get(peer)) and link.is_settled:
             self.last_reasons.pop(peer[:KEY_SIZE], None)
         self._after_message()
 

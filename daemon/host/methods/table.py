@@ -10,7 +10,7 @@ MODULES = {
     "status": "host.methods.spaces",
     "subscribe": "host.methods.spaces",
     "create": "host.methods.spaces",
-    "wait": "host.methods.spaces",
+    "wait": "host.methods.wait",
     "leave": "host.methods.spaces",
     "pause": "host.methods.spaces",
     "resume": "host.methods.spaces",

@@ -12,6 +12,7 @@ from functools import partial
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.names import join
+from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, parent_of, read_file
 from ramet.daemon.notes.disk.jobs import Failure, Jobs, reason
@@ -84,7 +85,7 @@ class Marker:
         """Raises UnavailableError."""
         space, folder, ledger = self._space, self._folder, self._ledger
         where = space.settings.get("path", "the folder")
-        moved = f". If you moved it, run `ramet move {space.name} NEW_PATH`"
+        moved = f". If you moved it, run `ramet move {quoted(space.name)} NEW_PATH`"
         self.is_missing = False
         try:
             if not space.settings.get("marked"):
@@ -97,7 +98,7 @@ class Marker:
                 raise UnavailableError(
                     f"{where} has lost its {OWN_FOLDER.decode()} marker, so it may be unmounted or another "
                     "folder; sync resumes when the folder is back, or run "
-                    f"`ramet confirm {space.name}` to use this one, which deletes nothing{moved}"
+                    f"`ramet confirm {quoted(space.name)}` to use this one, which deletes nothing{moved}"
                 )
             if found == self._seen:
                 return FolderMatch.SAME

@@ -1,7 +1,6 @@
 """What `status` and `doctor` say about a notes folder."""
 
 import os
-import shlex
 from collections import Counter
 from contextlib import closing
 from itertools import chain
@@ -10,6 +9,7 @@ from typing import Any
 
 from ramet.crdt.author.notes.recognise import topics_at
 from ramet.crdt.format.notes.names import readable
+from ramet.daemon.control.text import quoted
 from ramet.daemon.notes.content.reader import steady_chunks
 from ramet.daemon.notes.disk.databases import ROWS_OWED
 from ramet.daemon.notes.disk.folder import Folder, name_of, parent_of
@@ -66,8 +66,8 @@ def problems_of(engine: Engine) -> list[str]:
         problems.append(
             f"a mass change is held: of {engine.ledger.file_count:,} files, "
             f"{' and '.join(f'{count:,} were {harm}' for harm, count in harms.items())}; "
-            f"`ramet confirm {space.name}` sends it to the other devices, and "
-            f"`ramet restore {space.settings.get('path', '')}` undoes it"
+            f"`ramet confirm {quoted(space.name)}` sends it to the other devices, and "
+            f"`ramet restore {quoted(space.settings.get('path', ''))}` undoes it"
         )
     unheld = engine.problems.unheld
     paths = {path: cause for path, cause in unheld.items() if parent_of(path) not in unheld}
@@ -96,7 +96,7 @@ def _local_changes(engine: Engine) -> str | None:
     others = f" and {len(changes) - 1:,} more" * (len(changes) > 1)
     return (
         f"this device is receive-only, so what was changed here is not sent: {readable(min(changes))}"
-        f"{others}; see `ramet local list {shlex.quote(engine.space.name)}`"
+        f"{others}; see `ramet local list {quoted(engine.space.name)}`"
     )
 
 
@@ -144,7 +144,7 @@ def _owed(engine: Engine) -> dict[bytes, str]:
             )
             paths = dict.fromkeys(engine.writer.behind(), f"{blocker} keeps it from being written")
         if space.downloads.stalled:
-            give_up = f"`ramet confirm {space.name} --lost`"
+            give_up = f"`ramet confirm {quoted(space.name)} --lost`"
             absent = f"no connected device has its content; if none ever will, run {give_up}"
             paths |= dict.fromkeys(engine.attachments.missing_paths(), absent)
         in_the_way = "another file, folder or link has that name here; rename that"

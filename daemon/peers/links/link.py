@@ -26,7 +26,7 @@ class Link:
 
     def close(self) -> None:
         """The caller cancels `run` in the same step."""
-        self._space.links.down(self._peer)
+        self._space.links.down(self._peer, self._gossip.silent_for())
 
     async def run(self, downloaders: Downloaders, blobs: Channel) -> None:
         async with trio.open_nursery() as nursery:

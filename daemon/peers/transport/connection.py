@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Self
@@ -40,6 +41,10 @@ class Channel:
     def __exit__(self, *_: object) -> None:
         if not self.stream.finishing:
             self.reset(CLOSED)
+
+    def silent_for(self) -> float:
+        """Seconds since anything came on its connection."""
+        return max(0, time.time() - self._connection.heard_at)
 
     def send(self, *messages: bytes) -> None:
         """Goes out at once if the socket has room. `wait_sent` is the backpressure."""
@@ -100,6 +105,8 @@ class Connection:
         self.channels: dict[int, Channel] = {}
         self.heard = True
         """Set whenever bytes come. Whoever watches for silence clears it."""
+        self.heard_at = time.time()
+        """By the wall clock, which runs on while this machine sleeps."""
         self._tls = tls
         self._on_opened = on_opened
         self._unsent = memoryview(b"")
@@ -137,7 +144,7 @@ class Connection:
         self._dispatch(self._tls.leftover())
         while True:
             await trio.lowlevel.wait_readable(self._tls.socket)
-            self.heard = True
+            self.heard, self.heard_at = True, time.time()
             for _ in range(_READS_PER_TURN):
                 if (data := self._tls.receive_nowait()) is None:
                     break

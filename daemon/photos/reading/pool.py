@@ -13,6 +13,7 @@ import msgpack
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.photos.dates import Date
+from ramet.daemon.control.text import quoted
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.reading.facts import Facts
 from ramet.daemon.platform.machine import usable_cores
@@ -39,7 +40,9 @@ class _Worker:
         # If a failed start counted as an unreadable file, photos would be imported without dates for good.
         if not self._socket.recv(1):
             self.end()
-            raise RametError(f"the image reader does not start; run `{' '.join(_COMMAND)}` to see why")
+            raise RametError(
+                f"the image reader does not start; run `{' '.join(map(quoted, _COMMAND))}` to see why"
+            )
 
     def read(self, fd: int, name: str, side: int) -> Facts:
         request = msgpack.packb(["_" + formats.extension(name).encode(errors="replace").decode(), side])

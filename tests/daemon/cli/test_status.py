@@ -1,4 +1,4 @@
-from ramet.daemon.cli.spaces.status import remote_state
+from ramet.daemon.client.wording import remote_state
 
 
 def test_a_failing_remote_is_not_called_up_to_date():
