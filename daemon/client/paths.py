@@ -5,14 +5,15 @@ import re
 from typing import Any
 
 _SPACE_OPTIONS = ("options.path", "options.inbox")
+_REMOTE = ("url", "access.file", "access.ca", "access.identity", "access.known_hosts")
 
 # The arguments that name a place on this machine. The `path` of a note is not one: it is within its space.
 _LOCAL_PATHS = {
     "create": _SPACE_OPTIONS,
     "pair": _SPACE_OPTIONS,
     "move": ("path",),
-    "recover": ("url", "access.file", *_SPACE_OPTIONS),
-    "remote.add": ("url", "access.file"),
+    "recover": (*_REMOTE, *_SPACE_OPTIONS),
+    "remote.add": _REMOTE,
     "phone.add": ("certificate", "key"),
     "door.put": ("file",),
     "photos.import": ("paths",),

@@ -23,10 +23,16 @@ from ramet.daemon.remotes.verify import verify
 from ramet.protocol.membership import card_of
 from ramet.protocol.membership.member import admit_by_phrase
 from ramet.storage.crypto.phrase import identity_of
-from ramet.storage.remotes.backend import OPERATIONS, RemoteError
+from ramet.storage.remotes.backend import OPERATIONS, Access, RemoteError
 from ramet.storage.remotes.directory import make_directory
-from ramet.storage.remotes.location import is_bucket, normal_url, open_backend
-from ramet.storage.remotes.s3.access import Access, check_access
+from ramet.storage.remotes.location import (
+    FILE_SETTINGS,
+    check_access,
+    is_directory,
+    is_same_place,
+    normal_url,
+    open_backend,
+)
 
 _ROUNDS = 4
 _PROGRESS_PAUSE = 0.2
@@ -50,9 +56,9 @@ async def add(
     remotes = remotes_of(found)
     for other in remotes.by_name.values():
         is_again = (other.name, other.remote.url) == (name, url)
-        if not is_again and (other.name == name or _is_same_place(other.remote.url, url)):
+        if not is_again and (other.name == name or is_same_place(other.remote.url, url)):
             raise RametError(f"the remote {other.name} is already {other.remote.url}; remove it first")
-    if not is_bucket(url):
+    if is_directory(url):
         if Path(url).resolve().is_relative_to(device.state_dir.resolve()):
             raise RametError(
                 f"{url} is inside ramet's own state, and would be lost with it; choose another place"
@@ -174,7 +180,7 @@ async def recover(
     """Nothing is written, here or there, until the phrase has opened the remote."""
     url, paper, options = _whole_url(url), identity_of(phrase), options or {}
     access = _access_for(url, access)
-    if not is_bucket(url):
+    if is_directory(url):
         _keep_apart(url, [options.get("path")])
     statements = await read_statements(url, open_backend(url, access), TrioThreads(), paper)
     statements = admit_by_phrase(statements, paper, card_of(device.identity, device.name))
@@ -294,18 +300,11 @@ def _require_whole_path(path: str) -> None:
 
 def _access_for(url: str, given: Access | None) -> Access:
     """Only what the caller gave: the daemon's own variables may be for another service, or another user."""
-    access = given if given and is_bucket(url) else {}
-    check_access(access)
-    if access.get("file"):
-        _require_whole_path(access["file"])
+    access = given if given and not is_directory(url) else {}
+    for setting in access.keys() & FILE_SETTINGS:
+        _require_whole_path(access[setting])
+    check_access(url, access)
     return access
-
-
-def _is_same_place(one: str, other: str) -> bool:
-    """Whether two remotes are one place, which must not count as two copies."""
-    return (
-        one == other if is_bucket(one) or is_bucket(other) else Path(one).resolve() == Path(other).resolve()
-    )
 
 
 def _keep_apart(directory: str, folders: list[str | None]) -> None:

@@ -14,8 +14,8 @@ from ramet.daemon.platform.sockets import options_to_limit_unsent
 from ramet.daemon.platform.syncing import sync_file_system
 from ramet.daemon.remotes.objects.threads import TrioThreads
 from ramet.daemon.remotes.remote import Remote
+from ramet.storage.remotes.backend import Access
 from ramet.storage.remotes.location import open_backend
-from ramet.storage.remotes.s3.access import Access
 
 _AFTER_CHANGE = 2.0
 _FIRST_RETRY = 5.0

@@ -1,7 +1,8 @@
 """What ramet needs of a place to keep objects."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from ramet.crdt.errors import RametError
 
@@ -9,6 +10,11 @@ MEMBERS, OPERATIONS, BLOBS = "members", "operations", "blobs"
 MAX_OBJECT_SIZE = 48 << 20
 LEFTOVER = ".tmp"
 """Ends the name of anything that an interrupted write may leave. Removing one is always safe."""
+SHARD = re.compile("[0-9a-f]{2}")
+"""The name of a folder of blobs."""
+
+Access: TypeAlias = dict[str, str]
+"""How to reach a remote, and as whom. `location.py` lists the settings that each kind takes."""
 
 
 class RemoteError(RametError):

@@ -3,14 +3,12 @@
 import contextlib
 import errno
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import Disk, RealDisk, SyncFileSystem
-from ramet.storage.remotes.backend import LEFTOVER, MAX_OBJECT_SIZE, MEMBERS, OPERATIONS, RemoteError
+from ramet.storage.remotes.backend import LEFTOVER, MAX_OBJECT_SIZE, MEMBERS, OPERATIONS, SHARD, RemoteError
 
-_SHARD = re.compile("[0-9a-f]{2}")
 _CORRUPT = getattr(errno, "EUCLEAN", errno.EIO)  # Only Linux has a code for a damaged file system.
 _BAD_OBJECT = {errno.EIO, errno.EISDIR, errno.EACCES, errno.EBADMSG, _CORRUPT}
 
@@ -40,7 +38,7 @@ class DirectoryBackend:
                 return []
             disk, names = self._root.sub(folder), []
             for name in disk.names():
-                if _SHARD.fullmatch(name):
+                if SHARD.fullmatch(name):
                     names += [f"{folder}/{name}/{inner}" for inner in disk.sub(name).names()]
                 else:
                     names.append(f"{folder}/{name}")

@@ -12,7 +12,7 @@ from ramet.daemon.cli.common.connect import running_client
 from ramet.daemon.cli.common.progress import ProgressBar
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import read_phrase
-from ramet.daemon.cli.remotes.remote import add_location, location_in
+from ramet.daemon.cli.remotes.location import add_location, location_in
 from ramet.daemon.cli.spaces.join import add_joining_options, follow_first_sync, joining_options
 from ramet.storage.crypto.phrase import identity_of
 

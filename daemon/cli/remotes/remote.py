@@ -1,8 +1,10 @@
-"""Keep an encrypted copy of a space in a directory or an S3 bucket, and sync through it.
+"""Keep an encrypted copy of a space in a directory, a bucket or on a server, and sync through it.
 
 The daemon syncs remotes by itself. Add the same URL on each device that should use it. Examples:
   ramet remote add notes usb /media/usb/notes
   ramet remote add notes cloud s3://bucket/notes --endpoint https://s3.example.com
+  ramet remote add notes nas sftp://me@nas.example.com/~/notes
+  ramet remote add notes dav https://me@dav.example.com/notes --ask-password
   ramet remote sync notes && umount /media/usb
   ramet remote verify notes --repair
 """
@@ -10,18 +12,15 @@ The daemon syncs remotes by itself. Add the same URL on each device that should 
 from __future__ import annotations
 
 import argparse
-import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.progress import ProgressBar
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import show_phrase
+from ramet.daemon.cli.remotes.location import add_location, location_in
 from ramet.daemon.client import Client
 from ramet.daemon.client.wording import remote_summary
 from ramet.daemon.control.text import count, table, tell
-from ramet.storage.remotes.location import is_bucket, normal_url
-from ramet.storage.remotes.s3.access import access_from
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.remotes import AddedRemote, Synced, SyncedRemote, Verified
@@ -43,26 +42,6 @@ def configure(parser: Parser) -> None:
         action.add_space()
         action.add_argument("name", metavar="NAME", nargs="?", help="one remote, instead of all")
     verifying.add_argument("--repair", action="store_true", help="replace what is damaged or missing")
-
-
-def add_location(parser: Parser) -> None:
-    parser.add_argument("url", metavar="URL", help="a directory, or s3://bucket/prefix")
-    parser.add_argument("--endpoint", metavar="URL", help="of an S3 service; by default $AWS_ENDPOINT_URL")
-    parser.add_argument("--region", help="by default $AWS_REGION, or else us-east-1")
-    parser.add_argument(
-        "--credentials", metavar="FILE", help="a 0600 file in AWS's format, instead of $AWS_ACCESS_KEY_ID"
-    )
-
-
-def location_in(args: argparse.Namespace) -> dict[str, Any]:
-    """The `url` and `access` arguments, worked out here because the daemon has its own environment."""
-    url = normal_url(args.url)
-    given = {"endpoint": args.endpoint, "region": args.region, "file": args.credentials}
-    if is_bucket(url):
-        return {"url": url, "access": access_from(os.environ, **given)}
-    if any(given.values()):
-        raise RametError(f"{url} is a directory, and takes no S3 options; a bucket is s3://bucket/prefix")
-    return {"url": url, "access": None}
 
 
 def add(args: argparse.Namespace) -> Output:

@@ -32,7 +32,7 @@ class RemoteMethods(Namespace[Mode]):
         force: bool = False,
         space: str | None = None,
     ) -> AddedRemote:
-        """Start syncing with a directory or with `s3://bucket/prefix`. Keep any `phrase` in the result."""
+        """Start syncing with a directory, a bucket or a server. Keep any `phrase` in the result."""
 
     @Method
     def remove(self, *, name: str, force: bool = False, space: str | None = None) -> NamedRemote:

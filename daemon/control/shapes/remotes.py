@@ -6,16 +6,25 @@ from ramet.daemon.control.shapes.common import Named, StrPath
 
 
 class Access(TypedDict, total=False):
-    """How to reach a bucket: with `key` and `secret`, or with a credentials `file`."""
+    """How to reach a bucket or a server. A credentials `file` stands in for the keys, or the password."""
 
+    file: StrPath
+    # S3 and WebDAV
+    proxy: str
+    ca: StrPath
+    # S3
     endpoint: str
     region: str
-    proxy: str
     key: str
     secret: str
     token: str
-    file: StrPath
     profile: str
+    # SFTP and WebDAV
+    password: str
+    # SFTP
+    identity: StrPath
+    known_hosts: StrPath
+    host_key: str
 
 
 class RemoteStatus(TypedDict):

@@ -48,9 +48,12 @@ class TrioThreads:
                     return
                 results[index] = call(item)
 
+        # A stalled server must not use up the threads that the rest of the daemon shares.
+        limiter = trio.CapacityLimiter(max(at_once, 1))
+
         async def worker() -> None:
             try:
-                await trio.to_thread.run_sync(drain, abandon_on_cancel=True)
+                await trio.to_thread.run_sync(drain, abandon_on_cancel=True, limiter=limiter)
             except Exception as error:
                 failures.append(error)
 

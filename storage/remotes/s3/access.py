@@ -3,15 +3,12 @@
 import configparser
 import os
 import re
-import stat
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
-from urllib.parse import urlsplit
+from typing import NamedTuple
 
-from ramet.storage.remotes.backend import RemoteError
-
-Access: TypeAlias = dict[str, str]
-"""`endpoint`, `region`, `proxy`; then `key`, `secret` and `token`, or `file` and `profile`. All optional."""
+from ramet.storage.remotes.backend import Access, RemoteError
+from ramet.storage.remotes.proxy import proxy_in
+from ramet.storage.remotes.servers.address import require_private
 
 _VARIABLES = {
     "endpoint": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
@@ -44,20 +41,15 @@ def access_from(environment: Mapping[str, str], **given: str | None) -> Access:
         for name in reversed(names)
         if environment.get(name) and not (given.get("file") and field in _SECRETS)
     }
-    if empty := [field for field, value in given.items() if value == ""]:
-        raise RemoteError(f"the {empty[0]} that was given is empty; fill it in, or leave the option out")
     access |= {field: value for field, value in given.items() if value}
     if "file" in access or "key" not in access:
         access["file"] = os.path.abspath(os.path.expanduser(access.get("file", _USUAL_FILE)))
-    if proxy := _proxy_in(environment, endpoint_of(access)):
+    if proxy := proxy_in(environment, endpoint_of(access)):
         access["proxy"] = proxy
     return access
 
 
-def check_access(access: Access) -> None:
-    """For a remote about to be added: what would otherwise be passed over in favour of a default."""
-    if unknown := access.keys() - {*_VARIABLES, "proxy"}:
-        raise RemoteError(f"{min(unknown)!r} is not an S3 setting; there are {', '.join(_VARIABLES)}, proxy")
+def check_keys(access: Access) -> None:
     if ("key" in access) != ("secret" in access):
         raise RemoteError("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set; set both")
 
@@ -103,8 +95,7 @@ def _read_credentials(path: str, profile: str) -> Credentials:
     parser = configparser.ConfigParser(interpolation=None)
     try:
         with open(path, encoding="utf-8-sig") as file:
-            if os.fstat(file.fileno()).st_mode & (stat.S_IRWXG | stat.S_IRWXO):
-                raise RemoteError(f"others can read the credentials in {path}; run `chmod 600` on it")
+            require_private(path, file.fileno())
             parser.read_file(file)
         keys = parser[profile]
         return Credentials(
@@ -119,17 +110,3 @@ def _read_credentials(path: str, profile: str) -> Credentials:
         raise RemoteError(
             f"{path} needs a [{profile}] section with aws_access_key_id and aws_secret_access_key"
         ) from None
-
-
-def _proxy_in(environment: Mapping[str, str], endpoint: str) -> str | None:
-    def variable(name: str) -> str:
-        return environment.get(name) or environment.get(name.upper(), "")
-
-    target = urlsplit(endpoint)
-    if not (proxy := variable(f"{target.scheme}_proxy") or variable("all_proxy")):
-        return None
-    from urllib import request
-
-    if request.proxy_bypass_environment(target.netloc, {"no": variable("no_proxy")}):  # type: ignore[attr-defined]
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

@@ -4,16 +4,11 @@ botocore signs each request and parses each answer, and urllib3 carries them. No
 one reads the process's variables and ~/.aws, and its client cannot tell a slow upload from a stalled one.
 """
 
-import io
-import random
 import re
-import socket
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
-import urllib3
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
@@ -22,18 +17,14 @@ from botocore.parsers import ResponseParserError, RestXMLParser
 from botocore.utils import percent_encode_sequence
 
 from ramet.storage.errors import DamagedError
-from ramet.storage.remotes.backend import MAX_OBJECT_SIZE, RemoteError
-from ramet.storage.remotes.s3.access import Access, credentials_for, endpoint_of, region_of
-from ramet.storage.remotes.s3.errors import Refusal, explain_failure, is_stall, not_s3
+from ramet.storage.remotes.backend import MAX_OBJECT_SIZE, Access, RemoteError
+from ramet.storage.remotes.connections import Failure, SocketOptions, retrying
+from ramet.storage.remotes.http import CONNECTIONS, Answer, HttpClient
+from ramet.storage.remotes.s3.access import credentials_for, endpoint_of, region_of
+from ramet.storage.remotes.s3.errors import Refusal, not_s3
 
-_STALL_SECONDS = 120.0
-"""The longest that a request may make no progress. There is no limit on its whole time."""
-_PAUSES = (0.1, 0.3, 1.0, 3.0, 6.0, 10.0)
-"""The most seconds before each retry."""
-_BLOCK = 16 << 10
 _MAX_PAGE_SIZE = 16 << 20
 _ODD_PART = re.compile(r"(^|/)\.{0,2}/|[\0-\x1f\x7f\ud800-\udfff]")
-_SocketOptions = list[tuple[int, int, int]]
 # The fields of a listing that are used. botocore's whole model of S3 would take megabytes.
 _TEXT = {"shape": "Text"}
 _LISTING = ShapeResolver(
@@ -53,49 +44,34 @@ _LISTING = ShapeResolver(
 
 
 class _Client(NamedTuple):
-    pool: urllib3.PoolManager
+    http: HttpClient
     endpoint: str
     signer: S3SigV4Auth
 
 
-class _Answer(NamedTuple):
-    status: int
-    headers: urllib3.HTTPHeaderDict
-    body: bytes
-
-    def parsed(self, shape: Any = None) -> dict[str, Any]:
-        """The fields of `shape`, or `Error` for a refusal. Nothing if the body is not S3's XML."""
-        response = {"status_code": self.status, "headers": self.headers, "body": self.body}
-        try:
-            return dict(RestXMLParser().parse(response, shape))
-        except (ResponseParserError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-            return {}
+def _parsed(answer: Answer, shape: Any = None) -> dict[str, Any]:
+    """The fields of `shape`, or `Error` for a refusal. Nothing if the body is not S3's XML."""
+    response = {"status_code": answer.status, "headers": answer.headers, "body": answer.body}
+    try:
+        return dict(RestXMLParser().parse(response, shape))
+    except (ResponseParserError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        return {}
 
 
 class S3Backend:
     """A `Backend` under one prefix of a bucket. It retries passing failures, and explains the others."""
 
-    parallelism = 8
+    parallelism = CONNECTIONS
     poll_interval = 300.0
     retry_interval = 300.0
 
-    def __init__(
-        self,
-        bucket: str,
-        prefix: str,
-        access: Access,
-        limit_unsent: Callable[[int], _SocketOptions] | None = None,
-    ) -> None:
-        """`limit_unsent` gives the socket options that bound the kernel's queue to so many bytes."""
+    def __init__(self, bucket: str, prefix: str, access: Access, socket_options: SocketOptions) -> None:
         self._bucket = bucket
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         self._url = f"s3://{bucket}/{prefix}"
         self._access = access
         self._client: _Client | None = None
-        self._socket_options: _SocketOptions = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
-        if limit_unsent:
-            # Otherwise the kernel takes megabytes at once, and sending those looks like a stall.
-            self._socket_options += limit_unsent(2 * _BLOCK)
+        self._socket_options = socket_options
 
     def create(self) -> None:
         """A bucket has no folders to make."""
@@ -140,12 +116,12 @@ class S3Backend:
         return key
 
     def _page(self, query: Mapping[str, str]) -> dict[str, Any]:
-        page = self._request("GET", "?" + percent_encode_sequence(query)).parsed(_LISTING)
+        page = _parsed(self._request("GET", "?" + percent_encode_sequence(query)), _LISTING)
         if page.keys().isdisjoint(_LISTING.members):
             raise self._failure(not_s3("no listing came"))
         return page
 
-    def _require_object(self, answer: _Answer) -> None:
+    def _require_object(self, answer: Answer) -> None:
         """Check that the answer came from S3, since a captive portal also answers 200."""
         if "etag" not in answer.headers:
             raise self._failure(not_s3("no ETag came"))
@@ -157,27 +133,27 @@ class S3Backend:
         limit: int = _MAX_PAGE_SIZE,
         body: bytes = b"",
         may_be_absent: bool = False,
-    ) -> _Answer:
+    ) -> Answer:
         """A success, or an absence if that is allowed. The answer's body is cut one byte over `limit`."""
         self._client = client = self._client or self._connect()
-        for pause in (0, *_PAUSES):
-            time.sleep(pause * random.uniform(0.5, 1))
-            try:
-                answer = _send(client, method, f"{client.endpoint}/{self._bucket}{target}", body, limit)
-            except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-                cause = explain_failure(error, client.endpoint)
-                if is_stall(error) or isinstance(error, ValueError | urllib3.exceptions.SSLError):
-                    break
-                continue
-            if 200 <= answer.status < 300:
-                return answer
-            refusal = Refusal(answer.status, answer.headers, answer.parsed().get("Error"))
-            if may_be_absent and refusal.is_absence:
-                return answer
-            cause = refusal.explain()
-            if not refusal.may_pass:
-                break
-        raise self._failure(cause)
+        url = f"{client.endpoint}/{self._bucket}{target}"
+
+        def attempt() -> Answer:
+            request = AWSRequest(method, url, data=body)
+            client.signer.add_auth(request)
+            answer = client.http.send(method, url, dict(request.headers), body, limit)
+            if not 200 <= answer.status < 300:
+                refusal = Refusal(answer.status, answer.headers, _parsed(answer).get("Error"))
+                if not (may_be_absent and refusal.is_absence):
+                    raise Failure(refusal.explain(), refusal.may_pass)
+            return answer
+
+        try:
+            return retrying(attempt)
+        except Failure as failure:
+            raise self._failure(str(failure)) from None
+        except ValueError as error:  # The signer could not parse the URL.
+            raise self._failure(f"cannot be reached at {client.endpoint} ({error}); check it") from None
 
     def _failure(self, cause: str) -> RemoteError:
         self._client = None  # The credentials file may have been renewed by the next try.
@@ -187,44 +163,5 @@ class S3Backend:
         access = self._access
         endpoint, region = endpoint_of(access), region_of(access)
         signer = S3SigV4Auth(Credentials(*credentials_for(access)), "s3", region)
-        return _Client(_pool(access.get("proxy"), self._socket_options), endpoint, signer)
-
-
-def _pool(proxy: str | None, socket_options: _SocketOptions) -> urllib3.PoolManager:
-    options: dict[str, Any] = {
-        "maxsize": S3Backend.parallelism,
-        "retries": False,
-        "timeout": _STALL_SECONDS,
-        "blocksize": _BLOCK,
-        "socket_options": socket_options,
-    }
-    if proxy is None:
-        return urllib3.PoolManager(**options)
-    if not (match := re.fullmatch(r"(https?://)(?:(.*)@)?([\w.-]+|\[[\w:]+\])(:[0-9]{1,5})?/?", proxy)):
-        raise RemoteError("the proxy's variable is not like http://HOST:PORT; correct it, or unset it")
-    scheme, login, host, port = match.groups("")
-    try:
-        headers = urllib3.make_headers(proxy_basic_auth=unquote(login))
-        return urllib3.ProxyManager(scheme + host + port, proxy_headers=headers, **options)
-    except ValueError:
-        raise RemoteError(f"the proxy {host}{port} has a bad port or login; correct its variable") from None
-
-
-def _send(client: _Client, method: str, url: str, body: bytes, limit: int) -> _Answer:
-    request = AWSRequest(method, url, data=body)
-    client.signer.add_auth(request)
-    stream, headers = None, dict(request.headers)
-    if method == "PUT":
-        # As a file it goes block by block, and the timeout starts anew with each.
-        stream, headers["content-length"] = io.BytesIO(body), str(len(body))
-    response = client.pool.request(
-        method, url, stream, headers=headers, redirect=False, preload_content=False, decode_content=False
-    )
-    try:
-        content = response.read(limit + 1)
-        if len(content) <= limit:
-            content += response.read(1)  # This raises if the connection ended early.
-        return _Answer(response.status, response.headers, content)
-    finally:
-        response.close()  # A connection that was read to the end is back in the pool already.
-        response.release_conn()
+        http = HttpClient(endpoint, access.get("proxy"), self._socket_options, access.get("ca"))
+        return _Client(http, endpoint, signer)

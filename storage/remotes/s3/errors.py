@@ -1,14 +1,15 @@
 """The cause of each failure of an S3 service, and the next step."""
 
 import re
-import ssl
 import time
 from email.utils import mktime_tz, parsedate_tz
 
-from urllib3 import HTTPHeaderDict, exceptions
+from urllib3 import HTTPHeaderDict
 
-_ADD_AGAIN = "run `ramet remote add` again"
-_RENEW = f"renew the credentials file, or {_ADD_AGAIN} with new credentials"
+from ramet.storage.remotes.connections import ADD_AGAIN, printable
+from ramet.storage.remotes.http import PASSING_STATUSES, explain_status
+
+_RENEW = f"renew the credentials file, or {ADD_AGAIN} with new credentials"
 _ALLOWED_SKEW = 15 * 60
 _THROTTLED = ("SlowDown", "TooManyRequests", "RequestLimitExceeded", "Throttling")
 _ADVICE = {
@@ -20,9 +21,9 @@ _ADVICE = {
     ),
     ("InvalidAccessKeyId", "InvalidClientTokenId"): (
         "does not know the access key ({}); check the key, the endpoint, and that a temporary key has its "
-        f"session token, then {_ADD_AGAIN}"
+        f"session token, then {ADD_AGAIN}"
     ),
-    ("SignatureDoesNotMatch",): f"refused the signature ({{}}); check the secret key, and {_ADD_AGAIN}",
+    ("SignatureDoesNotMatch",): f"refused the signature ({{}}); check the secret key, and {ADD_AGAIN}",
     ("AccessDenied", "AccessForbidden"): (
         "refused access ({}); the key must be allowed to list, get, put and delete there"
     ),
@@ -64,7 +65,7 @@ class Refusal:
     @property
     def may_pass(self) -> bool:
         """Whether the same request is worth making again."""
-        return self._status in (408, 429, 500, 502, 503, 504) or self.code in ("RequestTimeout", *_THROTTLED)
+        return self._status in PASSING_STATUSES or self.code in ("RequestTimeout", *_THROTTLED)
 
     @property
     def is_absence(self) -> bool:
@@ -82,22 +83,16 @@ class Refusal:
                 return advice.format(cause)
         region = _word(self._headers.get("x-amz-bucket-region") or self._element("Region"))
         if region and (self.code in _WRONG_REGION or 300 <= status < 400):
-            return f"is in the region {region} ({cause}); {_ADD_AGAIN} with --region {region}"
+            return f"is in the region {region} ({cause}); {ADD_AGAIN} with --region {region}"
         if self.code in _WRONG_REGION or 300 <= status < 400:
-            return f"is served elsewhere ({cause}); check --region and --endpoint, and {_ADD_AGAIN}"
+            return f"is served elsewhere ({cause}); check --region and --endpoint, and {ADD_AGAIN}"
         if status in (401, 403):
             return f"refused access ({cause}); check the credentials and what they allow"
-        if status == 407:
-            return f"is behind a proxy that wants a password ({cause}); put it in the proxy's URL"
-        if status == 413:
-            return f"refused an object for its size ({cause}); let the server or its proxy take 48 MiB"
-        if status == 507:
-            return f"is full ({cause}); make room, or raise its quota"
-        if self.may_pass:
-            return f"has trouble at the provider's end ({cause}); try again later"
+        if general := explain_status(status, cause):
+            return general
         if not self.code:
             return not_s3(cause)
-        message = re.sub("[^ -~]", " ", self._element("Message"))[:200]
+        message = printable(self._element("Message"))
         return f"refused the request ({cause}{message and ': '}{message}); see its provider's documentation"
 
     def _element(self, name: str) -> str:
@@ -114,37 +109,6 @@ class Refusal:
 
 def not_s3(cause: str) -> str:
     return f"did not answer as S3 does ({cause}); check the endpoint, and whether the network wants a login"
-
-
-def is_stall(error: BaseException) -> bool:
-    return any(isinstance(each, TimeoutError) for each in _chain(error))
-
-
-def explain_failure(error: BaseException, endpoint: str) -> str:
-    """For a request that got no whole answer."""
-    chain = _chain(error)
-    root = chain[-1]
-    if isinstance(root, ssl.SSLCertVerificationError):
-        return (
-            f"has a certificate that is not trusted ({root.verify_message}); check the endpoint and this "
-            "device's clock, or add the certificate's issuer to the system's"
-        )
-    cause = re.sub("[^ -~]", " ", getattr(root, "strerror", None) or str(root))[:200]
-    if isinstance(error, exceptions.ProxyError):
-        return f"cannot be reached through its proxy ({cause}); check that, or {_ADD_AGAIN} without it"
-    if isinstance(root, ssl.SSLError):
-        return f"did not agree on TLS ({root.reason}); check whether {endpoint} should start with http://"
-    if is_stall(error):
-        return f"stopped answering at {endpoint}; check the network"
-    return f"cannot be reached at {endpoint} ({cause}); check the network and the endpoint"
-
-
-def _chain(error: BaseException) -> list[BaseException]:
-    """The error, then what led to it."""
-    chain = [error]
-    while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
-        chain.append(inner)
-    return chain
 
 
 def _word(text: str) -> str:

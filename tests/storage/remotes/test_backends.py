@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -6,17 +7,19 @@ from ramet.storage.errors import DamagedError
 from ramet.storage.remotes.backend import RemoteError
 from ramet.storage.remotes.directory import make_directory
 from ramet.storage.remotes.location import normal_url, open_backend
-from ramet.storage.remotes.s3 import bucket as s3_bucket
 from ramet.storage.remotes.s3.access import access_from, credentials_for
 
 
-@pytest.fixture(params=["directory", "s3"])
+@pytest.fixture(params=["directory", "s3", "seaweed", "openssh", "rclone_sftp", "wsgidav", "rclone_webdav"])
 def backend(request, tmp_path):
     if request.param == "directory":
         backend = open_backend(str(tmp_path), {})
-    else:
+    elif request.param == "s3":
         s3 = request.getfixturevalue("s3")
         backend = open_backend(f"s3://{s3.new_bucket()}/some prefix/é", s3.access)
+    else:
+        server = request.getfixturevalue(request.param)
+        backend = open_backend(normal_url(server.new_place()), server.access)
     backend.create()
     return backend
 
@@ -49,6 +52,25 @@ def test_an_object_over_the_limit_is_not_read(backend, monkeypatch):
         backend.get("operations/a")
 
 
+def test_many_threads_may_call_at_once(backend):
+    objects = {f"blobs/{number % 5:02x}/{number}": os.urandom(number * 4096) for number in range(16)}
+    with ThreadPoolExecutor(backend.parallelism) as pool:
+        list(pool.map(backend.put, ({name: content} for name, content in objects.items())))
+        assert list(pool.map(backend.get, objects)) == list(objects.values())
+        assert sorted(backend.list("blobs")) == sorted(objects)
+        list(pool.map(backend.delete, ([name] for name in objects)))
+    assert backend.list("blobs") == []
+
+
+def test_a_server_that_checks_signatures_refuses_a_wrong_secret_and_pages_a_listing(seaweed):
+    url, names = seaweed.new_place(), [f"blobs/00/{number:04}" for number in range(1010)]
+    with pytest.raises(RemoteError, match="refused the signature"):
+        open_backend(url, {**seaweed.access, "secret": "wrong"}).list("members")
+    backend = open_backend(url, seaweed.access)
+    backend.put(dict.fromkeys(names, b""))
+    assert backend.list("blobs") == names
+
+
 def test_a_long_listing_of_a_bucket_pages(s3):
     bucket, names = s3.new_bucket(), [f"blobs/00/{number:04}" for number in range(1100)]
     for name in [*names, "blobs-of-others/x"]:
@@ -62,8 +84,7 @@ def test_a_long_listing_of_a_bucket_pages(s3):
     "failure",
     [("503 Slow Down", "SlowDown"), ("500 Oops", "InternalError"), ("429 Too Many", "TooManyRequests")],
 )
-def test_throttling_and_server_errors_are_retried(s3, failure, monkeypatch):
-    monkeypatch.setattr(s3_bucket, "_PAUSES", [0.002] * 6)
+def test_throttling_and_server_errors_are_retried(s3, failure, short_pauses):
     backend = open_backend(f"s3://{s3.new_bucket()}", s3.access)
     calls = [(backend.put, {"members/a": b"a"}, None), (backend.get, "members/a", b"a")]
     for call, argument, result in [*calls, (backend.list, "members", ["members/a"])]:
@@ -112,7 +133,9 @@ def test_a_credentials_file_must_be_private_and_displaces_the_variables(tmp_path
 def test_urls():
     assert normal_url("s3://bucket/prefix/") == "s3://bucket/prefix"
     assert normal_url("file:///media/my%20disk/") == "/media/my disk"
-    for bad in ("", "s3://", "https://example.com/x", "s3:///prefix"):
+    assert normal_url("https://me@x.org@Host:443/a b/") == "https://me%40x.org@host/a%20b"
+    assert normal_url("sftp://[::1]:2222/~/notes") == "sftp://[::1]:2222/~/notes"
+    for bad in ("", "s3://", "ftp://example.com/x", "me@host:notes", "s3:///prefix"):
         with pytest.raises(RemoteError, match="is not a remote"):
             normal_url(bad)
 

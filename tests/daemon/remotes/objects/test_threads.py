@@ -20,3 +20,15 @@ async def test_a_failure_on_either_side_is_raised_by_itself():
     for call, other in ((fail, trio.sleep_forever), (list, lambda: trio.to_thread.run_sync(fail))):
         with pytest.raises(RemoteError):
             await TrioThreads().beside(call, other)
+
+
+async def test_stalled_calls_leave_the_shared_threads_free():
+    calls = 8
+    begun, ended = threading.Barrier(calls + 1, timeout=60), threading.Event()
+    trio.to_thread.current_default_thread_limiter().total_tokens = calls
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(TrioThreads().each, lambda _: (begun.wait(), ended.wait()), range(calls), calls)
+        while begun.n_waiting < calls:
+            await trio.sleep(0.001)
+        await trio.to_thread.run_sync(begun.wait)
+        await trio.to_thread.run_sync(ended.set)

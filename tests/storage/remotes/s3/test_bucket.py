@@ -17,10 +17,10 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from ramet.daemon.platform.sockets import options_to_limit_unsent
+from ramet.storage.remotes import connections
 from ramet.storage.remotes.backend import RemoteError
-from ramet.storage.remotes.location import open_backend
-from ramet.storage.remotes.s3 import bucket as s3_bucket
-from ramet.storage.remotes.s3.access import access_from, check_access
+from ramet.storage.remotes.location import access_for, check_access, open_backend
+from ramet.storage.remotes.s3.access import access_from
 
 KEYS = {"key": "test-key", "secret": "test-secret"}
 LISTING = b"<ListBucketResult><Contents><Key>members/a</Key></Contents></ListBucketResult>"
@@ -49,9 +49,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def serve(monkeypatch):
+def serve(short_pauses):
     """`serve(answer)` starts a server that calls `answer(handler)`."""
-    monkeypatch.setattr(s3_bucket, "_PAUSES", [0.001] * 6)
     with contextlib.ExitStack() as stack:
 
         def start(answer, tls=None):
@@ -169,11 +168,11 @@ def test_a_prefix_that_servers_would_read_otherwise_is_refused(serve, prefix):
 
 def test_a_slip_does_not_fall_back_on_a_default():
     with pytest.raises(RemoteError, match="endpoint that was given is empty"):
-        access_from({}, endpoint="")
-    with pytest.raises(RemoteError, match="'endpoint_url' is not an S3 setting"):
-        check_access({"endpoint_url": "http://127.0.0.1:1"})
+        access_for("s3://bucket", {}, {"endpoint": ""})
+    with pytest.raises(RemoteError, match="'endpoint_url' is not a setting of a bucket"):
+        check_access("s3://bucket", {"endpoint_url": "http://127.0.0.1:1"})
     with pytest.raises(RemoteError, match="set both"):
-        check_access({"key": "test-key"})
+        check_access("s3://bucket", {"key": "test-key"})
 
 
 @pytest.mark.parametrize(
@@ -263,7 +262,7 @@ def test_an_answer_that_breaks_off_is_not_taken_for_the_whole(serve):
 
 
 def test_a_slow_transfer_finishes_however_long_it_takes(serve, monkeypatch):
-    monkeypatch.setattr(s3_bucket, "_STALL_SECONDS", 1.0)
+    monkeypatch.setattr(connections, "STALL_SECONDS", 1.0)
     block, count = bytes(32 << 10), 75
 
     def trickle(handler):
@@ -282,7 +281,7 @@ def test_a_slow_transfer_finishes_however_long_it_takes(serve, monkeypatch):
 
 @pytest.mark.parametrize("when", ["sending", "awaiting the answer", "receiving"])
 def test_a_transfer_that_stalls_ends(serve, monkeypatch, when):
-    monkeypatch.setattr(s3_bucket, "_STALL_SECONDS", 0.1)
+    monkeypatch.setattr(connections, "STALL_SECONDS", 0.1)
 
     def stall(handler):
         if when == "receiving":

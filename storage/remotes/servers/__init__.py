@@ -1,0 +1,1 @@
+"""Remotes on a file server, over SFTP or WebDAV."""
