@@ -94,7 +94,7 @@ def check_words(hosts, words, once_listed):
         shown, lost = words_of_item(item, files)
         unlisted -= shown
         surviving |= lost
-    words.check([unlisted], surviving.union(*(words_in(host.folder.files()) for host in hosts)))
+    words.check(unlisted, surviving.union(*(words_in(host.folder.files()) for host in hosts)))
 
 
 def _bytes_of(entry, hosts):

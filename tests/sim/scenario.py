@@ -34,6 +34,10 @@ def simulate(seed, faults=FAULTS, crash_at=None, skip=()):
                 for host in world.hosts:
                     accidents.audit(scenario, host)
                 scenario.heal()
+                if "purge" in scenario.happened and not all(host.space.replica.whole for host in world.hosts):
+                    for host in world.hosts:  # A purge waits for frames that nobody has, until one gives up.
+                        accidents.repair(scenario, host)
+                    scenario.heal()
             scenario.check()
         except Exception as error:
             error.scenario = scenario
@@ -127,7 +131,7 @@ class Scenario:
             desk.notice()
         for item in review(space.kind.state):
             shown, lost = words_of_item(item, files)
-            desk.witness.listed |= shown.keys()
+            desk.witness.listed.add(frozenset(shown))
             topic = key_of(space.kind.state.entry(item.path).version)
             self._once_listed |= dict.fromkeys(lost, (item.kind, topic))
 

@@ -56,7 +56,7 @@ class Witness:
     def __init__(self, world, host, words):
         self._world, self._host, self._words = world, host, words
         self.listed = set()
-        """The words that `review` has pointed at on this device."""
+        """For each item that `review` has had on this device, the words that it pointed at."""
         self._buffer = None
         self._was_saved_beside = False
         """Another program here has saved at the editor's path since it loaded."""
@@ -159,6 +159,7 @@ class Witness:
             )
         for path, data in files.items():
             self._went(path)
+            self._words.in_deleted_files |= words_of(data)
             self._words.write(self._host, data, data, None)
             self._touched(words_of(data), words_of(data))
 
@@ -184,11 +185,13 @@ class Witness:
         self._saved_over_an_arrival(save)
 
     def _touched(self, words, changed):
-        self._words.may_return("a person acted on what was listed", words & self.listed)
+        listed = set().union(*(item for item in self.listed if not item.isdisjoint(words)))
+        self._words.may_return("a person acted on what was listed", listed)
         self._lately.touched |= words
         self._lately.changed |= changed
         if self._is_in_doubt or self._host.disk.machine.has_rotted:
             self._words.may_return(_IN_DOUBT, changed)
+            self._words.in_doubted_files |= words
 
     def buffer_on_disk(self):
         inode = self._buffer and self._host.folder.inode_at(self._buffer)

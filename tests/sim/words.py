@@ -44,6 +44,7 @@ class Words:
         self.unbound = set()
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
+        self.in_deleted_files, self.in_doubted_files = set(), set()
         self._unacknowledged = defaultdict(set)
         self._made = 0
         self._moves, self._in_deleted_folders = [], []
@@ -101,15 +102,18 @@ class Words:
         self._note(why, sorted(words))
 
     def check(self, unlisted, surviving):
-        """`unlisted` counts the words of each device that stand where `review` does not point."""
+        """`unlisted` counts the words that stand where `review` does not point."""
         assert not self.owed - surviving, f"lost {sorted(self.owed - surviving)}"
         assert not surviving - self.typed, f"nobody typed {sorted(surviving - self.typed)}"
         self.may_return(
             "moved out of a folder that was deleted elsewhere", self._moved_out_of_deleted_folders()
         )
-        for counts in unlisted:
-            bound = sorted(counts.keys() - self.unbound)
-            back = [word for word in bound if word in self.deleted and self.copies[word] == 1]
-            assert not back, f"came back {back}"
-            doubled = [word for word in bound if counts[word] > self.copies[word]]
-            assert not doubled, f"doubled {doubled}"
+        self.may_return(
+            "its file was changed in doubt, and deleted elsewhere",
+            self.in_deleted_files & self.in_doubted_files,
+        )
+        bound = sorted(unlisted.keys() - self.unbound)
+        back = [word for word in bound if word in self.deleted and self.copies[word] == 1]
+        assert not back, f"came back {back}"
+        doubled = [word for word in bound if unlisted[word] > self.copies[word]]
+        assert not doubled, f"doubled {doubled}"

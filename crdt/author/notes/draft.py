@@ -140,6 +140,7 @@ class Draft:
             log = self._state.logs.get(topic)
             lineages = set(map(log.lineage, dots_of(current)))
             heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]
+            drops |= not heads
             earlier = make_version(earlier[:1], topic, heads) if heads else current
             others = {dots_of(view.version) for _, view in self._state.wanted(topic)} - {dots_of(current)}
             if dots_of(earlier) in others:  # It is a file of its own by now.

@@ -62,9 +62,9 @@ def match(state: NotesState, path: bytes, content_hash: bytes) -> Version | None
     return None
 
 
-def match_merge(state: NotesState, path: bytes, data: bytes) -> Version | None:
-    """A merge with these bytes, of a page that was at `path`. No op has the hash of one."""
-    for topic in topics_at(state, path):
+def match_merge(state: NotesState, topics: list[bytes], data: bytes) -> Version | None:
+    """A merge with these bytes, of one of these pages. No op has the hash of one."""
+    for topic in topics:
         if heads := state.logs.get(topic).heads:
             version = closest(state, make_version(FILE, topic, heads), data)
             if state.read(version) == data:

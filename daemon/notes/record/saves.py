@@ -109,7 +109,7 @@ class Saves:
             return self._record_new(draft, path, reading), Finding.MERGED if entry else Finding.NEW
         version = recognise.match(state, entry.path if entry else path, content.hash)
         if not (version or entry) and content.form == Form.PAGE:
-            version = recognise.match_merge(state, path, content.data or b"")
+            version = recognise.match_merge(state, recognise.topics_at(state, path), content.data or b"")
         if version and _keep_in_history(state, draft, version, content):
             return self._ledger_record(path, version, reading), Finding.OLDER
         near = entry.version if entry and not entry.is_folder else former

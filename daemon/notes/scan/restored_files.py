@@ -59,6 +59,9 @@ def _by_bytes(
                 # A deleted file may go again only if this is not its last copy.
                 if (held := state.content(FILE + topic + dot)) and held.hash == digest:
                     return FILE + topic + dot, held.hash
+    deleted = [topic for topic in topics if not _live_version(state, topic)]
+    if data and digest and (merge := recognise.match_merge(state, deleted, data)):
+        return merge, digest
     return None
 
 

@@ -154,6 +154,16 @@ def test_an_unread_deletion_holds_against_a_buffer_from_between_two_arrivals():
     assert b"milk" not in converge(a, b)[NOTE]
 
 
+def test_a_buffer_of_a_file_that_lost_its_path_lists_what_it_drops_from_the_winner():
+    a, b = pair(None)
+    b.folder.save(b"list.cfg", b"tea\n")
+    b.run(3)
+    a.folder.save(b"list.cfg", b"milk\n")
+    assert converge(a, b)[b"list.cfg"] == b"milk\n"
+    b.folder.save(b"list.cfg", b"tea\nrice\n")
+    assert "milk" in [*b" ".join(filter(None, converge(a, b).values())).decode().split(), *a.listed()]
+
+
 def test_a_save_that_keeps_one_new_line_has_seen_the_others():
     a, b = pair(b"- tea\n", NO_WITNESS)
     arrives(a, b, b"- tea\n- milk\n- rice\n- soap\n- eggs\n")

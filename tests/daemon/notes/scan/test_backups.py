@@ -21,18 +21,20 @@ def test_a_state_from_before_the_first_file_knows_the_folder_again(pair):
     assert rest(a.start(), b) == {"note.md": "one\ntwo\n"}
 
 
-@pytest.mark.parametrize("is_deleted", [False, True])
-def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path, is_deleted):
+@pytest.mark.parametrize("name, is_deleted", [("note.md", False), ("note.md", True), ("renamed.md", True)])
+def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path, name, is_deleted):
     a, b = pair({"note.md": "top\nend\n"})
     a.write("note.md", "top\nfrom a\nend\n")
     b.write("note.md", "top\nend\nfrom b\n")
     converge(a, b)
+    a.move("note.md", name)
+    converge(a, b)
     shutil.copytree(a.folder, tmp_path / "backup")
-    a.replace("note.md", "from a\n", "")
-    b.replace("note.md", "from b\n", "")
-    assert converge(a, b) == {"note.md": b"top\nend\n"}
+    a.replace(name, "from a\n", "")
+    b.replace(name, "from b\n", "")
+    assert converge(a, b) == {name: b"top\nend\n"}
     if is_deleted:
-        b.delete("note.md")
+        b.delete(name)
     expected = converge(a, b)
     a.stop()
     shutil.rmtree(a.folder)
