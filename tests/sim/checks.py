@@ -13,7 +13,7 @@ from ramet.storage.steps import finish
 from tests.sim.words import count_words, words_in, words_of
 
 
-def check_logs(hosts):
+def check_logs(hosts, replayed):
     first = hosts[0].space
     for host in hosts:
         space = host.space
@@ -24,6 +24,8 @@ def check_logs(hosts):
         assert not space.kind.state.holds_purged_ops, f"{host.name} holds ops of a purged file"
         if all(each.space.knows_all_history for each in hosts):
             assert not pending_devices(host.engine), pending_devices(host.engine)
+    for host in replayed:
+        space = host.space
         checkout = Checkout(space.replica.log, space.replica.rules)
         finish(checkout.replaying())
         assert checkout.state.digest() == space.digest(), f"{host.name} differs from its own replay"

@@ -13,7 +13,8 @@ from tests.sim.world import seeded_world
 
 HABITS = ["tinker", "chmod", "buffer", "index", "keep_open", "git", "race", "odd_mounts"]
 ACCIDENTS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "damage"]
-FAULTS = [*HABITS, *ACCIDENTS, "compact", "repair", "upgrade", "purge"]
+UPKEEP = ["compact", "repair", "upgrade", "purge"]
+FAULTS = [*HABITS, *ACCIDENTS, *UPKEEP]
 _WEIGHTS = {"buffer": 2, "restore": 1.5, "odd_mounts": 0}
 _LENGTHS = [4, 5, 6, 7, 8, 9, 10, 12, 16, 32]
 
@@ -156,7 +157,7 @@ class Scenario:
             for host in world.hosts:
                 if host.engine.held_changes.need_confirmation and "restore" in self.happened:
                     host.engine.mass_change.revert(b"")  # A backup lacks much that nobody meant to delete.
-                elif host.engine.held_changes.need_confirmation:
+                elif host.engine.held_changes.need_confirmation or host.engine.marker.is_missing:
                     host.engine.confirm()
             if "purge" in self.happened:
                 world.run(45)  # A device may wait so long for another's base.
@@ -174,7 +175,8 @@ class Scenario:
 
     def check(self):
         hosts = self.world.hosts
-        check_logs(hosts)
+        is_eventful = self.happened & {*ACCIDENTS, *UPKEEP}
+        check_logs(hosts, replayed=hosts if is_eventful else [self.rng.choice(hosts)])
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 

@@ -152,11 +152,7 @@ class Witness:
 
     def deleted(self, files):
         self._lately.deleted |= files
-        if None in files.values():
-            unrecorded = b" ".join(sorted(self._lately.changed))
-            self._words.note_deleted_folder(
-                {path: (data or b"") + unrecorded for path, data in files.items()}
-            )
+        self._left(files)
         for path, data in files.items():
             self._went(path)
             self._words.in_deleted_files |= words_of(data)
@@ -165,6 +161,7 @@ class Witness:
 
     def moved(self, old, new, files):
         self._world.note(self._host.name, "moves", old, new)
+        self._left(files)
         self._words.note_move(old, words_in(files))
         for path, data in files.items():
             self._touched(words_of(data), words_of(data))
@@ -174,6 +171,14 @@ class Witness:
             self._last_saved[moved] = self._last_saved.pop(path, b"")
             if path in self._lately.saved:
                 self._words.may_return(_MOVED_AND_CHANGED, words_of(data))
+
+    def _left(self, files):
+        """If a folder is among them, all that was lately deleted may seem to have gone with it."""
+        if None in files.values():
+            changed = b" ".join(sorted(self._lately.changed))
+            self._words.note_deleted_folder(
+                {path: (data or b"") + changed for path, data in self._lately.deleted.items()}
+            )
 
     def _went(self, path):
         unseen = self._lately.unseen.get(path, ())

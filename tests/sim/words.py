@@ -3,7 +3,9 @@
 It learns only from what people and their programs did, and from what `ramet review` showed them.
 """
 
+import difflib
 import functools
+import random
 import re
 from collections import Counter, defaultdict
 
@@ -11,6 +13,16 @@ from ramet.daemon.notes.disk.folder import is_within
 
 _WORD = re.compile(rb"z[a-y]{6}")
 _LETTERS = b"abcdefghijklmnopqrstuvwxy"
+
+
+@functools.cache
+def _word(number):
+    """Unlike all before it, or the daemon would take one for another spelling of the other."""
+    rng, others = random.Random(number), list(map(_word, range(1, number)))
+    while True:
+        word = b"z" + bytes(rng.choices(_LETTERS, k=6))
+        if all(difflib.SequenceMatcher(None, word, other).quick_ratio() < 0.7 for other in others):
+            return word
 
 
 @functools.lru_cache(maxsize=512)
@@ -50,10 +62,8 @@ class Words:
         self._moves, self._in_deleted_folders = [], []
 
     def new(self):
-        """They look as unlike each other as real words do."""
         self._made += 1
-        number = self._made * 150_886_241 % 25**6
-        return b"z" + bytes(_LETTERS[number // 25**place % 25] for place in range(6))
+        return _word(self._made)
 
     def write(self, host, replaced, seen, written):
         """Someone who had the text `seen` made `written` of it, and put that in the place of `replaced`."""

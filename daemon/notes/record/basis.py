@@ -19,6 +19,7 @@ from ramet.daemon.notes.tracking.reads import Reads, Seen, could_be_noticed, tim
 
 READING_TIME_NS = 10 * 10**9
 """A person needs about this long to see a line arrive and to change it."""
+_LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
 _MAX_COMPARED_BY_KEY = 256 << 10
 """Larger JSON is compared by line, which is quicker."""
 
@@ -103,10 +104,13 @@ class BasisFinder:
             return OneOfSeveral(record.version, drops_writing=True)
         if stale is None or is_from_git(self._root / os.fsdecode(source), reading.stat):
             drops = record.earlier_is_unsure or texts.may_drop_unseen_writing() or self._took_a_path(record)
-            return OneOfSeveral(record.version, drops)
+            is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_A_BUFFER_NS
+            return OneOfSeveral(
+                record.version, drops or (texts.lacks_a_version and (is_recent or seen is Seen.NO))
+            )
         if record.earlier_is_unsure:
             return Unknown(stale)
-        if texts.may_be_older_than(stale):
+        if texts.lacks_a_version or texts.may_be_older_than(stale):
             return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
 

@@ -132,6 +132,8 @@ class Comparison:
             return {each: _Text(text, is_json) for each in versions if (text := read(each)) is not None}
 
         self._earlier = ends = texts(dict.fromkeys((*earlier[:1], *earlier[-1:])))
+        self.lacks_a_version = not all(each in ends for each in earlier[:1])
+        """Compaction took the text that the oldest buffer would hold."""
         self._at_stake = [
             line
             for line in self._from_present.lines_gone

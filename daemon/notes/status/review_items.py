@@ -87,6 +87,7 @@ def _was_edited_there(state: NotesState, version: Version) -> bool:
     log = state.logs.get(key_of(version))
     saves, heads = log.saves, [log.saves[dot] for dot in dots_of(version)]
     discarded = {dot for op in log.deletes if op.kind == DISCARD for dot in op.parents}
+    discarded |= {dot for dot, save in log.replaced_by(discarded).items() if save.flags & ASIDE}
     if discarded and not discarded.isdisjoint(log.replaced_by(dots_of(version))):
         return False  # Another device moved or deleted it meanwhile.
     for save in heads:

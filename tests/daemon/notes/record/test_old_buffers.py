@@ -164,6 +164,18 @@ def test_a_buffer_of_a_file_that_lost_its_path_lists_what_it_drops_from_the_winn
     assert "milk" in [*b" ".join(filter(None, converge(a, b).values())).decode().split(), *a.listed()]
 
 
+def test_a_buffer_whose_version_was_compacted_lists_what_it_drops():
+    a, b = pair(None)
+    for desk, text in (b, b"tea\n"), (a, b"tea\nmilk\n"):
+        desk.folder.read(b"list.cfg")
+        desk.folder.save(b"list.cfg", text)
+        converge(a, b)
+    rig.compact(b.space, 0)
+    b.folder.save(b"list.cfg", b"rice\ntea\n")
+    converge(a, b)
+    assert a.listed() == ["milk"]
+
+
 def test_a_save_that_keeps_one_new_line_has_seen_the_others():
     a, b = pair(b"- tea\n", NO_WITNESS)
     arrives(a, b, b"- tea\n- milk\n- rice\n- soap\n- eggs\n")
