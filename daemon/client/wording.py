@@ -64,6 +64,8 @@ def peer_lag(peer: PeerStatus) -> str:
     lacking = f"lacks {count(lacks, 'change')}" if lacks else ""
     if peer["connected"] or "last_seen" not in peer:
         return lacking
+    if seen and lacks is None:  # This device is still reading its own history.
+        return f"last seen {_minute(seen)}"
     return f"{lacking or 'lacks nothing'}, last seen {_minute(seen)}" if seen else "not seen yet"
 
 

@@ -29,13 +29,19 @@ async def serve_control(
     find_method: Callable[[str], Method],
     parts: Mapping[str, object],
     *,
+    wait_ready: Callable[[str], Awaitable[None]] | None = None,
     task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
 ) -> None:
-    """Serve until cancelled. The caller holds the home's lock, so any socket file there is stale."""
+    """Serve until cancelled. The caller holds the home's lock, so any socket file there is stale.
+
+    `wait_ready` is given each method's name, and returns once the daemon can answer it.
+    """
 
     async def call(name: str, params: object, emit: Emit) -> Any:
         method = find_method(name)
         arguments = bind_arguments(name, method, params, emit)
+        if wait_ready:
+            await wait_ready(name)
         return await method(*(parts[each] for each in parts_for(method)), **arguments)
 
     async def serve_client(stream: trio.SocketStream) -> None:

@@ -19,6 +19,8 @@ from ramet.daemon.engine.upkeep.upkeep import Upkeep
 from ramet.storage.crypto.keys import Identity
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import Disk
+from ramet.storage.garbage_collector import collector_paused
+from ramet.storage.steps import Steps, finish
 
 if TYPE_CHECKING:
     from ramet.daemon.engine.remote import RemotesView
@@ -41,7 +43,9 @@ class Space(LocalSpace):
         *,
         on_change: Signal | None = None,
         on_progress: Callable[[], None] = lambda: None,
+        in_steps: bool = False,
     ) -> None:
+        """With `in_steps`, the caller must run `opening` before it uses the replica or starts any task."""
         super().__init__(disk, identity, clock, retention, on_change)
         self.remotes: RemotesView | None = None
         """None until the code for remotes is first used for this space."""
@@ -58,10 +62,15 @@ class Space(LocalSpace):
         )
         self.links = Links(self, self._holder, self.downloads, self._note_if_caught_up)
         self.lacking = Lacking(self)
-        self.opened_at = clock.monotonic()
         self.gossip = self.links.gossip
         self.gossip.paused = self.paused
-        self._open_replica(make_kind(self), on_progress)
+        self._make_replica(make_kind(self), on_progress)
+        if not in_steps:
+            with collector_paused():
+                finish(self.opening())
+
+    def opening(self) -> Steps[None]:
+        yield from self.replica.opening()
         self.trust.attach(self._holder, self.record.newcomer)
         self.upkeep = Upkeep(
             self,
@@ -71,6 +80,7 @@ class Space(LocalSpace):
             rebuilt=self._rebuilt,
             settle_trust=self.settle_trust,
         )
+        self.opened_at = self.clock.monotonic()
         self._replays_seen = -1
         if self.replica.snapshot_fault:
             self.note_repair(self.replica.snapshot_fault)

@@ -26,6 +26,8 @@ class Spaces(Mapping[bytes, Space]):
 
     def __init__(self) -> None:
         self._open: dict[bytes, Space] = {}
+        self.opening: dict[bytes, Space] = {}
+        """Those that are still reading their logs after a start. Only `status` may look at them."""
         self.changed = Signal()
         """A space came, went or changed."""
 
@@ -37,6 +39,10 @@ class Spaces(Mapping[bytes, Space]):
 
     def __len__(self) -> int:
         return len(self._open)
+
+    async def wait_opened(self) -> None:
+        while self.opening:
+            await self.changed.wait_past(self.changed.count)
 
     def find(self, name: str | None, kind: str | None = None) -> Space:
         """The space of that name, or with no name the only one that fits."""

@@ -55,8 +55,9 @@ def _held_by(space: Space, key: bytes) -> Vector | None:
     return seen.vector | {w: seq for w, seq in space.replica.vector.items() if device_tag(w) == tag}
 
 
-def _peer_status(space: Space, key: bytes) -> dict[str, Any]:
-    links, held, reason = links_of(space, key), _held_by(space, key), why_stuck(space, key)
+def _peer_status(space: Space, key: bytes, is_open: bool) -> dict[str, Any]:
+    links, reason = links_of(space, key), why_stuck(space, key)
+    held = _held_by(space, key) if is_open else None
     last_seen = seen.time if (seen := space.links.last_seen.by_key.get(key)) else None
     if links:  # To the minute, or the status would never rest.
         last_seen = space.clock.wall() // 60 * 60
@@ -70,7 +71,7 @@ def _peer_status(space: Space, key: bytes) -> dict[str, Any]:
         "paused": reason == PAUSED,
         "paused_here": space.paused,
         "holding": any(link.is_holding for link in links),
-        "holding_here": space.kind.is_holding(),
+        "holding_here": is_open and space.kind.is_holding(),
         "receive_only": space.trust.roster.receives_only(key),
     }
 
@@ -111,22 +112,42 @@ def warnings_of(space: Space) -> list[str]:
     return [*warnings, *filter(None, [_only_here_warning(space)])]
 
 
+def _common_status(space: Space, is_open: bool) -> dict[str, Any]:
+    return {
+        "name": space.name,
+        "kind": space.kind_name,
+        "repairs": list(space.repairs),
+        "peers": [_peer_status(space, key, is_open) for key in other_devices(space)],
+        "paused": space.paused,
+        "receive_only": space.trust.receives_only,
+        "joining": space.joining,
+    }
+
+
+def status_while_opening(space: Space) -> dict[str, Any]:
+    """It gives no digest and no count, since a state that is half built would make them wrong."""
+    done, total = space.replica.progress
+    return {
+        **({"path": path} if (path := space.settings.get("path")) else {}),
+        **_common_status(space, is_open=False),
+        "digest": None,
+        "problems": [],
+        "stuck": None,
+        "busy": True,
+        "progress": {"what": "reading history", "done": done or total, "total": total if done else 0},
+    }
+
+
 def status_of(space: Space) -> dict[str, Any]:
     return {
         **space.kind.status(),
         **({"remotes": [each.status() for each in space.remotes.by_name.values()]} if space.remotes else {}),
-        "name": space.name,
-        "kind": space.kind_name,
+        **_common_status(space, is_open=True),
         "digest": space.shown_digest().hex(),
         "problems": problems_of(space) + warnings_of(space),
-        "repairs": list(space.repairs),
-        "peers": [_peer_status(space, key) for key in other_devices(space)],
         "only_here": space.lacking.count(_only_here(space)),
         "stuck": space.stuck_reason(),
         "lacks_content": any(True for _ in space.downloads.wanted()),
-        "paused": space.paused,
-        "receive_only": space.trust.receives_only,
-        "joining": space.joining,
         "busy": space.busy() or space.gossip.wanting,
     }
 

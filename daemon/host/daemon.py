@@ -13,7 +13,7 @@ from ramet.daemon.control.messages import explain
 from ramet.daemon.control.server import serve_control
 from ramet.daemon.engine.clock import SystemClock
 from ramet.daemon.engine.spaces import LocalDevice
-from ramet.daemon.engine.sync_status import status_of
+from ramet.daemon.engine.sync_status import status_of, status_while_opening
 from ramet.daemon.host.config import Config
 from ramet.daemon.host.methods.table import find_method
 from ramet.daemon.host.running_spaces import RunningSpaces
@@ -27,6 +27,8 @@ from ramet.storage.garbage_collector import collector_paused
 
 if TYPE_CHECKING:
     from ramet.daemon.phones.phones import Phones
+
+_ANSWERED_WHILE_OPENING = "status", "subscribe", "stop", "wait"
 
 
 class Daemon:
@@ -53,12 +55,16 @@ class Daemon:
         self.spaces.start(self.network)
         self._phones: Phones | None = None
         if home.phones_file.exists():
-            try:
-                self.open_phones()
-            except (RametError, OSError) as error:
-                self.spaces.problems.append(
-                    f"no phone can connect: {explain(error)}; remove {home.phones_file} and add them again"
-                )
+            nursery.start_soon(self._start_phones)
+
+    async def _start_phones(self) -> None:
+        await self.spaces.wait_opened()
+        try:
+            self.open_phones()
+        except (RametError, OSError) as error:
+            self.spaces.problems.append(
+                f"no phone can connect: {explain(error)}; remove {self.home.phones_file} and add them again"
+            )
 
     def open_phones(self) -> "Phones":
         """Their code is loaded only once there is one."""
@@ -68,7 +74,14 @@ class Daemon:
         return self._phones
 
     async def serve_control(self, *, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        await serve_control(self.home, find_method, self.parts, task_status=task_status)
+        await serve_control(
+            self.home, find_method, self.parts, wait_ready=self._wait_ready, task_status=task_status
+        )
+
+    async def _wait_ready(self, method: str) -> None:
+        """An answer that left out a space which is still opening would be wrong."""
+        if method not in _ANSWERED_WHILE_OPENING:
+            await self.spaces.wait_opened()
 
     def stop(self) -> None:
         self.nursery.cancel_scope.cancel()
@@ -84,8 +97,10 @@ class Daemon:
 
     def status(self) -> dict[str, Any]:
         spaces = []
-        for space in sorted(self.spaces.values(), key=lambda space: space.name):
-            spaces.append(status_of(space))
+        for space in sorted(
+            [*self.spaces.values(), *self.spaces.opening.values()], key=lambda space: space.name
+        ):
+            spaces.append(status_of(space) if space.id in self.spaces else status_while_opening(space))
             spaces[-1]["problems"] += self.network.problems(space)
             details = peer_details(self.network, space)
             for peer in spaces[-1]["peers"]:
@@ -122,7 +137,7 @@ async def run_daemon(
             daemon.network.set_internet(config.uses_internet, config.relay)
             await nursery.start(daemon.serve_control)
             task_status.started(daemon)
-            if not daemon.spaces:
+            if not daemon.spaces and not daemon.spaces.opening:
                 nursery.start_soon(_prepare_for_first_space)
             await anext(signals)
             daemon.stop()

@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+import sys
+import time
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +13,28 @@ import trio
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.messages import is_bug
 from ramet.daemon.engine.kind import Kind, Surroundings
+from ramet.daemon.engine.pace import Slice, give_way
 from ramet.daemon.engine.phrases import add_own_phrase, revoke_exposed_phrases
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.engine.stored.founding import enter_space, found_space
+from ramet.daemon.engine.upkeep.chore import Chore
 from ramet.daemon.host.kinds import kind_named, make_kind
 from ramet.daemon.host.space_dirs import SpaceDirs, cannot_open
 from ramet.daemon.host.space_tasks import SpaceTasks
 from ramet.daemon.peers.network import Network
+from ramet.daemon.platform.memory import trim_heap
 from ramet.daemon.platform.systemd import SignOfLife
 from ramet.protocol.membership import describe_space
 from ramet.storage.files.disk import RealDisk
+from ramet.storage.garbage_collector import collector_paused
+from ramet.storage.steps import finish
 
 logger = logging.getLogger(__name__)
 
 _MAX_NAME = 63
+_PATIENCE = 0.1
+"""The CPU seconds for which a start waits for each space to open."""
 
 
 class RunningSpaces(Spaces):
@@ -44,16 +53,38 @@ class RunningSpaces(Spaces):
         self.problems: list[str] = []
 
     def start(self, network: Network) -> None:
-        """Open the spaces that the state directory holds."""
+        """Open the spaces that the state directory holds. One that takes long goes on in `opening`."""
         self._network = network
         for disk in self._dirs.existing():
-            try:
-                self._run(disk)
-            except Exception as error:
-                if is_bug(error):
-                    logger.exception("a space does not open")
-                self.problems.append(cannot_open(disk, error))
+            with self._reporting_failure(disk):
+                space = self._make(disk)
+                if (opening := Chore(space.opening)).advance(
+                    Slice(time.process_time, _PATIENCE), sys.maxsize
+                ):
+                    self._run(disk, space)
+                else:
+                    self.opening[space.id] = space
+                    self._nursery.start_soon(self._finish_opening, disk, space, opening)
         self._revoke_exposed_phrases()
+
+    async def _finish_opening(self, disk: RealDisk, space: Space, opening: Chore[None]) -> None:
+        with self._reporting_failure(disk):
+            while not opening.advance(Slice(time.monotonic), sys.maxsize):
+                await give_way()
+            self._run(disk, space)
+        del self.opening[space.id]
+        self._revoke_exposed_phrases()
+        self._announce_change()
+        trim_heap()
+
+    @contextlib.contextmanager
+    def _reporting_failure(self, disk: RealDisk) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if is_bug(error):
+                logger.exception("a space does not open")
+            self.problems.append(cannot_open(disk, error))
 
     def settings_for(
         self, kind: str, options: dict[str, Any], joining: bool, but: Space | None = None
@@ -104,8 +135,7 @@ class RunningSpaces(Spaces):
         """Stop syncing. Returns where the space's data stays, if it lives only in the state directory."""
         del self._open[space.id]
         disk, tasks = self._running.pop(space.id)
-        self._network.spaces_changed()
-        self.changed.fire()
+        self._announce_change()
         with trio.CancelScope(shield=True):
             await tasks.end()
             space.kind.leave()
@@ -136,20 +166,35 @@ class RunningSpaces(Spaces):
         return next(candidate for candidate in candidates if candidate not in taken)
 
     def _add(self, disk: RealDisk) -> Space:
-        space = self._run(disk)
-        self._network.spaces_changed()
-        self.changed.fire()
+        space = self._make(disk)
+        with collector_paused():
+            finish(space.opening())
+        self._run(disk, space)
+        self._announce_change()
         return space
 
-    def _run(self, disk: RealDisk) -> Space:
+    def _announce_change(self) -> None:
+        self._network.spaces_changed()
+        self.changed.fire()
+
+    def _make(self, disk: RealDisk) -> Space:
         _, identity, _, clock = self._device
         space = Space(
-            disk, identity, clock, self._retention, make_kind, on_change=self.changed, on_progress=self._alive
+            disk,
+            identity,
+            clock,
+            self._retention,
+            make_kind,
+            on_change=self.changed,
+            on_progress=self._alive,
+            in_steps=True,
         )
-        if space.id in self:
-            raise RametError(f"it is a second copy of {self[space.id].name!r}")
+        if first := self.get(space.id) or self.opening.get(space.id):
+            raise RametError(f"it is a second copy of {first.name!r}")
+        return space
+
+    def _run(self, disk: RealDisk, space: Space) -> None:
         space.on_trust_changed = self._revoke_exposed_phrases
         tasks = SpaceTasks(space, self._network.peers_of(space))
         self._open[space.id], self._running[space.id] = space, (disk, tasks)
         self._nursery.start_soon(tasks.run)
-        return space

@@ -161,7 +161,7 @@ class Network:
             if likely and not before.get(key):
                 self._told_of_removal.discard(key)
                 self.dialler.retry_now(key)
-        if before:
+        if before and not spaces.opening:
             self.book.forget_all_but(self.sought.keys() | self._told_of_removal)
         if self.internet:
             self.internet.reconsider()

@@ -15,7 +15,7 @@ from ramet.storage.log.index import Entry, FrameIndex, Range
 from ramet.storage.log.log import Log
 from ramet.storage.log.segments import ReadAhead
 from ramet.storage.replica.topics import Topics, one_per_dot
-from ramet.storage.steps import Steps, finish
+from ramet.storage.steps import Steps
 
 _BATCH_BYTES, _STEP_BYTES = 4 << 20, 128 << 10  # Ops applied at once: normally, and in a replay.
 _FRAME_BYTES = 1024  # What a frame costs beyond its body.
@@ -71,6 +71,13 @@ class Checkout:
         self.topics = Topics(self._log)
         self.state = self._rules.new_state(self.read_topic)
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Roughly how many of the log's frames are applied, and how many it has."""
+        total = self._log.index.count
+        floors = self.floors or self._log.index.floors
+        return min(max(0, sum(self.vector.values()) - sum(floors.values())), total), total
+
     def read_topic(self, topic: bytes) -> list[Op]:
         return self.readable(self.topics.read(topic))
 
@@ -99,13 +106,13 @@ class Checkout:
             while state.settle(1):
                 yield
 
-    def take(self, entries: Iterable[Entry], opened: Iterable[Frame] = ()) -> bool:
+    def taking(self, entries: Iterable[Entry], opened: Iterable[Frame] = ()) -> Steps[bool]:
         """Count frames that the log now holds, and apply each commit that they complete.
 
         Returns True if the rest needs a replay: they complete a base, which changes old ops, or they
         close a gap with a great deal behind it.
         """
-        return finish(self._taking(entries, self._log.index, opened, live=True))
+        return self._taking(entries, self._log.index, opened, live=True)
 
     def topic_frames(self, topic: bytes) -> list[tuple[Writer, int]]:
         """The frames with the topic's ops, and those of any topic with the same checksum."""

@@ -62,7 +62,10 @@ class Replica:
         wall: Callable[[], float],
         on_damage: Callable[[], None] = lambda: None,
         on_progress: Callable[[], None] = lambda: None,
+        *,
+        in_steps: bool = False,
     ) -> None:
+        """With `in_steps`, the caller must run `opening` before any other use."""
         self.rules = rules
         self.keyring = keyring
         self.codec = FrameCodec(keyring)
@@ -92,10 +95,20 @@ class Replica:
         # A commit that a crash cut short can only be found at start-up. Windowed kinds need no check, since
         # it expires like any other.
         self._cut_tag = None if rules.windowed else identity.tag
-        with collector_paused():
-            self.needs_replay = not self._open_snapshot() or self.needs_replay
-            self.rebuild()
+        self._building = self.checkout
+        if not in_steps:
+            with collector_paused():
+                finish(self.opening())
+
+    def opening(self) -> Steps[None]:
+        self.needs_replay = not (yield from self._opening_snapshot()) or self.needs_replay
+        yield from self.rebuilding()
         self._cut_tag = None
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many frames the state that is being built has, and how many the log is known to hold."""
+        return self._building.progress
 
     @property
     def state(self) -> State:
@@ -218,8 +231,10 @@ class Replica:
         """Rebuild the state if `needs_rebuild`. The old state stays in use until the last step."""
         while self.needs_rebuild:
             rescan = self.needs_replay
-            log = (yield from self._rescanning()) if rescan else self.log
-            checkout = Checkout(log, self.rules)
+            log = self._new_log() if rescan else self.log
+            checkout = self._building = Checkout(log, self.rules)
+            if rescan:
+                yield from self._rescanning(log)
             yield from checkout.replaying()
             if self.needs_replay and not rescan:
                 continue
@@ -273,7 +288,7 @@ class Replica:
     def _new_log(self) -> Log:
         return Log(self._log_disk, self.codec, self._note_damage, self._on_progress)
 
-    def _open_snapshot(self) -> bool:
+    def _opening_snapshot(self) -> Steps[bool]:
         try:
             snapshot = self._private.read("snapshot")
             if snapshot is None or snapshot[0] != SNAPSHOT_LAYOUT:
@@ -286,16 +301,15 @@ class Replica:
                 return False
             self.checkout.load(checkout)
             tail: list[Entry] = []
-            self.log.scan(tail, self._cut_tag)
+            yield from self.log.scanning(tail, self._cut_tag)
             self.unsaved_work = _work_of(tail)
-            self.outdated = self.checkout.take(sorted(tail) if self.rules.causal else tail)
+            self.outdated = yield from self.checkout.taking(sorted(tail) if self.rules.causal else tail)
             return True
         except (DamagedError, OSError, *MISSHAPEN) as error:
             self.snapshot_fault = f"the snapshot was dropped and rebuilt from the log: {error}"
             return False
 
-    def _rescanning(self) -> Steps[Log]:
-        log = self._new_log()
+    def _rescanning(self, log: Log) -> Steps[None]:
         log.damaged, log.ceilings = self.log.damaged, self._ceilings
         if self.rules.windowed:
             log.index.raise_floors(self.floors)
@@ -303,7 +317,6 @@ class Replica:
                 log.index.raise_floors(self._private.read("floors") or {})
         yield from log.scanning(own_tag=self._cut_tag)
         log.note_losses(self.log.index)
-        return log
 
     def _admit(self, arrivals: list[Arrival]) -> tuple[list[Arrival], list[Arrival]]:
         """Store one round of those that are ready. A base ends a round, since it moves the floors."""
@@ -342,7 +355,7 @@ class Replica:
             for frame in frames:
                 self.log.remember(frame)
         try:
-            self.outdated |= self.checkout.take(entries, frames)
+            self.outdated |= finish(self.checkout.taking(entries, frames))
         except DamagedError:
             self.needs_replay = True
             self.rebuild()

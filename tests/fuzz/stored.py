@@ -17,6 +17,7 @@ from ramet.storage.files.records import pack_record, scan_records
 from ramet.storage.log import frame
 from ramet.storage.log.log import Log
 from ramet.storage.log.segments import name_of
+from ramet.storage.steps import finish
 from tests.fuzz.target import Target
 from tests.rig import Device, compact, meet
 from tests.sim.disk import FakeDisk
@@ -130,7 +131,7 @@ def replica_snapshot(data):
     disk = author().disk.copy()
     replica = Device("a", disk, identity=IDENTITY, make_kind=author().make_kind).start().space.replica
     _sealed_file("snapshot", data, disk)
-    replica._open_snapshot()
+    finish(replica._opening_snapshot())
 
 
 def space_record(data):

@@ -59,12 +59,19 @@ class LocalSpace:
         self.blobs = BlobStore(disk.sub("blobs"), identity)
         self._shown_digest = b""
 
-    def _open_replica(self, kind: Kind[Any], on_progress: Callable[[], None]) -> None:
-        """The second half of opening: a kind is made from the space, and the replica from the kind."""
+    def _make_replica(self, kind: Kind[Any], on_progress: Callable[[], None]) -> None:
+        """This comes last: a kind is made from the space, and the replica from the kind."""
         self.kind = kind
         rules = Rules(kind.new_state, kind.causal, kind.windowed)
         self.replica = Replica(
-            self.disk, self.identity, self.trust, rules, self.clock.wall, self.gossiped.fire, on_progress
+            self.disk,
+            self.identity,
+            self.trust,
+            rules,
+            self.clock.wall,
+            self.gossiped.fire,
+            on_progress,
+            in_steps=True,
         )
 
     @property

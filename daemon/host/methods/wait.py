@@ -35,6 +35,11 @@ async def wait(
     timeout: float | None = None,
     paths: list[str] | None = None,
 ) -> dict[str, Any]:
+    deadline = trio.current_time() + (math.inf if timeout is None else max(timeout, _LEAST_TIMEOUT))
+    with trio.move_on_at(deadline):
+        await spaces.wait_opened()
+    if spaces.opening:
+        raise RametError("timed out: the daemon is still reading its history; see `ramet status`")
     located = [spaces.locate(path, space) for path in paths or ()]
     chosen = list(dict.fromkeys(each for each, _ in located)) or spaces.chosen(space) or [spaces.find(None)]
     if peer is not None:
@@ -57,7 +62,7 @@ async def wait(
             if each.id not in spaces:
                 raise RametError(f"this device has left {each.name}")
 
-    with trio.move_on_after(float("inf") if timeout is None else max(timeout, _LEAST_TIMEOUT)):
+    with trio.move_on_at(deadline):
         for each in chosen:
             await _wait_for(each, local, peer, until_clear)
         for each, path in located:
