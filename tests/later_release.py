@@ -26,7 +26,7 @@ def _replay_without_fusing(lines, tag, op):
     """A line that two devices both added stays double, where the released rules make it one."""
     steps = [[*s[:3], DISTINCT, s[4]] if s[0] == INSERT and s[3] == PLAIN else s for s in op.steps]
     with mock.patch("ramet.crdt.format.page.steps.replay.fuse_equal_runs", lambda *arguments: None):
-        replay(lines, tag, op._replace(steps=steps))
+        replay(lines, tag, op._replace(steps=steps), by_structure=True)
 
 
 def trial_rules():

@@ -51,8 +51,8 @@ class Watcher:
     def __init__(self, root: bytes) -> None:
         self._root = root
         self._paths: dict[int, bytes] = {}
-        self._unread: dict[int, int] = {}  # The inode of each file's watch.
-        self._first_reads: dict[int, tuple[int, int]] = {}  # The watch and the time, by inode. Oldest first.
+        self._unread: dict[int, int] = {}  # The key of each file's watch.
+        self._first_reads: dict[int, tuple[int, int]] = {}  # The watch and the time, by key. Oldest first.
         self.incomplete = False
         """The system's limits left some directory unwatched. Poll; watching the root again resets this."""
         try:
@@ -71,20 +71,20 @@ class Watcher:
             # A directory that is gone or unreadable shows up as such in the listing.
             self.incomplete |= error.errno in (errno.ENOSPC, errno.ENOMEM, errno.ENAMETOOLONG)
 
-    def watch_first_read(self, path: bytes, inode: int) -> None:
+    def watch_first_read(self, path: bytes, key: int) -> None:
         """Follow one file, under any name, until it is first read or written. That gives no hint."""
         if self._inotify is None or self.incomplete:
             return
-        self._forget_file(inode)
+        self._forget_file(key)
         if len(self._first_reads) >= _WATCHED_FILES:
             self._forget_file(next(iter(self._first_reads)))
         with contextlib.suppress(OSError):
             watch = self._inotify.add_watch(self._root + b"/" + path, _FIRST_USE)
-            self._unread[watch], self._first_reads[inode] = inode, (watch, 0)
+            self._unread[watch], self._first_reads[key] = key, (watch, 0)
 
-    def first_read_ns(self, inode: int) -> int | None:
+    def first_read_ns(self, key: int) -> int | None:
         """When `read` learned of it. 0 if nothing read the file before it changed, and None if unwatched."""
-        return self._first_reads[inode][1] if inode in self._first_reads else None
+        return self._first_reads[key][1] if key in self._first_reads else None
 
     async def wait(self) -> None:
         """Return once `read` may have something."""
@@ -100,11 +100,11 @@ class Watcher:
             folder = self._paths.get(watch)
             if mask & _OVERFLOW:
                 hints.append(Hint(b"", Change.OTHER))
-                for inode in list(self._unread.values()):
-                    self._forget_file(inode)
+                for key in list(self._unread.values()):
+                    self._forget_file(key)
             elif watch in self._unread:
-                inode = self._unread.pop(watch)
-                self._first_reads[inode] = watch, time.time_ns() if mask & _READ else 0
+                key = self._unread.pop(watch)
+                self._first_reads[key] = watch, time.time_ns() if mask & _READ else 0
             elif mask & _WATCH_ENDED:
                 self._paths.pop(watch, None)
             elif folder is not None and (name or not folder):  # The parent reports on a subdirectory.
@@ -119,8 +119,8 @@ class Watcher:
             self._inotify.close()
             self._inotify = None
 
-    def _forget_file(self, inode: int) -> None:
-        watch, _ = self._first_reads.pop(inode, (0, 0))
+    def _forget_file(self, key: int) -> None:
+        watch, _ = self._first_reads.pop(key, (0, 0))
         if self._unread.pop(watch, None) is not None and self._inotify:
             with contextlib.suppress(OSError):
                 self._inotify.rm_watch(watch)

@@ -74,14 +74,14 @@ class _ReadWatcher:
         self.unread = {}
         self.first_reads = {}
         self.read_at = {}
-        """As `first_reads`, but by file and not by number, and only until the file is written."""
+        """As `first_reads`, but by file and not by key, and only until the file is written."""
 
-    def watch_first_read(self, path, inode):
-        self.unread = {file: number for file, number in self.unread.items() if number != inode}
-        self.unread[self._folder.inode_at(path)], self.first_reads[inode] = inode, 0
+    def watch_first_read(self, path, key):
+        self.unread = {file: each for file, each in self.unread.items() if each != key}
+        self.unread[self._folder.inode_at(path)], self.first_reads[key] = key, 0
 
-    def first_read_ns(self, inode):
-        return self.first_reads.get(inode)
+    def first_read_ns(self, key):
+        return self.first_reads.get(key)
 
 
 class Mount(FakeFolder):

@@ -7,7 +7,9 @@ from tests.sim.edits import any_folder, any_path, edited, first_text
 from tests.sim.words import words_of
 
 
-class Person:
+class Actor:
+    """A person or program on one device."""
+
     def __init__(self, world, host, words, witness):
         self._world, self._rng = world, world.rng
         self._host = host
@@ -18,6 +20,8 @@ class Person:
     def _folder(self):
         return self._host.folder
 
+
+class Person(Actor):
     def _files(self):
         return [path for path, data in self._folder.files().items() if data is not None]
 

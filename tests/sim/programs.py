@@ -5,19 +5,10 @@ import functools
 
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, is_within, parent_of
 from tests.sim.edits import any_path, edited, first_text
+from tests.sim.person import Actor
 
 
-class _Program:
-    def __init__(self, world, host, words, witness):
-        self._world, self._rng = world, world.rng
-        self._host = host
-        self._words = words
-        self._witness = witness
-
-    @property
-    def _folder(self):
-        return self._host.folder
-
+class _Program(Actor):
     def _pages(self):
         files = self._folder.files()
         return [path for path, data in files.items() if data is not None and not path.endswith(b".bin")]

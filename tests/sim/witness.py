@@ -128,6 +128,9 @@ class Witness:
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
         if save.replaced is not None and (not save.evidence.is_unread or self._was_saved_beside):
             words.may_return("an old buffer has it, and the file may have been read", revived)
+        others = {path: data for path, data in self._host.folder.files().items() if path != save.path}
+        if save.replaced is not None and revived & (words_in(others) | words.in_deleted_files):
+            words.may_return("an old buffer of a file that has left its path", revived)
         if self._buffer_is_in_doubt and save.seen != save.replaced:
             words.may_return(_IN_DOUBT, _changed_words(save.seen, save.data))
         self._lately.decided_by_reads |= revived

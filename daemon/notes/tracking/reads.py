@@ -22,9 +22,14 @@ class Seen(enum.Enum):
 
 
 class ReadWatcher(Protocol):
-    def watch_first_read(self, path: bytes, inode: int) -> None: ...
+    def watch_first_read(self, path: bytes, key: int) -> None: ...
 
-    def first_read_ns(self, inode: int) -> int | None: ...
+    def first_read_ns(self, key: int) -> int | None: ...
+
+
+def _key(record: Record) -> int:
+    """The inode number alone will not do: the next arrival may get it before a save has been judged."""
+    return hash((record.stat.inode, record.hash))
 
 
 def time_on_disk_ns(arrived: Stat, saved: Stat) -> int:
@@ -47,15 +52,15 @@ class Reads:
         self._folder = folder
         self.watcher: ReadWatcher | None = None
 
-    def expect(self, path: bytes, found: Stat) -> None:
+    def expect(self, path: bytes, record: Record) -> None:
         """Call before the file gets a name that programs know."""
         if self.watcher:
-            self.watcher.watch_first_read(path, found.inode)
+            self.watcher.watch_first_read(path, _key(record))
 
     def before_save(self, path: bytes, record: Record, saved: Stat) -> Seen:
         """`record` is the file as we wrote it, and `saved` is what is at `path` now."""
         arrived = record.stat
-        watched = self.watcher.first_read_ns(arrived.inode) if self.watcher else None
+        watched = self.watcher.first_read_ns(_key(record)) if self.watcher else None
         times = [each for each in (watched, self._by_access_time(path, record, saved)) if each is not None]
         if not any(times):
             return Seen.NO if times else Seen.UNKNOWN

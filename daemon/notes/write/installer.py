@@ -246,7 +246,7 @@ class Installer:
             earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._lacked_some(old))),
         )
         if not entry.is_blob and entry.path != IGNORE_FILE:  # A watch would see us read the rules.
-            self._reads.expect(staged.temporary, staged.stat)
+            self._reads.expect(staged.temporary, record)
         if old is None:
             folder.rename(staged.temporary, entry.path)
         else:

@@ -176,6 +176,20 @@ def test_a_buffer_whose_version_was_compacted_lists_what_it_drops():
     assert a.listed() == ["milk"]
 
 
+def test_a_read_is_remembered_when_the_next_arrival_gets_the_inode_number():
+    a, b = pair(None)
+    arrives(a, b, b"a long first line\nend\n")
+    number = b.folder.stat(NOTE).inode
+    b.folder.read(NOTE)
+    b.folder.save(NOTE, b"end\n", atomic=True)  # So short that it waits.
+    a.folder.save(b"other.md", b"other\n")
+    rig.link(a, b)
+    rig.settle(a, b, patience=0.5)
+    rig.unlink(a, b)
+    assert b.folder.stat(b"other.md").inode == number
+    assert converge(a, b)[NOTE] == b"end\n"
+
+
 def test_a_save_that_keeps_one_new_line_has_seen_the_others():
     a, b = pair(b"- tea\n", NO_WITNESS)
     arrives(a, b, b"- tea\n- milk\n- rice\n- soap\n- eggs\n")
