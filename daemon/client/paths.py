@@ -13,6 +13,7 @@ _LOCAL_PATHS = {
     "pair": _SPACE_OPTIONS,
     "move": ("path",),
     "recover": (*_REMOTE, *_SPACE_OPTIONS),
+    "remote.join": (*_REMOTE, *_SPACE_OPTIONS),
     "remote.add": _REMOTE,
     "phone.add": ("certificate", "key"),
     "door.put": ("file",),

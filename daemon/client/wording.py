@@ -12,7 +12,7 @@ from ramet.daemon.control.text import count, first_few, quoted
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.choices import FolderMoved
-    from ramet.daemon.control.shapes.remotes import RemoteStatus
+    from ramet.daemon.control.shapes.remotes import RemoteInvitation, RemoteStatus
     from ramet.daemon.control.shapes.spaces import Internet, Invitation, PeerStatus, Status
 
 REVIEW_KINDS = {
@@ -106,7 +106,7 @@ def _minute(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
-def join_command(invited: Invitation, status: Status) -> str:
+def join_command(invited: Invitation | RemoteInvitation, status: Status) -> str:
     is_notes = any(each["name"] == invited["space"] and each["kind"] == "notes" for each in status["spaces"])
     # A peer may have chosen the name, so it must not make the folder hidden or put it elsewhere.
     folder = " ~/" + quoted(re.sub(r"^\.|/", "_", invited["space"])) if is_notes else ""

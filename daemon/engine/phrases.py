@@ -7,7 +7,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice
 from ramet.protocol.membership import Card, card_from, card_of
-from ramet.protocol.membership.member import note_phrase_typed
+from ramet.protocol.membership.paper import note_phrase_typed
 from ramet.storage.crypto.phrase import identity_of, new_phrase
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import RealDisk

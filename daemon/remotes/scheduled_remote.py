@@ -9,6 +9,7 @@ from ramet.crdt.clock import Writer
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.shapes.remotes import RemoteStatus
 from ramet.daemon.control.text import quoted
+from ramet.daemon.engine.invitations import end_invitations, expired_invitations
 from ramet.daemon.engine.space import Space
 from ramet.daemon.platform.sockets import options_to_limit_unsent
 from ramet.daemon.platform.syncing import sync_file_system
@@ -91,6 +92,15 @@ class ScheduledRemote:
         async with self._lock:
             return await self.remote.has_work()
 
+    async def sync(self, *, eager: bool = False) -> None:
+        space = self._space
+        async with self.turn() as remote:
+            began = space.clock.wall()
+            await remote.sync(eager=eager)
+            if expired := expired_invitations(space, self.name, began):
+                end_invitations(space, expired)
+                await remote.members.publish()
+
     async def look(self) -> None:
         async with self.turn() as remote:
             await remote.look()
@@ -148,8 +158,7 @@ class ScheduledRemote:
                 await self._space.changed.wait_past(self._space.changed.count)
             began, seen = trio.current_time(), self._space.changed.count
             try:
-                async with self.turn() as remote:
-                    await remote.sync()
+                await self.sync()
             except (RametError, OSError):
                 await trio.sleep(retry)
                 retry = min(retry * 2, backend.retry_interval)

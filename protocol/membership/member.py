@@ -7,9 +7,11 @@ from ramet.crdt.clock import Writer
 from ramet.crdt.errors import RametError
 from ramet.protocol.membership.card import Card, card_of, check_name
 from ramet.protocol.membership.gate import Gate
+from ramet.protocol.membership.invitations import spent_invitations, uses_of
 from ramet.protocol.membership.keyring import Keyring
 from ramet.protocol.membership.roster import Roster
 from ramet.protocol.membership.statement import (
+    INVITATION_TERM,
     NONCE_SIZE,
     Admission,
     Body,
@@ -20,7 +22,6 @@ from ramet.protocol.membership.statement import (
     Statement,
     Typed,
     Vouch,
-    founding_in,
     id_of,
     parse,
     sign,
@@ -102,9 +103,21 @@ class Member:
         self._seat()
         if not card.is_genuine():
             raise DamagedError(f"the card of {card.name!r} was not signed by that device")
+        if card.key in self.roster.invitations:
+            raise RametError(f"{card.name} is an invitation; make a new one with `ramet invite --remote`")
         if card.key not in self.roster.members:
             admission = Admission(card, self.roster.fresh_term(card.key, receive_only))
             self._extend([self._sign(admission)])
+
+    def invite(self, card: Card, receive_only: bool, expires: int, remote: str) -> None:
+        """Admit an invitation, whose code can then admit one device."""
+        self._extend([self._sign(Admission(card, INVITATION_TERM + receive_only, None, expires, remote))])
+
+    def use_invitation(self, card: Card) -> None:
+        """For an invitation. A present member gets a further seat, so that the use shows."""
+        term = self.roster.fresh_term(card.key, self._seat().invites_to_receive)
+        self._add([self._sign(Admission(card, term))])
+        self._add([self._sign(grant) for grant in self.keyring.owed()])
 
     def change_role(self, key: bytes, receive_only: bool) -> None:
         """Move a member to a new seat. The old one ends as in a removal, and so do phrases typed there."""
@@ -114,7 +127,7 @@ class Member:
             raise RametError(
                 "a device cannot limit itself, since its peers enforce that; do it on another one"
             )
-        if key not in roster.members or roster.is_phrase(key):
+        if key not in roster.members or roster.cards[key].paper:
             raise RametError("that is not a device of this space; `ramet device list` shows which are")
         if roster.receives_only(key) != receive_only:
             term, former = roster.fresh_term(key, receive_only), roster.members[key]
@@ -174,7 +187,10 @@ class Member:
 
     def _removals(self, seats: set[Seat]) -> list[Statement]:
         roster = self.roster
+        # An invitation is good for one device, so its removal disowns any further one.
+        surplus = {each.id for seat in seats if seat.is_invitation for each in uses_of(roster, seat)[1:]}
         sound = [each for each in roster.statements.values() if each.id in roster.sound]
+        sound = [each for each in sound if each.id not in surplus]
         return [
             self._sign(Removal(seat, {}, [each.id for each in sound if each.author.key == seat.key]))
             for seat in sorted(seats & roster.seats)
@@ -197,6 +213,10 @@ class Member:
         elif self.held and any(isinstance(each.body, Vouch) for each in statements):
             # Do not vouch in reply, or two devices that are catching up would trade marks for every batch.
             self.forked = forked_writers(roster, self.held, own_key)
+        if roster.may_write(own_key) and (spent := spent_invitations(roster)):
+            self._extend(self._removals(spent))
+            if roster.may_write(own_key):
+                self.sealing_key()
         if roster.may_write(own_key):
             self._add([self._sign(grant) for grant in self.keyring.owed()])
 
@@ -269,33 +289,3 @@ class Member:
         if seat.receives_only:
             raise ReceiveOnlyError(self.founding.name)
         return seat
-
-
-def admit_by_phrase(
-    statements: list[bytes], phrase: Identity, card: Card, typed_on: bytes | None = None
-) -> list[bytes]:
-    """`statements`, and those by which the phrase lets `card` read and write.
-
-    `typed_on` is the key of the device that was given the phrase, if that is another.
-    """
-    member = _phrase_as_member(statements, phrase)
-    member.admit(card)
-    if member.roster.receives_only(card.key):
-        member.change_role(card.key, receive_only=False)
-    member.note_typed_on(typed_on or card.key)
-    return member.log
-
-
-def note_phrase_typed(statements: list[bytes], phrase: Identity, typed_on: bytes) -> list[bytes]:
-    """`statements`, and the one by which the phrase says that it was typed on that device."""
-    member = _phrase_as_member(statements, phrase)
-    member.note_typed_on(typed_on)
-    return member.log
-
-
-def _phrase_as_member(statements: list[bytes], phrase: Identity) -> Member:
-    member = Member(phrase, [founding_in(statements)])
-    member.receive(statements)
-    if phrase.public_key not in member.roster.members:
-        raise RametError(f"this is not a current phrase of {member.founding.name!r}; try another phrase")
-    return member

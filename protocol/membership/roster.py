@@ -80,13 +80,13 @@ class Roster:
         return {seat for seat in signers if self.is_phrase(seat.key)}
 
     def is_phrase(self, key: bytes) -> bool:
-        return key in self.cards and self.cards[key].paper
+        return key in self.cards and self.cards[key].paper and key not in self.invitations
 
     def receives_only(self, key: bytes) -> bool:
         return key in self.members and self.members[key].receives_only
 
     def may_write(self, key: bytes | None) -> bool:
-        return key in self.members and not self.members[key].receives_only
+        return key in self.members and self.members[key].may_write
 
     def exposed_phrases(self) -> set[Seat]:
         """The phrases that were typed on a device that has since been removed or made receive-only."""
@@ -149,6 +149,8 @@ class Roster:
         self.out: set[Seat] = set()
         self.cards: dict[bytes, Card] = {}
         self.admissions: dict[Seat, Statement] = {}
+        self.invitations: dict[bytes, Seat] = {}
+        """The seat of each invitation, whether it is in or out."""
         self._card_terms: dict[bytes, int] = {}
         self.keys_by_tag: dict[bytes, bytes] = {}
         self.keys_by_name: dict[str, set[bytes]] = {}
@@ -196,12 +198,14 @@ class Roster:
 
     def _is_in(self, author: Seat) -> bool:
         """Whether the author's device may write, on that seat or another."""
-        return author in self.seats or any(s.key == author.key and not s.receives_only for s in self.seats)
+        return author in self.seats or any(s.key == author.key and s.may_write for s in self.seats)
 
     def _index_seat(self, seat: Seat, card: Card, admission: Statement) -> None:
         if seat in self.seats and seat not in self.admissions:
             self._digest ^= int.from_bytes(hashlib.sha256(seat.key + seat.term.to_bytes(4)).digest())
         self.admissions.setdefault(seat, admission)
+        if seat.is_invitation:
+            self.invitations[seat.key] = seat
         self.keys_by_tag[tag_of(seat.key)] = seat.key
         known = self.cards.get(seat.key)
         latest = self._card_terms.get(seat.key, -1)
@@ -212,9 +216,9 @@ class Roster:
             self.cards[seat.key], self._card_terms[seat.key] = card, seat.term
         if seat in self.seats:
             rivals = seat, self.members.get(seat.key, seat)
-            self.members[seat.key] = max(rivals, key=lambda each: (not each.receives_only, each.term))
+            self.members[seat.key] = max(rivals, key=lambda each: (each.may_write, each.term))
             self.member_tags.add(tag_of(seat.key))
-            if not seat.receives_only:
+            if seat.may_write:
                 self.writing_tags.add(tag_of(seat.key))
         else:
             self.out.add(seat)

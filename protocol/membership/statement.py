@@ -21,6 +21,8 @@ MAX_STATEMENT_SIZE = 1 << 20
 MAX_TERM = 1 << 32
 RECEIVE_ONLY_TERM = 1 << 31
 """Seats from this term on are receive-only, so that no seat can be admitted in both roles."""
+INVITATION_TERM = 1 << 30
+"""Seats from this term up to the receive-only ones are invitations. An odd one invites only to receive."""
 ID_SIZE = 32
 NONCE_SIZE = 16
 _PURPOSE = "statement"
@@ -38,6 +40,19 @@ class Seat(NamedTuple):
         """Such a seat is given the keys, and can sign no statement and no frame."""
         return self.term >= RECEIVE_ONLY_TERM
 
+    @property
+    def may_write(self) -> bool:
+        return self.term < INVITATION_TERM
+
+    @property
+    def is_invitation(self) -> bool:
+        """Such a seat is given the keys, and can only admit a device and pass them on."""
+        return not (self.may_write or self.receives_only)
+
+    @property
+    def invites_to_receive(self) -> bool:
+        return self.is_invitation and self.term % 2 == 1
+
 
 class Founding(NamedTuple):
     card: Card
@@ -51,6 +66,10 @@ class Admission(NamedTuple):
     term: int
     follows: int | None = None
     """In a change of role, the term of the seat that this one replaces."""
+    expires: int | None = None
+    """For an invitation, its end in Unix time."""
+    remote: str | None = None
+    """For an invitation, what its maker calls the remote that carries it."""
 
     @property
     def seat(self) -> Seat:
@@ -126,9 +145,9 @@ class Statement(NamedTuple):
 def sign(identity: Identity, term: int, space_id: bytes, body: Body) -> Statement:
     """`space_id` is empty for a founding, whose own id becomes the space's."""
     version, values = VERSION if type(body) in _FIRST_TYPES else NEWEST_VERSION, list(body)
-    if isinstance(body, Admission) and body.follows is None:
+    while isinstance(body, Admission) and values[-1] is None:
         values.pop()
-    if isinstance(body, Admission) and (body.seat.receives_only or body.follows is not None):
+    if isinstance(body, Admission) and (not body.seat.may_write or body.follows is not None):
         version = NEWEST_VERSION
     signed = bytes([version]) + pack(
         [space_id, [identity.public_key, term], _TYPE_NAMES[type(body)], *values]
@@ -157,6 +176,7 @@ def parse(raw: bytes, *, trusted: bool = False) -> Statement:
         raise DamagedError("a membership statement is damaged or forged: its signature does not match")
     body = _body(fields[2:], trusted)
     _require(not isinstance(body, Removal) or body.seat.key != author.key)
+    _require(not author.is_invitation or _invitation_may_sign(author, body))
     statement_id = id_of(raw)
     if isinstance(body, Founding):
         _require(space_id == b"" and author == (body.card.key, 0))
@@ -187,7 +207,12 @@ def _body(fields: list[Any], trusted: bool) -> Body | Unknown:
         case ["admit", card, term, *added]:
             _require(_is_below(term, MAX_TERM))
             follows = added[0] if added and _is_below(added[0], MAX_TERM) else None
-            return Admission(card_from(card, trusted=trusted), term, follows)
+            admission = Admission(card_from(card, trusted=trusted), term, follows)
+            if not admission.seat.is_invitation:
+                return admission
+            _require(admission.card.paper and len(added) > 2)
+            _require(_is_below(added[1], 1 << 36) and type(added[2]) is str)
+            return admission._replace(expires=added[1], remote=added[2])
         case ["remove" | "heard" as type_name, subject, dict(frames), list(accepted), *_]:
             seat, frames = _seat(subject), binary_entries(frames)
             tag = tag_of(seat.key)
@@ -213,6 +238,15 @@ def _body(fields: list[Any], trusted: bool) -> Body | Unknown:
         case [str(type_name), *_] if type_name not in _TYPE_NAMES.values():
             return Unknown(type_name)
     raise _malformed()
+
+
+def _invitation_may_sign(invitation: Seat, body: Body | Unknown) -> bool:
+    match body:
+        case Admission(card=card, follows=None) if not card.paper and card.key != invitation.key:
+            return body.seat.receives_only == invitation.invites_to_receive
+        case Grant(excluded=None):
+            return True
+    return False
 
 
 def _seat(value: Any) -> Seat:

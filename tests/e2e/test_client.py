@@ -52,6 +52,11 @@ def test_every_method_gives_what_the_client_declares(cluster, tmp_path):
     assert client.remote.sync()["remotes"] and client.remote.list()["remotes"]
     client.remote.verify()
     assert third.recover(url=tmp_path / "usb", phrase=phrase, options={"path": c.folder})["complete"]
+    code = client.remote.invite()["code"]
+    third.leave()
+    assert third.remote.join(url=tmp_path / "usb", code=code, options={"path": c.folder})["complete"]
+    client.remote.invite(receive_only=True)
+    assert client.device.list()["invitations"] and client.remote.cancel_invitations()["cancelled"]
     client.phrase()
     client.device.remove(device="b")
     assert client.device.list()["devices"]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from ramet.daemon.cli.common.connect import running_client
-from ramet.daemon.cli.common.numbers import parse_size
+from ramet.daemon.cli.common.numbers import SECONDS_IN, parse_duration, parse_size
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError
 from ramet.daemon.client import Client
 from ramet.daemon.control.text import count, size, table
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 
 _NO_LIMIT = 2**50
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "otlp": {
         "metavar": "HOST:PORT",
@@ -137,9 +135,11 @@ def _options(args: argparse.Namespace) -> LogOptions:
 def _age(text: str) -> int | None:
     if text == "off":
         return None
-    if not (match := re.fullmatch(r"([0-9]{1,9})([dhms])", text)):
-        raise UsageError(f"{text!r} is not an age; give days, hours or minutes, as 30d, 12h or 90m, or off")
-    return int(match[1]) * _UNITS[match[2]]
+    try:
+        return parse_duration(text)
+    except argparse.ArgumentTypeError:
+        advice = "give days, hours or minutes, as 30d, 12h or 90m, or off"
+        raise UsageError(f"{text!r} is not an age; {advice}") from None
 
 
 def _token(choice: str) -> str:
@@ -184,10 +184,10 @@ def _settings(result: Health) -> Iterator[tuple[str, str]]:
             records = count(use["records"], "record")
         yield side, f"{records}, {size(use['bytes'])} of {size(use['max_bytes'])}"
     if age := result["max_age"]:
-        unit = next(unit for unit, seconds in _UNITS.items() if age % seconds == 0)
+        unit = next(unit for unit, seconds in SECONDS_IN.items() if age % seconds == 0)
         yield (
             "max age",
-            f"{age // _UNITS[unit]}{unit}, counted from arrival or from when it was set",
+            f"{age // SECONDS_IN[unit]}{unit}, counted from arrival or from when it was set",
         )
     yield "policy", result["policy"]
     for forward in result["forwards"]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from ramet.daemon.client import Client
 from ramet.daemon.control.text import quoted, safe, table
 
 if TYPE_CHECKING:
-    from ramet.daemon.control.shapes.members import Member, Removal
+    from ramet.daemon.control.shapes.members import Member, OpenInvitation, Removal
 
 
 def configure(parser: Parser) -> None:
@@ -42,6 +43,10 @@ def list_devices(args: argparse.Namespace) -> Output:
     result = Client().device.list(space=args.space)
     rows = [
         (each["name"], each["id"], each["admitted_by"] or "-", _state(each)) for each in result["devices"]
+    ]
+    rows += [
+        (each["name"], each["id"], each["admitted_by"], _terms(each))
+        for each in result.get("invitations", ())
     ]
     return Output(result, table([("NAME", "ID", "ADMITTED BY", "STATE"), *rows]))
 
@@ -121,6 +126,11 @@ def _state(device: Member) -> str:
         "this device" if device["this_device"] else "connected" if device["connected"] else "not connected"
     )
     return state + f", receive-only{unheard}" * device.get("receive_only", False)
+
+
+def _terms(invitation: OpenInvitation) -> str:
+    until = time.strftime("%Y-%m-%d %H:%M", time.localtime(invitation["expires"]))
+    return f"invitation until {until}" + ", receive-only" * invitation["receive_only"]
 
 
 def _report_removal(result: Removal) -> Iterator[str]:

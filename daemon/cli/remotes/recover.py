@@ -10,10 +10,10 @@ import argparse
 
 from ramet.daemon.cli.common.connect import running_client
 from ramet.daemon.cli.common.progress import ProgressBar
+from ramet.daemon.cli.common.remote_location import add_location, location_in
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import read_phrase
-from ramet.daemon.cli.remotes.location import add_location, location_in
-from ramet.daemon.cli.spaces.join import add_joining_options, follow_first_sync, joining_options
+from ramet.daemon.cli.spaces.join import add_joining_options, follow_fetch, joining_options
 from ramet.storage.crypto.phrase import identity_of
 
 
@@ -28,16 +28,13 @@ def run(args: argparse.Namespace) -> Output:
     client, options = running_client(), joining_options(args)
     with ProgressBar() as bar:
         result = client.recover(on_event=bar.show, phrase=phrase, options=options, **location)
-    space = follow_first_sync(client, result["space"])
-    # The status repeats most of the recovery's problems, several to a line, so add only the others.
-    shown = " ".join(space["problems"])
-    problems = space["problems"] + [problem for problem in result["problems"] if problem not in shown]
-    failed = bool(space.get("stuck")) or not result["complete"]
+    space, result = follow_fetch(client, result)
+    failed = not result["complete"]
     where = f" in {space['path']}" if "path" in space else ""
     lines = [
         f"Recovered {'only part of ' * failed}{space['name']}{where}. {space.get('summary', '')}".rstrip(),
-        *(f"problem: {problem}" for problem in problems),
+        *(f"problem: {problem}" for problem in result["problems"]),
     ]
     if not failed:  # After a partial recovery, a lost device may still have the rest.
         lines.append("Remove the devices that are lost: `ramet device list`, then `ramet device remove`.")
-    return Output({**result, "complete": not failed, "problems": problems}, lines, int(failed))
+    return Output(result, lines, int(failed))

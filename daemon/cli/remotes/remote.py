@@ -15,9 +15,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 from ramet.daemon.cli.common.progress import ProgressBar
+from ramet.daemon.cli.common.remote_location import add_location, location_in
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import show_phrase
-from ramet.daemon.cli.remotes.location import add_location, location_in
 from ramet.daemon.client import Client
 from ramet.daemon.client.wording import remote_summary
 from ramet.daemon.control.text import count, table, tell

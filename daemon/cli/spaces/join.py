@@ -6,11 +6,14 @@ Examples:
   ramet join CODE ~/notes --dry-run               # only say what would happen; the code stays good
   ramet join CODE ~/notes --ignore video/         # leave that out on this device
   ramet join CODE ~/notes --at 192.0.2.7:7420     # where mDNS does not reach: a VPN, a container
+  ramet join CODE ~/notes --remote /media/usb     # with a code from `ramet invite --remote`
 """
 
 from __future__ import annotations
 
 import argparse
+import re
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -18,7 +21,8 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.connect import running_client
 from ramet.daemon.cli.common.numbers import parse_size
 from ramet.daemon.cli.common.progress import ProgressBar
-from ramet.daemon.cli.common.verb import Output, Parser, absolute
+from ramet.daemon.cli.common.remote_location import access_options_in, add_access, location_in
+from ramet.daemon.cli.common.verb import Output, Parser, UsageError, absolute
 from ramet.daemon.cli.spaces.join_plan import describe_plan
 from ramet.daemon.client import Client
 from ramet.daemon.control.address import parse_address
@@ -26,11 +30,13 @@ from ramet.daemon.control.text import count, tell
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.common import Progress
+    from ramet.daemon.control.shapes.remotes import Recovered
     from ramet.daemon.control.shapes.spaces import SpaceOptions, SpaceStatus
 
 
 _PATHS_SHOWN = 5
 _SENDING_PATIENCE = 10
+_REMOTE_CODE = re.compile(r"\W*(\w+\W+){11}\w+\W*")
 
 
 def configure(parser: Parser) -> None:
@@ -42,6 +48,10 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "--at", metavar="HOST:PORT", help="the other device's address, if mDNS cannot find it"
     )
+    parser.add_argument(
+        "--remote", dest="url", metavar="URL", help="join through it; the CODE - is read from standard input"
+    )
+    add_access(parser)
 
 
 def add_joining_options(parser: Parser) -> None:
@@ -66,6 +76,12 @@ def joining_options(args: argparse.Namespace) -> SpaceOptions:
 
 
 def run(args: argparse.Namespace) -> Output:
+    if args.url is not None:
+        return _through_remote(args)
+    if options := access_options_in(args):
+        raise UsageError(f"{min(options.values())} is for joining through a remote; add --remote URL")
+    if _REMOTE_CODE.fullmatch(args.code):
+        raise UsageError("a code of twelve words is for joining through a remote; add --remote URL")
     if args.at:
         parse_address(args.at)
     client = running_client()
@@ -81,6 +97,32 @@ def run(args: argparse.Namespace) -> Output:
     space["problems"] += shortfall
     failed = bool(space.get("stuck") or shortfall)
     return Output({**result, "problems": space["problems"]}, _report(space), int(failed))
+
+
+def _through_remote(args: argparse.Namespace) -> Output:
+    from ramet.storage.crypto.phrase import invitation_of
+
+    if args.at or args.dry_run:
+        raise UsageError("--at and --dry-run need the other device to be on; leave them out with --remote")
+    location, code = location_in(args), sys.stdin.readline(4096) if args.code == "-" else args.code
+    invitation_of(code)  # A typing mistake should not start a daemon.
+    client, options = running_client(), joining_options(args)
+    with ProgressBar() as bar:
+        result = client.remote.join(on_event=bar.show, code=code, options=options, **location)
+    space, result = follow_fetch(client, result)
+    # Until the remote has this device's admission, no other device knows of it.
+    failed = not result["complete"] or any(each["error"] for each in space.get("remotes", ()))
+    return Output({**result, "differences": space.get("differences", {})}, _report(space), int(failed))
+
+
+def follow_fetch(client: Client, result: Recovered) -> tuple[SpaceStatus, Recovered]:
+    """Wait until what came from a remote is written. Both results then hold all the problems."""
+    space = follow_first_sync(client, result["space"])
+    # The status repeats most of the result's problems, several to a line, so add only the others.
+    shown = " ".join(space["problems"])
+    space["problems"] += [problem for problem in result["problems"] if problem not in shown]
+    complete = result["complete"] and not space.get("stuck")
+    return space, {**result, "complete": complete, "problems": space["problems"]}
 
 
 def _shortfall(client: Client, space: SpaceStatus) -> Iterator[str]:

@@ -12,11 +12,15 @@ if TYPE_CHECKING:
     from ramet.daemon.control.shapes.remotes import (
         Access,
         AddedRemote,
+        CancelledInvitations,
         NamedRemote,
+        Recovered,
+        RemoteInvitation,
         Remotes,
         Synced,
         Verified,
     )
+    from ramet.daemon.control.shapes.spaces import SpaceOptions
 
 
 class RemoteMethods(Namespace[Mode]):
@@ -58,3 +62,31 @@ class RemoteMethods(Namespace[Mode]):
         on_event: OnEvent[Progress] | None = None,
     ) -> Stream[Progress, Verified]:
         """Read every object, and report what is damaged, missing or rolled back."""
+
+    @StreamingMethod
+    def invite(
+        self,
+        *,
+        name: str | None = None,
+        seconds: int = 604800,
+        receive_only: bool = False,
+        space: str | None = None,
+        on_event: OnEvent[Progress] | None = None,
+    ) -> Stream[Progress, RemoteInvitation]:
+        """Sync a remote, and make a code with which one device joins through it while this one is off."""
+
+    @Method
+    def cancel_invitations(self, *, space: str | None = None) -> CancelledInvitations:
+        """End every code that `invite` made and no device has used."""
+
+    @StreamingMethod
+    def join(
+        self,
+        *,
+        url: StrPath,
+        code: str,
+        options: SpaceOptions | None = None,
+        access: Access | None = None,
+        on_event: OnEvent[Progress] | None = None,
+    ) -> Stream[Progress, Recovered]:
+        """Join a space through a remote, with a code from `invite`, and fetch everything."""

@@ -20,8 +20,19 @@ class Member(TypedDict):
     """The devices that do not know of its removal or its limit yet."""
 
 
+class OpenInvitation(TypedDict):
+    """A code for joining through a remote, which no device is known to have used."""
+
+    name: str
+    id: str
+    admitted_by: str
+    receive_only: bool
+    expires: int
+
+
 class Members(Named):
     devices: list[Member]
+    invitations: list[OpenInvitation]
 
 
 class Readmitted(Member, Named):

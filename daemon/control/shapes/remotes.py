@@ -67,6 +67,21 @@ class AddedRemote(NamedRemote):
     problems: list[str]
 
 
+class RemoteInvitation(NamedRemote):
+    invitation: str
+    """Its name in `device.list`."""
+    code: str
+    seconds: int
+    problems: list[str]
+
+
+class CancelledInvitations(Named):
+    cancelled: list[str]
+    joined: list[str]
+    """The devices that turned out to have joined already."""
+    problems: list[str]
+
+
 class SyncedRemote(RemoteStatus):
     frames_fetched: int
     frames_pushed: int

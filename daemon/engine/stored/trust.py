@@ -101,6 +101,10 @@ class Trust:
         with self._saving() as member:
             member.admit(card, receive_only)
 
+    def invite(self, card: Card, receive_only: bool, expires: int, remote: str) -> None:
+        with self._saving() as member:
+            member.invite(card, receive_only, expires, remote)
+
     def change_role(self, key: bytes, receive_only: bool) -> None:
         with self._saving() as member:
             member.change_role(key, receive_only)

@@ -7,13 +7,14 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.method import Method
+from ramet.daemon.engine.invitations import invitations_of
 from ramet.daemon.engine.phrases import add_phrase, share_phrase
 from ramet.daemon.engine.remote import RemoteView
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.engine.sync_status import links_of, phrase_advice
-from ramet.protocol.membership.member import admit_by_phrase
 from ramet.protocol.membership.names import device_id, find_device
+from ramet.protocol.membership.paper import admit_by_phrase
 from ramet.protocol.membership.statement import Admission, Seat
 from ramet.storage.crypto import phrase as phrases
 
@@ -23,9 +24,20 @@ _REMOTE_TIMEOUT = 10
 
 async def list_devices(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
     found = spaces.find(space)
-    devices = [_describe(found, key) for key in found.trust.roster.cards]
+    roster, name_of = found.trust.roster, found.trust.name_of
+    devices = [_describe(found, key) for key in roster.cards if key not in roster.invitations]
     devices.sort(key=lambda device: (not device["member"], device["phrase"], device["name"]))
-    return {"space": found.name, "devices": devices}
+    invitations = [
+        {
+            "name": name_of(each.key),
+            "id": device_id(each.key),
+            "admitted_by": name_of(each.inviter),
+            "receive_only": each.receive_only,
+            "expires": each.expires,
+        }
+        for each in invitations_of(found)
+    ]
+    return {"space": found.name, "devices": devices, "invitations": invitations}
 
 
 async def remove_device(
@@ -36,7 +48,8 @@ async def remove_device(
     trust = found.trust
     trust.refuse_if_receive_only()
     key = find_device(trust.roster, device)
-    unread = await _read_remotes(found) if _may_have_written(found, key) else []
+    may_have_news = _may_have_written(found, key) or key in trust.roster.invitations
+    unread = await _read_remotes(found) if may_have_news else []
     if trust.is_member(key):
         _require_all_history(found)
         trust.remove(key)
@@ -169,7 +182,10 @@ def _describe(space: Space, key: bytes) -> dict[str, Any]:
 
 
 def _admitter(space: Space, seat: Seat) -> bytes | None:
+    """For a device that joined by an invitation, the one that made it."""
     statement = space.trust.roster.admissions[seat]
+    if statement.author.is_invitation:
+        statement = space.trust.roster.admissions.get(statement.author, statement)
     return statement.author.key if isinstance(statement.body, Admission) else None
 
 

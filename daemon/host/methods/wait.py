@@ -106,7 +106,7 @@ class _RemoteWait:
         )
 
     async def sync_while_peers_are_away(self) -> None:
-        from ramet.daemon.remotes.methods import sync_each
+        from ramet.daemon.remotes.syncing import sync_each
 
         space = self._space
         if other_devices(space):

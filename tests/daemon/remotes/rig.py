@@ -8,7 +8,7 @@ from ramet.daemon.remotes.recover import read_statements
 from ramet.daemon.remotes.remote import Remote
 from ramet.daemon.remotes.verify import verify
 from ramet.protocol.membership import card_of
-from ramet.protocol.membership.member import admit_by_phrase
+from ramet.protocol.membership.paper import admit_by_phrase
 from ramet.storage.blobs.content import BlobRef
 from ramet.storage.remotes.directory import DirectoryBackend
 from tests.rig import TEST_KINDS, CausalKind, Device

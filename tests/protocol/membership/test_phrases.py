@@ -8,7 +8,8 @@ import pytest
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.stored.trust import Trust
 from ramet.protocol.membership import card_of
-from ramet.protocol.membership.member import Member, admit_by_phrase
+from ramet.protocol.membership.member import Member
+from ramet.protocol.membership.paper import admit_by_phrase
 from ramet.protocol.membership.statement import Grant, Removal, Seat, parse
 from ramet.storage.crypto.keys import Identity
 from tests.protocol.membership.party import Party, gossip, group

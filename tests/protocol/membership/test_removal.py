@@ -2,8 +2,9 @@ import pytest
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.stored.trust import Trust
-from ramet.protocol.membership.member import RemovedError, admit_by_phrase
+from ramet.protocol.membership.member import RemovedError
 from ramet.protocol.membership.names import device_id, find_device
+from ramet.protocol.membership.paper import admit_by_phrase
 from ramet.protocol.membership.statement import Admission, Grant, Heard, Removal, Seat, id_of
 from tests.protocol.membership.party import Party, gossip, group
 from tests.sim.disk import FakeDisk

@@ -7,7 +7,7 @@ import pytest
 
 from ramet.crdt.errors import RametError
 from ramet.protocol.membership import card_of
-from ramet.protocol.membership.member import admit_by_phrase
+from ramet.protocol.membership.paper import admit_by_phrase
 from ramet.protocol.membership.statement import RECEIVE_ONLY_TERM, Admission, Removal, Seat, parse
 from ramet.protocol.wire import pack
 from ramet.storage.crypto.keys import Identity
