@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("tests.e2e.harness", "tests.daemon.notes.desks")
+
+os.environ["DBUS_SESSION_BUS_ADDRESS"] = "disabled:"  # No daemon of a test may notify the real desktop.
 
 # Seeded, so that a run repeats. `--hypothesis-profile endless` searches for new faults instead.
 _untimed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

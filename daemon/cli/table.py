@@ -32,6 +32,8 @@ _TABLE = {
     "remote": ("remotes.remote", "keep an encrypted copy in a directory or an S3 bucket"),
     "phrase": ("members.phrase", "make a recovery phrase, for one space or for all"),
     "recover": ("remotes.recover", "rebuild a space from a remote and its phrase"),
+    "hook": ("events.hook", "run a command of yours when changes arrive, or something needs you"),
+    "notifications": ("events.notifications", "turn desktop notifications on or off"),
     "web": ("programs.web", "open the local page"),
     "run": ("programs.run", "run the daemon in the foreground"),
     "stop": ("programs.stop", "stop the daemon"),

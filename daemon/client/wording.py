@@ -12,6 +12,7 @@ from ramet.daemon.control.text import count, first_few, quoted
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.choices import FolderMoved
+    from ramet.daemon.control.shapes.events import ListedHook, Notifications
     from ramet.daemon.control.shapes.remotes import RemoteInvitation, RemoteStatus
     from ramet.daemon.control.shapes.spaces import Internet, Invitation, PeerStatus, Status
 
@@ -104,6 +105,20 @@ def remote_summary(remote: RemoteStatus) -> str:
 
 def _minute(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def hook_occasion(hook: ListedHook) -> str:
+    return f"on {' and '.join(hook['events'])} in {hook['space'] or 'any space'}"
+
+
+def hook_command(hook: ListedHook) -> str:
+    return " ".join(map(quoted, hook["command"]))
+
+
+def notifications_state(state: Notifications) -> str:
+    if state["on"] and not state["desktop"]:
+        return "Notifications are on, but the daemon runs outside a desktop session, so it shows none."
+    return f"Notifications are {'on' if state['on'] else 'off'}."
 
 
 def join_command(invited: Invitation | RemoteInvitation, status: Status) -> str:

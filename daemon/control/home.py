@@ -46,6 +46,11 @@ class Home(NamedTuple):
         """It exists only while a phone does."""
         return self.state_dir / "phones" / "list"
 
+    @property
+    def events_file(self) -> Path:
+        """It exists only once a hook or the switch for notifications has been set."""
+        return self.state_dir / "events"
+
     def create(self) -> None:
         self.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
 

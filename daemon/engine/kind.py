@@ -12,6 +12,18 @@ from ramet.storage.blobs.content import BlobRef, BlobSink, BlobSource
 StateT = TypeVar("StateT", bound=State)
 
 
+HOLD_PROBLEM = "a mass change is held"
+"""How the problem that reports a hold begins."""
+
+
+class Arrival(NamedTuple):
+    """A file that the daemon wrote or removed. A kind with no folder gives an empty path."""
+
+    path: bytes = b""
+    was_there: bool = False
+    is_there: bool = False
+
+
 class Surroundings(NamedTuple):
     """What a space's settings must fit in with."""
 
@@ -45,6 +57,8 @@ class Kind(ABC, Generic[StateT]):
     """A frame waits for those that its author had seen. Otherwise ops come in any order, with gaps."""
     windowed: ClassVar[bool] = False
     """Each device drops old frames by itself. There are no bases, and peers compare heads, not digests."""
+    reports_arrivals: ClassVar[bool] = False
+    """It calls `space.on_arrival` itself, once a change is on disk. Otherwise each batch of frames is one."""
     disposable: ClassVar[bool] = False
     """The user's data is also kept outside the state directory, so leaving may delete what is inside."""
 
@@ -99,6 +113,14 @@ class Kind(ABC, Generic[StateT]):
     def is_holding(self) -> bool:
         """Whether a mass change waits to be confirmed or undone. Must be cheap."""
         return False
+
+    def held_under(self, path: bytes) -> list[bytes]:
+        """The paths of the held mass change that are at or beneath `path`."""
+        return []
+
+    def items_to_review(self) -> dict[bytes, bytes]:
+        """The path of each, by its id. Must be cheap."""
+        return {}
 
     def unrecorded_reason(self) -> str | None:
         """Why something that the user handed over is not in the log, though `flush` has returned."""

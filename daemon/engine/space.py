@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ramet.crdt.state import Mint
 from ramet.crdt.vector import Vector
 from ramet.daemon.engine.clock import Clock
-from ramet.daemon.engine.kind import Kind
+from ramet.daemon.engine.kind import Arrival, Kind
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.daemon.engine.sync.downloads import Downloads
@@ -51,6 +51,7 @@ class Space(LocalSpace):
         """None until the code for remotes is first used for this space."""
         self.downloads: Downloads = Downloads(self, lambda: bool(self.gossip.links), self.announce_blobs)
         self.on_trust_changed: Callable[[], None] = lambda: None
+        self.on_arrival: Callable[[Arrival], None] = lambda arrival: None
         self._preview = Preview(self)
         self._holder: SpaceHolder = SpaceHolder(
             self,
@@ -139,6 +140,8 @@ class Space(LocalSpace):
             self.gossip.gained((header.writer for header in headers) if was_whole else self.replica.vector)
             self.downloads.stalled = False
             self._after_change()
+            if not self.kind.reports_arrivals:
+                self.on_arrival(Arrival())
         return waiting
 
     def rebuild(self) -> None:

@@ -2,13 +2,13 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.clock import Clock
-from ramet.daemon.engine.kind import Kind
+from ramet.daemon.engine.kind import Arrival, Kind
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.storage.crypto.keys import Identity
@@ -30,6 +30,7 @@ class Spaces(Mapping[bytes, Space]):
         """Those that are still reading their logs after a start. Only `status` may look at them."""
         self.changed = Signal()
         """A space came, went or changed."""
+        self.arrival_listeners: list[Callable[[Space, Arrival], None]] = []
 
     def __getitem__(self, space_id: bytes) -> Space:
         return self._open[space_id]

@@ -12,20 +12,24 @@ from ramet.daemon.control.home import Home
 from ramet.daemon.control.messages import explain
 from ramet.daemon.control.server import serve_control
 from ramet.daemon.engine.clock import SystemClock
+from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice
-from ramet.daemon.engine.sync_status import status_of, status_while_opening
+from ramet.daemon.engine.sync_status import problems_of, status_of, status_while_opening, warnings_of
 from ramet.daemon.host.config import Config
 from ramet.daemon.host.methods.table import find_method
 from ramet.daemon.host.running_spaces import RunningSpaces
 from ramet.daemon.host.state_format import migrate
 from ramet.daemon.peers.network import Network
 from ramet.daemon.peers.reports import internet_status, peer_details
+from ramet.daemon.platform.desktop import session_bus
 from ramet.daemon.release import RELEASE
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.identity import load_identity
+from ramet.storage.files.private import PrivateFiles
 from ramet.storage.garbage_collector import collector_paused
 
 if TYPE_CHECKING:
+    from ramet.daemon.events.events import Events
     from ramet.daemon.phones.phones import Phones
 
 _ANSWERED_WHILE_OPENING = "status", "subscribe", "stop", "wait"
@@ -48,11 +52,15 @@ class Daemon:
             "spaces": self.spaces,
             "network": self.network,
             "open_phones": self.open_phones,
+            "open_events": self.open_events,
             "read_status": self.status,
             "stop_soon": self.stop_soon,
         }
         """What a control method may ask for."""
         self.spaces.start(self.network)
+        self._events: Events | None = None
+        if home.events_file.exists() or session_bus():
+            self.open_events()
         self._phones: Phones | None = None
         if home.phones_file.exists():
             nursery.start_soon(self._start_phones)
@@ -72,6 +80,17 @@ class Daemon:
 
         self._phones = self._phones or Phones(self.device, self.home.phones_file, self.spaces, self.nursery)
         return self._phones
+
+    def open_events(self) -> "Events":
+        """Their code is loaded only on a desktop, or once there is a hook."""
+        from ramet.daemon.events.events import Events
+        from ramet.daemon.events.listener import Sources
+
+        if self._events is None:
+            files = PrivateFiles(RealDisk(self.home.state_dir), self.device.identity)
+            sources = Sources(self.spaces, self.problems, files)
+            self._events = Events(sources, self.home.events_file.name, self.nursery)
+        return self._events
 
     async def serve_control(self, *, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         await serve_control(
@@ -95,6 +114,13 @@ class Daemon:
 
         self.nursery.start_soon(stop_later)
 
+    def problems(self, space: Space | None) -> list[str]:
+        """Those that `status` lists for a space, or for the device."""
+        if space:
+            return [*problems_of(space), *warnings_of(space), *self.network.problems(space)]
+        of_hooks = self._events.problems() if self._events else []
+        return [*self.spaces.problems, *filter(None, [internet_status(self.network)["problem"]]), *of_hooks]
+
     def status(self) -> dict[str, Any]:
         spaces = []
         for space in sorted(
@@ -105,13 +131,12 @@ class Daemon:
             details = peer_details(self.network, space)
             for peer in spaces[-1]["peers"]:
                 peer.update(details[peer["name"]])
-        internet = internet_status(self.network)
         return {
             "device": self.device.name,
             "release": RELEASE,
             **self.network.status(),
-            "internet": internet,
-            "problems": [*self.spaces.problems, *filter(None, [internet["problem"]])],
+            "internet": internet_status(self.network),
+            "problems": self.problems(None),
             "spaces": spaces,
         }
 

@@ -1,6 +1,7 @@
 """Opens, makes, joins and leaves spaces, and keeps each one's tasks running."""
 
 import contextlib
+import functools
 import logging
 import sys
 import time
@@ -12,7 +13,7 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.messages import is_bug
-from ramet.daemon.engine.kind import Kind, Surroundings
+from ramet.daemon.engine.kind import Arrival, Kind, Surroundings
 from ramet.daemon.engine.pace import Slice, give_way
 from ramet.daemon.engine.phrases import add_own_phrase, revoke_exposed_phrases
 from ramet.daemon.engine.space import Space
@@ -160,6 +161,10 @@ class RunningSpaces(Spaces):
     def _revoke_exposed_phrases(self) -> None:
         revoke_exposed_phrases(list(self.values()))
 
+    def _tell_of_arrival(self, space: Space, arrival: Arrival) -> None:
+        for listener in self.arrival_listeners:
+            listener(space, arrival)
+
     def _free_name(self, name: str) -> str:
         taken = {space.name for space in self.values()}
         candidates = (name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2))
@@ -195,6 +200,7 @@ class RunningSpaces(Spaces):
 
     def _run(self, disk: RealDisk, space: Space) -> None:
         space.on_trust_changed = self._revoke_exposed_phrases
+        space.on_arrival = functools.partial(self._tell_of_arrival, space)
         tasks = SpaceTasks(space, self._network.peers_of(space))
         self._open[space.id], self._running[space.id] = space, (disk, tasks)
         self._nursery.start_soon(tasks.run)

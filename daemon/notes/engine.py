@@ -79,7 +79,7 @@ class Engine:
         self.log = log = LogView(space, ledger)
         self.ignore = ignore = Ignore()
         self.problems = problems = PathProblems()
-        write_queue, urgency = WriteQueue(ledger), Urgency()
+        write_queue, urgency = WriteQueue(ledger, lambda arrival: space.on_arrival(arrival)), Urgency()
         self.doubts = doubts = Doubts(ledger, log)
         root_privacy = RootPrivacy(space.settings, folder, ledger)
         self.reader = reader = Reader(space.blobs, folder, jobs)

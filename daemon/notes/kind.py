@@ -38,6 +38,7 @@ _LEAST_HISTORY = 2000
 class NotesKind(SpaceKind[NotesState]):
     causal = True
     disposable = True
+    reports_arrivals = True
     open_folder: Callable[[Path], Folder] = RealFolder
     """A simulator replaces this before `engine` is first used."""
 
@@ -208,6 +209,9 @@ class NotesKind(SpaceKind[NotesState]):
         held = self.engine.held_changes
         is_held_on_disk = held.need_confirmation and bool(held.waiting)
         return is_held_on_disk or any(deletes.held_under(b"") for deletes in self.phone_deletes)
+
+    def items_to_review(self) -> dict[bytes, bytes]:
+        return {item.id: item.path for item in self.review.latest}
 
     def unrecorded_reason(self) -> str | None:
         return report.unrecorded_reason(self.engine)

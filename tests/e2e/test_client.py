@@ -63,6 +63,9 @@ def test_every_method_gives_what_the_client_declares(cluster, tmp_path):
     client.device.readmit(device="b")
     use_choices(client, third, c)
 
+    assert client.hook.add(name="x", events=["hold"], command=["true"]) == client.hook.test(name="x")
+    assert client.hook.list()["hooks"] and not client.hook.remove(name="x")["hooks"]
+    assert not client.notifications(on=False)["on"]
     use_phones(client, tmp_path)
     use_photos(client, tmp_path)
     use_logs(client)

@@ -79,6 +79,7 @@ def run(args: argparse.Namespace) -> Output:
         raise RametError(f"{args.dir} is not a folder; name one, or leave it out to use a sample")
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)  # As on Ctrl-C, the devices get cleared away.
+    os.environ["DBUS_SESSION_BUS_ADDRESS"] = "disabled:"  # Its devices must not notify the desktop.
     with contextlib.ExitStack() as cleanup:
         root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ramet-demo-")))
         laptop, desktop = devices = _Device(root, "laptop"), _Device(root, "desktop")

@@ -10,6 +10,7 @@ from ramet.daemon.client.binding import Method, Mode, Namespace, OnEvent, Stream
 
 if TYPE_CHECKING:
     from ramet.daemon.client.methods.choices import IgnoreMethods, LocalMethods
+    from ramet.daemon.client.methods.hooks import HookMethods
     from ramet.daemon.client.methods.logs import LogMethods
     from ramet.daemon.client.methods.members import DeviceMethods
     from ramet.daemon.client.methods.notes import OutlineMethods, PurgeMethods, ReviewMethods
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ramet.daemon.client.methods.remotes import RemoteMethods
     from ramet.daemon.control.shapes.choices import FolderMoved, Paused
     from ramet.daemon.control.shapes.common import Empty, Named, Progress, StrPath
+    from ramet.daemon.control.shapes.events import Notifications
     from ramet.daemon.control.shapes.members import Phrase, PhraseForAll
     from ramet.daemon.control.shapes.notes import Confirmed, Held, History, Restored, Version
     from ramet.daemon.control.shapes.remotes import Access, Recovered
@@ -78,6 +80,10 @@ class Methods(Namespace[Mode]):
     @Method
     def internet(self) -> Internet:
         """Apply `internet` and `relay` as `config.toml` has them now, and say how that went."""
+
+    @Method
+    def notifications(self, *, on: bool | None = None, test: bool = False) -> Notifications:
+        """Show or set the switch for desktop notifications. With `test`, send one, or fail with the cause."""
 
     @Method
     def wait(
@@ -185,6 +191,12 @@ class Methods(Namespace[Mode]):
         from ramet.daemon.client.methods.notes import ReviewMethods
 
         return ReviewMethods(self, "review")
+
+    @property
+    def hook(self) -> HookMethods[Mode]:
+        from ramet.daemon.client.methods.hooks import HookMethods
+
+        return HookMethods(self, "hook")
 
     @property
     def purge(self) -> PurgeMethods[Mode]:

@@ -41,6 +41,8 @@ MODULES = {
     "recover": "remotes.joining",
     "photos": "photos.methods",
     "phone": "phones.methods",
+    "hook": "events.methods",
+    "notifications": "events.methods",
     "door": "phones.methods",
     "logs": "logs.methods",
 }

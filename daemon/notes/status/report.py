@@ -10,6 +10,7 @@ from typing import Any
 from ramet.crdt.author.notes.recognise import topics_at
 from ramet.crdt.format.notes.names import readable
 from ramet.daemon.control.text import quoted
+from ramet.daemon.engine.kind import HOLD_PROBLEM
 from ramet.daemon.notes.content.reader import steady_chunks
 from ramet.daemon.notes.disk.databases import ROWS_OWED
 from ramet.daemon.notes.disk.folder import Folder, name_of, parent_of
@@ -64,7 +65,7 @@ def problems_of(engine: Engine) -> list[str]:
     if engine.held_changes.need_confirmation and engine.held_changes.waiting:
         harms = Counter(each.harm.value for each in engine.held_changes.waiting.values() if each.counts)
         problems.append(
-            f"a mass change is held: of {engine.ledger.file_count:,} files, "
+            f"{HOLD_PROBLEM}: of {engine.ledger.file_count:,} files, "
             f"{' and '.join(f'{count:,} were {harm}' for harm, count in harms.items())}; "
             f"`ramet confirm {quoted(space.name)}` sends it to the other devices, and "
             f"`ramet restore {quoted(space.settings.get('path', ''))}` undoes it"

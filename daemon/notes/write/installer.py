@@ -257,6 +257,7 @@ class Installer:
         self._ledger.put(restamped(self._folder, record))
         if not self._log.state.projection.shows(entry.path, entry.version, entry.hash, record.closed):
             self._write_queue.add(entry.path)
+        self._write_queue.written(old, record)
         self.done += 1
         if staged.part:
             self._attachments.give_back(entry.hash, None)

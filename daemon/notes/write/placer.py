@@ -142,6 +142,8 @@ class Placer:
             self._scanner.hint(path)
         self._write_queue.add_vacated(record.path)
         self._write_queue.add_all(each.path for each in (*records, *moved))
+        for old, new in zip(records, moved, strict=True):
+            self._write_queue.written(old, new)
 
     def _has_parent(self, path: bytes) -> bool:
         """Whether the folder on disk above `path` is the one that the state has there."""

@@ -54,6 +54,7 @@ class Remover:
         elif not self._remove_folder(record):
             return
         self._ledger.drop(record.path)
+        self._write_queue.written(record, None)
         self._write_queue.add_vacated(record.path)
 
     def remove_purged(self, record: Record) -> None:
@@ -75,6 +76,7 @@ class Remover:
                 return
         if goes:
             self._displaced.discard(record, purged=True)
+            self._write_queue.written(record, None)
         self._ledger.drop(record.path)
         self._write_queue.add_vacated(record.path)
 

@@ -13,6 +13,7 @@ from ramet.crdt.format.notes.entry import Entry, Version, is_folder, key_of
 from ramet.crdt.format.notes.names import readable
 from ramet.daemon.control.refusal import refusal
 from ramet.daemon.control.text import count, quoted
+from ramet.daemon.engine.kind import HOLD_PROBLEM
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.notes.disk.folder import parent_of
 from ramet.daemon.notes.kind import NotesKind
@@ -120,7 +121,7 @@ class Deletes:
         if not self._is_held():
             return [self._failure] if self._failure and self.waiting else []
         return [
-            f"a mass change is held: {self._phone} deleted {count(_file_count(self.waiting), 'file')} of "
+            f"{HOLD_PROBLEM}: {self._phone} deleted {count(_file_count(self.waiting), 'file')} of "
             f"{self._kind.state.file_count:,}; `ramet confirm {quoted(space.name)}` deletes them "
             f"everywhere, and `ramet restore {quoted(self._kind.root)}` gives them back to the phone"
         ]

@@ -1,0 +1,1 @@
+"""The verbs for hooks and desktop notifications."""
