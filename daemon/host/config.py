@@ -17,6 +17,7 @@ class Config(NamedTuple):
     """An empty host means every interface. Port 0 leaves the choice to the daemon."""
     mdns: bool = True
     retention_days: float = 90
+    old_versions_gib: float = 10
     internet: bool | None = None
     """None if the file does not say. Then naming a relay turns it on."""
     relay: str | None = None
@@ -63,11 +64,18 @@ def _days(value: object) -> float:
     return value
 
 
+def _gibibytes(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        raise RametError("write a number of GiB, 0 or more, without quotes; inf sets no cap")
+    return value
+
+
 _CHECKS: dict[str, Callable[[object], Any]] = {
     "name": device_name,
     "listen": _address,
     "mdns": _switch,
     "retention_days": _days,
+    "old_versions_gib": _gibibytes,
     "internet": _switch,
     "relay": relay_url,
 }

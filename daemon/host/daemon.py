@@ -44,7 +44,7 @@ class Daemon:
         self.home = home
         self.nursery = nursery
         self.device = LocalDevice(config.name, load_identity(state), home.state_dir, SystemClock())
-        self.spaces = RunningSpaces(self.device, config.retention_days * 86400, nursery)
+        self.spaces = RunningSpaces(self.device, config, nursery)
         self.network = Network(self.device, self.spaces, config.listen, config.mdns)
         self.parts = {
             "home": home,

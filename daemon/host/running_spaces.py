@@ -20,6 +20,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
 from ramet.daemon.engine.stored.founding import enter_space, found_space
 from ramet.daemon.engine.upkeep.chore import Chore
+from ramet.daemon.host.config import Config
 from ramet.daemon.host.kinds import kind_named, make_kind
 from ramet.daemon.host.space_dirs import SpaceDirs, cannot_open
 from ramet.daemon.host.space_tasks import SpaceTasks
@@ -43,10 +44,11 @@ class RunningSpaces(Spaces):
 
     _network: Network
 
-    def __init__(self, device: LocalDevice, retention: float, nursery: trio.Nursery) -> None:
+    def __init__(self, device: LocalDevice, config: Config, nursery: trio.Nursery) -> None:
         super().__init__()
         self._device = device
-        self._retention = retention
+        self._retention = config.retention_days * 86400
+        self._old_versions_cap = config.old_versions_gib * (1 << 30)
         self._nursery = nursery
         self._alive = SignOfLife().give
         self._dirs = SpaceDirs(device.state_dir)
@@ -199,6 +201,7 @@ class RunningSpaces(Spaces):
         return space
 
     def _run(self, disk: RealDisk, space: Space) -> None:
+        space.old_versions_cap = self._old_versions_cap
         space.on_trust_changed = self._revoke_exposed_phrases
         space.on_arrival = functools.partial(self._tell_of_arrival, space)
         tasks = SpaceTasks(space, self._network.peers_of(space))

@@ -8,6 +8,7 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.content.attachments import Attachments
+from ramet.daemon.notes.content.old_versions import OldVersions
 from ramet.daemon.notes.content.reader import Reader
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Folder
@@ -48,7 +49,6 @@ from ramet.daemon.notes.write.remover import Remover
 from ramet.daemon.notes.write.updater import Updater
 from ramet.daemon.notes.write.writer import Writer
 from ramet.daemon.platform.watching import Change
-from ramet.storage.blobs.content import BlobRef
 from ramet.storage.errors import DamagedError
 
 _RETRY_AFTER, _RETRY_REFUSAL_AFTER = 3.0, 60.0
@@ -86,6 +86,7 @@ class Engine:
         self.attachments = attachments = Attachments(
             space.blobs, space.downloads, now, folder, jobs, ledger, log, write_queue, problems, space.settled
         )
+        self._old_versions = OldVersions(space, now, jobs, ledger, log)
         self.rules = rules = Rules(space.settings, now, folder, ledger, log, ignore, attachments)
 
         # From the folder to the log.
@@ -215,7 +216,7 @@ class Engine:
 
     @property
     def has_work(self) -> bool:
-        if self._must_resume or self._follower.has_work:
+        if self._must_resume or self._follower.has_work or self._old_versions.has_work:
             return True
         return self.writer.has_work or (not self.guard.cautious and self.recorder.has_work)
 
@@ -223,6 +224,8 @@ class Engine:
         if self.fault:
             return False
         if self.has_work or self.reader.pending or self.installer.paths or self.attachments.busy:
+            return True
+        if self._old_versions.is_mending:
             return True
         if self.guard.cautious:
             return not self.space.joining
@@ -318,6 +321,7 @@ class Engine:
         if now >= self._tidy_at and not self.busy() and not self.guard.cautious:
             self._tidy_at = now + _TIDY_EVERY
             self._tidy()
+        self._old_versions.step(lambda: not (self.busy() or self.guard.cautious))
 
     def _write(self, only_little: bool) -> None:
         state, writer = self.log.state, self.writer
@@ -362,6 +366,7 @@ class Engine:
 
     def _stored(self, content_hash: bytes) -> None:
         self.attachments.have_another_look(content_hash)
+        self._old_versions.check_soon()
         self.space.announce_blobs()
 
     def _tidy(self) -> bool:
@@ -371,6 +376,4 @@ class Engine:
         self.attachments.tidy()
         if not self.space.knows_all_history or len(self.displaced):
             return False
-        retained = self.log.state.retained_blobs.items()
-        self.space.blobs.keep_only(BlobRef(*each) for each in retained)
-        return True
+        return self._old_versions.keep_only_named()

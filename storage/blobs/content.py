@@ -5,7 +5,7 @@ the manifest, so every chunk can be checked as it arrives.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 from ramet.storage.errors import DamagedError
@@ -24,6 +24,16 @@ class BlobRef(NamedTuple):
     def chunk_count(self) -> int:
         return -(-self.size // CHUNK_SIZE)
 
+    def chunk_size(self, index: int) -> int:
+        return min(CHUNK_SIZE, self.size - index * CHUNK_SIZE)
+
+
+class OlderVersion(NamedTuple):
+    """A file here that a wanted blob probably resembles. Nothing vouches for its bytes."""
+
+    read: Callable[[int, int], bytes]
+    size: int
+
 
 class BlobSource(Protocol):
     """Raises OSError or DamagedError once it cannot supply the blob. May be used from a worker thread."""
@@ -37,6 +47,8 @@ class BlobSource(Protocol):
 
 class BlobSink(Protocol):
     """Takes chunks that the caller has checked. May be used from a worker thread."""
+
+    older: OlderVersion | None
 
     def resume(self, manifest: bytes) -> int:
         """Called first. Returns how many leading chunks an earlier try left, checked against `manifest`."""
@@ -68,11 +80,14 @@ def check_manifest(ref: BlobRef, manifest: bytes) -> None:
         raise DamagedError(f"the manifest of blob {ref.id.hex()[:16]} does not match its id")
 
 
+def chunk_hash(manifest: bytes, index: int) -> bytes:
+    return manifest[index * HASH_SIZE : (index + 1) * HASH_SIZE]
+
+
 def chunk_matches(manifest: bytes, index: int, chunk: bytes) -> bool:
-    return digest(chunk) == manifest[index * HASH_SIZE : (index + 1) * HASH_SIZE]
+    return digest(chunk) == chunk_hash(manifest, index)
 
 
 def check_chunk(ref: BlobRef, manifest: bytes, index: int, chunk: bytes) -> None:
-    expected_size = min(CHUNK_SIZE, ref.size - index * CHUNK_SIZE)
-    if len(chunk) != expected_size or not chunk_matches(manifest, index, chunk):
+    if len(chunk) != ref.chunk_size(index) or not chunk_matches(manifest, index, chunk):
         raise DamagedError(f"chunk {index} of blob {ref.id.hex()[:16]} does not match its hash")

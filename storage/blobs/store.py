@@ -1,4 +1,4 @@
-"""Blobs at rest: one file each, holding the sealed chunks and then the sealed manifest."""
+"""Blobs at rest: one file each, with the sealed chunks and the sealed manifest, or a list of pieces."""
 
 import contextlib
 import errno
@@ -8,7 +8,8 @@ import threading
 from collections.abc import Iterable
 
 from ramet.storage.blobs import content as blobs
-from ramet.storage.blobs.content import CHUNK_SIZE, HASH_SIZE, BlobRef, BlobSink, BlobSource
+from ramet.storage.blobs.content import CHUNK_SIZE, BlobRef, BlobSink, BlobSource, OlderVersion
+from ramet.storage.blobs.pieces import SUFFIX, ChunkReader, Piece, PieceList, Pieces, Read, family_of
 from ramet.storage.crypto.keys import SEAL_OVERHEAD, Identity, Sealer, derive
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import Disk
@@ -30,8 +31,8 @@ class _BlobFile:
         self._disk.write(self.name, sealed, index * _STRIDE)
 
     def read_chunk(self, ref: BlobRef, manifest: bytes, index: int) -> bytes:
-        length = min(CHUNK_SIZE, ref.size - index * CHUNK_SIZE) + SEAL_OVERHEAD
-        context = self._role + index.to_bytes(8) + _entry(manifest, index)
+        length = ref.chunk_size(index) + SEAL_OVERHEAD
+        context = self._role + index.to_bytes(8) + blobs.chunk_hash(manifest, index)
         return self._sealer.open(self._disk.read(self.name, index * _STRIDE, length), context)
 
     def write_manifest(self, ref: BlobRef, manifest: bytes) -> None:
@@ -39,10 +40,6 @@ class _BlobFile:
 
     def read_manifest(self, ref: BlobRef) -> bytes:
         return self._sealer.open(self._disk.read(self.name, _manifest_offset(ref)), self._role + ref.id)
-
-
-def _entry(manifest: bytes, index: int) -> bytes:
-    return manifest[index * HASH_SIZE : (index + 1) * HASH_SIZE]
 
 
 def _manifest_offset(ref: BlobRef) -> int:
@@ -67,6 +64,10 @@ class BlobStore:
         self._being_written: set[str] = set()
         self._renaming = threading.RLock()
         self._syncing = threading.Lock()
+        self._pieces = Pieces(disk, identity)
+        self._sharing = threading.Lock()  # Held while a version takes up pieces, or while pieces go.
+        self._was_swept = False
+        self.needs_sweep = False
         self.damaged: dict[BlobRef, None] = {}
         """Those that a read found damaged. They count as missing, and stay until a good copy comes."""
 
@@ -97,6 +98,55 @@ class BlobStore:
 
     def put_bytes(self, data: bytes, role: str = "file") -> BlobRef:
         return self.put(blobs.chunks_of(data), role)
+
+    def put_version(self, read: Read, size: int, path: bytes) -> BlobRef:
+        """Durably store a version of the file at `path`. It shares pieces with those stored before."""
+        with self._sharing:
+            last = self._pieces.latest(family := family_of(path))
+            pieces, manifest = self._pieces.store(read, size, last.pieces if last else [])
+            listed = PieceList(family, last.serial + 1 if last else 0, pieces, manifest)
+            ref, written = BlobRef(blobs.digest(manifest), size), _new_name()
+            self._being_written.add(written)
+            try:
+                self._pieces.write_list(written, listed)
+                self._adopt(ref, written)
+                self.sync()
+            except BaseException:
+                self.needs_sweep = True
+                raise
+            finally:
+                self._being_written.discard(written)
+            self._pieces.note_latest(self._name(ref), listed)
+        return ref
+
+    def family(self, ref: BlobRef) -> bytes:
+        """Empty unless the blob is a list of pieces."""
+        listed = self._list_of(ref)
+        return listed.family if listed else b""
+
+    def mend(self, ref: BlobRef, read: Read, size: int) -> None:
+        """Take the damaged pieces of a version from another version of its file."""
+        with self._sharing:
+            if listed := self._list_of(ref):
+                self._pieces.mend(listed, read, size)
+        if self.verify(ref):
+            self.damaged.pop(ref, None)
+
+    def measure(self, refs: Iterable[BlobRef], cap: float) -> tuple[dict[BlobRef, bool], int]:
+        """Whether each that is stored fits under `cap`, if they are taken in order; and the bytes of all."""
+        fits, kept_size, own_sizes = {}, 0, 0
+        kept, every = set[Piece](), set[Piece]()
+        for ref in refs:
+            with contextlib.suppress(FileNotFoundError, DamagedError):
+                listed, own = self._list_of(ref), self._disk.size(self._present_name(ref))
+                pieces = set(listed.pieces if listed else ())
+                size = kept_size + own + sum(piece.length for piece in pieces - kept)
+                fits[ref], own_sizes = size <= cap, own_sizes + own
+                every |= pieces
+                if fits[ref]:
+                    kept_size = size
+                    kept |= pieces
+        return fits, own_sizes + sum(piece.length for piece in every)
 
     def has(self, ref: BlobRef) -> bool:
         """Takes no lock, which another thread may hold while it waits for the disk."""
@@ -135,16 +185,31 @@ class BlobStore:
             self.damaged.pop(ref, None)
             for doomed in (self._unsynced.pop(name, name + ".part"), name):
                 self._disk.remove(doomed)
+            self.needs_sweep = True
 
     def keep_only(self, refs: Iterable[BlobRef]) -> None:
-        """Remove every other durable blob, and what interrupted writes of others left."""
+        """Remove every other durable blob, and what interrupted writes of others left. `sweep` follows."""
         kept = {self._name(ref) for ref in refs}
         with self._renaming:
             in_use = self._being_written | set(self._unsynced.values())
-            for name in self._disk.names():
-                if name.removesuffix(".part") not in kept and name not in in_use:
-                    self._disk.remove(name)
+            names = self._disk.names()
+            files = [name for name in names if not name.endswith(SUFFIX)]
+            doomed = [name for name in files if name.removesuffix(".part") not in kept and name not in in_use]
+            self.needs_sweep |= len(files) < len(names) and (bool(doomed) or not self._was_swept)
+            for name in doomed:
+                self._disk.remove(name)
             self.damaged = {ref: None for ref in self.damaged if self._name(ref) in kept}
+
+    def sweep(self) -> None:
+        """Remove the pieces that no stored version has. Slow."""
+        with self._sharing:
+            self.needs_sweep, self._was_swept = False, True
+            try:
+                self.sync()  # Every list then has its final name.
+                self._pieces.sweep()
+            except BaseException:
+                self.needs_sweep = True
+                raise
 
     def sync(self) -> None:
         with self._syncing:
@@ -179,6 +244,9 @@ class BlobStore:
         name = self._name(ref)
         return self._unsynced.get(name, name)
 
+    def _list_of(self, ref: BlobRef) -> PieceList | None:
+        return self._pieces.read_list(self._present_name(ref))
+
     def _file(self, name: str, role: str) -> _BlobFile:
         return _BlobFile(self._disk, self._sealer, name, role)
 
@@ -190,6 +258,7 @@ class _Source:
         self._note_damage = note_damage
         self._file = store._file(store._present_name(ref), ref.role)
         self._manifest: bytes | None = None
+        self._from_pieces: ChunkReader | None = None
 
     def manifest(self) -> bytes:
         if self._manifest is None:
@@ -202,11 +271,31 @@ class _Source:
     def close(self) -> None:
         """No file is held open."""
 
+    def _read_manifest(self) -> bytes:
+        pieces = self._store._pieces
+        if self._ref.chunk_count > 1 and (listed := pieces.read_list(self._file.name)):
+            blobs.check_manifest(self._ref, listed.manifest)
+            self._from_pieces = ChunkReader(pieces, listed)
+            return listed.manifest
+        self._from_pieces = None
+        return self._file.read_manifest(self._ref)
+
+    def _read_chunk(self, index: int) -> bytes:
+        self.manifest()
+        try:
+            return self._read_as_laid_out(index)
+        except DamagedError:
+            self._read_manifest()  # It may have been removed, or stored the other way, since it was opened.
+            return self._read_as_laid_out(index)
+
+    def _read_as_laid_out(self, index: int) -> bytes:
+        if self._from_pieces:
+            return self._from_pieces.chunk(self._ref, index)
+        return self._file.read_chunk(self._ref, self.manifest(), index)
+
     def _read(self, index: int | None) -> bytes:
         try:
-            if index is None:
-                return self._file.read_manifest(self._ref)
-            return self._file.read_chunk(self._ref, self.manifest(), index)
+            return self._read_manifest() if index is None else self._read_chunk(index)
         except FileNotFoundError:
             with self._store._renaming:
                 present = self._store._present_name(self._ref)
@@ -224,6 +313,8 @@ class _Source:
 
 
 class _Sink:
+    older: OlderVersion | None = None
+
     def __init__(self, store: BlobStore, ref: BlobRef) -> None:
         self._store = store
         self._ref = ref
@@ -246,7 +337,7 @@ class _Sink:
         return self._next
 
     def write(self, chunk: bytes) -> None:
-        self._file.write_chunk(self._next, _entry(self._manifest, self._next), chunk)
+        self._file.write_chunk(self._next, blobs.chunk_hash(self._manifest, self._next), chunk)
         self._next += 1
 
     def finish(self) -> None:

@@ -259,6 +259,13 @@ def compare(rivals, rows):
         )
 
 
+def enter_namespace():
+    if "RAMET_BENCH_NAMESPACE" not in os.environ:
+        os.environ["RAMET_BENCH_NAMESPACE"] = "1"
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:]])
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
 def main():
     everything = ["saves", "idle", "bulk", "restart", "attachments"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -272,10 +279,7 @@ def main():
     )
     parser.add_argument("--no-mdns", action="store_true", help="as Syncthing's discovery is off")
     args = parser.parse_args()
-    if "RAMET_BENCH_NAMESPACE" not in os.environ:
-        os.environ["RAMET_BENCH_NAMESPACE"] = "1"
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:]])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    enter_namespace()
     Syncthing.program, Ramet.mdns = args.syncthing, not args.no_mdns
     rivals = [Ramet, Syncthing] if args.syncthing else [Ramet]
     with tempfile.TemporaryDirectory() as scratch:

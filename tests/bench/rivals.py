@@ -90,8 +90,12 @@ class Syncthing:
         self._ids = []
         for home, folder in zip(self._homes, self.folders, strict=True):
             folder.mkdir(parents=True)
-            self._output("generate", f"--home={home}", "--no-default-folder", "--skip-port-probing")
-            self._ids.append(self._output("serve", f"--home={home}", "--device-id").strip())
+            if " v1." in self._output("--version"):
+                self._output("generate", f"--home={home}", "--no-default-folder", "--skip-port-probing")
+                self._ids.append(self._output("serve", f"--home={home}", "--device-id").strip())
+            else:
+                self._output("generate", f"--home={home}", "--no-port-probing")
+                self._ids.append(self._output("device-id", f"--home={home}").strip())
         for home, folder, port in zip(self._homes, self.folders, self._PORTS, strict=True):
             config = _CONFIG.format(
                 folder=folder, ids=self._ids, ports=self._PORTS, port=port, gui=home / "gui"

@@ -17,13 +17,14 @@ def test_it_asks_clears_devices_and_remotes_and_names_who_has_not_complied(clust
     bulk = 300_000
     files = {
         "private/key.md": os.urandom(bulk).hex("\n", 40),
-        "private/scan.bin": os.urandom(bulk),
+        "private/scan.bin": (scan := os.urandom(10 * bulk)),
         "plan.md": "1\n",
     }
     a, b, c = cluster.pair(files, names="abc")
     (remote := tmp_path / "remote").mkdir()
     phrase = a.json("remote", "add", "usb", remote)["phrase"]
     a.write("plan.md", "2\n")
+    a.write("private/scan.bin", b"inserted" + scan)
     cluster.converge()
     c.stop()
     stores = [remote, *(device.home.state_dir for device in (a, b, c))]
@@ -36,7 +37,7 @@ def test_it_asks_clears_devices_and_remotes_and_names_who_has_not_complied(clust
     assert a.run("purge", a.folder / "private", input="").returncode == 1
     assert [file["versions"] for file in a.json("purge", a.folder / "private", "--dry-run")["files"]] == [
         1,
-        1,
+        2,
     ]
     assert len(a.files()) == 3
 

@@ -1,5 +1,6 @@
 """Today's code writes the bytes that the releases wrote, and reads them as the same values."""
 
+import random
 from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
@@ -16,6 +17,8 @@ from ramet.protocol import handshake, knock, pairing, requests, streams
 from ramet.protocol.gossip import messages as gossip
 from ramet.protocol.membership import card_from, statement
 from ramet.protocol.wire import pack, unpack
+from ramet.storage.blobs.content import BlobRef
+from ramet.storage.blobs.matching import outline_of, pack_outline
 from ramet.storage.crypto.keys import SpaceKey
 from ramet.storage.files.private import PrivateFiles
 from tests.formats.wire import messages as given
@@ -68,6 +71,7 @@ def test_every_type_of_message_has_a_vector():
         "RECORDS": 2,
         "BULK": 3,
         "MANIFEST": -1,
+        "DETAIL": -2,
         "SYNC": 0,
         "PAIR": 1,
         "CLOSED": 1,
@@ -111,6 +115,14 @@ def test_the_slots_of_an_announcement():
     for reader in given.DESKTOP, announcement.reader_for(SpaceKey(b"", given.SPACE)):
         found = announcement.open_slots("ramet-0011223344556677", slots, [reader])
         assert found == (given.LAPTOP.tag, [("192.0.2.1", 7420), ("2001:db8::2", 7420)])
+
+
+def test_the_details_of_a_chunk():
+    vectors, ref = stored("0.2.0-details"), BlobRef(bytes(32), 3 << 20)
+    asked = [(ref, requests.Detail(1)), (ref, requests.Detail(2, ((0, 5), (4096, 70000))))]
+    assert requests.request_for(asked) == vectors["request"]
+    assert requests.read_request(vectors["request"]) == asked
+    assert pack_outline(outline_of(random.Random(0).randbytes(100_000))) == vectors["outline"]
 
 
 def test_pairing(vector):

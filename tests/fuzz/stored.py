@@ -11,6 +11,9 @@ from ramet.daemon.engine.stored.trust import Trust
 from ramet.daemon.notes.disk.folder import Stat
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
+from ramet.storage.blobs.content import digest
+from ramet.storage.blobs.pieces import ChunkReader, Piece, PieceList, Pieces, unpack_list
+from ramet.storage.blobs.store import BlobStore
 from ramet.storage.crypto.keys import SIGNATURE_SIZE, Identity, Sealer, derive
 from ramet.storage.files.private import PrivateFiles
 from ramet.storage.files.records import pack_record, scan_records
@@ -166,7 +169,20 @@ def _ledger_seeds():
     return [cbor2.dumps(PrivateFiles(disk, IDENTITY).journal("ledger").read())]
 
 
+def piece_list(data):
+    """As the list of a stored version whose pieces are sound."""
+    store = BlobStore(disk := FakeDisk(), IDENTITY)
+    ref = store.put_version(lambda offset, length: b"content"[offset : offset + length], 7, b"path")
+    listed = unpack_list(data)
+    assert ChunkReader(Pieces(disk, IDENTITY), listed).chunk(ref, 0) == b"content"
+
+
+def _piece_list_seeds():
+    return [PieceList(b"path", 0, [Piece(digest(b"content"), 7)], digest(b"content")).pack()]
+
+
 TARGETS = {
+    "piece-list": Target(piece_list, _piece_list_seeds),
     "records": Target(records, lambda: [b"".join(map(pack_record, frames()))], ()),
     "segment": Target(segment, lambda: [cbor2.dumps(frames()), b"".join(map(pack_record, frames()))]),
     "ledger": Target(ledger, _ledger_seeds),

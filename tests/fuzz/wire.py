@@ -2,8 +2,10 @@
 
 import copy
 import functools
+import random
 
 from ramet.daemon.engine.stored.trust import Trust
+from ramet.daemon.peers.blobs.patching import Patcher
 from ramet.protocol import handshake, knock, pairing, requests
 from ramet.protocol.gossip import messages
 from ramet.protocol.membership import card_of, statement
@@ -11,7 +13,8 @@ from ramet.protocol.membership.card import card_from
 from ramet.protocol.pairing_code import Code
 from ramet.protocol.streams import Limits, Message, Opened, Streams
 from ramet.protocol.wire import pack, unpack
-from ramet.storage.blobs.content import BlobRef
+from ramet.storage.blobs.content import BlobRef, OlderVersion, digest, manifest_of
+from ramet.storage.blobs.matching import outline_of, pack_outline
 from ramet.storage.crypto.keys import SIGNATURE_SIZE, Identity
 from tests.fuzz.target import Target
 from tests.protocol.membership.party import gossip, group
@@ -108,7 +111,27 @@ def _requests():
             lambda message: list(map(requests.size_of, requests.read_request(message))),
             requests.request_for([(ref, requests.MANIFEST), (ref, 2)]),
         ),
+        (
+            lambda message: list(map(requests.size_of, requests.read_request(message))),
+            requests.request_for([(ref, requests.Detail(1)), (ref, requests.Detail(2, ((0, 5), (9, 1))))]),
+        ),
     ]
+
+
+_OLDER = random.Random(0).randbytes(100_000)
+_NEWER = _OLDER[:50_000] + b"inserted" + _OLDER[50_000:]
+
+
+def outline(answer):
+    """Whatever a peer says of a chunk, only the right bytes come of it."""
+    manifest = manifest_of(_NEWER)
+    older = OlderVersion(lambda offset, length: _OLDER[offset : offset + length], len(_OLDER))
+    patcher = Patcher(ref := BlobRef(digest(manifest), len(_NEWER)), manifest, older)
+    step = patcher.take(requests.Detail(0), answer)
+    if isinstance(step, requests.Detail):
+        requests.read_request(requests.request_for([(ref, step)]))
+        step = patcher.take(step, b"".join(_NEWER[start : start + length] for start, length in step.spans))
+    assert step in (0, _NEWER)
 
 
 def _one_of(readers):
@@ -215,6 +238,7 @@ TARGETS = {
     "knock": Target(knocking, _knock_seeds),
     "pairing": _one_of(_pairing),
     "requests": _one_of(_requests),
+    "outline": Target(outline, lambda: [pack_outline(outline_of(_NEWER))], ()),
     "streams": Target(streams, _stream_seeds),
     "gossip-message": Target(messages.decode, _gossip_seeds),
     "gossip-link": Target(gossip_link, lambda: [pack(list(map(unpack, _conversation()[0].sent)))]),

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -35,6 +36,8 @@ class LocalSpace:
 
     kind: Kind[Any]
     replica: Replica
+    old_versions_cap: float = math.inf
+    """The bytes that old versions of large attachments may take here."""
 
     def __init__(
         self, disk: Disk, identity: Identity, clock: Clock, retention: float, on_change: Signal | None

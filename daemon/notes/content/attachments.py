@@ -3,7 +3,7 @@
 import contextlib
 import errno
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ramet.crdt.format.notes.names import join
 from ramet.daemon.engine.sync.downloads import Downloads
 from ramet.daemon.notes.content.reader import STORE_LIMIT, ChangingError
 from ramet.daemon.notes.content.transfer import FolderSink, FolderSource
-from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat
+from ramet.daemon.notes.disk.folder import OWN_FOLDER, File, Folder, Stat
 from ramet.daemon.notes.disk.jobs import Failure, Jobs, reason
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -220,7 +220,7 @@ class Attachments:
             return None
         folder = self._folder.for_another_thread()
         try:
-            return self._sink_in(folder, ref)
+            return self._sink_in(folder, ref, want.paths if ref.chunk_count > 1 else ())
         except OSError as error:
             self._fail(ref, error)
             return None
@@ -235,16 +235,21 @@ class Attachments:
         self._gathered.append(ref.id)
         self._gathered_at = min(self._gathered_at, self._now())
 
-    def _sink_in(self, folder: Folder, ref: BlobRef) -> FolderSink:
+    def _sink_in(self, folder: Folder, ref: BlobRef, replaces: Iterable[bytes] = ()) -> FolderSink:
         part = folder.stat(_part_path(ref.id))
         if (
             ref.size >= STORE_LIMIT
             and folder.free_space() + (part.size if part else 0) < ref.size + _ROOM_FOR_NOTES
         ):
             raise OSError(errno.ENOSPC, "it would fill the disk")
-        return FolderSink(
-            folder.open_to_write(_part_path(ref.id)), partial(self._finished.__setitem__, ref.id)
-        )
+        file = folder.open_to_write(_part_path(ref.id))
+        return FolderSink(file, partial(self._finished.__setitem__, ref.id), self._open_any(folder, replaces))
+
+    def _open_any(self, folder: Folder, paths: Iterable[bytes]) -> File | None:
+        for path in filter(self._ledger.get, paths):
+            with contextlib.suppress(OSError):
+                return folder.open(path)
+        return None
 
     def _copy(self, ref: BlobRef, source: BlobSource, folder: Folder) -> None:
         with closing(source), closing(self._sink_in(folder, ref)) as sink:

@@ -37,6 +37,7 @@ class Reading(NamedTuple):
 
 class _Request(NamedTuple):
     path: bytes
+    target: bytes
     size: int
     store: bool
     wake: Callable[[bytes], None]
@@ -48,10 +49,14 @@ def content_hash(data: bytes) -> bytes:
 
 def steady_chunks(file: File, found: Stat, stopping: Callable[[], bool]) -> Iterator[bytes]:
     for offset in range(0, found.size, CHUNK_SIZE):
-        chunk = file.read(offset, min(CHUNK_SIZE, found.size - offset))
-        if file.stat() != found or stopping():
-            raise ChangingError
-        yield chunk
+        yield _steady_read(file, found, stopping, offset, min(CHUNK_SIZE, found.size - offset))
+
+
+def _steady_read(file: File, found: Stat, stopping: Callable[[], bool], offset: int, length: int) -> bytes:
+    data = file.read(offset, length)
+    if file.stat() != found or stopping():
+        raise ChangingError
+    return data
 
 
 class Reader:
@@ -98,7 +103,7 @@ class Reader:
         if found.size > MAX_BLOB_SIZE:
             raise OSError(errno.EFBIG, "it is larger than 1 TiB")
         self.pending.add(path)
-        self._queue.append(_Request(path, found.size, keep or found.size < STORE_LIMIT, wake))
+        self._queue.append(_Request(path, target, found.size, keep or found.size < STORE_LIMIT, wake))
         return None
 
     def _handling_of(self, path: bytes) -> Handling:
@@ -134,7 +139,11 @@ class Reader:
             _require_whole(folder, request.path, found)
             chunks = steady_chunks(file, found, lambda: self._jobs.stopping)
             if request.store:
-                stored = self._blobs.put(chunks)
+                if found.size > CHUNK_SIZE:
+                    read = partial(_steady_read, file, found, lambda: self._jobs.stopping)
+                    stored = self._blobs.put_version(read, found.size, request.target)
+                else:
+                    stored = self._blobs.put(chunks)
                 return Reading(found, _content(Form.BLOB, stored.id, found, closed))
             manifest = b"".join(map(digest, chunks))
             return Reading(found, _content(Form.BLOB, digest(manifest), found, closed), manifest)

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 from ramet.daemon.notes.content.reader import ChangingError, steady_chunks
 from ramet.daemon.notes.disk.folder import File, Stat
-from ramet.storage.blobs.content import CHUNK_SIZE, HASH_SIZE, BlobRef, check_manifest, chunk_matches, digest
+from ramet.storage.blobs.content import (
+    CHUNK_SIZE,
+    HASH_SIZE,
+    BlobRef,
+    OlderVersion,
+    check_manifest,
+    chunk_matches,
+    digest,
+)
 
 
 class FolderSource:
@@ -24,7 +32,7 @@ class FolderSource:
         return self._manifest
 
     def chunk(self, index: int) -> bytes:
-        data = self._file.read(index * CHUNK_SIZE, min(CHUNK_SIZE, self._ref.size - index * CHUNK_SIZE))
+        data = self._file.read(index * CHUNK_SIZE, self._ref.chunk_size(index))
         if self._file.stat() != self._expected:
             raise ChangingError
         return data
@@ -36,8 +44,10 @@ class FolderSource:
 class FolderSink:
     """Writes the very file that will be renamed into place."""
 
-    def __init__(self, file: File, on_finish: Callable[[bytes], None]) -> None:
+    def __init__(self, file: File, on_finish: Callable[[bytes], None], replaces: File | None = None) -> None:
         self._file = file
+        self._replaces = replaces
+        self.older = OlderVersion(replaces.read, replaces.stat().size) if replaces else None
         self._on_finish = on_finish
         self._manifest = b""
         self._next = 0
@@ -59,4 +69,6 @@ class FolderSink:
         self._on_finish(self._manifest)
 
     def close(self) -> None:
+        if self._replaces:
+            self._replaces.close()
         self._file.close()

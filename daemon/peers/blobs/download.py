@@ -11,7 +11,7 @@ from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.daemon.peers.blobs.transfer import CHUNKS_AHEAD, RelayedPieces, Transfer
 from ramet.daemon.peers.transport.connection import Channel
-from ramet.protocol.requests import MAX_PIECES, Piece, request_for
+from ramet.protocol.requests import MAX_PIECES, Detail, Piece, Request, request_for
 from ramet.protocol.wire import ProtocolError
 from ramet.storage.blobs.content import CHUNK_SIZE, BlobRef
 
@@ -67,7 +67,7 @@ class Downloader:
         self._channel = channel
         self._transfers: dict[BlobRef, Transfer] = {}
         self._weight = 0
-        self._asked: deque[tuple[Transfer | RelayedPieces, int]] = deque()
+        self._asked: deque[tuple[Transfer | RelayedPieces, int | Detail]] = deque()
         self._candidates: deque[BlobRef] = deque()
         self._passed_over: set[BlobRef] = set()
         self._asked_all = False
@@ -156,23 +156,24 @@ class Downloader:
         self._weight += transfer.weight
         return transfer
 
-    def _ask(self, pieces: list[Piece]) -> None:
+    def _ask(self, pieces: list[Request]) -> None:
         if pieces:
             self._asked.extend((self._transfers[ref], index) for ref, index in pieces)
             self._channel.send(request_for(pieces))
 
     async def _take_answers(self) -> None:
-        answers = [await self._channel.receive()]
-        size = len(answers[0])
+        copying = [transfer for transfer in self._transfers.values() if transfer.can_copy]
+        answers = [] if copying else [await self._channel.receive()]
+        size = sum(map(len, answers))
         while self._channel.inbox and size < _BATCH_SIZE:
             answers.append(self._channel.receive_nowait())
             size += len(answers[-1])
         if len(answers) > len(self._asked):
             raise ProtocolError("the peer sent a piece of a blob that was not asked for")
         batch = [(*self._asked.popleft(), answer) for answer in answers]
-        await trio.to_thread.run_sync(_store, batch)
+        await trio.to_thread.run_sync(_store, batch, copying)
         pieces = []
-        for transfer in dict.fromkeys(each for each, _, _ in batch if isinstance(each, Transfer)):
+        for transfer in dict.fromkeys(copying + [each for each, _, _ in batch if isinstance(each, Transfer)]):
             transfer.over |= self._space.paused  # It is taken up again after the pause.
             if not transfer.over:
                 pieces += transfer.next_pieces()
@@ -225,6 +226,10 @@ class Downloader:
             self._downloaders.fill()
 
 
-def _store(batch: list[tuple[Transfer | RelayedPieces, int, bytes]]) -> None:
-    for transfer, index, data in batch:
-        transfer.take(index, data)
+def _store(
+    batch: list[tuple[Transfer | RelayedPieces, int | Detail, bytes]], copying: list[Transfer]
+) -> None:
+    for transfer, wanted, data in batch:
+        transfer.take(wanted, data)
+    for transfer in copying:
+        transfer.copy()

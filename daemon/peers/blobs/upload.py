@@ -8,8 +8,9 @@ import trio
 
 from ramet.daemon.engine.space import Space
 from ramet.daemon.peers.transport.connection import Channel
-from ramet.protocol.requests import MANIFEST, Piece, read_request, size_of
+from ramet.protocol.requests import MANIFEST, Detail, Request, read_request, size_of
 from ramet.storage.blobs.content import CHUNK_SIZE, BlobRef, BlobSource
+from ramet.storage.blobs.matching import outline_of, pack_outline
 from ramet.storage.errors import DamagedError
 
 _BATCH_PIECES = 64
@@ -18,7 +19,7 @@ _KEPT_OPEN = 4
 _KEEP_SECONDS = 5
 
 
-def _batches(pieces: list[Piece]) -> Iterator[list[Piece]]:
+def _batches(pieces: list[Request]) -> Iterator[list[Request]]:
     """Answers in batches, each large enough to be worth a call to a worker thread."""
     batch, size = [], 0
     for piece in pieces:
@@ -29,6 +30,15 @@ def _batches(pieces: list[Piece]) -> Iterator[list[Piece]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _answer(source: BlobSource, wanted: int | Detail) -> bytes:
+    if isinstance(wanted, int):
+        return source.manifest() if wanted == MANIFEST else source.chunk(wanted)
+    chunk = source.chunk(wanted.chunk)
+    if not wanted.spans:
+        return pack_outline(outline_of(chunk))
+    return b"".join(chunk[start : start + length] for start, length in wanted.spans)
 
 
 class Uploader:
@@ -53,7 +63,7 @@ class Uploader:
         finally:
             self._close_all_but(0)
 
-    async def _serve(self, batch: list[Piece]) -> None:
+    async def _serve(self, batch: list[Request]) -> None:
         for ref, _ in batch:
             with contextlib.suppress(OSError, DamagedError):
                 if source := self._sources.pop(ref, None) or self._space.kind.blob_source(ref):
@@ -63,14 +73,15 @@ class Uploader:
         # The next batch is read while the rest of this one goes out.
         await self._channel.wait_sent(leaving=_BATCH_SIZE)
 
-    def _read(self, ref: BlobRef, index: int) -> bytes:
-        if self._space.paused or index < MANIFEST or (source := self._sources.get(ref)) is None:
+    def _read(self, ref: BlobRef, wanted: int | Detail) -> bytes:
+        is_unknown = isinstance(wanted, int) and wanted < MANIFEST
+        if self._space.paused or is_unknown or (source := self._sources.get(ref)) is None:
             return b""
         try:
-            data = source.manifest() if index == MANIFEST else source.chunk(index)
+            data = _answer(source, wanted)
         except (OSError, DamagedError):
             data = b""
-        if not data or index == ref.chunk_count - 1:
+        if not data or wanted == ref.chunk_count - 1:
             self._sources.pop(ref).close()
         return data
 

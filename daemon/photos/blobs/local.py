@@ -11,7 +11,7 @@ from ramet.crdt.format.photos.record import Media, Record
 from ramet.crdt.format.photos.timeline import Timeline
 from ramet.daemon.photos.blobs.inventory import Inventory
 from ramet.daemon.photos.blobs.refs import every_ref, original_ref, original_role, owner_of, thumbnail_ref
-from ramet.storage.blobs.content import BlobRef, BlobSink
+from ramet.storage.blobs.content import BlobRef, BlobSink, OlderVersion
 
 if TYPE_CHECKING:
     from ramet.storage.blobs.store import BlobStore
@@ -125,6 +125,8 @@ class LocalBlobs:
 
 class _GuardedSink:
     """Leaves nothing of a download whose item is deleted while it runs."""
+
+    older: OlderVersion | None = None
 
     def __init__(self, table: MediaTable, blobs: BlobStore, ref: BlobRef) -> None:
         self._table = table

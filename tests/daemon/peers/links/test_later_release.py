@@ -48,7 +48,7 @@ async def test_unknown_purposes_and_requests_are_refused_singly(lan):
     async with connected(a, b.daemon.device.identity) as connection:
         assert await answers(connection, pack([99, a.space.id]), b"\xc1") == ([], requests.UNKNOWN_PURPOSE)
         blobs = connection.open(3)
-        unknown, known = pack({"later": 1}), requests.request_for([(ref, -2), (ref, 0)])
+        unknown, known = pack({"later": 1}), requests.request_for([(ref, -3), (ref, 0)])
         blobs.send(pack([requests.BLOBS, a.space.id]), unknown, known)
         assert [await blobs.receive(), await blobs.receive()] == [b"", b"content"]
 
