@@ -180,17 +180,24 @@ class Pieces:
     ) -> Iterator[tuple[int, Piece]]:
         """Each earlier piece that the file holds, and where it starts there."""
         matcher, misses = Matcher(read, size, sum(piece.length for piece in earlier)), 0
+        damaged: list[tuple[int, Piece]] = []
         for position, piece in zip(_starts(earlier), earlier, strict=False):
             if piece.length < smallest:
                 continue
             found = matcher.guess(position, piece.length, piece.hash)
             if not found and (misses < _PATIENCE or misses % _PATIENCE == 0):
-                with contextlib.suppress(DamagedError):
+                try:
                     if matcher.locate(position, outline_of(self.read(piece))):
                         found, misses = matcher.guess(position, piece.length, piece.hash), -1
+                except DamagedError:
+                    damaged.append((position, piece))
             misses = 0 if found else misses + 1
             if found:
                 yield found[0], piece
+                while damaged:  # It cannot be searched for, but may have moved as this one did.
+                    earlier_position, lost = damaged.pop()
+                    if found := matcher.guess(earlier_position, lost.length, lost.hash):
+                        yield found[0], lost
 
 
 def _starts(pieces: list[Piece]) -> list[int]:

@@ -72,8 +72,10 @@ def test_a_damaged_piece_is_taken_from_the_file_in_the_folder(pair):
     versions = [LARGE, LARGE + b"one", b"inserted" + LARGE + b"two"]
     b = go_through(pair, versions)
     disk = b.space.disk.sub("blobs")
-    disk.remove(max(disk.names(), key=disk.size))
-    assert not any(b.space.blobs.verify(ref_of(version)) for version in versions[:2])
-    b.run()
-    assert [b.space.blobs.read(ref_of(version)) for version in versions[:2]] == versions[:2]
-    assert not b.space.blobs.damaged
+    assert len(shared := [name for name in disk.names() if disk.size(name) > CHUNK_SIZE]) == 3
+    for name in shared:
+        disk.remove(name)
+        assert not any(b.space.blobs.verify(ref_of(version)) for version in versions[:2])
+        b.run()
+        assert [b.space.blobs.read(ref_of(version)) for version in versions[:2]] == versions[:2]
+        assert not b.space.blobs.damaged

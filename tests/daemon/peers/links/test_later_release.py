@@ -6,7 +6,7 @@ import pytest
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.spaces.status import _describe
-from ramet.daemon.host.methods.spaces import wait
+from ramet.daemon.host.methods.wait import wait
 from ramet.daemon.release import RELEASE
 from ramet.protocol import requests
 from ramet.protocol.wire import pack
