@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 from ramet.crdt.errors import RametError
 from ramet.daemon.client import AsyncClient
 from ramet.daemon.control.home import Home
-from ramet.daemon.control.messages import explain
+from ramet.daemon.control.messages import explain, first_leaf
 from ramet.daemon.control.text import tell
 from ramet.daemon.web import join_preview, logs, notes, phones, photos, review, settings, spaces
 from ramet.daemon.web.guard import Guard
@@ -26,6 +26,9 @@ from ramet.daemon.web.pages import HERE, show_error
 def _tell_briefly(record: logging.LogRecord) -> bool:
     """One line in place of the server's traceback."""
     error = record.exc_info and record.exc_info[1]
+    # Starlette wraps an error that comes too late for `show_error`, such as in the middle of a download.
+    if error and isinstance(cause := first_leaf(error).__cause__, RametError):
+        error = cause
     tell(f"ramet: a request failed: {explain(error) if error else record.getMessage()}")
     return False
 

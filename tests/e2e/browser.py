@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import subprocess
 
@@ -15,8 +16,8 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 
 
 @contextlib.contextmanager
-def served(device):
-    """The page's address."""
+def served(device, complaints=b""):
+    """The page's address. `complaints` is all that it may print, as a pattern."""
     with subprocess.Popen(
         [*RAMET, "web", "--json"], env=device.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as web:
@@ -24,8 +25,8 @@ def served(device):
             yield json.loads(web.stdout.readline())["url"]
         finally:
             web.terminate()
-        printed = web.communicate(timeout=PATIENCE)
-        assert (printed, web.returncode) == ((b"", b""), 0), printed
+        printed, errors = web.communicate(timeout=PATIENCE)
+        assert (printed, bool(re.fullmatch(complaints, errors)), web.returncode) == (b"", True, 0), errors
 
 
 @contextlib.contextmanager
@@ -36,3 +37,7 @@ def chromium():
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as driver, driver.chromium.launch(executable_path=program, args=_QUIET) as browser:
         yield browser
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)

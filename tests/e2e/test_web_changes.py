@@ -1,6 +1,5 @@
 """A button acts once, only on what the page showed, and says what came of it."""
 
-import itertools
 import os
 import pty
 import re
@@ -10,10 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from ramet.daemon.cli.common.launch import RAMET
-from tests.daemon.photos.samples import jpeg
+from tests.e2e.browser import button
 from tests.e2e.harness import PATIENCE, eventually
-
-_numbers = itertools.count()
+from tests.e2e.photo_library import Library
 
 
 @pytest.fixture(scope="module")
@@ -31,28 +29,6 @@ def page(browser):
         yield page
 
 
-class Library:
-    def __init__(self, device, size):
-        self.device, self.name = device, f"library{next(_numbers)}"
-        camera = device.folder.with_name(self.name)
-        camera.mkdir()
-        for number in range(size):
-            (camera / f"{number}.jpg").write_bytes(jpeg(number, date=f"{2020 - number}:01:01 10:00:00"))
-        device.client.create(kind="photos", name=self.name, options={})
-        self("import", paths=[str(camera)])
-        self.ids = [item["id"] for item in self("list", limit=size)["items"]]
-
-    def __call__(self, method, **arguments):
-        return self.device.call(f"photos.{method}", space=self.name, **arguments)
-
-    def listed(self, **view):
-        return [item["id"] for item in self("list", **view)["items"]]
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 def test_emptying_deletes_only_what_was_listed_and_is_still_there(devices, url, page):
     a, b = devices
     library = Library(a, 60)
@@ -61,6 +37,7 @@ def test_emptying_deletes_only_what_was_listed_and_is_still_there(devices, url, 
     b.join(a, library.name)
     page.goto(f"{url}photos?space={library.name}&trash=1")
     expect(page.locator("#total")).to_have_text("59 items")
+    expect(button(page, "Empty the trash")).to_be_enabled()
     assert page.locator(".tile").count() < 59
     b.call("photos.trash", space=library.name, ids=[unseen])
     b.call("photos.restore", space=library.name, ids=shown[:1])
@@ -113,7 +90,7 @@ def test_one_gesture_moves_one_photo(devices, url, page, name):
 
     def then_shows(number):
         expect(page.locator("#caption")).to_contain_text(f"{number}.jpg")
-        expect(page.locator("#moved")).to_contain_text(f"{number - 1}.jpg")
+        expect(page.locator("#report")).to_contain_text(f"{number - 1}.jpg")
         expect(button(page, name)).to_have_attribute("aria-disabled", "false")
 
     button(page, name).click()
@@ -136,6 +113,7 @@ def test_one_gesture_moves_one_photo(devices, url, page, name):
 def test_a_failed_move_is_said_where_it_can_be_seen(devices, url, page):
     library = Library(devices[0], 40)
     page.goto(f"{url}photos?space={library.name}")
+    page.route("**/photo-version?*", lambda route: route.abort())
     expect(page.locator("#total")).to_have_text("40 items")
     page.keyboard.press("End")
     page.get_by_title("39.jpg").click()

@@ -82,6 +82,7 @@ class PhotoMethods(Namespace[Mode]):
         after: str | None = None,
         before: str | None = None,
         at: str | None = None,
+        anchor: str | None = None,
         months: bool = False,
         space: str | None = None,
     ) -> Items:
@@ -123,8 +124,8 @@ class PhotoMethods(Namespace[Mode]):
         """A small JPEG, if there is one here."""
 
     @Method
-    def render(self, *, id: str, space: str | None = None) -> bytes | None:
-        """A large JPEG, if the item can be drawn."""
+    def render(self, *, id: str, strict: bool = False, space: str | None = None) -> bytes | None:
+        """A large JPEG, if the item can be drawn. With `strict`, an error says why it cannot."""
 
     @Method
     def read(self, *, id: str, offset: int = 0, length: int = 4 << 20, space: str | None = None) -> bytes:

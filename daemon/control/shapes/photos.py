@@ -54,6 +54,10 @@ class Items(TypedDict):
     previous: str | None
     """Pass it as `before` for the page of newer items."""
     months: NotRequired[list[Month]]
+    position: NotRequired[int]
+    """The offset that the anchor has, or would have."""
+    version: str
+    """Differs after any change to the library."""
     preview: bool
     """Whether this is a peer's snapshot, shown while the history arrives."""
 

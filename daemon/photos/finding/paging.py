@@ -5,14 +5,15 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from ramet.crdt.errors import RametError
-from ramet.crdt.format.photos.dates import Date
+from ramet.crdt.format.photos.dates import EARLIEST, Date
 from ramet.crdt.format.photos.record import SORT_KEY_SIZE, Record, id_of, seconds_of
 from ramet.crdt.format.photos.timeline import Timeline
 from ramet.daemon.photos.finding.finder import Finder
-from ramet.daemon.photos.typed import period
+from ramet.daemon.photos.typed import moment, period
 
 MAX_PAGE = 5000
 _CURSOR = re.compile(f"([0-9a-f]{{{2 * SORT_KEY_SIZE}}})(?:([0-9a-f]{{8}})([0-9a-f]{{1,12}}))?")
+_ANCHOR = re.compile(r"(\S+) ([0-9a-f]{32})")
 
 
 class Page(NamedTuple):
@@ -20,6 +21,8 @@ class Page(NamedTuple):
     records: list[Record]
     previous: str | None
     next: str | None
+    position: int | None
+    """The offset that the anchor has, or would have."""
 
 
 def page(
@@ -30,15 +33,16 @@ def page(
     after: str | None = None,
     before: str | None = None,
     at: str | None = None,
+    anchor: str | None = None,
 ) -> Page:
     """A cursor is a sort key, and how many dates had changed when the first page was listed.
 
     An item whose date changed since then keeps its old position, so it cannot cross the cursor.
     """
-    if offset < 0 or not 0 <= limit <= MAX_PAGE:
+    if (offset < 0 and anchor is None) or not 0 <= limit <= MAX_PAGE:
         raise RametError(f"the offset must be 0 or more, and the limit between 0 and {MAX_PAGE:,}")
-    if (after, before, at).count(None) < 2:
-        raise RametError("`after`, `before` and `at` each say where a page starts; give one")
+    if (after, before, at, anchor).count(None) < 3:
+        raise RametError("`after`, `before`, `at` and `anchor` each say where a page starts; give one")
     mark, key = len(finder.state.views.moved), b""
     if (cursor := before if after is None else after) is not None:
         if not (match := _CURSOR.fullmatch(cursor)):
@@ -53,6 +57,8 @@ def page(
         offset, limit = max(0, end - limit), min(limit, end)
     elif at is not None:
         offset += view.offset_at(period(at)[1])
+    position = None if anchor is None else view.offset_of(_sort_key(anchor))
+    offset = max(0, offset + (position or 0))
     records = view.page(offset, limit)
     first, last = (
         f"{record[:SORT_KEY_SIZE].hex()}{finder.epoch.hex()}{mark:x}" if records and more else None
@@ -61,7 +67,13 @@ def page(
             (b"".join(records[-1:]), offset + len(records) < len(view)),
         )
     )
-    return Page(offset, [current.get(record, record) for record in records], first, last)
+    return Page(offset, [current.get(record, record) for record in records], first, last, position)
+
+
+def _sort_key(anchor: str) -> bytes:
+    if not (match := _ANCHOR.fullmatch(anchor)):
+        raise RametError("`anchor` is an item's date, a space and its whole id")
+    return (moment(match[1]).seconds - EARLIEST).to_bytes(8) + bytes.fromhex(match[2])
 
 
 def _in_order_of(finder: Finder, view: Timeline, mark: int) -> tuple[Timeline, dict[bytes, Record]]:

@@ -24,6 +24,7 @@ from ramet.daemon.photos.kind import PhotosKind
 from ramet.daemon.photos.methods import listing
 from ramet.daemon.photos.methods.arguments import find_kind, find_library
 from ramet.daemon.photos.originals.reader import chunks_between
+from ramet.daemon.photos.reading.facts import MAX_DECODED_PIXELS
 from ramet.daemon.photos.reading.pool import CORES
 from ramet.daemon.platform.files import memory_file
 from ramet.storage.blobs.content import BlobSource
@@ -125,14 +126,30 @@ async def read(
     return await kind.originals.use(media, lambda source: b"".join(chunks_between(source, start, end)))
 
 
-async def render(spaces: Spaces, *, space: str | None = None, id: str) -> bytes | None:
+async def render(spaces: Spaces, *, space: str | None = None, id: str, strict: bool = False) -> bytes | None:
+    """With `strict`, an error says why there is no picture."""
     kind, media = _viewed(spaces, space, id)
-    if not formats.is_image(media.name) or media.size > _MAX_RENDERED_FILE:
-        return None
-    async with _rendering:
-        picture = await kind.originals.use(media, functools.partial(_render, kind, media))
-    kind.library.changed.fire()  # Wake the task that ends idle readers, as one may have started.
+    picture = None
+    if formats.is_image(media.name) and media.size <= _MAX_RENDERED_FILE:
+        async with _rendering:
+            picture = await kind.originals.use(media, functools.partial(_render, kind, media))
+        kind.library.changed.fire()  # Wake the task that ends idle readers, as one may have started.
+    if strict and not picture:
+        raise RametError(f"{_why_no_picture(media)}; download it to open it in another program")
     return picture
+
+
+def _why_no_picture(media: Media) -> str:
+    width, height = media.dimensions or (0, 0)
+    if not formats.is_image(media.name):
+        return "this file is not a picture"
+    if media.size > _MAX_RENDERED_FILE:
+        return f"ramet draws files of up to {_MAX_RENDERED_FILE >> 20} MiB, and this one is larger"
+    if formats.is_raw(media.name):
+        return "this RAW file holds no preview that ramet can read"
+    if width * height > MAX_DECODED_PIXELS and formats.mime_type(media.name) != "image/jpeg":
+        return f"at {width:,} by {height:,} pixels, this picture is too large for ramet to draw"
+    return "this file is damaged, or in a format that ramet cannot decode"
 
 
 def _render(kind: PhotosKind, media: Media, source: BlobSource) -> bytes | None:

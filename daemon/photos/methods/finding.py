@@ -41,6 +41,7 @@ async def list_items(
     after: str | None = None,
     before: str | None = None,
     at: str | None = None,
+    anchor: str | None = None,
     months: bool = False,
 ) -> dict[str, Any]:
     if kind not in (None, *KINDS):
@@ -55,7 +56,7 @@ async def list_items(
     library = find_library(spaces, space)
     finder = library.finder
     view = await finder.narrow(listing.choose_view(finder.state, album, group, trash, orphans), query)
-    page = paging.page(finder, view, offset, limit, after, before, at)
+    page = paging.page(finder, view, offset, limit, after, before, at, anchor)
     return {
         "total": len(view),
         "offset": page.offset,
@@ -63,6 +64,8 @@ async def list_items(
         "next": page.next,
         "previous": page.previous,
         "preview": library.previewed is not None,
+        "version": finder.state.digest()[:8].hex(),
+        **({} if page.position is None else {"position": page.position}),
         **({"months": paging.months(view)} if months else {}),
     }
 

@@ -8,6 +8,7 @@ from typing import Any
 from ramet.crdt.format.photos.dates import Date
 from ramet.crdt.format.photos.ops import MAX_NAME, MAX_VALUE
 
+MAX_DECODED_PIXELS = 64_000_000
 _DATE = re.compile(
     r"\s*(\d{4})[-:/.](\d\d)[-:/.](\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?(?:[.,]\d+)?)?\s*(Z|[-+]\d\d:?\d\d)?",
     re.ASCII,

@@ -10,10 +10,9 @@ from PIL import Image
 from ramet.daemon.photos.reading import raw
 from ramet.daemon.photos.reading.boxes import Box
 from ramet.daemon.photos.reading.exif import Tags, parse_tiff, read_tags
-from ramet.daemon.photos.reading.facts import Facts
+from ramet.daemon.photos.reading.facts import MAX_DECODED_PIXELS, Facts
 from ramet.daemon.photos.reading.motion import read_motion
 
-MAX_DECODED_PIXELS = 64_000_000
 _QUALITY = 80
 # Pillow reads more formats, but runs other programs for some of them.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "JPEG2000")

@@ -10,8 +10,8 @@ from av.container import InputContainer
 from PIL import Image
 
 from ramet.crdt.format.photos.ops import MAX_FILE_SIZE
-from ramet.daemon.photos.reading.facts import Facts, camera_name, parse_date, place
-from ramet.daemon.photos.reading.picture import MAX_DECODED_PIXELS, shrink
+from ramet.daemon.photos.reading.facts import MAX_DECODED_PIXELS, Facts, camera_name, parse_date, place
+from ramet.daemon.photos.reading.picture import shrink
 from ramet.daemon.photos.reading.video_headers import read_headers
 from ramet.daemon.photos.reading.xmp import embedded_facts
 
