@@ -18,8 +18,8 @@ MANY = 900
 HEVC = Path(__file__).with_name("hevc_with_sound.mp4")
 _ON_SCREEN = """() => {
     const top = document.getElementById("tools").getBoundingClientRect().bottom + 2;
-    const isSeen = (box) => box.bottom > top && box.top < innerHeight;
-    const tiles = [...document.querySelectorAll(".tile")].filter((tile) => isSeen(tile.getBoundingClientRect()));
+    const isSeen = (tile, box = tile.getBoundingClientRect()) => box.bottom > top && box.top < innerHeight;
+    const tiles = [...document.querySelectorAll(".tile")].filter((tile) => isSeen(tile));
     return tiles.length && tiles.every((tile) => tile.title) && tiles.map((tile) => tile.title);
 }"""
 

@@ -27,5 +27,5 @@ function place(gps) {
   const text = `${Math.abs(latitude)}° ${latitude < 0 ? "S" : "N"}, ${Math.abs(longitude)}° ${longitude < 0 ? "W" : "E"}`;
   const nearby = make("a", { href: address("photos", { place: `${latitude},${longitude},1` }) }, "Photos nearby");
   const href = `https://www.openstreetmap.org/?mlat=${latitude}&mlon=${longitude}&zoom=15`;
-  return make("p", {}, text, nearby, make("a", { href, target: "_blank", rel: "noreferrer" }, "OpenStreetMap ↗"));
+  return make("p", {}, make("span", {}, text), nearby, make("a", { href, target: "_blank", rel: "noreferrer" }, "OpenStreetMap ↗"));
 }

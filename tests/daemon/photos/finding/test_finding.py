@@ -76,3 +76,15 @@ async def test_a_cursor_skips_and_repeats_nothing_while_dates_change(a, query, s
         page = await a("list", limit=2, **{key: page[cursor]}, **query)
         seen += [item["id"] for item in page["items"]]
     assert sorted(seen) == sorted(ids)
+
+
+async def test_a_page_counts_from_its_anchor_even_after_that_has_left(a):
+    await a.take({f"{seed}.jpg": jpeg(seed) for seed in range(5)})
+    before = await a("list")
+    item = before["items"][2]
+    anchor = f"{item['date']} {item['id']}"
+    assert await a.names(anchor=anchor, offset=-1, limit=2) == ["3.jpg", "2.jpg"]
+    await a("trash", ids=[item["id"], before["items"][0]["id"]])
+    page = await a("list", anchor=anchor, offset=-9)
+    assert (page["offset"], page["position"], page["version"] == before["version"]) == (0, 1, False)
+    assert await a.names(anchor=anchor) == ["1.jpg", "0.jpg"]
