@@ -21,6 +21,7 @@ from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.privacy.root import RootPrivacy
 from ramet.daemon.notes.privacy.to_disk import PrivacyWriter
 from ramet.daemon.notes.record.basis import BasisFinder
+from ramet.daemon.notes.record.copies import Copies
 from ramet.daemon.notes.record.displaced import Displaced
 from ramet.daemon.notes.record.files import FileRecorder
 from ramet.daemon.notes.record.layout import Layout
@@ -80,7 +81,7 @@ class Engine:
         self.ignore = ignore = Ignore()
         self.problems = problems = PathProblems()
         write_queue, urgency = WriteQueue(ledger, lambda arrival: space.on_arrival(arrival)), Urgency()
-        self.doubts = doubts = Doubts(ledger, log)
+        self.doubts = doubts = Doubts(now, ledger, log)
         root_privacy = RootPrivacy(space.settings, folder, ledger)
         self.reader = reader = Reader(space.blobs, folder, jobs)
         self.attachments = attachments = Attachments(
@@ -90,17 +91,17 @@ class Engine:
         self.rules = rules = Rules(space.settings, now, folder, ledger, log, ignore, attachments)
 
         # From the folder to the log.
+        self.reads = reads = Reads(folder)
         self.held_changes = held_changes = HeldChanges(now, ledger, log)
         self.scanner = scanner = Scanner(
             now, folder, ledger, ignore, write_queue, problems, doubts, root_privacy, rules,
-            held_changes,
+            held_changes, reads,
         )  # fmt: skip
-        renames = Renames(now, folder, ledger, log, held_changes, scanner)
+        renames = Renames(now, folder, ledger, log, held_changes, scanner, reads)
         privacy_recorder = PrivacyRecorder(
             space.settings, now, folder, ledger, log, write_queue, problems, root_privacy
         )
         parents = Parents(ledger, write_queue)
-        self.reads = reads = Reads(folder)
         basis_finder = BasisFinder(Path(space.settings["path"]), log, reads)
         saves = Saves(folder, log, parents)
         self.displaced = displaced = Displaced(
@@ -111,9 +112,10 @@ class Engine:
             now, folder, ledger, log, ignore, write_queue, problems, doubts, privacy_recorder, held_changes,
             scanner, parents,
         )  # fmt: skip
+        copies = Copies(now, ledger, log, doubts, held_changes, scanner)
         self.file_recorder = file_recorder = FileRecorder(
             now, ledger, log, write_queue, problems, doubts, folder, privacy_recorder, reader,
-            held_changes, scanner, basis_finder, saves, displaced,
+            held_changes, scanner, reads, copies, basis_finder, saves, displaced,
         )  # fmt: skip
         self.recorder = recorder = Recorder(
             now, ledger, doubts, urgency, privacy_recorder, reader, held_changes, scanner, renames, layout,
@@ -137,7 +139,7 @@ class Engine:
         remover = Remover(
             folder, ledger, log, ignore, write_queue, problems, held_changes, scanner, displaced, guard
         )
-        updater = Updater(folder, ledger, log, write_queue, privacy_writer, scanner, installer, guard)
+        updater = Updater(folder, ledger, log, write_queue, privacy_writer, scanner, saves, installer, guard)
         self.writer = writer = Writer(
             now, ledger, log, ignore, write_queue, problems, urgency, root_privacy, attachments,
             held_changes, scanner, installer, guard, placer, remover, updater,
@@ -216,7 +218,12 @@ class Engine:
 
     @property
     def has_work(self) -> bool:
-        if self._must_resume or self._follower.has_work or self._old_versions.has_work:
+        if (
+            self._must_resume
+            or self._follower.has_work
+            or self._old_versions.has_work
+            or self.doubts.restore_goes_on
+        ):
             return True
         return self.writer.has_work or (not self.guard.cautious and self.recorder.has_work)
 
@@ -256,7 +263,7 @@ class Engine:
 
     def _idle_state(self) -> object:
         """None while busy. Otherwise it changes when peers must hear that we are stuck, or no longer."""
-        causes = self.problems.unwritable, self.problems.unrecorded, self.displaced.failures
+        causes = self.problems.unwritable, self.problems.unread(), self.displaced.failures
         return None if self.busy() else (self.fault, *map(len, causes))
 
     def run_jobs(self) -> None:

@@ -42,7 +42,7 @@ _MASK = (
 )
 _READ = int(flags.ACCESS)
 _FIRST_USE = int(flags.ACCESS | flags.MODIFY | flags.ONESHOT | flags.DONT_FOLLOW)
-_WATCHED_FILES = 512
+WATCHED_FILES = 512
 
 
 class Watcher:
@@ -71,16 +71,34 @@ class Watcher:
             # A directory that is gone or unreadable shows up as such in the listing.
             self.incomplete |= error.errno in (errno.ENOSPC, errno.ENOMEM, errno.ENAMETOOLONG)
 
-    def watch_first_read(self, path: bytes, key: int) -> None:
-        """Follow one file, under any name, until it is first read or written. That gives no hint."""
+    def watch_first_read(self, path: bytes, key: int, read_ns: int = 0) -> None:
+        """Follow one file, under any name, until it is first read or written. That gives no hint.
+
+        With `read_ns`, it is known to have been read then, and needs no watch.
+        """
         if self._inotify is None or self.incomplete:
             return
         self._forget_file(key)
-        if len(self._first_reads) >= _WATCHED_FILES:
+        if len(self._first_reads) >= WATCHED_FILES:
             self._forget_file(next(iter(self._first_reads)))
+        if read_ns:
+            self._first_reads[key] = 0, read_ns
+            return
         with contextlib.suppress(OSError):
             watch = self._inotify.add_watch(self._root + b"/" + path, _FIRST_USE)
             self._unread[watch], self._first_reads[key] = key, (watch, 0)
+
+    def unwatch_if_unread(self, key: int) -> bool:
+        """Returns whether it did. A read that `read` has yet to learn of counts too."""
+        watch, _ = self._first_reads.get(key, (0, 0))
+        if self._inotify is None or watch not in self._unread:
+            return False
+        try:
+            self._inotify.rm_watch(watch)
+        except OSError:  # It has ended itself, and its event is waiting.
+            return False
+        del self._unread[watch], self._first_reads[key]
+        return True
 
     def first_read_ns(self, key: int) -> int | None:
         """When `read` learned of it. 0 if nothing read the file before it changed, and None if unwatched."""

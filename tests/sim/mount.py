@@ -76,9 +76,19 @@ class _ReadWatcher:
         self.read_at = {}
         """As `first_reads`, but by file and not by key, and only until the file is written."""
 
-    def watch_first_read(self, path, key):
+    def watch_first_read(self, path, key, read_ns=0):
         self.unread = {file: each for file, each in self.unread.items() if each != key}
-        self.unread[self._folder.inode_at(path)], self.first_reads[key] = key, 0
+        file, self.first_reads[key] = self._folder.inode_at(path), read_ns
+        if read_ns:
+            self.read_at[file] = read_ns
+        else:
+            self.unread[file] = key
+
+    def unwatch_if_unread(self, key):
+        file = next((file for file, each in self.unread.items() if each == key), None)
+        if file is not None:
+            del self.unread[file], self.first_reads[key]
+        return file is not None
 
     def first_read_ns(self, key):
         return self.first_reads.get(key)

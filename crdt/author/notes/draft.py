@@ -8,7 +8,7 @@ from typing import Any
 
 from ramet.crdt.author.notes.naming import MAX_FILES, RefusedError, check_name, unused_key
 from ramet.crdt.author.notes.returns import deleted_version
-from ramet.crdt.author.notes.saver import ReadBlob, Saver
+from ramet.crdt.author.notes.saver import Rank, ReadBlob, Saver
 from ramet.crdt.clock import Dot, writer_of
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.content import Content
@@ -110,7 +110,7 @@ class Draft:
         content: Content,
         additive: bool = False,
         drops: bool = False,
-        yields: bool = False,
+        rank: Rank = Rank.BY_TIME,
     ) -> Version:
         """Returns the version that is exactly `content`.
 
@@ -118,7 +118,7 @@ class Draft:
         `drops` has `review` list the lines that a file loses by this save.
         """
         version = (
-            self._saver.add(base, name, content, yields)
+            self._saver.add(base, name, content, rank)
             if additive
             else self._saver.save(base, name, content, drops)
         )
@@ -150,6 +150,9 @@ class Draft:
     def set_aside(self, base: Version, content: Content) -> None:
         """Show `content` under `Recovered/`, and leave the file as it is."""
         self._saver.set_aside(base, content)
+
+    def keep_in_history(self, base: Version, content: Content) -> None:
+        self._saver.keep_in_history(base, content)
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
         """Save a payload that was made on `NotesState.page(base)`."""

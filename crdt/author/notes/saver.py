@@ -1,5 +1,6 @@
 """Making the ops of a file's own topic, for one commit."""
 
+import enum
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -36,6 +37,15 @@ _NOT_SPACE = re.compile(rb"\S")
 
 ReadBlob: TypeAlias = Callable[[bytes, int], bytes | None]
 """The bytes with a hash and a size, if this device has them."""
+
+
+class Rank(enum.Enum):
+    """How bytes of unknown origin fare against a version, where both cannot stand."""
+
+    BY_TIME = enum.auto()
+    LOWER = enum.auto()
+    DEFAULTS = enum.auto()
+    """Lower, and nobody chose them, so only the history keeps them."""
 
 
 class Saver:
@@ -122,25 +132,31 @@ class Saver:
             self._set_losers_aside(base, log, outcome)
         return self._mint_save(base, flags, content, data, detail)
 
-    def add(self, base: Version, name: bytes, content: Content, yields: bool = False) -> Version:
+    def add(self, base: Version, name: bytes, content: Content, rank: Rank = Rank.BY_TIME) -> Version:
         """Save `content` without removing anything that `base` holds.
 
-        Where both cannot stand, the newer wins, or `base` if `content` yields. The other is set aside.
+        Where both cannot stand, `rank` decides, and the other is set aside. The history has the exact bytes.
         """
         log, outcome = self._base(base)
         if outcome is None:
             return self.save(base, name, content)
         if content.form == outcome.form == Form.PAGE:
             payload = diff(log.page(outcome.members), content.data or b"", additive=True)
-            return base if payload is None else self.edit_page(base, payload, content.mtime_ns)
+            version = base if payload is None else self.edit_page(base, payload, content.mtime_ns)
+            if self.content(version).hash != content.hash:
+                self.keep_in_history(base, content)
+            return version
         held = self.content(base)
         if held.hash == content.hash or _whole(content)[0] & ops.BLANK:
             return base
-        wins = not yields and content.mtime_ns >= held.mtime_ns
+        wins = rank is Rank.BY_TIME and content.mtime_ns >= held.mtime_ns
         newer, older = (content, held) if wins else (held, content)
         result, lost = self._merged_contents(newer, older)
-        if lost:
+        is_shown = lost and rank is not Rank.DEFAULTS
+        if is_shown:
             self.set_aside(base, older._replace(handling=content.handling))
+        if result.hash != content.hash and (wins or not is_shown):
+            self.keep_in_history(base, content)
         return base if result == held else self.save(base, name, result._replace(handling=content.handling))
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
@@ -160,9 +176,18 @@ class Saver:
         flags = _whole(content)[0] | ops.CONTINUES | ops.UNSETTLED * unsettled
         return self._mint_save(base, flags, content, payload, rows)
 
-    def set_aside(self, base: Version, content: Content) -> None:
+    def set_aside(self, base: Version, content: Content) -> Version:
         flags, data = _whole(content)
-        self._mint_save(base, flags | ops.ASIDE | ops.COPY, content, data, None)
+        return self._mint_save(base, flags | ops.ASIDE | ops.COPY, content, data, None)
+
+    def keep_in_history(self, base: Version, content: Content) -> None:
+        """Make `content` a version that `restore` can bring back, and show it nowhere."""
+        is_known = any(
+            save.hash == content.hash and not save.flags & ops.FOLDED
+            for save in self.log_of(base).saves.values()
+        )
+        if not (is_known or _whole(content)[0] & ops.BLANK):
+            self._mint(key_of(base), [ops.DISCARD, b"".join(dots_of(self.set_aside(base, content)))])
 
     def move(self, version: Version, folder: Dot | None, name: bytes | None) -> None:
         self._moved.add(version)

@@ -238,14 +238,19 @@ class RealFolder:
         return False
 
     def _sync_one(self, path: bytes) -> None:
-        found = self.stat(path)
-        if found and (found.is_file or found.is_folder):
-            with contextlib.suppress(FileNotFoundError):
-                fd = self._open_file(path, os.O_RDONLY)
-                try:
-                    os.fsync(fd)
-                finally:
-                    os.close(fd)
+        try:
+            found = self.stat(path)
+            if not found or not (found.is_file or found.is_folder):
+                return
+            fd = self._open_file(path, os.O_RDONLY)
+        except OSError as error:
+            if self._open and error.errno in (errno.ENOENT, errno.ELOOP):
+                return  # It has gone, or a link has taken the place of a folder above it.
+            raise
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
 
     def _open_file(self, path: bytes, flags: int) -> int:
         folder, name = self._locate(path)

@@ -8,6 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ramet.daemon.platform.files import has_writers
 from ramet.daemon.platform.syncing import sync_file_system
 
 _Stamp = tuple[int, int, int, int, int]
@@ -36,12 +37,12 @@ class TreeCopy:
         for path in sorted(filter(lambda each: stat.S_ISDIR(present[each][0]), self._copied), reverse=True):
             _copy_attributes(self._source / path, self._target / path)
         _copy_attributes(self._source, self._target)
-        if not _sync(self._target, sync_file_system):
+        if not _with_open(self._target, sync_file_system):
             copies = (
                 self._target / path for path, stamp in self._copied.items() if not stat.S_ISLNK(stamp[0])
             )
             for path in (*copies, self._target, self._target.parent):
-                _sync(path, os.fsync)
+                _with_open(path, os.fsync)
 
     def remove_copy(self) -> None:
         for path in sorted(self._copied, reverse=True):
@@ -49,11 +50,13 @@ class TreeCopy:
                 _remove(self._target / path, self._copied[path])
 
     def remove_originals(self) -> list[Path]:
-        """Returns the files that stay, because they changed meanwhile or cannot be removed."""
+        """Returns the files that stay: they changed meanwhile, are open for writing or cannot be removed."""
         for path in sorted(self._copied, reverse=True):
             with contextlib.suppress(OSError):
-                if _stamp((self._source / path).lstat()) == self._copied[path]:
-                    _remove(self._source / path, self._copied[path])
+                original, stamp = self._source / path, self._copied[path]
+                is_open = stat.S_ISREG(stamp[0]) and _with_open(original, has_writers)
+                if not is_open and _stamp(original.lstat()) == stamp:
+                    _remove(original, stamp)
         left = [path for path, stamp in self._walk(Path()) if not stat.S_ISDIR(stamp[0])]
         with contextlib.suppress(OSError):  # It may be a mount point.
             self._source.rmdir()
@@ -92,8 +95,8 @@ def _stamp(found: os.stat_result) -> _Stamp:
     return found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def _sync(path: Path, how: Callable[[int], bool | None]) -> bool | None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _with_open(path: Path, how: Callable[[int], bool | None]) -> bool | None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         return how(descriptor)
     finally:

@@ -20,6 +20,7 @@ from ramet.daemon.notes.tracking.reads import Reads, Seen, could_be_noticed, tim
 READING_TIME_NS = 10 * 10**9
 """A person needs about this long to see a line arrive and to change it."""
 _LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
+_LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
 _MAX_COMPARED_BY_KEY = 256 << 10
 """Larger JSON is compared by line, which is quicker."""
 
@@ -42,9 +43,17 @@ class Unknown(NamedTuple):
     """The save may delete nothing."""
 
     near: Version | None = None
+    is_default: bool = False
+    """An editor wrote these settings by itself."""
 
 
 Basis: TypeAlias = Sure | OneOfSeveral | Unknown
+
+
+def _is_new(record: Record, reading: Reading) -> bool:
+    """If so, an unsaved buffer from the same template would look just like an edit of it."""
+    is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_AN_UNSAVED_BUFFER_NS
+    return is_recent and NO_FILE in record.earlier and not record.came_with_join
 
 
 class BasisFinder:
@@ -105,9 +114,8 @@ class BasisFinder:
         if stale is None or is_from_git(self._root / os.fsdecode(source), reading.stat):
             drops = record.earlier_is_unsure or texts.may_drop_unseen_writing() or self._took_a_path(record)
             is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_A_BUFFER_NS
-            return OneOfSeveral(
-                record.version, drops or (texts.lacks_a_version and (is_recent or seen is Seen.NO))
-            )
+            drops = drops or (texts.lacks_a_version and (is_recent or seen is Seen.NO))
+            return OneOfSeveral(record.version, drops or (_is_new(record, reading) and texts.loses_words()))
         if record.earlier_is_unsure:
             return Unknown(stale)
         if texts.lacks_a_version or texts.may_be_older_than(stale):

@@ -1,9 +1,7 @@
 """Reads the files that the scanner found changed, and records each or holds it back."""
 
 from collections.abc import Callable
-from itertools import islice
 
-from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.forms import MAX_INLINE_SIZE, MAX_TEXT_SIZE
 from ramet.crdt.author.notes.naming import RefusedError
@@ -18,6 +16,8 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.basis import BasisFinder, Sure, Unknown
+from ramet.daemon.notes.record.copies import Copies
+from ramet.daemon.notes.record.default_settings import is_default
 from ramet.daemon.notes.record.displaced import Displaced
 from ramet.daemon.notes.record.saves import Finding, Saves, purged_topic
 from ramet.daemon.notes.scan.held_changes import HeldChanges
@@ -26,11 +26,11 @@ from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
+from ramet.daemon.notes.tracking.reads import Reads
 from ramet.daemon.notes.tracking.timing import GRACE, time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 from ramet.daemon.platform.watching import Change
 
-_BACKDATED_NS = 10**8
 _COMMIT_SIZE = 512 << 10
 """Commits are kept small, so that they stream to peers while the scan goes on."""
 
@@ -49,6 +49,8 @@ class FileRecorder:
         reader: Reader,
         held_changes: HeldChanges,
         scanner: Scanner,
+        reads: Reads,
+        copies: Copies,
         basis_finder: BasisFinder,
         saves: Saves,
         displaced: Displaced,
@@ -64,6 +66,8 @@ class FileRecorder:
         self._reader = reader
         self._held_changes = held_changes
         self._scanner = scanner
+        self._reads = reads
+        self._copies = copies
         self._basis_finder = basis_finder
         self._saves = saves
         self._displaced = displaced
@@ -99,15 +103,16 @@ class FileRecorder:
         scanner, name = self._scanner, name_of(path)
         if path in scanner.deferred or not self._ledger.has_folder_above(path):
             return None
+        if self._copies.still_waits(path):
+            return None
         is_new = self.has_scanned and path not in self._ledger
         if is_new and path not in scanner.overdue and looks_temporary(name):
             scanner.deferred[path] = self._now() + GRACE
             return None
-        reading = self._reader.read(
-            path, path, found, self._wake, False, self._may_be_edited_text(path, found)
-        )
-        if reading and self.has_scanned and path not in scanner.overdue and self._is_copy(path, reading):
-            scanner.deferred[path] = self._now() + GRACE
+        is_edit = self._may_be_edited_text(path, found)
+        with self._reads.own_read(path, self._ledger.get(path)):
+            reading = self._reader.read(path, path, found, self._wake, False, is_edit)
+        if reading and self.has_scanned and self._copies.holds_back(path, reading):
             return None
         if reading and self._displaced.has_news(path):
             self._wake(path)  # What was written to the displaced copy is older, so it goes first.
@@ -129,20 +134,6 @@ class FileRecorder:
         if text is None or content.data is None:
             return content.size < record.stat.size
         return text.startswith(content.data) or not resemble(text, content.data)
-
-    def _is_copy(self, path: bytes, reading: Reading) -> bool:
-        """A copy may be half of a move, or the start of a restore whose marker has yet to come."""
-        found, digest, record = reading.stat, reading.content.hash, self._ledger.get(path)
-        if not found.size or (record and record.hash == digest) or path in self._held_changes.released:
-            return False
-        if self._ledger.is_ahead_of_folder:
-            return False
-        originals = list(islice(self._ledger.with_hash(digest), 32))
-        if found.ctime_ns - found.mtime_ns > _BACKDATED_NS:
-            return bool(originals or (not record and recognise.match(self._log.state, path, digest)))
-        return not record and any(
-            name_of(each.path) == name_of(path) or each.stat.mtime_ns == found.mtime_ns for each in originals
-        )
 
     def _wake(self, path: bytes) -> None:
         self._scanner.hint(path, Change.WRITTEN)
@@ -176,7 +167,8 @@ class FileRecorder:
                 self._doubts.unplaced[path] = None
                 self._problems.skipped[path] = "it is compared with the history once this device is upgraded"
                 return
-            updated, finding = self._saves.record(draft, path, None, reading, Unknown())
+            basis = Unknown(is_default=is_default(self._folder, self._ledger, path, reading.stat))
+            updated, finding = self._saves.record(draft, path, None, reading, basis)
             if finding and finding is not Finding.SAME and not self.has_scanned:
                 self.findings.setdefault(finding, []).append(path)
         else:

@@ -195,6 +195,9 @@ class Layout:
             return
         if here:
             version = here.version
+        elif self._is_restored_late(path):
+            self._doubts.restore_goes_on = True
+            return
         elif self._doubts.covers(path) and not self._log.state.entry(path) and self._may_be_old(path):
             version = LEFTOVER  # Perhaps deleted or renamed since. It is made if something new is in it.
         elif self._ignore.excludes(path, is_folder=True) and not self._log.state.entry(path):
@@ -205,6 +208,11 @@ class Layout:
         self._write_queue.note_and_add(
             self._privacy_recorder.record(draft, here, record, shut_out(self._folder, path, found))
         )
+
+    def _is_restored_late(self, path: bytes) -> bool:
+        if not self._doubts.may_be_restoring or self._doubts.covers(path) or self._log.state.entry(path):
+            return False
+        return bool(self._former().folders_at(path))
 
     def _may_be_old(self, path: bytes) -> bool:
         if self._names(path):

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable
 
 from ramet.crdt.author.notes import recognise
+from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import Version
-from ramet.crdt.format.notes.names import join
+from ramet.crdt.format.notes.names import join, readable
 from ramet.daemon.notes.content.reader import ChangingError, Reader, Reading
+from ramet.daemon.notes.disk import databases
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, is_within, name_of, parent_of
 from ramet.daemon.notes.disk.jobs import reason
 from ramet.daemon.notes.disk.modes import shut_out
@@ -113,6 +115,13 @@ class LocalChanges:
         while self._folder.stat(aside):
             aside += b"+"
         try:
+            for path in changes.keys() & self._files:
+                try:
+                    databases.require_closed(self._folder, path)
+                except OSError as error:
+                    raise RametError(
+                        f"nothing was reverted, as {readable(path)} is in use; close it"
+                    ) from error
             for path in sorted(changes, reverse=True):
                 self._revert(path, aside)
             return aside if self._folder.stat(aside) else None

@@ -7,6 +7,7 @@ from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.forms import IGNORE_FILE, is_settings
 from ramet.crdt.author.notes.naming import RefusedError
+from ramet.crdt.author.notes.saver import Rank
 from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.crdt.format.notes.entry import FILE, Entry, Version, key_of
@@ -57,8 +58,17 @@ class Saves:
         if former:
             return self._record_change(draft, former, reading, basis), None
         if isinstance(basis, Unknown):
-            return self._record_unsure(draft, path, basis.near, reading)
+            return self._record_unsure(draft, path, basis, reading)
         return self._record_new(draft, path, reading), None
+
+    def is_last_copy(self, record: Record) -> bool:
+        """Whether the log has only those lines of the file that were edited, so `record` saves it whole.
+
+        That happens to a page that was edited here while the other devices deleted and compacted it.
+        """
+        state = self._log.state
+        held = not record.unsure and state.lacks_text(record.version) and state.content(record.version)
+        return bool(held and held.size < record.stat.size)
 
     def _record_new(self, draft: Draft, path: bytes, reading: Reading) -> Record:
         entry = self._log.state.entry(path)
@@ -74,6 +84,8 @@ class Saves:
         if content.executable == record.stat.executable:  # Some file systems show one mode for all.
             reading = reading._replace(content=(content := content._replace(executable=record.executable)))
         if content.hash == record.hash:
+            if content.form == Form.PAGE and self.is_last_copy(record):
+                record = record._replace(version=draft.save(record.version, name, content))
             return self._record_attributes(draft, record, reading)
         if self._log.is_purged(record):
             raise RefusedError(PURGED)
@@ -84,7 +96,7 @@ class Saves:
         ):
             return appended
         if isinstance(basis, Unknown):
-            return self._record_unsure(draft, path, basis.near, reading)[0]
+            return self._record_unsure(draft, path, basis, reading)[0]
         drops = isinstance(basis, OneOfSeveral) and basis.drops_writing
         if basis.version == record.version:
             return self._ledger_record(path, draft.save(basis.version, name, content, drops=drops), reading)
@@ -95,10 +107,10 @@ class Saves:
         return self._ledger_record(path, version, reading)._replace(came_back=True)
 
     def _record_unsure(
-        self, draft: Draft, path: bytes, former: Version | None, reading: Reading
+        self, draft: Draft, path: bytes, basis: Unknown, reading: Reading
     ) -> tuple[Record, Finding]:
         """For bytes that may be any version, edited or not. Nothing is deleted."""
-        state, content = self._log.state, reading.content
+        state, content, former = self._log.state, reading.content, basis.near
         entries = state.entries_of(former) if former and state.knows(former) else []
         entry = state.entry(path)
         if entries and entry not in entries:
@@ -118,12 +130,13 @@ class Saves:
             return self._record_new(draft, path, reading), Finding.NEW
         if content.size == 0 or (content.data and (state.read(near) or b"").startswith(content.data)):
             # A power loss leaves a file that was never synced empty or cut short.
+            draft.keep_in_history(near, content)
             return self._ledger_record(path, near, reading)._replace(unsure=True), Finding.OLDER
         if content.form == Form.PAGE and content.data is not None:
             near = recognise.closest(state, near, content.data)
-        version = draft.save(
-            near, name_of(path), content, additive=True, yields=not former and is_settings(path)
-        )
+        rank = Rank.BY_TIME if former or not is_settings(path) else Rank.LOWER
+        rank = Rank.DEFAULTS if basis.is_default else rank
+        version = draft.save(near, name_of(path), content, additive=True, rank=rank)
         return self._ledger_record(path, version, reading)._replace(unsure=True), Finding.MERGED
 
     def withhold(self, path: bytes, topic: bytes, reading: Reading) -> Record:
@@ -216,4 +229,6 @@ def _keep_in_history(state: NotesState, draft: Draft, version: Version, content:
     text = state.read(live[0].version) if content.form == Form.PAGE else None
     if text is None or not only_removes(text, content.data or b""):
         draft.set_aside(live[0].version, content)
+    else:
+        draft.keep_in_history(live[0].version, content)
     return True

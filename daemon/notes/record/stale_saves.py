@@ -13,6 +13,7 @@ from ramet.daemon.notes.ledger.records import NO_FILE
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""
+_TASK_WORDS = {b"x", b"todo", b"doing", b"done", b"later", b"now"}
 _NEIGHBOURS = 8
 _SAMPLE_SIZE = 200
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -195,6 +196,14 @@ class Comparison:
         # A new file is close to any short text, so here even a loose likeness shows an edit.
         new = self._own.get(NO_FILE)
         return new is not None and new.size < _Change(self._present, self._saved, unhurried=True).size
+
+    def loses_words(self) -> bool:
+        """Whether any word that arrived is gone, but for a task's keyword or a respelling."""
+        gone = self._present.writing(Counter(self._at_stake)) & self._present.words_beyond(self._saved)
+        typed = self._saved.words_beyond(self._present)
+        if len(gone) * len(typed) > _NEIGHBOURS**2:
+            return True
+        return any(not any(_look_alike(old, new) for new in typed) for old in gone.keys() - _TASK_WORDS)
 
     def may_be_older_than(self, chosen: Version) -> bool:
         """Whether it lacks words that came with the chosen version, and the buffer may be older still."""

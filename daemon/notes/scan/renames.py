@@ -19,6 +19,7 @@ from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
 from ramet.daemon.notes.scan.restored_files import identify
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
+from ramet.daemon.notes.tracking.reads import Reads
 
 Moves: TypeAlias = dict[bytes, Record]
 """For each new path, the record of the file that is now there."""
@@ -46,6 +47,7 @@ class Renames:
         log: LogView,
         held_changes: HeldChanges,
         scanner: Scanner,
+        reads: Reads,
     ) -> None:
         self._now = now
         self._folder = folder
@@ -53,6 +55,7 @@ class Renames:
         self._log = log
         self._held_changes = held_changes
         self._scanner = scanner
+        self._reads = reads
         self._sketches: dict[Version, list[int]] = {}
 
     def find(self) -> Generator[None, None, Moves]:
@@ -241,6 +244,7 @@ class Renames:
         return self._log.state.read(record.version)
 
     def _read(self, path: bytes) -> bytes | None:
-        with contextlib.suppress(OSError):  # The recorder meets the same error, and reports it.
+        # The recorder meets the same error, and reports it.
+        with contextlib.suppress(OSError), self._reads.own_read(path, self._ledger.get(path)):
             return read_file(self._folder, path, READ_LIMIT)[1]
         return None

@@ -19,6 +19,7 @@ from ramet.daemon.notes.rules.current import Rules
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.problems import PathProblems
+from ramet.daemon.notes.tracking.reads import Reads
 from ramet.daemon.notes.tracking.timing import GRACE, time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 from ramet.daemon.platform.watching import Change
@@ -49,6 +50,7 @@ class Scanner:
         root_privacy: RootPrivacy,
         rules: Rules,
         held_changes: HeldChanges,
+        reads: Reads,
     ) -> None:
         self._now = now
         self._folder = folder
@@ -60,7 +62,9 @@ class Scanner:
         self._root_privacy = root_privacy
         self._rules = rules
         self._held_changes = held_changes
+        self._reads = reads
         self._was_unwatched = False
+        self._arrivals: list[Record] = []
         self.watch: Callable[[bytes], None] = lambda folder: None
         self.queue: dict[bytes, int] = {}
         self.writing: dict[bytes, float] = {}
@@ -90,6 +94,8 @@ class Scanner:
         if (database := databases.database_of(path)) and (
             database in self._ledger or database in self._problems.skipped
         ):
+            if change is Change.WRITING and self._problems.skipped.get(database) != databases.ROWS_OWED:
+                self.hint(database)  # So that peers hear at once that rows are owed.
             self.hint(database, change)
         if change is Change.WRITING:
             if not self._ignore.covers(path, is_folder=False):
@@ -136,7 +142,9 @@ class Scanner:
                     continue
                 self._problems.unrecorded[path] = f"it cannot be read ({reason(error)})"
                 self._spare(path)
-        self._was_unwatched &= bool(self.queue)
+        if self._was_unwatched and not self.queue:
+            self._reads.resume(self._arrivals)
+            self._was_unwatched, self._arrivals = False, []
         if self.files or self.folders:
             self.expects_hints |= self._rules.are_stale()
 
@@ -191,6 +199,8 @@ class Scanner:
                 self._write_queue.add(path)
             if record.shut == UNSEEN:
                 self.modes[path] = None
+            if self._was_unwatched and record.earlier[record.came_with_join :]:
+                self._arrivals.append(record)
         elif path not in self.writing:
             self.files[path] = found
             if self._ledger.is_ahead_of_folder:

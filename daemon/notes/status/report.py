@@ -12,7 +12,6 @@ from ramet.crdt.format.notes.names import readable
 from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.kind import HOLD_PROBLEM
 from ramet.daemon.notes.content.reader import steady_chunks
-from ramet.daemon.notes.disk.databases import ROWS_OWED
 from ramet.daemon.notes.disk.folder import Folder, name_of, parent_of
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.ledger.records import Record
@@ -87,8 +86,7 @@ def stuck_reason(engine: Engine) -> str | None:
 
 
 def unrecorded_reason(engine: Engine) -> str | None:
-    databases = {path: cause for path, cause in engine.problems.skipped.items() if cause == ROWS_OWED}
-    return _summary(engine.problems.unrecorded | databases) or _local_changes(engine)
+    return _summary(engine.problems.unread()) or _local_changes(engine)
 
 
 def _local_changes(engine: Engine) -> str | None:
@@ -153,7 +151,7 @@ def _owed(engine: Engine) -> dict[bytes, str]:
         if changes := engine.local_changes.all():
             cause = "a local change is in its way; run `ramet local revert` or `ramet local keep`"
             paths |= {path: cause for path in paths if path in changes or parent_of(path) in changes}
-    return paths | engine.problems.unwritable | engine.problems.unrecorded | engine.displaced.failures
+    return paths | engine.problems.unwritable | engine.problems.unread() | engine.displaced.failures
 
 
 def _summary(causes: dict[bytes, str]) -> str | None:

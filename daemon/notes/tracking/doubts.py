@@ -1,7 +1,12 @@
 """The paths whose bytes may be any version, as after a join, a restored backup or a power cut."""
 
+import math
+from collections.abc import Callable
+
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.tracking.log_view import LogView
+
+_LONGEST_PAUSE_IN_A_RESTORE = 60.0
 
 
 class Doubts:
@@ -10,13 +15,24 @@ class Doubts:
     A path with a record carries its doubt in `Record.unsure`. This class keeps those without one.
     """
 
-    def __init__(self, ledger: Ledger, log: LogView) -> None:
+    def __init__(self, now: Callable[[], float], ledger: Ledger, log: LogView) -> None:
+        self._now = now
         self._ledger = ledger
         self._log = log
         self.without_record: set[bytes] = set()
         """Paths where a file may be one that the state already has."""
         self.unplaced: dict[bytes, None] = {}
         """Paths in doubt that were left unrecorded until an upgrade, and that the ledger has yet to note."""
+        self.restore_goes_on = False
+        """More of a backup has come, so the next step must doubt the whole folder again."""
+        self._restoring_until = -math.inf
+
+    def note_restore(self) -> None:
+        self.restore_goes_on, self._restoring_until = False, self._now() + _LONGEST_PAUSE_IN_A_RESTORE
+
+    @property
+    def may_be_restoring(self) -> bool:
+        return self._now() < self._restoring_until
 
     def add(self, paths: list[bytes]) -> None:
         """What is at these paths may be any version, so nothing that it lacks counts as deleted."""

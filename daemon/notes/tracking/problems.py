@@ -1,5 +1,7 @@
 """The paths that are not synced, each with the cause that `status` gives."""
 
+from ramet.daemon.notes.disk.databases import ROWS_OWED
+
 PURGED = (
     "it was purged, but has changes that the purge did not know of, or has come back; "
     "delete it, move it out of the folder, or add it to `.rametignore`"
@@ -18,3 +20,7 @@ class PathProblems:
         """This file system cannot hold the name. The log has the content, so nothing is owed to anyone."""
         self.obstructed: set[bytes] = set()
         """The log wants something there, and something unrecorded is in the way."""
+
+    def unread(self) -> dict[bytes, str]:
+        """The paths that hold something which the log lacks and should have."""
+        return self.unrecorded | {path: cause for path, cause in self.skipped.items() if cause == ROWS_OWED}

@@ -2,13 +2,17 @@
 
 import contextlib
 import enum
+from collections.abc import Iterator
 from typing import Protocol
 
+from ramet.crdt.author.notes.forms import IGNORE_FILE
 from ramet.daemon.notes.disk.folder import Folder, Stat
 from ramet.daemon.notes.ledger.records import Record
+from ramet.daemon.platform.watching import WATCHED_FILES
 
 _TIME_TO_NOTICE_NS = 3 * 10**9
 _PART_OF_A_SAVE_NS = 10**9
+_END_OF_TIME_NS = 2**63
 
 
 class Seen(enum.Enum):
@@ -22,7 +26,9 @@ class Seen(enum.Enum):
 
 
 class ReadWatcher(Protocol):
-    def watch_first_read(self, path: bytes, key: int) -> None: ...
+    def watch_first_read(self, path: bytes, key: int, read_ns: int = 0) -> None: ...
+
+    def unwatch_if_unread(self, key: int) -> bool: ...
 
     def first_read_ns(self, key: int) -> int | None: ...
 
@@ -45,7 +51,7 @@ class Reads:
     """Has two witnesses, and believes either one that tells of a read.
 
     The access time outlasts the daemon, but not a save by rename, and `noatime` turns it off.
-    A watch on the file has neither limit, but only the latest arrivals of this run have one.
+    A watch on the file has neither limit, but only the latest arrivals have one.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -56,6 +62,28 @@ class Reads:
         """Call before the file gets a name that programs know."""
         if self.watcher:
             self.watcher.watch_first_read(path, _key(record))
+
+    def resume(self, arrivals: list[Record]) -> None:
+        """After a start: hand what the access time tells of unchanged files to a watch, which goes on."""
+        for record in sorted(arrivals, key=lambda each: each.stat.ctime_ns)[-WATCHED_FILES:]:
+            path, found, key = record.path, record.stat, _key(record)
+            if self.watcher and path != IGNORE_FILE and self.watcher.first_read_ns(key) is None:
+                self.watcher.watch_first_read(path, key)  # First, so that no read falls in between.
+                accessed = self._by_access_time(path, record, found._replace(ctime_ns=_END_OF_TIME_NS))
+                if accessed is None:
+                    self.watcher.unwatch_if_unread(key)
+                elif accessed:
+                    self.watcher.watch_first_read(path, key, accessed)
+
+    @contextlib.contextmanager
+    def own_read(self, path: bytes, record: Record | None) -> Iterator[None]:
+        """A watch cannot tell who reads, so it is lifted while we do."""
+        was_watched = record and self.watcher and self.watcher.unwatch_if_unread(_key(record))
+        try:
+            yield
+        finally:
+            if record and was_watched:
+                self.expect(path, record)
 
     def before_save(self, path: bytes, record: Record, saved: Stat) -> Seen:
         """`record` is the file as we wrote it, and `saved` is what is at `path` now."""

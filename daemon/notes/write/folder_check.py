@@ -29,6 +29,10 @@ class FolderCheck:
         if not self._ledger.is_open and self._follower.has_compared:
             self._ledger.open()
         match = self._marker.verify()
+        if match is not FolderMatch.NEWER and self._doubts.restore_goes_on:
+            match = FolderMatch.OLDER
+        if match is FolderMatch.OLDER:
+            self._doubts.note_restore()
         if match in (FolderMatch.OLDER, FolderMatch.NEWER):
             self.doubt_everything(is_older=match is FolderMatch.OLDER)
             self._ledger.save(sync=True)

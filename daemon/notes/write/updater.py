@@ -4,12 +4,14 @@ from contextlib import closing
 
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.crdt.format.notes.entry import Entry
-from ramet.daemon.notes.content.reader import content_hash
-from ramet.daemon.notes.disk.folder import Folder, name_of, read_file
+from ramet.daemon.notes.content.reader import Reading, content_hash
+from ramet.daemon.notes.disk.folder import Folder, read_file
 from ramet.daemon.notes.disk.modes import with_run_bit
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.privacy.to_disk import PrivacyWriter
+from ramet.daemon.notes.record.basis import Sure
+from ramet.daemon.notes.record.saves import Saves
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
@@ -26,6 +28,7 @@ class Updater:
         write_queue: WriteQueue,
         privacy_writer: PrivacyWriter,
         scanner: Scanner,
+        saves: Saves,
         installer: Installer,
         guard: WriteGuard,
     ) -> None:
@@ -35,6 +38,7 @@ class Updater:
         self._write_queue = write_queue
         self._privacy_writer = privacy_writer
         self._scanner = scanner
+        self._saves = saves
         self._installer = installer
         self._guard = guard
 
@@ -73,19 +77,15 @@ class Updater:
         return followed
 
     def _resupply(self, record: Record) -> bool:
-        """Save the file whole if the log has only the lines that were edited. Returns whether it did.
-
-        That happens to a page that was edited here while the other devices deleted and compacted it.
-        """
-        if record.unsure or self._log.receives_only or not self._log.state.lacks_text(record.version):
+        """Record the file again if the log could not give it back. Returns whether it did."""
+        if self._log.receives_only or not self._saves.is_last_copy(record):
             return False
         _, data = read_file(self._folder, record.path, record.stat.size)
-        held = self._log.state.content(record.version)
-        if data is None or held is None or content_hash(data) != record.hash or len(data) <= held.size:
+        if data is None or content_hash(data) != record.hash:
             return False
         content = Content(Form.PAGE, record.hash, len(data), record.mtime_ns, record.executable, data)
         with self._log.recording() as draft:
-            self._write_queue.note_and_add(
-                record._replace(version=draft.save(record.version, name_of(record.path), content))
-            )
+            reading = Reading(record.stat, content, record.manifest)
+            saved, _ = self._saves.record(draft, record.path, record, reading, Sure(record.version))
+            self._write_queue.note_and_add(saved)
         return True

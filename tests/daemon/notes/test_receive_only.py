@@ -10,6 +10,7 @@ import pytest
 from ramet.crdt.errors import RametError
 from ramet.protocol.membership import card_of
 from tests import rig
+from tests.daemon.notes.content.test_databases import program
 from tests.daemon.notes.desks import converge, texts
 
 
@@ -83,6 +84,15 @@ def test_reverting_gives_the_spaces_files_and_sets_the_own_aside(limited):
     assert texts(converge(a, r))["edit.md"] == "one\ntheirs\n"
     assert listed(r) == {} and r.problems == []
     assert (r.read(f"{aside}/edit.md"), r.read(f"{aside}/new/own.md")) == ("mine\ntwo\n", "own\n")
+
+
+def test_a_database_that_is_open_is_not_reverted(limited):
+    _, r = limited
+    with program(r.folder / "x.db") as run:
+        run("pragma journal_mode=wal", "create table t(x)", "pragma wal_checkpoint", "insert into t select 1")
+        r.run(3)
+        with pytest.raises(RametError, match="x.db is in use"):
+            r.engine.local_changes.revert([b""])
 
 
 def test_lifting_the_limit_sends_and_merges_the_local_changes(limited):

@@ -116,8 +116,9 @@ def test_wait_fails_while_rows_are_only_in_the_wal(pair):
             run(ROWS)
             meet(a, b)
             assert "x.db is not synced" in a.space.kind.unrecorded_reason()
+            assert "x.db is not synced" in a.space.stuck_reason()  # Which fails a peer's `wait`.
             run("pragma wal_checkpoint")
             a.engine.hurry(rescan=True)
             meet(a, b)
-            assert a.space.kind.unrecorded_reason() is None
+            assert a.space.kind.unrecorded_reason() is a.space.stuck_reason() is None
         assert rows(b.folder / "x.db") == 200

@@ -9,6 +9,7 @@ import pytest
 
 from ramet.daemon.notes.disk.folder import read_file
 from ramet.daemon.notes.disk.real_folder import RealFolder
+from ramet.daemon.notes.disk.tree_copy import TreeCopy
 from ramet.daemon.platform import libc
 from tests.sim.folder import FakeFolder
 
@@ -122,3 +123,13 @@ def test_the_fake_forgets_only_what_was_not_synced():
         assert folder.files()[b"synced"] == b"safe"
         outcomes.add(folder.files().get(b"loose"))
     assert outcomes == {None, b"", b"text"}
+
+
+def test_a_move_leaves_an_original_that_a_program_may_still_write_to(tmp_path):
+    for folder in "old", "new":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "old/closed.md").write_text("one\n")
+    with open(tmp_path / "old/open.md", "a"):
+        copy = TreeCopy(tmp_path / "old", tmp_path / "new")
+        copy.update()
+        assert list(map(str, copy.remove_originals())) == ["open.md"]

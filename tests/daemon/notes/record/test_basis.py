@@ -85,6 +85,40 @@ def test_the_access_time_tells_of_a_save_while_the_daemon_was_stopped(milk):
     assert rest(a, b.start()) == {"note.md": OLD + MILK}
 
 
+@pytest.mark.parametrize("was_read", [False, True])
+def test_the_evidence_outlasts_a_restart_also_for_a_save_by_rename(milk, much_later, was_read):
+    a, b = milk
+    if os.statvfs(b.folder).f_flag & os.ST_NOATIME:
+        pytest.skip("needs access times")
+    b.stop()
+    if was_read:
+        b.read("note.md")
+    b.start().run()
+    by_rename(b, text := OWN_CHANGES["word"] if was_read else OLD)
+    assert converge(a, b) == {"note.md": (text if was_read else text + MILK).encode()}
+
+
+def test_our_own_read_is_no_evidence(milk, much_later):
+    a, b = milk
+    b.engine.hint(b"note.md")
+    b.run()
+    by_rename(b, OLD)
+    assert rest(a, b) == {"note.md": OLD + MILK}
+
+
+@pytest.mark.parametrize(
+    "own, lost", [("- call dad", ["- call mum"]), ("- nothing", ["- call mum"]), ("- DONE call mums", None)]
+)
+def test_a_new_buffer_from_the_same_template_is_listed_if_an_indexer_read(pair, much_later, own, lost):
+    a, b = pair()
+    a.write("note.md", "What is to be done today:\n- call mum\n")
+    deliver(a, b)
+    b.read("note.md")
+    in_place(b, f"What is to be done today:\n{own}\n")
+    converge(a, b)
+    assert listed(a) == ([("dropped", lost)] if lost else [])
+
+
 def test_no_access_time_is_needed_while_the_daemon_runs(milk, monkeypatch):
     a, b = milk
     monkeypatch.setattr(b.engine.folder, "last_read_ns", lambda path: None)
@@ -95,8 +129,9 @@ def test_no_access_time_is_needed_while_the_daemon_runs(milk, monkeypatch):
 @pytest.mark.parametrize("change", OWN_CHANGES)
 def test_without_evidence_the_line_stays_or_is_listed(milk, change):
     a, b = milk
-    restart(b)
+    b.stop()
     by_rename(b, buffer := OWN_CHANGES[change])
+    b.start()
     expected = (buffer, [("dropped", ["- milk"])]) if buffer == OLD else (buffer + MILK, [])
     assert (rest(a, b)["note.md"], listed(a)) == expected
 

@@ -35,13 +35,12 @@ class Desk(FakeDesk):
 
 
 def pair(text, traits=None):
-    """`b` made the note, if there is one."""
+    """Both had the note from the start, if there is one."""
     clock = rig.FakeClock()
     a, b = Desk("a", clock), Desk("b", clock, traits)
+    for desk in () if text is None else (a, b):
+        desk.folder.save(NOTE, text)
     connect(a, b)
-    if text is not None:
-        b.folder.save(NOTE, text)
-    converge(a, b)
     return a, b
 
 

@@ -2,11 +2,14 @@
 
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
+import trio
 
 from ramet.crdt.format.notes.entry import key_of
 from tests.daemon.notes.desks import connect, converge, rest, texts
+from tests.daemon.notes.history.calls import call, versions
 
 FILES = {"d/a.md": "one two\n", "d/sub/b.md": "three four\n", "keep.md": "keep\n"}
 GIT_SETTINGS = "-c user.name=a -c user.email=a@example.org -c commit.gpgsign=false"
@@ -113,7 +116,8 @@ def test_a_note_can_return_from_the_trash_again_and_again(pair):
     assert rest(a, b) == {"note.md": "one\nmore\n"}
 
 
-def test_the_spaces_settings_win_over_a_joiners_fresh_ones(desk):
+@pytest.mark.parametrize("were_chosen", [False, True])
+def test_the_spaces_settings_win_over_a_joiners(desk, were_chosen):
     a, b = desk("a"), desk("b")
     a.write(".obsidian/app.json", '{"k": 1}')
     a.write(".obsidian/plugins.json", '["chosen"]')
@@ -125,8 +129,46 @@ def test_the_spaces_settings_win_over_a_joiners_fresh_ones(desk):
     }
     for path, text in fresh.items():
         b.write(path, text)
+    if were_chosen:
+        shell(b, "touch -d yesterday .obsidian/first logseq/first")
     connect(a, b)
     files = rest(a, b)
     assert "".join(files[".obsidian/app.json"].split()) == '{"k":1,"z":2}'
     assert (files[".obsidian/plugins.json"], files["logseq/config.edn"]) == ('["chosen"]', "{:k 1}")
-    assert {path: files[f"Recovered/{path}"] for path in fresh} == fresh
+    for path, text in fresh.items():
+        assert files.get(f"Recovered/{path}") == (text if were_chosen else None)
+        assert were_chosen or text in restorable(b, path)
+
+
+@pytest.mark.parametrize("own", ["one\n", "three\none\n", "one\nfour\n"])
+def test_the_history_has_the_exact_bytes_that_a_join_replaced(desk, own):
+    a, b = desk("a"), desk("b")
+    a.write("note.md", "one\ntwo\nthree\n")
+    b.write("note.md", own)
+    connect(a, b)
+    assert list(rest(a, b)) == ["note.md"] and "two" in b.read("note.md")
+    assert own in restorable(b, "note.md")
+
+
+def restorable(desk, path):
+    texts = []
+    for version in trio.run(versions, desk, path):
+        trio.run(partial(call, desk, "restore", path=path, version=version["id"]))
+        texts.append(desk.read(path))
+    return texts
+
+
+def test_a_link_in_the_place_of_a_folder_that_was_just_written_is_no_fault(pair):
+    a, b = pair({"d/a.md": "one\n"})
+    shell(a, "mv d e; ln -s e d")
+    a.engine.folder.sync([b"d/a.md"])
+
+
+def test_a_slow_copy_whose_original_then_goes_is_a_move(pair):
+    a, b = pair({f"d/{name}.md": f"{name}\n" for name in "abcd"})
+    for name in "abcd":
+        shell(a, f"mkdir -p e; cp d/{name}.md e")
+        a.run(2)
+    a.delete("d")
+    b.append("d/a.md", "more\n")
+    assert rest(a, b) == {f"e/{name}.md": f"{name}\n" for name in "bcd"} | {"e/a.md": "a\nmore\n"}

@@ -89,3 +89,25 @@ def test_a_rename_to_a_new_name_holds_although_the_folder_is_in_doubt(pair, tmp_
     files = rest(a, b)
     files.pop("draft", None)  # In a copy, nothing shows that the emptied folder was meant to go.
     assert files == {"new.md": "old.md\n", "x.md": "x.md\nmore\n", "final/a.md": "draft/a.md\n"}
+
+
+@pytest.mark.parametrize("marker_is_first, pause", [(True, 1), (True, 20), (False, 2)])
+def test_a_slow_restore_counts_as_no_edit(pair, tmp_path, marker_is_first, pause):
+    names = ["edited.md", "gone.md", "same.md", "old.md", "x.md", "y.md", "draft"]
+    a, b = pair({name: f"{name}\n" for name in (*names[:-1], "draft/a.md")})
+    shutil.copytree(a.folder, tmp_path / "backup")
+    subprocess.run("touch -t 202001010000 backup/* backup/*/*", shell=True, check=True, cwd=tmp_path)
+    a.append("edited.md", "more\n")
+    a.delete("gone.md")
+    a.run(3)
+    a.move("old.md", "new.md")
+    a.move("draft", "final")
+    swap(a, "x.md", "y.md")
+    expected = rest(a, b)
+    for name in [".ramet", *names] if marker_is_first else [*names, ".ramet"]:
+        subprocess.run(["cp", "-a", f"backup/{name}", "a"], check=True, cwd=tmp_path)
+        a.engine.poke()
+        a.run(pause)
+    a.run(10)
+    # Only files wait for a marker, so a folder that came before it stays, with nothing in it.
+    assert rest(a, b) == expected | ({} if marker_is_first else {"draft": None})
