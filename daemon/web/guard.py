@@ -4,12 +4,15 @@ The token is the first part of every path. A cookie would also be sent to whatev
 loopback, since cookies do not tell ports apart.
 """
 
+import re
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_LOOPBACK = r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?"
+"""With any port, since an SSH forward may use another. It is the name that shuts out DNS rebinding."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -26,15 +29,15 @@ class Guard:
 
     def __init__(self, app: ASGIApp, port: int) -> None:
         self._app = app
-        self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
+        self._origin = f"http://127.0.0.1:{port}"
         self._token = secrets.token_urlsafe(24)
         self._ticket = ""
-        self.url = f"http://{self._hosts[0]}/{self._token}/"
+        self.url = f"{self._origin}/{self._token}/"
 
     def one_time_url(self) -> str:
         """An address that works once, because every user of the machine can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(24)
-        return f"http://{self._hosts[0]}/{self._ticket}"
+        return f"{self._origin}/{self._ticket}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -53,10 +56,10 @@ class Guard:
         only_reads = scope.get("method") in ("GET", "HEAD")
         origin = headers.get("origin", own_origin if only_reads else "")
         offered = scope["path"].removeprefix("/").partition("/")[0].encode(errors="replace")
-        if headers.get("host") in self._hosts and origin == own_origin:
+        if re.fullmatch(_LOOPBACK, headers.get("host", "")) and origin == own_origin:
             if secrets.compare_digest(offered, self._token.encode()):
                 return self._app
             if only_reads and self._ticket and secrets.compare_digest(offered, self._ticket.encode()):
                 self._ticket = ""
-                return RedirectResponse(self.url, 303)
+                return RedirectResponse(f"/{self._token}/", 303)
         return PlainTextResponse("Open the address that `ramet web` printed.", 403)

@@ -17,14 +17,16 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.client import AsyncClient
-from ramet.daemon.client.wording import peer_state
+from ramet.daemon.client import AsyncClient, DisconnectedError, NotRunningError
+from ramet.daemon.client.wording import peer_lag, peer_state, remote_lag, remote_state
 from ramet.daemon.control.text import count, safe, size
 from ramet.daemon.web.direction import direction, split_json
 
 HERE = Path(__file__).parent
 
 _MAX_FORM = 2**20
+_PULSE = 2
+_LOST = NotRunningError, DisconnectedError
 
 
 def _escape_raw_bytes(value: Any) -> Any:
@@ -68,6 +70,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(brief=_brief, count=count, size=size, local_time=_local_time, peer_state=peer_state)
 _templates.filters.update(direction=direction, split_json=split_json)
+_templates.filters.update(peer_lag=peer_lag, remote_state=remote_state, remote_lag=remote_lag)
 _templates.globals.update(encoded=encoded)
 
 
@@ -112,10 +115,19 @@ async def page(request: Request, template: str, **values: Any) -> Response:
     """A whole page. `space` is the status of the one that the query names."""
     status, asked = await client_of(request).status(), query(request)
     space = next((each for each in status["spaces"] if each["name"] == asked.get("space")), None)
-    if space is None and template != "overview.html":
+    if space is None:
         raise RametError("this device has no such space; choose one from the overview")
     here = request.url.path.rpartition("/")[2]
     return HTMLResponse(render(template, status=status, space=space, asked=asked, here=here, **values))
+
+
+async def device_page(request: Request, template: str, **values: Any) -> Response:
+    """A page of no one space. It is shown without a daemon too, so that a form keeps what was typed."""
+    status = None
+    with contextlib.suppress(*_LOST):
+        status = await client_of(request).status()
+    html = render(template, **{"status": status, "given": {}, **values})
+    return HTMLResponse(html, 400 if "error" in values else 200)
 
 
 def json_response(value: Any, status: int = 200) -> Response:
@@ -129,24 +141,39 @@ def go_to(path: str, /, **values: Any) -> Response:
 async def show_error(request: Request, error: Exception) -> Response:
     if request.headers.get("accept") == "application/json":
         return json_response({"error": str(error)}, 400)
-    return HTMLResponse(render("error.html", message=str(error)), 400)
+    may_reload = isinstance(error, _LOST) and request.method == "GET"
+    return HTMLResponse(render("error.html", message=str(error), may_reload=may_reload), 400)
 
 
 async def follow(socket: WebSocket, *feeds: Callable[[], Awaitable[None]]) -> None:
-    """Run `feeds`, which send `{"html": ...}` messages, until one ends or the page goes away."""
+    """Run `feeds`, which send `{"html": ...}` messages, until one ends or the page goes away.
+
+    An empty message follows each answer of the daemon to a regular call. So the page can tell a daemon
+    that has no news from one that hangs, or from a connection that has stalled.
+    """
+
+    async def pulse() -> None:
+        await client_of(socket).status()
+        for feed in feeds:
+            nursery.start_soon(run, feed)
+        while True:
+            await socket.send_json({})
+            await trio.sleep(_PULSE)
+            await client_of(socket).status()
 
     async def run(feed: Callable[[], Awaitable[None]]) -> None:
         with contextlib.suppress(WebSocketDisconnect):
             try:
                 await feed()
+            except _LOST:
+                await socket.send_json({"stopped": True})
             except RametError as error:
                 await socket.send_json({"error": safe(str(error))})
         nursery.cancel_scope.cancel()
 
     await socket.accept()
     async with trio.open_nursery() as nursery:
-        for feed in feeds:
-            nursery.start_soon(run, feed)
+        nursery.start_soon(run, pulse)
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass
         nursery.cancel_scope.cancel()

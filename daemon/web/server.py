@@ -18,7 +18,7 @@ from ramet.daemon.client import AsyncClient
 from ramet.daemon.control.home import Home
 from ramet.daemon.control.messages import explain, first_leaf
 from ramet.daemon.control.text import tell
-from ramet.daemon.web import join_preview, logs, notes, phones, photos, review, settings, spaces
+from ramet.daemon.web import hooks, joining, logs, notes, phones, photos, review, settings, spaces
 from ramet.daemon.web.guard import Guard
 from ramet.daemon.web.pages import HERE, show_error
 
@@ -45,13 +45,15 @@ def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], N
             *photos.ROUTES,
             *logs.ROUTES,
             *settings.ROUTES,
-            *join_preview.ROUTES,
+            *joining.ROUTES,
+            *hooks.ROUTES,
             *phones.ROUTES,
             static,
         ],
         exception_handlers={RametError: show_error},
     )
     app.state.client = AsyncClient(home)
+    app.state.joins, app.state.sharing = joining.Joins(app.state.client), trio.Lock()
     guard = Guard(app, listening.getsockname()[1])
     config = Config()
     config.bind = [f"fd://{listening.detach()}"]

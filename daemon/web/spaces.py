@@ -1,26 +1,39 @@
-"""The overview of devices and spaces, invitations, joining, and the op list."""
+"""The overview of devices and spaces, sharing, joining, remotes, and the op list."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
+from ramet.crdt.errors import RametError
+from ramet.daemon.client.sharing import name_after, shared_as
 from ramet.daemon.client.wording import join_command
-from ramet.daemon.web.pages import client_of, follow, form, go_to, number, page, query, render, whole_path
+from ramet.daemon.web.pages import (
+    client_of,
+    device_page,
+    encoded,
+    follow,
+    form,
+    number,
+    page,
+    query,
+    render,
+    whole_path,
+)
 
 if TYPE_CHECKING:
-    from ramet.daemon.control.shapes.spaces import Op, SpaceOptions
+    from ramet.daemon.control.shapes.spaces import Op
 
 
 _OPS_SHOWN, _MAX_OPS_SHOWN = 200, 12_800
 
 
-async def overview(request: Request) -> Response:
-    return await page(request, "overview.html")
+async def overview(request: Request, **values: Any) -> Response:
+    return await device_page(request, "overview.html", **values)
 
 
 async def live_status(socket: WebSocket) -> None:
@@ -39,13 +52,38 @@ async def invite(request: Request) -> Response:
     return await page(request, "invite.html", invited=invited, command=command)
 
 
+async def share(request: Request) -> Response:
+    client, given = client_of(request), await form(request)
+    try:
+        folder = whole_path(given.get("folder", ""))
+        async with request.app.state.sharing:  # A form that is sent twice finds the folder shared.
+            if not (name := shared_as(await client.status(), folder, given.get("name"))):
+                name = given.get("name") or name_after(folder)
+                await client.create(kind="notes", name=name, options={"path": folder})
+    except RametError as error:
+        return await overview(request, failed="share", error=str(error), given=given)
+    return RedirectResponse(f"./invite?{encoded(space=name)}#", 307)
+
+
 async def join(request: Request) -> Response:
     given = await form(request)
-    options: SpaceOptions = {}
-    if "folder" in given:
-        options["path"] = whole_path(given["folder"])
-    await client_of(request).pair(code=given.get("code", ""), at=given.get("at"), options=options)
-    return go_to("")
+    try:
+        await request.app.state.joins.join(given)
+    except RametError as error:
+        return await overview(request, failed="join", error=str(error), given=given)
+    return RedirectResponse("./#", 303)  # An empty fragment, or the form's would stay.
+
+
+async def sync_remote(request: Request) -> Response:
+    asked = query(request)
+    try:
+        result = await client_of(request).remote.sync(space=asked.get("space"), name=asked.get("remote"))
+        if result["problems"]:
+            raise RametError("; ".join(result["problems"]))
+    except RametError as error:
+        return await overview(request, failed="sync", error=str(error))
+    names = ", ".join(each["name"] for each in result["remotes"])
+    return await overview(request, report=f"Synced {result['space']} with {names}.")
 
 
 async def ops(request: Request) -> Response:
@@ -61,6 +99,9 @@ ROUTES = [
     Route("/", overview),
     WebSocketRoute("/live-status", live_status),
     Route("/invite", invite, methods=["POST"]),
+    WebSocketRoute("/pulse", follow),
+    Route("/share", share, methods=["POST"]),
+    Route("/sync-remote", sync_remote, methods=["POST"]),
     Route("/join", join, methods=["POST"]),
     Route("/ops", ops),
 ]

@@ -2,7 +2,7 @@
 
 It listens on loopback only, and its address holds a token that is new each time. Examples:
   ramet web
-  ramet web --no-open --port 8420      # then, from elsewhere: ssh -L 8420:127.0.0.1:8420 HOST
+  ramet web --no-open --port 8420      # then, from elsewhere: ssh -L 9000:127.0.0.1:8420 HOST
 """
 
 import argparse

@@ -6,12 +6,11 @@ For a folder that is shared already, it prints a new code. Examples:
 """
 
 import argparse
-import os
 
-from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.connect import running_client
 from ramet.daemon.cli.common.verb import Output, Parser, absolute
 from ramet.daemon.cli.spaces.invite import invitation
+from ramet.daemon.client.sharing import name_after, shared_as
 
 
 def configure(parser: Parser) -> None:
@@ -21,11 +20,8 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> Output:
     client = running_client()
-    for space in client.status()["spaces"]:
-        if "path" in space and os.path.realpath(space["path"]) == os.path.realpath(args.dir):
-            if args.name not in (None, space["name"]):
-                raise RametError(f"{args.dir} is already shared as {space['name']!r}; leave out --name")
-            return invitation(client, space["name"], f"{args.dir} is already shared as {space['name']}.")
-    name = args.name or "".join(c if c.isprintable() else "_" for c in os.path.basename(args.dir))[:63]
+    if name := shared_as(client.status(), args.dir, args.name):
+        return invitation(client, name, f"{args.dir} is already shared as {name}.")
+    name = args.name or name_after(args.dir)
     name = client.create(kind="notes", name=name, options={"path": args.dir})["space"]
     return invitation(client, name, f"Sharing {args.dir} as {name}.")

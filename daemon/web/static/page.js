@@ -1,7 +1,10 @@
 // What every page does: live regions, error messages, and one action for one gesture.
 
 const RETRY_MS = 2000;
+const SILENCE_MS = 8000;
+const LOST = "This page has lost the daemon";
 
+const { classList } = document.documentElement;
 let postponed;
 
 export function showTrouble(message) {
@@ -10,28 +13,63 @@ export function showTrouble(message) {
   trouble.hidden = !message;
 }
 
+function showNotice(message, isLost) {
+  const wasLost = classList.contains("lost");
+  classList.toggle("lost", isLost);
+  for (const notice of document.querySelectorAll(".lost-notice")) {
+    if (notice.textContent !== message) notice.textContent = message;
+    notice.hidden = !message;
+  }
+  if (!isLost) recover(wasLost);
+}
+
+// Fetches again what could not be fetched without the daemon.
+function recover(wasLost) {
+  if (document.querySelector("[data-reload]") || (wasLost && !document.getElementById("trouble").hidden)) location.reload();
+  for (const image of wasLost ? document.images : []) {
+    if (image.complete && !image.naturalWidth && image.src) image.src = image.src;
+  }
+}
+
 // The HTML comes from our own templates, which escape everything that users wrote.
-// `show` is also told whether the message is the first of a connection.
+// `show` is also told whether the message is the first of a connection. With no region, it only watches the daemon.
 export function follow(region, address, show) {
   const socket = new WebSocket(new URL(address, location).href.replace(/^http/, "ws"));
   let first = true;
-  let reason = "This page has lost `ramet web`. If it was started again, open its new address.";
+  let silence;
+
+  function retry(delay) {
+    clearTimeout(silence);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    setTimeout(follow, delay, region, address, show);
+  }
+
+  function fail(message, isLost = true) {
+    showNotice(message, isLost);
+    region?.classList.toggle("stale", !isLost);
+    retry(RETRY_MS);
+  }
+
+  function expectPulse() {
+    clearTimeout(silence);
+    silence = setTimeout(fail, SILENCE_MS, `${LOST}: it does not answer, or the connection has stalled.`);
+  }
+
   socket.onmessage = ({ data }) => {
-    const { html, error } = JSON.parse(data);
-    if (error) {
-      reason = error;
-    } else {
-      showTrouble(null);
-      region.classList.remove("lost");
-      show(html, first);
-    }
+    const { html, error, stopped } = JSON.parse(data);
+    if (stopped) return fail(`${LOST}: it is not running. Start it with \`ramet run\`, and the page carries on.`);
+    if (error) return fail(error, false);
+    expectPulse();
+    if (region && html === undefined) return;
+    if (first) showNotice("", false);
+    region?.classList.remove("stale");
+    show?.(html, first);
     first = false;
   };
-  socket.onclose = () => {
-    showTrouble(reason);
-    region.classList.add("lost");
-    setTimeout(follow, RETRY_MS, region, address, show);
-  };
+  // A browser may close a good connection when a form is sent, so only a new one that fails counts.
+  socket.onclose = () => first ? fail(`${LOST}: \`ramet web\` is gone or out of reach. If it was started again, open its new address.`) : retry(100);
+  expectPulse();
 }
 
 // It waits out a click under way and keeps the focus, or progress would make the buttons unusable.
@@ -51,6 +89,7 @@ function replace(region, html) {
 for (const region of document.querySelectorAll("[data-live]")) {
   follow(region, region.dataset.live, (html) => replace(region, html));
 }
+if (!document.querySelector("[data-live], [data-source]")) follow(null, "pulse");
 
 // The rest of a double click, or a key that is held, would act on whatever the first press put there.
 function ignoreRepeat(event) {
@@ -64,7 +103,6 @@ function ignoreRepeat(event) {
 addEventListener("click", ignoreRepeat, true);
 addEventListener("keydown", ignoreRepeat, true);
 
-const { classList } = document.documentElement;
 addEventListener("submit", (event) => {
   if (classList.contains("sending")) event.preventDefault();
   else if (event.target.method === "post") classList.add("sending");

@@ -16,4 +16,4 @@ async def test_the_address_that_starts_a_browser_works_once():
     for _ in range(2):
         await guard(scope, None, send)
     first, second = [message for message in sent if "status" in message]
-    assert (dict(first["headers"])[b"location"].decode(), second["status"]) == (guard.url, 403)
+    assert (dict(first["headers"])[b"location"].decode(), second["status"]) == (urlsplit(guard.url).path, 403)
