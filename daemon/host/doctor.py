@@ -42,8 +42,9 @@ async def report_on(spaces: list[Space], known: list[str], repair: bool) -> dict
             tried |= set(findings.problems)
             await _repair(each, findings)
             before, findings = findings, await _examine(each, None if findings.rebuild else findings.audited)
-            mended = (problem for problem in before.problems if problem not in findings.problems)
-            repaired += [f"{each.name}: {problem.partition('; ')[0]}" for problem in mended]
+            left = {problem.partition("; ")[0] for problem in findings.problems}
+            causes = (problem.partition("; ")[0] for problem in before.problems)
+            repaired += [f"{each.name}: {cause}" for cause in causes if cause not in left]
         problems += [f"{each.name}: {problem}" for problem in findings.problems]
         compared = sum(map(each.links.in_sync, each.gossip.links.values()))
         checked.append(

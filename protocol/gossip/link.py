@@ -27,6 +27,9 @@ class Link:
         self.clock_origin = 0.0
         """Its wall clock less our monotonic one, which stays right when our wall clock is set."""
 
+        self.hearsay: Vector = {}
+        """The entries of `vector` that only an author's Receipts have given."""
+
         self.too_new: str | None = None
         """Why something that it sent cannot be read here before an upgrade."""
 
@@ -44,6 +47,8 @@ class Link:
         self.statements_sent = 0
         self.its_statements: set[bytes] = set()
         self.untold: dict[Writer, None] = {}
+        self.unspoken: dict[Writer, None] = {}
+        """Writers of whose news an author's Receipts should have told it."""
         self.told: tuple[Condition, int] | None = None
         self.told_at = float("-inf")
         self.news_since: float | None = None
@@ -89,6 +94,11 @@ class Link:
                 check(item)
                 readable.append(item)
         return 0 < len(readable) < len(items) and self.hand_over(readable, check, take)
+
+    def speak_up(self) -> None:
+        """Tell the peer after all what was left to Receipts."""
+        self.untold |= self.unspoken
+        self.unspoken = {}
 
     def forget_refusals(self) -> None:
         """Ask again for what this peer did not have. An answer still on its way is outdated too."""

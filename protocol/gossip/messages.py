@@ -18,6 +18,7 @@ PAUSED: Final = "it is paused; run `ramet resume` there"
 HOLDING: Final = "a mass change is held there; see `ramet status` there"
 """Another: the device is idle and has applied all that it holds, but keeps back a change of its own."""
 DIGEST_SIZE = 12
+PEER_ID_SIZE = 4
 MAX_REASON = 500
 Condition: TypeAlias = bytes | int | str
 """BUSY, WAITING, the digest of a device that has nothing left to do, or why an idle one is stuck."""
@@ -62,7 +63,16 @@ class Snapshot(NamedTuple):
     state: bytes
 
 
-Message: TypeAlias = Hello | Holdings | Update | Want | Statements | Snapshot
+class Receipts(NamedTuple):
+    """From an author: these peers, and the receiver, have said that they are level with it, and idle."""
+
+    entries: Vector
+    digest: bytes
+    peers: bytes
+    """Their short ids, joined."""
+
+
+Message: TypeAlias = Hello | Holdings | Update | Want | Statements | Snapshot | Receipts
 
 
 def _within(low: int, high: int) -> Callable[[Any], int]:
@@ -124,6 +134,7 @@ _FIELDS: dict[Callable[..., Message], tuple[Callable[[Any], Any], ...]] = {
     Want: (_ranges,),
     Statements: (_byte_strings,),
     Snapshot: (_vector, _bytes),
+    Receipts: (_vector, _sized(DIGEST_SIZE), _bytes),
 }
 _TYPES = list(_FIELDS)
 

@@ -5,12 +5,12 @@ something asks one peer for it. A frame therefore reaches each device once, howe
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Protocol
+from collections.abc import Callable, Iterable
 
 from ramet.crdt.clock import Writer, device_tag
 from ramet.crdt.vector import Vector, advance
 from ramet.protocol.gossip import summary
+from ramet.protocol.gossip.holder import Holder
 from ramet.protocol.gossip.link import Link
 from ramet.protocol.gossip.messages import (
     ANSWER_END,
@@ -22,6 +22,7 @@ from ramet.protocol.gossip.messages import (
     Condition,
     Hello,
     Holdings,
+    Receipts,
     Snapshot,
     Statements,
     Update,
@@ -29,6 +30,7 @@ from ramet.protocol.gossip.messages import (
     decode,
     encode,
 )
+from ramet.protocol.gossip.receipts import ReceiptRound, check_hearsay, take_receipts
 from ramet.protocol.membership.statement import parse
 from ramet.protocol.wire import ProtocolError
 from ramet.storage.log.frame import header_of, tops_of
@@ -43,31 +45,6 @@ _ANSWER_LIMIT = 10.0  # How long it may keep us from calling ourselves settled.
 _RECEIPT_DELAY = 0.025  # A receipt waits this long for the work to end, and is then one message, not two.
 _PAUSE_PER_LINK = 0.02  # The more peers, the less often each hears what we got from the others.
 _TOO_OLD = "it cannot read what a newer ramet wrote; upgrade ramet there"
-
-
-class Holder(Protocol):
-    """The space that is being gossiped."""
-
-    def vector(self) -> Vector: ...
-    def missing(self, vector: Mapping[Writer, int]) -> list[Range]:
-        """Frames up to `vector` that are lacking here and would count."""
-
-    def needed_first(self, wanted: list[Range]) -> list[Range]:
-        """The part of `wanted` without which the rest cannot be taken, or else all of it."""
-
-    def frames(self, ranges: list[Range]) -> Iterator[bytes]: ...
-    def take_frames(self, frames: list[bytes]) -> bool:
-        """Returns False if all of them must wait for something else."""
-
-    def pass_over(self, heads: Vector) -> None:
-        """A peer has sent all that it still has up to `heads`."""
-
-    def statements(self) -> list[bytes]: ...
-    def trust_digest(self) -> bytes: ...
-    def take_statements(self, statements: list[bytes]) -> None: ...
-    def condition(self) -> Condition: ...
-    def snapshot_for_newcomer(self) -> Snapshot | None: ...
-    def take_snapshot(self, snapshot: Snapshot, sender_tag: bytes) -> None: ...
 
 
 class Node:
@@ -87,6 +64,7 @@ class Node:
         self._asking: Link | None = None
         self._extras = 0
         self._sent_snapshot: set[bytes] = set()
+        self._round = ReceiptRound()
         self.paused = False
 
     @property
@@ -130,6 +108,7 @@ class Node:
 
     def authored(self, frames: list[bytes]) -> None:
         first, size = header_of(frames[0]), sum(map(len, frames))
+        self._round.authored(first.writer, len(self.links), self._now() + self._pause() / 2)
         for link in self.links.values():
             link.untold[first.writer] = None
             if link.vector is None or not link.listening or link.outbox_bytes + size > _OUTBOX_BYTES:
@@ -182,10 +161,14 @@ class Node:
                 shared = summary.entries_in(link.greeted_with or {}, ~buckets)
                 link.vector, link.greeted_with = shared | entries, None
                 link.condition, link.pushed = BUSY, {}
+                link.hearsay = {}
+                link.speak_up()
                 link.forget_refusals()
                 self._consider(link, link.vector)
             case Update() as update if link.vector is not None:
                 self._on_update(link, link.vector, update)
+            case Receipts() as receipts:
+                take_receipts(receipts, link, self.links, self._holder.vector(), self._condition())
             case Want(ranges) if link.listening:
                 link.wants = ranges
             case Statements(statements):
@@ -210,8 +193,9 @@ class Node:
     def _on_update(self, link: Link, vector: Vector, update: Update) -> None:
         shown = tops_of(update.frames)
         advance(shown, update.entries)
+        condition = check_hearsay(link, vector, shown, update.condition)
         advance(vector, shown)
-        link.condition = BUSY if link.too_new else update.condition
+        link.condition = BUSY if link.too_new else condition
         link.updates += bool(shown)
         link.owes_receipt |= bool(update.frames)
         frames = [] if self.paused else update.frames
@@ -252,6 +236,9 @@ class Node:
     def poll(self, peer: bytes) -> list[bytes]:
         link = self.links[peer]
         link.due = None
+        if (due := self._round.due) is not None:
+            is_due = self._reached(link, due)
+            self._round.end_if_ready(self.links, self._holder.vector(), self._condition(), is_due)
         if link.listening:
             # Each is queued as it is made: reading frames for the update can fail.
             link.queue += filter(None, [self._want_from(link)])
@@ -274,11 +261,16 @@ class Node:
         link.statements_sent, link.its_statements = len(statements), set()
         return Statements(unsent) if unsent else None
 
-    def _update_for(self, link: Link) -> Update | None:
-        condition = PAUSED if self.paused else _TOO_OLD if link.too_new else self._holder.condition()
+    def _condition(self, too_old: bool = False) -> Condition:
+        condition = PAUSED if self.paused else _TOO_OLD if too_old else self._holder.condition()
         # Wanting frames makes us busy, unless we are stuck: those may be the frames that we cannot store.
-        if self.wanting and (type(condition) is not str or condition == HOLDING):
-            condition = BUSY
+        return BUSY if self.wanting and (type(condition) is not str or condition == HOLDING) else condition
+
+    def _pause(self) -> float:
+        return _PAUSE_PER_LINK * (len(self.links) - 1)
+
+    def _update_for(self, link: Link) -> Update | None:
+        condition = self._condition(too_old=bool(link.too_new))
         if link.wants is not None:
             frames, answer = ([], ANSWER_PART) if self.paused else self._batch(link.wants)
             link.wants = None
@@ -313,7 +305,7 @@ class Node:
             return False
         if link.news_since is None:
             link.news_since = self._now()
-        due, pause = float("-inf"), _PAUSE_PER_LINK * (len(self.links) - 1)
+        due, pause = float("-inf"), self._pause()
         if not link.owes_receipt:
             due = link.told_at + pause
             # With many peers, telling at once would delay the frames that are still on their way.

@@ -1,6 +1,6 @@
 """Real daemons on separate hosts, under partitions and packet loss: `python -m tests.bench.mesh [DEVICES]`.
 
-Needs root. Bytes per edit are Ethernet bytes from all hosts together, keep-alives included.
+Needs root. Bytes per edit are Ethernet bytes from all hosts together.
 """
 
 import contextlib
@@ -54,19 +54,21 @@ def everywhere(devices, path, text):
 
 
 def spread_edits(lan, devices, edits):
-    """Median seconds until an edit is on every disk, and bytes per edit."""
+    """Median seconds until an edit is on every disk, and median bytes, which leaves out the keep-alives."""
 
     def sent():
         return sum(host.bytes_sent() for host in lan.hosts)
 
-    times, before = [], sent()
+    times, sizes = [], []
     for number in range(edits):
         author = devices[number % len(devices)]
         text = author.read("shared.md") + f"- edit {os.urandom(8).hex()}\n"
+        before = sent()
         author.write("shared.md", text)
         times.append(timed(lambda: everywhere(devices, "shared.md", text)))  # noqa: B023
         eventually(lambda: fully_linked(devices))
-    return sorted(times)[edits // 2], (sent() - before) / edits
+        sizes.append(sent() - before)
+    return sorted(times)[edits // 2], sorted(sizes)[edits // 2]
 
 
 def heal(lan, devices, groups, until_noticed):
@@ -137,7 +139,7 @@ def main(count=20):
             lan.lose(loss)
             seconds, size = spread_edits(lan, devices, 10)
             report(f"One edit until it is on every disk, {loss}% loss, median", f"{seconds:.2f} s")
-            report("  bytes on the wire, in all", f"{size:,.0f} ({size / (count - 1):,.0f} a receiver)")
+            report("  bytes on the wire, median", f"{size:,.0f} ({size / (count - 1):,.0f} a receiver)")
         for groups in (2, 4):
             seconds = heal(lan, devices, min(groups, count), until_noticed=True)
             report(f"Converge after a split in {groups} with edits by all, {LOSS}% loss", f"{seconds:.1f} s")

@@ -31,7 +31,7 @@ def stored(release):
 
 
 FIRST = stored("0.1.0")
-STORED = FIRST | stored("0.2.0")
+STORED = FIRST | stored("0.2.0") | stored("0.2.0-receipts")
 
 
 def with_more_fields(message):

@@ -182,7 +182,8 @@ def _conversation():
 
 
 def _gossip_seeds():
-    return [*_conversation()[0].sent, messages.encode(messages.Snapshot({bytes(16): 1}, b"state"))]
+    rare = messages.Snapshot({bytes(16): 1}, b"state"), messages.Receipts({bytes(16): 1}, bytes(12), bytes(8))
+    return [*_conversation()[0].sent, *map(messages.encode, rare)]
 
 
 def gossip_link(data):

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.daemon.engine.sync.downloads import Downloads
 from ramet.daemon.engine.sync.last_seen import LastSeen
+from ramet.protocol.gossip.holder import Holder
 from ramet.protocol.gossip.link import Link
 from ramet.protocol.gossip.messages import WAITING
-from ramet.protocol.gossip.node import Holder, Node
+from ramet.protocol.gossip.node import Node
 from ramet.protocol.wire import ProtocolError
 from ramet.storage.crypto.keys import tag_of
 from ramet.storage.errors import DamagedError

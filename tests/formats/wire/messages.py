@@ -52,6 +52,7 @@ GOSSIP = {
 }
 if handshake.VERSION > 1:
     GOSSIP["update-stuck"] = gossip.Update([], {}, "its disk is full", 0, gossip.UNASKED)
+    GOSSIP["receipts"] = gossip.Receipts({WRITER: 9}, b"\x77" * 12, b"\x01" * 4 + b"\x02" * 4)
 
 STATEMENTS = {
     "found": Founding(card_of(LAPTOP, "laptop"), "my notes", "notes", b"\x88" * 16),
