@@ -73,7 +73,8 @@ class Witness:
         if folder.watcher and (folder.has_generations or not is_anew) and (inode := folder.inode_at(path)):
             read_at, now = folder.watcher.read_at.get(inode), folder.now()
             is_at_leisure = bool(read_at) and now - read_at >= 10**9 and now - inode.ctime >= 3 * 10**9
-            evidence = Evidence(inode in folder.watcher.unread, bool(read_at), is_at_leisure)
+            is_unread = inode in folder.watcher.unread and bool(inode.data)  # Else a read gives no event.
+            evidence = Evidence(is_unread, bool(read_at), is_at_leisure)
         return Save(folder.spelled(path), evidence, folder.peek(path), seen, data)
 
     def saved(self, how, save):
@@ -86,7 +87,7 @@ class Witness:
             return
         if replaced is None:  # Some editors save by deleting the file and making it again.
             save = save._replace(replaced=lately.deleted.pop(path, None))
-            vanished = words_in(lately.deleted) - self._ever_saved
+            vanished = words_in(lately.deleted) - (self._ever_saved - lately.arrived)
             words.may_return("a file went as another was made, so it may be a move", vanished)
         words.may_return(
             "moved and made again at once, as editors do for a backup", lately.vacated.get(path, ())

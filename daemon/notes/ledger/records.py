@@ -45,7 +45,7 @@ class Record(NamedTuple):
     was_touched: bool = False
     """It has had another time or inode since it arrived, which wipes the evidence of earlier reads."""
     earlier_is_unsure: bool = False
-    """The first of `earlier` holds more than the disk did, as after a joiner's copy was merged in."""
+    """The first of `earlier` is not quite what the disk held, as after a joiner's copy was merged in."""
 
 
 def pack(record: Record) -> bytes:

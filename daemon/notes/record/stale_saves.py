@@ -158,6 +158,13 @@ class Comparison:
     def closest_without_the_arrival(self) -> Version | None:
         """For a save by one who cannot have seen the present text. None if it holds all of that anyway."""
         closest = min(reversed(self._own), key=lambda each: self._own[each].size, default=None)
+        added = [
+            line for line in self._saved.counts - self._present.counts if line.strip() not in NOT_WRITING
+        ]
+        if holders := [
+            each for each in self._own if any(line in self._earlier[each].counts for line in added)
+        ]:
+            return min(reversed(holders), key=lambda each: self._own[each].size)  # It has a deleted line.
         if closest is None or (not self._at_stake and self._from_present.size < self._own[closest].size):
             return None
         return closest

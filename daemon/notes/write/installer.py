@@ -243,7 +243,7 @@ class Installer:
             earlier=() if entry.is_blob else _versions_before(old),
             came_back=bool(old and old.came_back),
             came_with_join=old.came_with_join if old else self.is_first_fill,
-            earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._lacked_some(old))),
+            earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),
         )
         if not entry.is_blob and entry.path != IGNORE_FILE:  # A watch would see us read the rules.
             self._reads.expect(staged.temporary, record)
@@ -262,8 +262,8 @@ class Installer:
         if staged.part:
             self._attachments.give_back(entry.hash, None)
 
-    def _lacked_some(self, old: Record) -> bool:
-        held = self._log.state.content(old.version) if old.unsure and not old.tail else None
+    def _differs_from_its_version(self, old: Record) -> bool:
+        held = self._log.state.content(old.version) if old.unsure else None
         return held is not None and held.hash != old.hash
 
     def _discard(self, staged: _Staged, failure: Failure | None) -> None:

@@ -189,6 +189,25 @@ def test_a_read_is_remembered_when_the_next_arrival_gets_the_inode_number():
     assert converge(a, b)[NOTE] == b"end\n"
 
 
+def test_an_unread_deletion_holds_against_a_buffer_that_moves_lines():
+    a, b = pair(b"- tea\n- milk\n- brown rice\n")
+    arrives(a, b, b"- tea\n- brown rice\n")
+    arrives(a, b, b"- brown rice\n- tea\n")
+    b.folder.save(NOTE, b"  - brown rice\n- tea\n- milk\n")
+    assert b"milk" not in converge(a, b)[NOTE]
+
+
+def test_a_buffer_that_looked_like_an_append_lists_what_it_drops_later():
+    a, b = pair(b"- tea\n", NO_WITNESS)
+    log = b.folder.hold(NOTE)
+    arrives(a, b, b"top\n- tea\n")
+    b.folder.write_held(log, b"- tea\n- logged\n")
+    for _ in range(2):
+        b.folder.save(NOTE, b"top\n- tea\n- typed\n", atomic=True)
+        converge(a, b)
+    assert a.listed() == ["- logged"]
+
+
 def test_a_save_that_keeps_one_new_line_has_seen_the_others():
     a, b = pair(b"- tea\n", NO_WITNESS)
     arrives(a, b, b"- tea\n- milk\n- rice\n- soap\n- eggs\n")
