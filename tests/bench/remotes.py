@@ -5,87 +5,123 @@
 Each figure runs from the start of a command until its result is durable, so the rivals' include a `sync -f`.
 """
 
+import getpass
 import os
 import shutil
 import subprocess
+from pathlib import Path
+from typing import NamedTuple
 
+from tests.bench import remote_floor
 from tests.bench.bystander import COLUMNS, Bystander, run_parts, timed
+from tests.bench.logs import cpu_seconds
 from tests.bench.vault import make_vault
 from tests.daemon.remotes.rig import sharing
 from tests.e2e.harness import Cluster, read_folder
+from tests.storage.remotes import real_servers
 from tests.storage.remotes.s3_server import S3Server
 
 
-def settled(work):
-    os.sync()
-    return timed(work)
+class Place(NamedTuple):
+    url: str
+    options: tuple = ()
+    environment: dict = {}
+    rclone: tuple = ()
+    """The path within rclone's remote `store`, and that remote's settings."""
+    restic: str | None = None
 
 
-class Ramet:
+class Runner:
+    def __init__(self, root, vault, place):
+        self.root, self.vault, self.place, self.target = root, vault, place, root / "recovered"
+
+    def processor_seconds(self):
+        """Of the commands that have ended. A server that is a process of its own is not counted."""
+        return sum(os.times()[2:4])
+
+    def measure(self, work):
+        os.sync()
+        before = self.processor_seconds()
+        return f"{timed(work):.2f} s ({self.processor_seconds() - before:.2f})"
+
+    def first_push(self):
+        self.push()
+
+    def close(self):
+        pass
+
+
+class Ramet(Runner):
     """The daemons are running, as they are in use. `first push` includes reading the folder."""
 
     name = "ramet"
 
-    def __init__(self, root, vault, url, server):
-        self.cluster, self.url, self.vault = Cluster(root), url, vault
+    def __init__(self, root, vault, place):
+        super().__init__(root, vault, place)
+        self.cluster = Cluster(root)
         self.a, self.b = self.cluster.start("a", "b")
         self.a.folder, self.target = vault, self.b.folder
         for device in (self.a, self.b):
-            device.environment |= server.environment if server else {}
+            device.environment |= place.environment
+
+    def processor_seconds(self):
+        return super().processor_seconds() + sum(cpu_seconds(each.process.pid) for each in (self.a, self.b))
 
     def first_push(self):
         self.a.share()
-        self.phrase = self.a.json("remote", "add", "notes", "bench", self.url)["phrase"]
+        self.added = self.a.json("remote", "add", "notes", "bench", self.place.url, *self.place.options)
         self.push()
 
     def push(self):
         self.a.json("remote", "sync", "notes")
 
     def recover(self):
-        self.b.json("recover", self.url, self.target, input=self.phrase)
+        self.b.json("recover", self.place.url, self.target, *self.place.options, input=self.added["phrase"])
 
     def close(self):
         self.cluster.__exit__()
 
 
-class Rival:
-    def __init__(self, root, vault, url, server):
-        self.root, self.vault, self.url, self.server = root, vault, url, server
-        self.target = root / "recovered"
-        self.environment = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(root),
-            **(server.environment if server else {}),
-        }
+class Floor(Runner):
+    name = "bare Python"
+
+    def processor_seconds(self):
+        return sum(os.times()[:4])
+
+    def push(self):
+        remote_floor.push(str(self.vault), self.place.url)
+
+    def recover(self):
+        remote_floor.recover(self.place.url, str(self.target))
+
+
+class Rival(Runner):
+    settings = {}
 
     def run(self, *words):
+        environment = {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.place.environment}
         subprocess.run(
-            [self.name, *words], env=self.environment, cwd=self.vault, check=True, capture_output=True
+            [self.name, *words], env=environment | self.settings, cwd=self.vault, check=True, capture_output=True
         )
-        subprocess.run(["sync", "-f", self.root], check=True)
+        remote_floor.sync(self.root)
 
-    def close(self):
-        pass
+
+def obscured(password):
+    return subprocess.check_output(["rclone", "obscure", password], text=True).strip()
 
 
 class Rclone(Rival):
     name = "rclone"
 
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        password = subprocess.check_output(["rclone", "obscure", "benchmark"], text=True).strip()
-        config = {"SEALED_TYPE": "crypt", "SEALED_PASSWORD": password, "SEALED_REMOTE": self.url}
-        if self.server:
-            access = self.server.access
-            config |= {"SEALED_REMOTE": self.url.replace("s3://", "store:"), "STORE_TYPE": "s3"}
-            config |= {"STORE_PROVIDER": "Other", "STORE_ENDPOINT": access["endpoint"]}
-            config |= {"STORE_ACCESS_KEY_ID": access["key"], "STORE_SECRET_ACCESS_KEY": access["secret"]}
-        self.environment |= {f"RCLONE_CONFIG_{key}": value for key, value in config.items()}
+    def __init__(self, root, vault, place):
+        super().__init__(root, vault, place)
+        path, store = place.rclone or (place.url, {"type": "local"})
+        config = {"sealed_type": "crypt", "sealed_password": obscured("benchmark")}
+        config |= {"sealed_remote": f"store:{path}", **{f"store_{key}": store[key] for key in store}}
+        self.settings = {f"RCLONE_CONFIG_{key.upper()}": str(value) for key, value in config.items()}
 
     def push(self):
         self.run("sync", ".", "sealed:")
-
-    first_push = push
 
     def recover(self):
         self.run("copy", "sealed:", self.target)
@@ -94,50 +130,80 @@ class Rclone(Rival):
 class Restic(Rival):
     name = "restic"
 
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        repository = self.url.replace("s3://", f"s3:{self.server.endpoint}/") if self.server else self.url
-        self.environment |= {"RESTIC_REPOSITORY": repository, "RESTIC_PASSWORD": "benchmark"}
+    def __init__(self, root, vault, place):
+        super().__init__(root, vault, place)
+        self.settings = {"RESTIC_REPOSITORY": place.restic, "RESTIC_PASSWORD": "benchmark"}
         self.run("init")
 
     def push(self):
         self.run("backup", ".")
 
-    first_push = push
-
     def recover(self):
         self.run("restore", "latest", "--no-cache", "--target", self.target)
 
 
-def race(cluster, files, server=None):
-    root = cluster.root
-    yield ("S3 on loopback" if server else "directory", "first push", "push of one edit", "recover")
+def compare(root, files, title, tools, place_for):
+    yield (f"{title}; processor seconds in brackets", "first push", "push of one edit", "recover")
     make_vault(root / "vault", files)
-    for tool in (Ramet, Rclone, Restic):
-        if tool is not Ramet and shutil.which(tool.name) is None:
+    for tool in tools:
+        if issubclass(tool, Rival) and shutil.which(tool.name) is None:
             yield (tool.name, "not installed", "", "")
             continue
         vault = shutil.copytree(root / "vault", root / tool.name / "vault")
-        url = f"s3://{server.new_bucket()}/notes" if server else str(root / tool.name / "remote")
-        runner = tool(root / tool.name, vault, url, server)
+        runner = tool(root / tool.name, vault, place_for(tool.name))
         try:
-            seconds = [settled(runner.first_push)]
+            figures = [runner.measure(runner.first_push)]
             with min(vault.rglob("*.md")).open("a") as note:
                 note.write("one more line\n")
-            seconds += [settled(runner.push), settled(runner.recover)]
+            figures += [runner.measure(runner.push), runner.measure(runner.recover)]
         finally:
             runner.close()
         contents = [
             {p: c for p, c in read_folder(f).items() if c is not None} for f in (vault, runner.target)
         ]
         assert contents[0] == contents[1], f"{tool.name} recovered something else"
-        yield (tool.name, *(f"{each:.2f} s" for each in seconds))
+        yield (tool.name, *figures)
+
+
+def race(cluster, files):
+    def place_for(name):
+        url = str(cluster.root / name / "remote")
+        return Place(url, restic=url)
+
+    yield from compare(cluster.root, files, "Directory", (Ramet, Rclone, Restic, Floor), place_for)
 
 
 def s3(cluster, files):
-    """The race, through moto's server instead of a directory."""
+    def place_for(_):
+        path, access = f"{server.new_bucket()}/notes", server.access
+        store = {"type": "s3", "provider": "Other", "endpoint": server.endpoint}
+        store |= {"access_key_id": access["key"], "secret_access_key": access["secret"]}
+        return Place(f"s3://{path}", (), server.environment, (path, store), f"s3:{server.endpoint}/{path}")
+
     with S3Server().running() as server:
-        yield from race(cluster, files, server)
+        yield from compare(cluster.root, files, "moto on loopback", (Ramet, Rclone, Restic), place_for)
+
+
+def sftp(cluster, files):
+    def place_for(name):
+        key, known = server.access["identity"], server.access["known_hosts"]
+        store = {"type": "sftp", "host": "127.0.0.1", "port": server.port, "user": getpass.getuser()}
+        store |= {"key_file": key, "shell_type": "none"}
+        return Place(f"{server.base}/{name}", ("--identity", key, "--known-hosts", known), {}, (name, store))
+
+    with real_servers.OpenSsh(cluster.root) as server:
+        yield from compare(cluster.root, files, "OpenSSH on loopback", (Ramet, Rclone), place_for)
+
+
+def webdav(cluster, files):
+    def place_for(name):
+        store = {"type": "webdav", "url": f"https://127.0.0.1:{server.port}", "user": real_servers.USER}
+        store["pass"] = obscured(real_servers.PASSWORD)
+        variables = {"RAMET_REMOTE_PASSWORD": real_servers.PASSWORD, "RCLONE_CA_CERT": server.access["ca"]}
+        return Place(f"{server.base}/{name}", ("--ca", server.access["ca"]), variables, (name, store))
+
+    with real_servers.RcloneWebdav(cluster.root) as server:
+        yield from compare(cluster.root, files, "rclone's WebDAV on loopback", (Ramet, Rclone), place_for)
 
 
 def commands(cluster, files):
@@ -176,4 +242,4 @@ def op_files(cluster, pushes):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {race: [5000], commands: [500, 20_000], op_files: [10_000], s3: []})
+    run_parts(__doc__, {race: [5000], commands: [500, 20_000], op_files: [10_000], s3: [], sftp: [], webdav: []})
