@@ -109,9 +109,10 @@ class _Matcher:
     def run(self) -> Match:
         moved: set[int] = set()
         if self.olds and self.news:
-            self._pair_unique(body_of)
-            if any(may_have_layout(body_of(self.new[j])) for j in self.news if self.source[j] == NEW):
-                self._pair_unique(_content_of)
+            self._pair_unique(body_of, self.olds, self.news)
+            news = [j for j in self.news if self.source[j] == NEW]
+            if any(may_have_layout(body_of(self.new[j])) for j in news):
+                self._pair_unique(_content_of, [i for i in self.olds if self.target[i] == NEW], news)
             self._pair_equal(has_writing)
             self._pair_alike()
             self._unpair_chance_moves()
@@ -180,17 +181,14 @@ class _Matcher:
                 if (
                     self.target[i] != NEW
                     or self.source[j] != NEW
-                    or _content_of(self.old[i]) != _content_of(self.new[j])
+                    or (self.old[i] != self.new[j] and _content_of(self.old[i]) != _content_of(self.new[j]))
                 ):
                     break
                 self._pair(i, j)
 
-    def _pair_unique(self, key: Callable[[bytes], bytes]) -> None:
-        start = self.olds.start
-        olds = list(map(key, self.old[start : self.olds.stop]))
-        news = list(map(key, self.new[start : self.news.stop]))
-        pairs = [(start + i, start + j) for i, j in unique_pairs(olds, news) if has_writing(olds[i])]
-        self._pair_and_extend([(i, j) for i, j in pairs if self.target[i] == self.source[j] == NEW])
+    def _pair_unique(self, key: Callable[[bytes], bytes], olds: Sequence[int], news: Sequence[int]) -> None:
+        left, right = list(map(key, map(self.old.__getitem__, olds))), list(map(key, map(self.new.__getitem__, news)))
+        self._pair_and_extend([(olds[i], news[j]) for i, j in unique_pairs(left, right) if has_writing(left[i])])
 
     def _pair_equal(self, counts: Callable[[bytes], bool]) -> None:
         for olds, news in list(self._open_gaps()):

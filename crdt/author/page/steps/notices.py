@@ -30,9 +30,8 @@ class Notices:
                 continue
             done.update(items := numbered_items(self._new, j))
             first = _number(self._new[items[0]]) or 0
-            if len(items) > 1 and all(_number(self._new[at]) == each for each, at in enumerate(items, first)):
-                # On both ends, since a peer may delete one.
-                yield from ((at, f"{NUMBERED_FROM}{first}") for at in (items[0], items[-1]))
+            if all(_number(self._new[at]) == each for each, at in enumerate(items, first)):
+                yield items[0], f"{NUMBERED_FROM}{first}"
 
     def _columns(self) -> Iterator[tuple[int, str]]:
         for j, was in self._changed.items():

@@ -49,5 +49,6 @@ def _weights(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) -
         # An owner that was itself added or removed says nothing about the row.
         are_known = (was < 0 or was in targets) and (now < 0 or now in sources)
         left = weights.get(was) == _WITH_NEW_OWNER or (are_known and targets.get(was, -1) != now)
+        left = left or (was < 0 and now < 0 and syntax.depth(old[i]) != syntax.depth(new[j]))
         weights[i] = _BLANK if not has_writing(old[i]) else _WITH_NEW_OWNER if left else _WITH_SAME_OWNER
     return weights

@@ -1,6 +1,6 @@
 """The Move and Indent steps. Both act on a block as it now stands, with lines that their author never saw."""
 
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines, Moved, Shifted, unseen
@@ -12,6 +12,7 @@ from ramet.crdt.rga import HEAD
 _EVERYTHING = -1
 _NOTHING = 1 << 30
 _MAX_BLANKS = 20
+_MAX_BLOCK = 500
 
 
 def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: int, depth: int) -> bool:
@@ -24,6 +25,8 @@ def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: in
     listed = [
         line for line in listed if not unseen_mover(lines, change, line) or lines.moved[line].size >= size
     ]
+    if change.by_structure and not change.alone and listed:
+        listed = _without_outdented(lines, change, listed)
     if not listed:
         return False
     floor = _floor(lines, change, listed, reach)
@@ -58,18 +61,47 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     same_mover = unseen_mover(lines, change, root)
     just_moved = root in lines.moved and lines.moved[root].change is change
     parted = parent != HEAD and not just_moved and same_mover is not unseen_mover(lines, change, parent)
-    if parted and (same_mover or unseen(change, lines.shifted.get(parent))):
+    escapes = change.by_structure and same_mover is not None and _leaves_moved_block(lines, change, root, parent)
+    if parted and not escapes and (same_mover or unseen(change, lines.shifted.get(parent))):
         return
     listed = [line for line in listed if unseen_mover(lines, change, line) is same_mover]
     floor = _floor(lines, change, listed, reach)
     if floor != _EVERYTHING and floor < BLANK_DEPTH:
         floor = TEXT_DEPTH
     inner, tail = _gather(lines, change, listed, floor)
+    if escapes and (marker := lines.moved[root].marker) not in inner + tail:
+        lines.order.move(inner + tail, marker)
     old, new = lines.indent(root), lines.indent(parent) + beyond
     for group, group_floor in (inner, _EVERYTHING), (tail, floor):
         for line in group:
             shift(lines, line, Shifted(change, None, group_floor, old, new))
     lines.set_indent(root, new)
+
+
+def _without_outdented(lines: Lines, change: Change, listed: list[int]) -> list[int]:
+    """Leave out the items that a peer outdented from under the first line, with their children."""
+    own = {trace.change for trace in unseen(change, lines.shifted.get(listed[0]))}
+    kept, is_out = listed[:1], False
+    for line in listed[1:]:
+        traces = [trace for trace in unseen(change, lines.shifted.get(line)) if trace.change not in own]
+        is_outdented = any(len(trace.new) < len(trace.old) for trace in traces)
+        is_level = lines.newest_shape(line).kind == BULLET and lines.depth(line) <= lines.depth(listed[0])
+        is_out = is_outdented and (is_out or is_level)
+        kept += [] if is_out else [line]
+    return kept
+
+
+def _leaves_moved_block(lines: Lines, change: Change, root: int, parent: int) -> bool:
+    """Whether an Indent takes an item out from under one that a peer has moved. It then stays behind."""
+    mover = unseen_mover(lines, change, root)
+    if lines.newest_shape(root).kind != BULLET or unseen_mover(lines, change, parent) is mover:
+        return False
+    block = takewhile(lambda slot: not lines.heads(slot) or unseen_mover(lines, change, slot) is mover, lines.order.before(root))
+    return any(
+        lines.newest_shape(slot).kind == BULLET and lines.depth(slot) < lines.depth(root)
+        for slot in islice(block, _MAX_BLOCK)
+        if unseen_mover(lines, change, slot) is mover
+    )
 
 
 def shift(lines: Lines, line: int, trace: Shifted) -> None:

@@ -1,5 +1,7 @@
 """Chooses the Set steps that still count, and has each fit its rows."""
 
+from itertools import chain, islice, product
+
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import COLUMN_ADDED, COLUMN_REMOVED, LEVEL_WAS, NUMBERED_FROM
 from ramet.crdt.format.page.render.refit.columns import fit_columns
@@ -12,6 +14,7 @@ _FITTERS = (
     ((COLUMN_ADDED, COLUMN_REMOVED), fit_columns),
     ((NUMBERED_FROM,), fit_numbers),
 )
+_MAX_HIDDEN = 200
 
 
 def refit(lines: Lines, slots: list[int], rows: list[bytes]) -> Sheet | None:
@@ -24,13 +27,14 @@ def refit(lines: Lines, slots: list[int], rows: list[bytes]) -> Sheet | None:
         return None
     sheet, places = Sheet(lines, slots, rows.copy(), {}), {line: index for index, line in enumerate(slots)}
     for prefixes, fit in _FITTERS:
-        notes = [
-            Note(change, places[lines.line_of(line)], prefix, int(key[len(prefix) :].partition(":")[0]), key)
-            for change, line, key in sets
-            for prefix in prefixes
-            if key.startswith(prefix) and _is_count(key[len(prefix) :].partition(":")[0])
-            if line and lines.line_of(line) in places
-        ]
+        notes = []
+        for (change, line, key), prefix in product(sets, prefixes):
+            number = key[len(prefix) :].partition(":")[0]
+            # A list outlives the item that has its Set.
+            later = islice(lines.order.after(line), _MAX_HIDDEN) if prefix == NUMBERED_FROM else ()
+            shown = next((slot for slot in chain([lines.line_of(line)], later) if slot and slot in places), None)
+            if key.startswith(prefix) and _is_count(number) and shown:
+                notes.append(Note(change, places[shown], prefix, int(number), key))
         fit(sheet, notes)
     return sheet
 
