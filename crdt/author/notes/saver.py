@@ -9,7 +9,7 @@ from ramet.crdt.author.notes import json_keys
 from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE, is_page, is_text, syntax_of
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.author.notes.text_lines import detail_of, lines_shown
-from ramet.crdt.author.page.diff import NoStepsError, diff
+from ramet.crdt.author.page.diff import NoStepsError, diff, first_payload
 from ramet.crdt.author.page.hint import rows_of
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes import ops
@@ -96,6 +96,7 @@ class Saver:
 
     def create(self, topic: bytes, folder: Dot, name: bytes, content: Content) -> Version:
         flags, data = _whole(content)
+        data = first_payload(data, name) if content.form == Form.PAGE else data
         flags |= ops.MODE_CHANGED * content.executable | content.closed << ops.CLOSED_SHIFT
         body = [ops.CREATE, [folder, name], flags, content.hash, content.size, _time(content), data, None]
         return FILE + topic + self._mint(topic, body, self._rules_for(content))

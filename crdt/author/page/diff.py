@@ -11,10 +11,20 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.steps.script import Script
 from ramet.crdt.author.page.structure.regions import Region
-from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax, syntax_of
+from ramet.crdt.author.page.syntax.choice import MARKDOWN, ORG, Syntax, syntax_of
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.page.lines import FOLDED_MARK
-from ramet.crdt.format.page.ops.payload import INSERT, PLAIN, RIVAL, STYLE, Payload, Step, whole_text
+from ramet.crdt.format.page.ops.payload import (
+    INSERT,
+    PLAIN,
+    RIVAL,
+    STYLE,
+    SYNTAX,
+    Payload,
+    Step,
+    first_text,
+    whole_text,
+)
 from ramet.crdt.format.page.page import Page
 from ramet.crdt.format.page.syntax.shape import digest_of, is_wordless, shape_of
 from ramet.crdt.format.page.syntax.text import Style, body_of, has_writing, indent_of, join, split
@@ -40,7 +50,7 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
         if new == page.view.rows and style == page.style:
             return None
         if not any(map(has_writing, old)) and (has_writing(data) or (new and not old)):
-            return page.op(page.delete_all() + whole_text(new, style))
+            return page.op(_syntax_steps(name) + page.delete_all() + whole_text(new, style))
         if additive:
             return page.op(_additions(page, new))
         if not (new and new[-1] and old and old[-1]) and join(page.view.rows, page.style) == data:
@@ -60,6 +70,16 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
         return page.op(_style_steps(page, style) + steps_for(page, new, found, revived, syntax, regions))
     finally:
         page.view.rows = old
+
+
+def first_payload(data: bytes, name: bytes) -> Payload:
+    """The payload of a page's first save. That is just its bytes, unless they are to be read as Org."""
+    steps = _syntax_steps(name)
+    return [[], *steps, *whole_text(*split(data))] if steps and has_writing(data) else first_text(data)
+
+
+def _syntax_steps(name: bytes) -> list[Step]:
+    return [[SYNTAX, ORG.number]] if syntax_of(name) is ORG else []
 
 
 def steps_for(

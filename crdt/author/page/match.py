@@ -187,8 +187,13 @@ class _Matcher:
                 self._pair(i, j)
 
     def _pair_unique(self, key: Callable[[bytes], bytes], olds: Sequence[int], news: Sequence[int]) -> None:
-        left, right = list(map(key, map(self.old.__getitem__, olds))), list(map(key, map(self.new.__getitem__, news)))
-        self._pair_and_extend([(olds[i], news[j]) for i, j in unique_pairs(left, right) if has_writing(left[i])])
+        left, right = (
+            list(map(key, map(self.old.__getitem__, olds))),
+            list(map(key, map(self.new.__getitem__, news))),
+        )
+        self._pair_and_extend(
+            [(olds[i], news[j]) for i, j in unique_pairs(left, right) if has_writing(left[i])]
+        )
 
     def _pair_equal(self, counts: Callable[[bytes], bool]) -> None:
         for olds, news in list(self._open_gaps()):

@@ -49,7 +49,10 @@ def likeness(one: LineSample, other: LineSample) -> float:
     shared = len(one.words & other.words)
     by_words = max(2 * shared / sum(sizes), 0.7 * shared / min(sizes)) if shared else 0.0
     by_bytes = 2 * sum(common_ends(one.text, other.text)) / (len(one.text) + len(other.text) or 1)
-    return max(by_words, 0.9 * by_bytes) + 0.01 * by_bytes
+    grew = min(sizes) > 1 and (
+        one.text.startswith(other.text + b" ") or other.text.startswith(one.text + b" ")
+    )
+    return max(by_words, 0.9 * by_bytes, 0.75 * grew) + 0.01 * by_bytes
 
 
 def hunks_between(old: bytes, new: bytes) -> Hunks:

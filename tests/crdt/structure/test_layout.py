@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.crdt.format.page.devices import Device
+from ramet.crdt.author.page.diff import diff
+from tests.crdt.format.page.devices import Device, merges
 from tests.crdt.structure.outcomes import outcomes
 
 FERRY = (
@@ -131,3 +132,29 @@ def test_a_rewrapped_merge_merges_again():
     both = NARROW.replace("two", "six").replace("dawn", "noon").replace("turns", "heads")
     assert Device(c, d).text == both
     assert Device(c, d, b).text == both.replace("weather", "tide")
+
+
+def test_a_paragraph_that_is_unwrapped_and_wrapped_again_loses_no_word():
+    base = Device().save(FERRY)
+    line = Device(base).save(FERRY.replace("\n", " ", 2))
+    others = (
+        Device(line).save(FERRY),
+        Device(line).save(NARROW),
+        Device(base).save(FERRY.replace("two", "six")),
+    )
+    assert Device(*others).text.split() == FERRY.replace("two", "six").split()
+
+
+def test_a_line_moved_within_a_rewrapped_paragraph_is_listed():
+    first, second, third = FERRY.splitlines(keepends=True)
+    assert {kinds for _, *rest in outcomes(FERRY, NARROW, second + third + first) for kinds in rest} == {
+        "overlap"
+    }
+
+
+def test_the_next_save_writes_fitted_rows_down():
+    merge = merges("1. a\n2. b\n\nx\n", "1. n\n2. a\n3. b\n\nx\n", "1. a\n2. b\n3. c\n\nx\n")[0]
+    joiner = Device(merge)
+    joiner.mint(diff(joiner.page, b"y\n", additive=True))
+    assert "1. n\n2. a\n3. b\n4. c\n" in joiner.text
+    assert merge.save(merge.text + "y\n").save(merge.text.replace("4.", "7.")).text.count("7. c") == 1

@@ -99,6 +99,39 @@ def test_a_deleted_owner_stays_for_a_new_line_and_is_listed(name, base, a, b, bo
     assert outcomes(base, a, b, name) == {(both, "kept")}
 
 
+def test_an_edited_card_and_a_new_table_row_keep_their_deleted_owners():
+    base, table = "## A\n- a\n## B\n- buy milk\n", "x\n| a | b |\n|---|---|\n"
+    assert outcomes(base, "## A\n- a\n", base.replace("milk", "oat milk")) == {
+        (base.replace("milk", "oat milk"), "kept")
+    }
+    assert outcomes(table + "| 1 | 2 |\n", "x\n", table + "| 1 | 2 |\n| 5 | 6 |\n") == {
+        (table + "| 5 | 6 |\n", "kept")
+    }
+
+
+def test_a_card_that_is_moved_and_dated_takes_its_new_note_along():
+    base = "## A\n- [ ] buy milk\n## B\n"
+    a = "## A\n## B\n- [x] buy milk ✅ 2027-01-01\n"
+    assert outcomes(base, a, base.replace("milk\n", "milk\n\toat\n")) == {(a + "\toat\n",)}
+
+
+def test_an_outdented_child_stays_behind_when_its_parent_moves():
+    base, moved = "- a\n\t- b\n\t- c\n- d\n\t- e\n\t- f\n", "- d\n\t- e\n\t- a\n\t\t- b\n\t\t- c\n\t- f\n"
+    assert outcomes(base, moved, base.replace("\t- c", "- c")) == {
+        ("- c\n" + moved.replace("\t\t- c\n", ""),)
+    }
+
+
+def test_a_new_row_follows_columns_that_changed_places():
+    base, swapped = "| a | b |\n|---|---|\n| 1 | 2 |\n", "| b | a |\n|---|---|\n| 2 | 1 |\n"
+    assert outcomes(base, swapped, base + "| 5 | 6 |\n") == {(swapped + "| 6 | 5 |\n",)}
+
+
+def test_an_org_page_that_both_created_keeps_a_deadline_with_its_heading():
+    for device in merges(None, "* J\n** x\n", "* J\nDEADLINE: <2027-02-01 Mon>\n** y\n", name=b"a.org"):
+        assert device.text.startswith("* J\nDEADLINE")
+
+
 def test_an_org_heading_has_one_planning_line_and_one_drawer():
     a = "* A\nDEADLINE: <2027-02-01 Mon>\n:PROPERTIES:\n:ID: 1\n:END:\n"
     b = "* A\nSCHEDULED: <2027-01-04 Mon>\n:PROPERTIES:\n:EFFORT: 2\n:END:\n"

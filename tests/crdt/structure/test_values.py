@@ -120,3 +120,14 @@ def test_the_later_stamp_holds_and_is_no_conflict(form, times):
     base, earlier, later = (form.format(time) + "one\nsix\n" for time in times)
     both = later.replace("one", "one more").replace("six", "six more")
     assert outcomes(base, later.replace("one", "one more"), earlier.replace("six", "six more")) == {(both,)}
+
+
+def test_two_footnotes_on_one_word_both_stay():
+    for (text,) in outcomes("Salt.\n", "Salt.[^1]\n\n[^1]: a\n", "Salt.[^1]\n\n[^1]: b\n"):
+        assert text.startswith("Salt.[^1][^2]\n") and text.count("[^1]:") == text.count("[^2]:") == 1
+
+
+def test_an_edited_map_outlives_its_delete_whole():
+    first, second = "\n- a: 1\n  b: 2", "\n- a: 3\n  b: 4"
+    edited = header("r:" + first.replace("2", "5") + second)
+    assert outcomes(header("r:" + first + second), header("r:" + second), edited) == {(edited, "kept")}

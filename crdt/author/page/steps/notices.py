@@ -38,11 +38,11 @@ class Notices:
             if not (was and tables.is_header(self._new, j) and tables.is_row(was)):
                 continue
             olds, news = tables.texts_of(was), tables.texts_of(self._new[j])
-            if len(olds) == len(news):
-                continue
             kept = tables.kept_columns(was, self._new[j])
+            if len(olds) == len(news) == len(kept):
+                continue
             for column in sorted({*range(len(olds))} - {old for old, _ in kept}):
-                yield j, f"{COLUMN_REMOVED}{column}"
+                yield j, f"{COLUMN_REMOVED}{column}:{column_name(olds[column])}"
             for column in sorted({*range(len(news))} - {new for _, new in kept}):
                 yield j, f"{COLUMN_ADDED}{column}:{column_name(news[column])}"
             while j < len(self._new) and tables.is_row(self._new[j]):

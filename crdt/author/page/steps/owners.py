@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.structure.owners import dissolved, owners_above
-from ramet.crdt.author.page.syntax import front_matter, org
+from ramet.crdt.author.page.syntax import front_matter, org, tables
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, SET, STARS, Step
@@ -16,17 +16,17 @@ from ramet.crdt.format.page.syntax.values import COLLAPSED, header_size
 
 
 def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax) -> set[int]:
-    """The owners of what the save adds. The op writes them again, so that they outlive a peer's delete."""
+    """The owners of what the save writes. The op writes them again, so that they outlive a peer's delete."""
     new, header = plan.new, header_size(plan.new)
     written = [j for j, line in plan.lines.items() if not line or j in edited]
     rows = {at for j in written if 0 < j < header - 1 for at in front_matter.enclosing_rows(new, header, j)}
     placed = [
         j for j, line in plan.lines.items() if not line or j in plan.moved or _was_nested(plan, j, syntax)
     ]
-    placed += (j for j in edited if syntax.is_attached(new[j]) and _has_new_content(plan, j))
+    placed += (j for j in edited if _has_new_content(plan, j) and not _is_being_typed(lines, plan.line(j)))
     if owned := {j for j in placed if j >= header and has_writing(new[j]) and body_of(new[j]) != COLLAPSED}:
         owners = {at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j)}
-        owners.update(owners_above(new, owned, syntax))
+        owners.update(owners_above(new, owned, syntax), tables.heading_rows(new, owned))
         # Writing a line again would settle a conflict on it. A moved line still gives way to a delete.
         rows.update(j for j in owners - plan.moved if j >= header and _is_settled(lines, plan.line(j)))
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
@@ -49,6 +49,15 @@ def _has_new_content(plan: Plan, j: int) -> bool:
     return without_layout(body_of(old)) != without_layout(body_of(plan.new[j]))
 
 
+def _is_being_typed(lines: Lines, line: int) -> bool:
+    """Whether the last op edited the line too. Writing its owners at every autosave would double the log."""
+    newest = len(lines.history.by_tag) - 1
+    return len(lines.history.heads()) == 1 and any(
+        lines.writers[head].index == newest and any(hunks != [] for _, hunks in lines.parents.get(head, ()))
+        for head in lines.heads(line)
+    )
+
+
 def _is_settled(lines: Lines, line: int) -> bool:
     return len(set(map(lines.body, lines.heads(line)))) == 1
 
@@ -59,7 +68,11 @@ def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:
         return
     view = plan.view
     gone = plan.dead_rows | {plan.source[j] for j in plan.moved} - {NEW}
-    for i in dissolved(view.rows, plan.dead_rows, gone, syntax) if plan.dead_rows else ():
+    left = (at for i in plan.dead_rows for at in (i + 1, i + 2) if at < len(view.rows) and at not in gone)
+    headings = plan.dead_rows.intersection(tables.heading_rows(view.rows, left))
+    for i in (
+        sorted({*dissolved(view.rows, plan.dead_rows, gone, syntax), *headings}) if plan.dead_rows else ()
+    ):
         yield [SET, lines.refs([view.slots[i]]), DISSOLVED, True]
     for j in sorted(plan.moved) if syntax is ORG else ():
         if plan.source[j] == NEW or not (line := plan.line(j)):

@@ -148,7 +148,9 @@ class Script:
         self._own.update(zip(run, range(self._texts, self._texts + len(run)), strict=True))
         self._texts += len(run)
         # Two maps in a list are two, though some of their keys have equal values.
-        adds_map = 0 < run.start < self._header and starts_map(self._new[run.start])
+        adds_map = 0 < run.start < self._header and any(
+            map(starts_map, self._new[run.start : min(run.stop, self._header)])
+        )
         mode = DISTINCT if run.start in plan.distinct or run.start in plan.flowing or adds_map else PLAIN
         if run.start - 1 in plan.flowing.get(run.start, ()):
             mode = CONTINUE

@@ -26,7 +26,11 @@ def flow_of_edit(
     """The Flow for the Edit that writes the op's text `index`, if its rows have layout."""
     if not any(map(may_have_layout, (body, *old_bodies))) or all(old == body for old in old_bodies):
         return None
-    layouts = {(lead, *marks.values()) for _, lead, marks in map(laid_out, (body, *old_bodies))}
+    laid = list(map(laid_out, (body, *old_bodies)))
+    if len({lead.count(b">") for _, lead, _ in laid}) > 1:
+        # Quoting a row is no layout, though content cannot show it. So it must not merge with a rewrap.
+        return _step(olds, [index], SAME_LAYOUT, contents_of([body]), [[] for _ in old_bodies])
+    layouts = {(lead, *marks.values()) for _, lead, marks in laid}
     kind = NEW_LAYOUT if len(layouts) > 1 else SAME_LAYOUT
     content, *old_contents = contents_of([body, *old_bodies])
     return _step(
@@ -39,7 +43,7 @@ def _kept_of_row(old: bytes, new: bytes, columns: Columns | None) -> Spans:
     if old == new or not (old.startswith(b"|") and new.startswith(b"|")):
         return kept_spans(old, new)
     olds, news = ([cell + b"|" for cell in cells_of(each)[:-1]] + cells_of(each)[-1:] for each in (old, new))
-    if len(olds) == len(news):
+    if columns is None and len(olds) == len(news):
         columns = [(at, at) for at in range(len(olds) - 1)]
     if columns is None or any(i >= len(olds) - 1 or j >= len(news) - 1 for i, j in columns):
         return kept_spans(old, new)

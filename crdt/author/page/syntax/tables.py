@@ -1,5 +1,6 @@
 """Tables: a cell belongs to its column."""
 
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from ramet.crdt.author.page.align import align, gaps
@@ -26,7 +27,19 @@ def kept_columns(old_header: bytes, new_header: bytes) -> Columns:
     """A column with another heading in the same place is the same column."""
     olds, news = texts_of(old_header), texts_of(new_header)
     pairs = align(olds, news)
-    renamed = (
-        zip(left, right, strict=False) for left, right in gaps(pairs, range(len(olds)), range(len(news)))
-    )
-    return sorted([*pairs, *(pair for each in renamed for pair in each)])
+    for left, right in list(gaps(pairs, range(len(olds)), range(len(news)))):
+        gone, fresh = [i for i in left if olds[i] not in news], [j for j in right if news[j] not in olds]
+        pairs += zip(gone, fresh, strict=False)
+    return sorted(pairs)
+
+
+def heading_rows(rows: list[bytes], indexes: Iterable[int]) -> Iterator[int]:
+    """The header and the delimiter row of each table that has one of these rows."""
+    done = len(rows)
+    for index in sorted(indexes, reverse=True):
+        if index < done and is_row(rows[index]):
+            done = index
+            while done and is_row(rows[done - 1]):
+                done -= 1
+            if index > done + 1 and is_header(rows, done):
+                yield from (done, done + 1)

@@ -15,6 +15,7 @@ from ramet.crdt.format.page.ops.payload import SAME_LAYOUT, SOLE_VALUE
 from ramet.crdt.format.page.render.pieces import Piece, in_sequence, merged, with_rows_at
 from ramet.crdt.format.page.render.rows import Row
 from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
+from ramet.crdt.format.page.steps.placing import unseen_mover
 from ramet.crdt.format.page.syntax.text import body_of
 
 _MAX_ADDED = 200
@@ -42,6 +43,20 @@ def flowed_rows(lines: Lines, slots: list[int], bodies: Mapping[int, bytes]) -> 
         if piece.is_merge and members and heads.issubset(piece.heads):
             shown |= _spread(lines, piece, members)
     return shown
+
+
+def parted_rewraps(lines: Lines) -> Iterator[int]:
+    """A line of each rewrapped paragraph of which a peer moved only some rows. Those now hold other words."""
+    for flow in lines.rewraps if lines.moved else ():
+        change = lines.writers[flow.lowest]
+        members = [lines.line_of(old) for old, _ in flow.olds]
+        movers = {unseen_mover(lines, change, line) for line in members}
+        if len(movers) > 1 and (apart := [mover for mover in movers if mover and mover.concurrent(change)]):
+            writers = {line: lines.writers[head] for line in members for head in lines.heads(line)}
+            if writers and not any(
+                each.saw(change) and all(map(each.saw, apart)) for each in writers.values()
+            ):
+                yield next(iter(writers))
 
 
 def _added_within(lines: Lines) -> Iterator[tuple[int, list[int]]]:
@@ -144,7 +159,11 @@ class _Walk:
         if writers and any(
             not any(each.saw(op) for each in writers) for op in self._lines.ended.get(version, ())
         ):
-            rest = None if result.insists else merged(result, Piece(b"", b"", {}, {version: []}), [version])
+            rest = (
+                None
+                if result.insists or not any(result.origins.values())
+                else merged(result, Piece(b"", b"", {}, {version: []}), [version])
+            )
             result = rest or replace(result, listed=result.listed or "kept", is_merge=True)
         if result is not holders[0]:
             self._replace(holders, result)

@@ -36,7 +36,17 @@ def relabelled(lines: Lines, slots: list[int], rows: list[bytes]) -> dict[int, b
             if fresh := next((each for each in _alternatives(label) if each not in mentions), None):
                 mentions[fresh] = []
                 for head in note, *users:
-                    bodies[head] = bodies.get(head, lines.body(head)).replace(label, fresh)
+                    body = bodies.get(head, lines.body(head))
+                    # If both devices put the label in the same place, both references stand there.
+                    same = [
+                        each
+                        for each in lines.heads(lines.line_of(head))
+                        if bodies.get(each, lines.body(each)) == body
+                    ]
+                    both = not set(same).issubset(users) and head != note
+                    bodies.update(
+                        dict.fromkeys(same if both else [head], body.replace(label, label * both + fresh))
+                    )
     return bodies
 
 

@@ -9,7 +9,7 @@ from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.drawers import settle_attached
 from ramet.crdt.format.page.render.fields import settle
-from ramet.crdt.format.page.render.flows import flowed_rows
+from ramet.crdt.format.page.render.flows import flowed_rows, parted_rewraps
 from ramet.crdt.format.page.render.labels import relabelled
 from ramet.crdt.format.page.render.moved_away import left_behind, not_carried
 from ramet.crdt.format.page.render.owners import needless_lines
@@ -74,16 +74,26 @@ class View:
     def conflicts(self) -> list[Conflict]:
         lines = self._lines
         left = set(left_behind(lines)) if lines.concurrent_changes else ()
-        header = header_size(self.rows)
-        kept = [
-            self._conflict("kept", index, line, [self.rows[index]], ())
+        parted = set(parted_rewraps(lines)) if lines.concurrent_changes else ()
+        header, listed = header_size(self.rows), {conflict.line - 1 for conflict in self._found}
+        kinds: dict[int, Listed] = {
+            index: "overlap" if line in parted else "kept"
             for index, line in enumerate(self.slots)
-            if (line in left or (line in lines.deleted and self._outlived_delete(line, index < header)))
-            and line not in self.flowed
-            and self.rows[index].strip(b" \t-")
+            if line in left
+            or line in parted
+            or (line in lines.deleted and self._outlived_delete(index, header))
+            if self.rows[index].strip(b" \t-")
+        }
+        kept = [
+            self._conflict(kind, index, self.slots[index], [self.rows[index]], ())
+            for index, kind in kinds.items()
+            if index not in listed
+            # An owner that stays for a line which is listed needs no item of its own.
+            if kind != "kept"
+            or self.slots[index] in left
+            or self._was_edited(index)
+            or index + 1 not in kinds
         ]
-        listed = {conflict.line for conflict in self._found}
-        kept = [conflict for conflict in kept if conflict.line not in listed]
         return sorted([*self._found, *kept, *self._not_carried()], key=lambda conflict: conflict.line)
 
     def _not_carried(self) -> Iterator[Conflict]:
@@ -93,16 +103,29 @@ class View:
             shown = [readable(body) for body in map(lines.body, versions) if FOLDED_MARK not in body]
             yield Conflict(name.hexdigest(), kind, 0, shown, [])
 
-    def _outlived_delete(self, line: int, in_header: bool) -> bool:
-        lines = self._lines
-        heads = lines.heads(line)
-        # An owner that was only written again is listed too, but the keys of front matter are not.
-        edited = any(
-            hunks != [] or (lines.writers[head].by_structure and not in_header)
-            for head in heads
-            for _, hunks in lines.parents.get(head, ())
+    def _outlived_delete(self, index: int, header: int) -> bool:
+        """An owner that was only written again counts too, except in front matter."""
+        lines, line = self._lines, self.slots[index]
+        return (
+            line not in self.flowed
+            and not any(lines.writers[head].saw(lines.deleted[line]) for head in lines.heads(line))
+            and (
+                self._was_edited(index)
+                or (
+                    index >= header
+                    and any(
+                        lines.writers[head].by_structure and head in lines.parents
+                        for head in lines.heads(line)
+                    )
+                )
+            )
         )
-        return edited and not any(lines.writers[head].saw(lines.deleted[line]) for head in heads)
+
+    def _was_edited(self, index: int) -> bool:
+        lines = self._lines
+        return any(
+            hunks != [] for head in lines.heads(self.slots[index]) for _, hunks in lines.parents.get(head, ())
+        )
 
     def _resolve(self) -> None:
         lines, rows, slots = self._lines, self.rows, self.slots

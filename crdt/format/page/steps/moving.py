@@ -61,10 +61,14 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     same_mover = unseen_mover(lines, change, root)
     just_moved = root in lines.moved and lines.moved[root].change is change
     parted = parent != HEAD and not just_moved and same_mover is not unseen_mover(lines, change, parent)
-    escapes = change.by_structure and same_mover is not None and _leaves_moved_block(lines, change, root, parent)
+    escapes = (
+        change.by_structure and same_mover is not None and _leaves_moved_block(lines, change, root, parent)
+    )
     if parted and not escapes and (same_mover or unseen(change, lines.shifted.get(parent))):
         return
     listed = [line for line in listed if unseen_mover(lines, change, line) is same_mover]
+    if just_moved and change.by_structure:  # Not the lines that the Move left behind.
+        listed = [line for line in listed if line in lines.moved and lines.moved[line].change is change]
     floor = _floor(lines, change, listed, reach)
     if floor != _EVERYTHING and floor < BLANK_DEPTH:
         floor = TEXT_DEPTH
@@ -96,7 +100,10 @@ def _leaves_moved_block(lines: Lines, change: Change, root: int, parent: int) ->
     mover = unseen_mover(lines, change, root)
     if lines.newest_shape(root).kind != BULLET or unseen_mover(lines, change, parent) is mover:
         return False
-    block = takewhile(lambda slot: not lines.heads(slot) or unseen_mover(lines, change, slot) is mover, lines.order.before(root))
+    block = takewhile(
+        lambda slot: not lines.heads(slot) or unseen_mover(lines, change, slot) is mover,
+        lines.order.before(root),
+    )
     return any(
         lines.newest_shape(slot).kind == BULLET and lines.depth(slot) < lines.depth(root)
         for slot in islice(block, _MAX_BLOCK)

@@ -1,4 +1,4 @@
-"""Parts a row's content from its layout: quote marks, heading levels, list numbers, padding and spacing."""
+"""Parts a row's content from its layout: quote marks, levels, bullets, numbers, padding and spacing."""
 
 import re
 from typing import Final, NamedTuple
@@ -7,10 +7,10 @@ from zlib import crc32
 MAX_LAID_OUT: Final = 20_000
 """A longer row is all content."""
 
-_MAY_HAVE_LAYOUT = re.compile(rb"[>|]|#{2,6} |\*{2,20} |\d{1,3}[.)] |(?:- )?[^\s:]{1,60}::?[ \t]{2}")
+_MAY_HAVE_LAYOUT = re.compile(rb"[>|]|#{2,6} |\*{1,20} |\+ |\d{1,3}[.)] |(?:- )?[^\s:]{1,60}::?[ \t]{2}")
 _QUOTE = re.compile(rb"(?:>[ \t]*)*")
 _NUMBER = re.compile(rb"(\d{1,3})[.)]( +)")
-_LEVEL = re.compile(rb"(#+|\*+) ")
+_LEVEL = re.compile(rb"(#+|\*+|\+) ")
 _KEY = re.compile(rb"(?:- )?[^\s:]{1,60}::?([ \t]{2,})")
 _PIPE = re.compile(rb"(?<!\\)\|")
 _DELIMITER_ROW = re.compile(rb"[-|:+ \t]+")
@@ -50,7 +50,7 @@ def laid_out(body: bytes) -> Laid:
         content = b"1" + body[found.end(1) : found.start(2)] + b" " + body[found.end() :]
         return Laid(content, lead, {0: found[1], 2: found[2]})
     if found := _LEVEL.match(body):
-        return Laid(body[found.end(1) - 1 :], lead, {0: found[1]})
+        return Laid((b"#" if body.startswith(b"#") else b"-") + body[found.end(1) :], lead, {0: found[1]})
     if found := _KEY.match(body):
         return Laid(body[: found.start(1)] + b" " + body[found.end() :], lead, {found.start(1): found[1]})
     return Laid(body, lead, {})

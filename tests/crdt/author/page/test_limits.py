@@ -2,6 +2,7 @@
 
 import random
 import sys
+from textwrap import wrap
 
 import cbor2
 import pytest
@@ -93,6 +94,12 @@ HARD = {
     "identical lines": lambda n: (["x"] * n, ["a", *["x"] * (n + 5), "b"], ["x", "y"] * (n // 2)),
     "two kinds of line": lambda n: (coin(n, 1), coin(n, 2), coin(n, 3)),
     "both append": lambda n: (["top"], ["top", *numbered(n)], ["top", *numbered(n, "other {}")]),
+    "renumbered": lambda n: ([f"{at % 900 + by}. step {at}" for at in range(n)] for by in (1, 2, 3)),
+    "re-padded": lambda n: (numbered(n, f"| row {{}}{' ' * pad}| x |") for pad in (1, 2, 3)),
+    "rewrapped": lambda n: (
+        [row for at in range(n // 4) for row in [*wrap(f"a{at} b{at} c{at} d{at} " * 4, width), ""]]
+        for width in (20, 30, 40)
+    ),
     "one huge line": lambda n: ([" ".join(coin(5 * n, seed))] for seed in (1, 2, 3)),
 }
 
@@ -134,3 +141,14 @@ def test_a_save_with_too_many_steps_replaces_the_page(monkeypatch):
     monkeypatch.setattr("ramet.crdt.author.page.diff._MAX_STEPS", 10)
     device = Device().save("\n".join(numbered(20))).save("\n".join(numbered(20, "- line {} of prose")))
     assert [step["step"] for step in describe(max(device.ops.values()).payload)] == ["delete", "insert"]
+
+
+@pytest.mark.parametrize("word", ["w{} ", "same ", "語{}"])
+def test_two_edits_of_a_huge_line_cost_no_work_for_each_word(word):
+    words = [word.format(number % 9973) for number in range(200_000)]
+    a, b = words.copy(), words.copy()
+    a[10] = a[150_000] = b[90_000] = "猫 " if word.endswith(" ") else "猫"
+    origin, merged = Device().save("".join(words)), Device()
+    assert work(lambda: merged.pull(*(Device(origin).save("".join(side)) for side in (a, b))).text) < 100_000
+    a[90_000] = b[90_000]
+    assert merged.text == "".join(a)

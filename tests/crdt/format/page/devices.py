@@ -4,9 +4,9 @@ from itertools import count, permutations
 
 import cbor2
 
-from ramet.crdt.author.page.diff import diff
+from ramet.crdt.author.page.diff import diff, first_payload
 from ramet.crdt.clock import make_dot
-from ramet.crdt.format.page import RULE_SETS, Page, PageOp, first_text, fold
+from ramet.crdt.format.page import RULE_SETS, Page, PageOp, fold
 
 _ticks = count(1)
 
@@ -35,7 +35,9 @@ class Device:
 
     def save(self, text, clock=None):
         data = text.encode()
-        self.mint(diff(self.page, data, name=self.name) if self.ops else first_text(data), clock)
+        self.mint(
+            diff(self.page, data, name=self.name) if self.ops else first_payload(data, self.name), clock
+        )
         assert self.page.render() == data
         return self
 

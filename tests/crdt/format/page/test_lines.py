@@ -193,7 +193,7 @@ def test_an_overlap_keeps_its_id_through_other_edits():
     [
         ("x\ny z\n", "x\n", "x\ny z too\n", "x\ny z too\n"),
         ("x\ny z\n", "", "x\ny z too\n", "y z too\n"),
-        ("- p\n  - c\n  - d\n- q\n", "- q\n", "- p\n  - c!\n  - d\n- q\n", "  - c!\n- q\n"),
+        ("- p\n  - c\n  - d\n- q\n", "- q\n", "- p\n  - c!\n  - d\n- q\n", "- p\n  - c!\n- q\n"),
         (
             "One.\n\nA cut line.\n\nEnd.\n",
             "One.\n\nEnd.\n",

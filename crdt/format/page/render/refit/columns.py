@@ -1,4 +1,6 @@
-"""Keeps each cell of a new row under its heading, when another device added or removed columns."""
+"""Keeps each cell of a new row under its heading, when another device added, moved or removed columns."""
+
+from collections import Counter
 
 from ramet.crdt.format.page.ops.payload import COLUMN_ADDED
 from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
@@ -17,14 +19,21 @@ def fit_columns(sheet: Sheet, notes: list[Note]) -> None:
         while (index := index + 1) < len(sheet.rows) and body_of(sheet.rows[index]).startswith(b"|"):
             missed = [note for note in changes if sheet.is_apart(index, note.change)]
             *cells, rest = cells_of(row := sheet.rows[index])
-            removed = {note.number for note in missed if note.prefix != COLUMN_ADDED}
+            removed = {note.number: _name(note) for note in missed if note.prefix != COLUMN_ADDED}
             kept = [cell for column, cell in enumerate(cells) if column not in removed]
-            for place in sorted({places[note] for note in missed if note in places}):
-                kept.insert(place, b" " * len(b"".join(header[place : place + 1])))
+            moved = {removed[column]: cell for column, cell in enumerate(cells) if removed.get(column)}
+            for place, name in sorted(
+                {places[note]: _name(note) for note in missed if note in places}.items()
+            ):
+                kept.insert(place, moved.get(name, b" " * len(b"".join(header[place : place + 1]))))
             if missed and len(kept) == len(header):
                 sheet.rows[index] = b"|".join([indent_of(row), *kept, rest])
-                if any(cell.strip(SPACE) for column, cell in enumerate(cells) if column in removed):
+                if any(cell.strip(SPACE) for cell in Counter(cells) - Counter(kept)):
                     sheet.lost[index] = row
+
+
+def _name(note: Note) -> str:
+    return note.key.partition(":")[2]
 
 
 def _places_of_added(header: list[bytes], notes: list[Note]) -> dict[Note, int]:
@@ -32,6 +41,6 @@ def _places_of_added(header: list[bytes], notes: list[Note]) -> dict[Note, int]:
     names = list(map(column_name, header))
     places = {}
     for note in notes:
-        name = note.key.partition(":")[2]
+        name = _name(note)
         places[note] = names.index(name) if name and names.count(name) == 1 else note.number
     return places

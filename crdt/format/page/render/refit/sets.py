@@ -32,7 +32,9 @@ def refit(lines: Lines, slots: list[int], rows: list[bytes]) -> Sheet | None:
             number = key[len(prefix) :].partition(":")[0]
             # A list outlives the item that has its Set.
             later = islice(lines.order.after(line), _MAX_HIDDEN) if prefix == NUMBERED_FROM else ()
-            shown = next((slot for slot in chain([lines.line_of(line)], later) if slot and slot in places), None)
+            shown = next(
+                (slot for slot in chain([lines.line_of(line)], later) if slot and slot in places), None
+            )
             if key.startswith(prefix) and _is_count(number) and shown:
                 notes.append(Note(change, places[shown], prefix, int(number), key))
         fit(sheet, notes)
