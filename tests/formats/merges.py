@@ -15,13 +15,13 @@ from tests.crdt.format.photos import model as photos
 FILE = "merges.cbor.xz"
 
 
-def read(folder):
+def read(folder, name=FILE):
     """A list of `[kind, name, ops, outcome]`, where an op is `[dot, topic, body, rules?]`."""
-    return cbor2.loads(lzma.decompress((folder / FILE).read_bytes()))
+    return cbor2.loads(lzma.decompress((folder / name).read_bytes()))
 
 
-def write(folder, cases):
-    (folder / FILE).write_bytes(lzma.compress(cbor2.dumps(cases), preset=9))
+def write(folder, cases, name=FILE):
+    (folder / name).write_bytes(lzma.compress(cbor2.dumps(cases), preset=9))
 
 
 def outcome(kind, batches):

@@ -78,7 +78,8 @@ def _lines(items: list[ReviewItem]) -> Iterator[str]:
         where = f"{item['space']}: " * several + item["path"] + (f":{item['line']}" if item["line"] else "")
         yield f"{item['id']}  {where}: {REVIEW_KINDS[item['kind']]}"
         wordings = [f"| {line}" for line in item["shown"]] + [f"lost: {line}" for line in item["lost"]]
-        yield from (f"{number:3} {wording}" for number, wording in enumerate(wordings, 1))
+        for number, wording in enumerate(wordings, 1):
+            yield from f"{number:3} {wording}".replace("\n", "\n    | ").split("\n")
         yield from diff_lines(item)
 
 

@@ -15,7 +15,8 @@ def with_wording(text: bytes, item: Item, number: int) -> bytes:
     rows, style = split(text)
     span = _rows_of(rows, item)
     if number <= len(item.shown):
-        rows[span.start : span.stop] = [rows[span[number - 1]]]
+        start = span.start + len(_shown_rows(item.shown[: number - 1]))
+        rows[span.start : span.stop] = rows[start : start + wording.count(b"\n") + 1]
         return join(rows, style)
     # A lost value may span lines. Those that follow the first have their own indentation.
     first, *nested = wording.split(b"\n")
@@ -45,9 +46,14 @@ def with_lines_back(text: bytes, source: bytes, replacements: dict[str, list[byt
     return join(rows + [line for lines in replacements.values() for line in lines], style)
 
 
+def _shown_rows(wordings: list[str]) -> list[str]:
+    """A wording may span lines, as an armoured block does."""
+    return [row.lstrip(" \t") for wording in wordings for row in wording.split("\n")]
+
+
 def _rows_of(rows: list[bytes], item: Item) -> range:
-    span = range(item.line - 1, item.line - 1 + len(item.shown))
-    if not item.line or [readable(body_of(row)) for row in rows[span.start : span.stop]] != item.shown:
+    span = range(item.line - 1, item.line - 1 + len(shown := _shown_rows(item.shown)))
+    if not item.line or [readable(body_of(row)) for row in rows[span.start : span.stop]] != shown:
         raise RametError("those lines are not in this note; edit them where they are, and dismiss the item")
     return span
 

@@ -116,9 +116,9 @@ def test_two_lists_are_numbered_through():
 
 
 def test_two_edits_of_one_word_in_a_rewrapped_paragraph_are_listed():
-    row = "at ten islands before it turns for the mainland,\n"
-    a = NARROW.replace("two", "six")
-    assert outcomes(FERRY, a, FERRY.replace("two", "ten")) == {(a + row, "overlap")}
+    a, row = NARROW.replace("two", "six"), "dawn and calls at ten islands before\n"
+    both = a.replace("before\n", "before\n" + row).replace("ferry", "boat")
+    assert outcomes(FERRY, a, FERRY.replace("two", "ten").replace("ferry", "boat")) == {(both, "overlap")}
 
 
 def test_a_rewrapped_merge_merges_again():

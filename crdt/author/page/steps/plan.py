@@ -19,6 +19,10 @@ def is_blank(row: bytes) -> bool:
     return not row.strip(SPACE)
 
 
+def _flowed_across_rows(view: View, merged: MergedRows) -> bool:
+    return len(merged.lines) > 1 and any(view.flowed.get(line) for line in merged.lines)
+
+
 class FlowPlan(NamedTuple):
     """The lines whose content went into some new rows, all of which the op writes."""
 
@@ -87,6 +91,8 @@ class Plan:
         """The lines to delete."""
         self.dead_rows = {i for i in olds if view.slots[i] in self.dead} if self.dead else set()
         self.flows = [] if exhaustive or not (regions or split) else list(self._flows(regions, split, places))
+        self.shifted = {line for each in split if _flowed_across_rows(view, each) for line in each.lines}
+        """The lines whose rows a merge filled with other lines' words."""
         self.flowing = {j: each.rows for each in self.flows for j in each.rows}
         """For each row of a flow, all its rows."""
 
@@ -102,7 +108,7 @@ class Plan:
         parts += (
             (each.rows, [places[i] for i in each.rows if i in places], NEW_LAYOUT, each.lines)
             for each in split
-            if len(each.lines) > 1 and any(view.flowed.get(line) for line in each.lines)
+            if _flowed_across_rows(view, each)
         )
         groups: list[tuple[int, list[int], int, list[int]]] = []
         for olds, news, kind, lines in sorted(parts, key=lambda part: part[0].start):

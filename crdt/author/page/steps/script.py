@@ -6,7 +6,7 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.notices import Notices
 from ramet.crdt.author.page.steps.owners import marks_for, owners_to_rewrite
 from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
-from ramet.crdt.author.page.structure.flows import flow, flow_of_edit
+from ramet.crdt.author.page.structure.flows import flow, flow_of_edit, written_anew
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.author.page.syntax.front_matter import starts_map
 from ramet.crdt.author.page.words import hunks_between
@@ -101,11 +101,10 @@ class Script:
 
     def _is_unsettled(self, j: int, line: int) -> bool:
         """Whether the line could show otherwise than as saved, unless this op writes it again."""
-        may_be_field = b"::" in self._new[j] or j < self._header
+        may_be_field = b"::" in self._new[j] or self._syntax.is_attached(self._new[j]) or j < self._header
         return (
             len(self._lines.heads(line)) > 1
-            or line in self._plan.view.flowed
-            or line in self._plan.view.relabelled
+            or line in self._plan.view.entangled
             or (self._plan.exhaustive and may_be_field)
         )
 
@@ -123,9 +122,11 @@ class Script:
             index = self._edits[j] = self._texts
             self._texts += 1
             yield [EDIT, named, text, *(hunks_between(old, text) for old in olds)]
-            if j not in plan.flowing and (
-                step := flow_of_edit(named, olds, index, text, self._notices.columns.get(j))
-            ):
+            if j in plan.flowing:
+                return
+            if line in plan.shifted:  # Its hunks would drop words that are only in another row.
+                yield written_anew(named, index, text)
+            elif step := flow_of_edit(named, olds, index, text, self._notices.columns.get(j)):
                 yield step
             named, olds = [OWN_TAG, index, 1], [text]
 

@@ -29,13 +29,18 @@ def flow_of_edit(
     laid = list(map(laid_out, (body, *old_bodies)))
     if len({lead.count(b">") for _, lead, _ in laid}) > 1:
         # Quoting a row is no layout, though content cannot show it. So it must not merge with a rewrap.
-        return _step(olds, [index], SAME_LAYOUT, contents_of([body]), [[] for _ in old_bodies])
+        return written_anew(olds, index, body)
     layouts = {(lead, *marks.values()) for _, lead, marks in laid}
     kind = NEW_LAYOUT if len(layouts) > 1 else SAME_LAYOUT
     content, *old_contents = contents_of([body, *old_bodies])
     return _step(
         olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]
     )
+
+
+def written_anew(olds: Refs, index: int, body: bytes) -> Step:
+    """The Flow for an Edit that keeps nothing of its parents' content."""
+    return _step(olds, [index], SAME_LAYOUT, contents_of([body]), [[] for _ in olds[::3]])
 
 
 def _kept_of_row(old: bytes, new: bytes, columns: Columns | None) -> Spans:

@@ -12,11 +12,16 @@ _SPARE = b"123456789abcdefghijklmnopqrstuvwxyz"
 
 
 def relabelled(lines: Lines, slots: list[int], rows: list[bytes]) -> dict[int, bytes]:
-    """New bodies for some live versions. A new label is as long as the old, so that hunks still fit."""
+    """New bodies for some live versions, until the next op writes them down.
+
+    A new label is as long as the old, so that hunks still fit.
+    """
     written = (
         version for change in lines.concurrent_changes if change.by_structure for version in change.versions
     )
-    if not any((lines.rows[lines.line_of(version)] or b"").startswith(b"[") for version in written):
+    if len(lines.history.heads()) < 2 or not any(
+        (lines.rows[lines.line_of(version)] or b"").startswith(b"[") for version in written
+    ):
         return {}
     notes: dict[bytes, list[int]] = {}
     for line in [line for line, row in zip(slots, rows, strict=True) if row[:1] == b"["]:

@@ -8,6 +8,15 @@ from ramet.crdt.format.page.lines import Lines
 Listed: TypeAlias = Literal["overlap", "value", "kept"]
 
 
+class Listing(NamedTuple):
+    """A conflict whose wordings may each have several rows."""
+
+    kind: Listed
+    line: int
+    wordings: tuple[bytes, ...]
+    lost: tuple[bytes, ...] = ()
+
+
 class Row(NamedTuple):
     text: bytes
     line: int
@@ -19,8 +28,8 @@ class Row(NamedTuple):
     """True if a merge made or changed the row, so that it is not simply its line's text."""
     by_structure: bool = False
     """True if an op of rule set 2 wrote one of its line's live versions."""
-    listed: tuple[Listed, tuple[bytes, ...]] | None = None
-    """A conflict that starts at this row, with all the rows that it is about."""
+    listed: Listing | None = None
+    """A conflict that starts at this row."""
 
 
 Apart: TypeAlias = Callable[[int, int], bool]

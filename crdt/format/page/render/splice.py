@@ -74,10 +74,13 @@ def compose(first: Spans | None, second: Spans | None) -> Spans | None:
     return spans
 
 
-def splice(one: Side, other: Side, first_cells: int | None = None) -> Spliced | None:
+def splice(
+    one: Side, other: Side, first_cells: int | None = None, prefer: int | None = None
+) -> Spliced | None:
     """Apply both sides' edits of one ancestor, or return None if they overlap. `other` is the later.
 
     If both put a table's cells at one point, they stay, with those of the side `first_cells` first.
+    With `prefer`, that side's bytes hold where the edits overlap.
     """
     sides = one, other
     text = bytearray()
@@ -103,6 +106,8 @@ def splice(one: Side, other: Side, first_cells: int | None = None) -> Spliced | 
             chosen = b""
         elif (joined := _join(versions[0], versions[1], start == stop)) is not None:
             chosen = joined
+        elif prefer is not None:
+            chosen = versions[prefer]
         elif vote := _vote(versions[0], versions[1]):
             chosen, outvoted = vote
         else:

@@ -9,7 +9,8 @@ from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.drawers import settle_attached
 from ramet.crdt.format.page.render.fields import settle
-from ramet.crdt.format.page.render.flows import flowed_rows, parted_rewraps
+from ramet.crdt.format.page.render.flows.forks import open_forks, parted_rewraps
+from ramet.crdt.format.page.render.flows.rows import flowed_rows
 from ramet.crdt.format.page.render.labels import relabelled
 from ramet.crdt.format.page.render.moved_away import left_behind, not_carried
 from ramet.crdt.format.page.render.owners import needless_lines
@@ -62,8 +63,9 @@ class View:
         self.merged_rows: list[MergedRows] = []
         self.flowed: dict[int, list[Row]] = {}
         """The rows that some lines show in place of their own, since their content merged across rows."""
-        self.relabelled: set[int] = set()
-        """The lines that show a footnote under another label than they have."""
+        self.entangled: set[int] = set()
+        """The lines whose rows may depend on other lines, until an op writes them again."""
+        self._relabelled: set[int] = set()
         self._bodies: dict[int, bytes] = {}
         self._found: list[Conflict] = []
         self.has_merges = bool(lines.concurrent_changes or lines.contested)
@@ -130,10 +132,12 @@ class View:
     def _resolve(self) -> None:
         lines, rows, slots = self._lines, self.rows, self.slots
         self._bodies = relabelled(lines, slots, rows)
-        self.relabelled = set(map(lines.line_of, self._bodies))
-        self.flowed = flowed_rows(lines, slots, self._bodies)
+        forks = open_forks(lines)
+        self._relabelled = set(map(lines.line_of, self._bodies))
+        self.flowed = flowed_rows(lines, slots, forks, self._bodies)
         self.flowed |= {line: [] for line in needless_lines(lines, slots, rows)}
-        found = list(zones(lines, slots, rows, {*self.flowed, *self.relabelled}))
+        found = list(zones(lines, slots, rows, {*self.flowed, *self._relabelled}))
+        self.entangled = {*self.flowed, *self._relabelled, *map(lines.line_of, forks.below)}
         if not found:
             return
         self.rows, self.slots, done = [], [], 0
@@ -158,7 +162,9 @@ class View:
 
     def _rows_of(self, line: int, in_header: bool) -> list[Row]:
         if line in self.flowed:
-            return self.flowed[line]
+            return [
+                row._replace(settled=row.settled or line in self._relabelled) for row in self.flowed[line]
+            ]
         lines, bodies = self._lines, self._bodies
         heads, indent, by_structure = lines.heads(line), lines.indent(line), is_by_structure(lines, line)
         renamed = [head for head in heads if head in bodies]
@@ -199,15 +205,22 @@ class View:
 
     def _add_merged_rows(self, start: int, members: list[int]) -> None:
         if members or start < len(self.rows):
-            self.merged_rows.append(MergedRows(range(start, len(self.rows)), members))
+            self.merged_rows.append(
+                MergedRows(range(start, len(self.rows)), members, self._relabelled.isdisjoint(members))
+            )
 
     def _note_conflicts(self, rows: list[Row], index: int) -> None:
         for line, group in groupby(rows, lambda row: row.line):
             same = list(group)
             lost = tuple(text for row in same for text in row.lost)
-            if line and (listed := same[0].listed):
-                self._found.append(self._conflict(listed[0], index, line, list(listed[1]), lost))
-            elif line and (lost or len(same) > 1):
+            for at, row in enumerate(same, index):
+                if listed := row.listed:
+                    self._found.append(
+                        self._conflict(
+                            listed.kind, at, listed.line, list(listed.wordings), listed.lost, listed.wordings
+                        )
+                    )
+            if line and (lost or len(same) > 1):
                 shown = [row.text for row in same]
                 self._found.append(
                     self._conflict("overlap" if len(same) > 1 else "value", index, line, shown, lost)
@@ -229,8 +242,11 @@ class View:
         line: int,
         shown: list[bytes],
         lost: tuple[bytes, ...],
+        wordings: tuple[bytes, ...] = (),
     ) -> Conflict:
-        name = blake2b(repr((self._lines.refs(self._lines.heads(line)), lost)).encode(), digest_size=6)
+        name = blake2b(
+            repr((self._lines.refs(self._lines.heads(line)), lost + wordings)).encode(), digest_size=6
+        )
         return Conflict(
             name.hexdigest(), kind, index + 1, list(map(_readable, shown)), list(map(_readable, lost))
         )

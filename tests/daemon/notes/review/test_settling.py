@@ -34,6 +34,9 @@ async def settled(a, b):
         ("\ufeffrent is {}\r\nend", ["100", "150", "200"]),
         ("---\ndue: {}\nkind: bill\n---\ntext\n", ["May", "June", "July"]),
         ("- block\n  due:: {}\n", ["May", "June", "July"]),
+        ("x\n-----BEGIN KEY-----\n{0}\n{0}A\n-----END KEY-----\ny\n", ["AAAA", "BBBB", "CCCC"]),
+        ("---\nruns:\n  - day: Mon\n    km: {}\n---\n", ["10", "15", "20"]),
+        ("---\nat:\n  - 48\n  - {}\n---\n", ["10", "15", "20"]),
         ("- {} call the bank\n", ["TODO", "DOING", "DONE"]),
     ],
 )

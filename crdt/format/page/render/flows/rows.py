@@ -1,40 +1,32 @@
-"""The rows of text that one op laid out anew, or replaced as one value, while another changed it.
+"""The rows of the text below a fork.
 
 A version that two ops ended apart is a fork. Each live version below a fork starts as a piece. Going back
 through the versions, the rows of a Flow join into one piece, and the pieces that meet at a fork merge.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 
-from ramet.crdt.format.page.history import Change
-from ramet.crdt.format.page.lines import FOLDED_MARK, Flow, Lines
+from ramet.crdt.format.page.lines import Flow, Lines
 from ramet.crdt.format.page.ops.payload import SAME_LAYOUT, SOLE_VALUE
-from ramet.crdt.format.page.render.pieces import Piece, in_sequence, merged, with_rows_at
-from ramet.crdt.format.page.render.rows import Row
+from ramet.crdt.format.page.render.flows.forks import Forks
+from ramet.crdt.format.page.render.flows.pieces import Piece, beside, in_sequence, merged, with_rows_at
+from ramet.crdt.format.page.render.rows import Listing, Row
 from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
-from ramet.crdt.format.page.steps.placing import unseen_mover
 from ramet.crdt.format.page.syntax.text import body_of
 
-_MAX_ADDED = 200
 
-
-def flowed_rows(lines: Lines, slots: list[int], bodies: Mapping[int, bytes]) -> dict[int, list[Row]]:
+def flowed_rows(
+    lines: Lines, slots: list[int], forks: Forks, bodies: Mapping[int, bytes]
+) -> dict[int, list[Row]]:
     """The rows that lines show in place of their own. `bodies` replaces the texts of some versions."""
-    forks, below = set[int](), set[int]()
-    added = dict(_added_within(lines))
-    for fork in dict.fromkeys([*lines.forks, *added]) if lines.flows else ():
-        rivals = [*lines.ended.get(fork, ()), *(lines.writers[line] for line in added.get(fork, ()))]
-        if found := _open_below(lines, fork, rivals):
-            forks.add(fork)
-            below |= found
-    if not forks:
+    if not forks.versions:
         return {}
     places = {line: index for index, line in enumerate(slots)}
     shown: dict[int, list[Row]] = {}
-    for piece in _Walk(lines, forks, below, added, bodies).pieces():
+    for piece in _Walk(lines, forks, bodies).pieces():
         members = sorted(
             {lines.line_of(head) for head in piece.heads} & places.keys(), key=places.__getitem__
         )
@@ -45,79 +37,12 @@ def flowed_rows(lines: Lines, slots: list[int], bodies: Mapping[int, bytes]) -> 
     return shown
 
 
-def parted_rewraps(lines: Lines) -> Iterator[int]:
-    """A line of each rewrapped paragraph of which a peer moved only some rows. Those now hold other words."""
-    for flow in lines.rewraps if lines.moved else ():
-        change = lines.writers[flow.lowest]
-        members = [lines.line_of(old) for old, _ in flow.olds]
-        movers = {unseen_mover(lines, change, line) for line in members}
-        if len(movers) > 1 and (apart := [mover for mover in movers if mover and mover.concurrent(change)]):
-            writers = {line: lines.writers[head] for line in members for head in lines.heads(line)}
-            if writers and not any(
-                each.saw(change) and all(map(each.saw, apart)) for each in writers.values()
-            ):
-                yield next(iter(writers))
-
-
-def _added_within(lines: Lines) -> Iterator[tuple[int, list[int]]]:
-    """Lines that a device put between two rows which another rewrapped, by the version of the upper row."""
-    newest = lines.concurrent_changes[-1].index if lines.concurrent_changes else -1
-    for flow in lines.rewraps:
-        change = lines.writers[flow.lowest]
-        for old, _ in flow.olds[:-1] if change.index <= newest else ():
-            found = []
-            for slot in islice(lines.order.after(lines.line_of(old)), _MAX_ADDED):
-                writer = lines.writers[slot]
-                if writer is not change and not writer.concurrent(change):
-                    break
-                is_rewrapped = slot in lines.continuing or slot in lines.flows
-                if (
-                    writer is not change
-                    and writer.by_structure
-                    and len(lines.heads(slot)) == 1
-                    and not is_rewrapped
-                ):
-                    found.append(slot)
-            if found:
-                yield old, found
-
-
-def _open_below(lines: Lines, fork: int, rivals: list[Change]) -> set[int] | None:
-    """The fork and the versions below it, if they have a Flow that matters and no op has merged them."""
-    found, stack, matters = {fork}, [fork], False
-    joined: set[int] = set()
-    while stack:
-        version = stack.pop()
-        if not all(ender.by_structure for ender in lines.ended.get(version, ())):
-            return None
-        if version not in lines.ended and lines.body(version).startswith(FOLDED_MARK):
-            return None
-        flow = lines.flows.get(version) if version != fork else None
-        siblings = [row for row, _ in flow.news] if flow and flow.lowest not in joined else []
-        joined.update(siblings)
-        for child in *lines.children.get(version, ()), *siblings:
-            if child not in found:
-                if all(map(lines.writers[child].saw, rivals)):
-                    return None
-                matters = matters or (child in lines.flows and lines.flows[child].kind != SAME_LAYOUT)
-                found.add(child)
-                stack.append(child)
-    return found if matters else None
-
-
 class _Walk:
     """Traces pieces back from the live versions to the forks, newest version first."""
 
-    def __init__(
-        self,
-        lines: Lines,
-        forks: set[int],
-        below: set[int],
-        added: dict[int, list[int]],
-        bodies: Mapping[int, bytes],
-    ) -> None:
-        self._lines, self._forks, self._below, self._bodies = lines, forks, below, bodies
-        self._added = added
+    def __init__(self, lines: Lines, forks: Forks, bodies: Mapping[int, bytes]) -> None:
+        self._lines, self._bodies = lines, bodies
+        self._forks, self._below, self._added = forks
         self._holders: dict[int, list[Piece]] = {}
         """For each version, the pieces that come from it."""
         self._pieces: dict[Piece, None] = {}
@@ -164,7 +89,7 @@ class _Walk:
                 if result.insists or not any(result.origins.values())
                 else merged(result, Piece(b"", b"", {}, {version: []}), [version])
             )
-            result = rest or replace(result, listed=result.listed or "kept", is_merge=True)
+            result = rest or replace(result, is_kept=True, is_merge=True)
         if result is not holders[0]:
             self._replace(holders, result)
 
@@ -191,8 +116,13 @@ class _Walk:
         if earlier.one_wins and later.one_wins:
             lost = (*earlier.lost, *later.lost, b"\n".join(earlier.rows()))
             return replace(later, heads=earlier.heads + later.heads, lost=lost, is_merge=True)
-        both = [later, earlier] if len(later.heads) > 1 == len(earlier.heads) else [earlier, later]
-        return replace(in_sequence(both), listed="overlap", is_merge=True)
+        if max(len(frame.rows()), len(other.rows())) > 1:
+            # Both wordings take all the other changes, so that only the rows which differ show twice.
+            one, rival = (merged(frame, other, roots, prefer=side) for side in (0, 1))
+            if one and rival and all(rows := _differing(one.rows(), rival.rows())):
+                return replace(one, rivals=(*one.rivals, rows))
+        first, second = (later, earlier) if len(later.heads) > 1 == len(earlier.heads) else (earlier, later)
+        return beside(first, second)
 
     def _trace_edit(self, version: int) -> None:
         parents = self._lines.parents.get(version, ())
@@ -240,20 +170,57 @@ def _size(spans: Spans) -> int:
     return sum(size for _, _, size in spans)
 
 
+def _differing(one: list[bytes], other: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """What is left of both without their equal ends, but at least a row of each."""
+    spare = min(len(one), len(other)) - 1
+    head = next((at for at in range(spare) if one[at] != other[at]), max(spare, 0))
+    tail = next((at for at in range(spare - head) if one[~at] != other[~at]), max(spare - head, 0))
+    return one[head : len(one) - tail], other[head : len(other) - tail]
+
+
 def _spread(lines: Lines, piece: Piece, members: list[int]) -> dict[int, list[Row]]:
     """Give the piece's rows to its lines in order. The last line also shows those that are left over."""
     texts, first = piece.rows(), members[0]
-    if texts:
-        texts[0] = lines.indent(first) + body_of(texts[0])
-    is_overlap_of_one_line = piece.listed == "overlap" and len(members) == 1
+    if len(members) == 1 and len(texts) == 1 and all(len(rival) == 1 for _, rival in piece.rivals):
+        # Wordings of a single line show, and settle if they are a key's, as those of any other line do.
+        texts += (rival[0] for _, rival in piece.rivals)
+        rows = [
+            Row(lines.indent(first) + body_of(text), first, True, (), len(texts) > 1, True) for text in texts
+        ]
+        listed = Listing("kept", first, (texts[0],)) if piece.is_kept and len(rows) == 1 else None
+        return {first: [rows[0]._replace(lost=piece.lost, listed=listed), *rows[1:]]}
+    listings = _with_rivals(texts, piece, first)
     shown: dict[int, list[Row]] = {line: [] for line in members}
     for index, text in enumerate(texts):
         line = members[min(index, len(members) - 1)]
-        own = line if index < len(members) or is_overlap_of_one_line else 0
-        shown[line].append(Row(text, own, True, settled=len(texts) + len(members) > 2, by_structure=True))
+        row = Row(text, line if index < len(members) else 0, True, (), True, True, listings.get(index))
+        shown[line].append(row)
     if texts:
-        listed = (piece.listed, tuple(map(body_of, texts))) if piece.listed else None
-        shown[first][0] = shown[first][0]._replace(
-            lost=piece.lost, listed=None if is_overlap_of_one_line else listed
-        )
+        shown[first][0] = shown[first][0]._replace(text=lines.indent(first) + body_of(texts[0]))
     return shown
+
+
+def _with_rivals(texts: list[bytes], piece: Piece, line: int) -> dict[int, Listing]:
+    """Put each rival wording after the rows that it overlaps, or last. Returns what to list, by row."""
+    after: dict[range, list[list[bytes]]] = {}
+    end = range(len(texts), len(texts))
+    for own, rival in piece.rivals:
+        start = next(
+            (at for at, text in enumerate(texts) if [text] == own[:1] and texts[at : at + len(own)] == own),
+            -1,
+        )
+        rows = range(start, start + len(own)) if start >= 0 else end
+        crosses = any(each != rows and each.start < rows.stop and rows.start < each.stop for each in after)
+        after.setdefault(end if crosses else rows, []).append(rival)
+    listings, added = {}, 0
+    for rows, rivals in sorted(after.items(), key=lambda each: each[0].start):
+        wordings = [texts[rows.start + added : rows.stop + added], *rivals]
+        listings[rows.start + added] = Listing(
+            "overlap", line, tuple(b"\n".join(each) for each in wordings if each)
+        )
+        texts[rows.stop + added : rows.stop + added] = chain(*rivals)
+        added += sum(map(len, rivals))
+    if piece.lost or (piece.is_kept and not listings):
+        whole = Listing("value" if piece.lost else "kept", line, (b"\n".join(texts),), piece.lost)
+        listings[0] = listings[0]._replace(lost=piece.lost) if 0 in listings else whole
+    return listings

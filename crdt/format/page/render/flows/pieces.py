@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from ramet.crdt.format.page.history import Change
-from ramet.crdt.format.page.render.rows import Listed
 from ramet.crdt.format.page.render.splice import ENDLESS, Side, Spans, compose, splice
 from ramet.crdt.format.page.syntax.layout import Laid, laid_out
 from ramet.crdt.format.page.syntax.text import body_of
+from ramet.crdt.format.page.syntax.words import whole_words
 
 _HARD_BREAKS = b"  ", b"\\"
 
@@ -33,7 +33,10 @@ class Piece:
     columns: Change | None = None
     """The newest op that added columns when it wrote the piece."""
     is_merge: bool = False
-    listed: Listed | None = None
+    is_kept: bool = False
+    """True if it outlived a delete."""
+    rivals: tuple[tuple[list[bytes], list[bytes]], ...] = ()
+    """Some of its rows, each time with another wording of them that did not merge."""
     lost: tuple[bytes, ...] = ()
 
     @classmethod
@@ -71,8 +74,11 @@ def in_sequence(pieces: list[Piece]) -> Piece:
     return _with_history(Piece(b"".join(parts), lead, marks, origins), pieces)
 
 
-def merged(one: Piece, other: Piece, roots: list[int]) -> Piece | None:
-    """Both pieces' changes to the versions `roots`, in the layout of `one`. None if they overlap."""
+def merged(one: Piece, other: Piece, roots: list[int], prefer: int | None = None) -> Piece | None:
+    """Both pieces' changes to the versions `roots`, in the layout of `one`.
+
+    Where they overlap, the side `prefer` holds. Without that, the result is None.
+    """
     pieces = one, other
     first_cells = _first_cells(one.columns, other.columns)
     if one.content == other.content and first_cells is None:
@@ -82,11 +88,15 @@ def merged(one: Piece, other: Piece, roots: list[int]) -> Piece | None:
     before = [piece.content[: window.start] for piece, window in zip(pieces, windows, strict=True)]
     after = [piece.content[window.stop :] for piece, window in zip(pieces, windows, strict=True)]
     sides = _sides(pieces, windows, roots)
-    if all(before) or all(after) or sides is None or (middle := _spliced(sides, first_cells)) is None:
+    if all(before) or all(after) or sides is None or (middle := _spliced(sides, first_cells, prefer)) is None:
         return None
     text, spans, lost = middle
     start = len(b"".join(before))
     content = b"".join([*before, text, *after])
+    content += b" " if content[-1:] not in b" " else b""
+    # `splice` checks its own words, but not those at the edges of the windows, or beside a deleted row.
+    if not {*whole_words(one.content), *whole_words(other.content)}.issuperset(whole_words(content)):
+        return None
     onward = [
         [
             (0, 0, window.start),
@@ -122,6 +132,13 @@ def merged(one: Piece, other: Piece, roots: list[int]) -> Piece | None:
     return result
 
 
+def beside(one: Piece, other: Piece) -> Piece:
+    """`one`, with all of `other` as a rival wording."""
+    result = _with_history(replace(one, origins=one.origins.copy()), [one, other], is_merge=True)
+    result.rivals += ((one.rows(), other.rows()),) if other.content else ()
+    return result
+
+
 def with_rows_at(piece: Piece, offset: int, rows: Piece) -> Piece:
     """The piece with more rows after the space that is before `offset`."""
     size = len(rows.content)
@@ -152,7 +169,8 @@ def _with_history(result: Piece, pieces: list[Piece], is_merge: bool = False) ->
         filter(None, (piece.columns for piece in pieces)), key=lambda op: op.index, default=None
     )
     result.is_merge = is_merge or any(piece.is_merge for piece in pieces)
-    result.listed = next((piece.listed for piece in pieces if piece.listed), None)
+    result.is_kept = any(piece.is_kept for piece in pieces)
+    result.rivals = tuple(each for piece in pieces for each in piece.rivals)
     result.lost = tuple(text for piece in pieces for text in piece.lost)
     return result
 
@@ -213,7 +231,7 @@ def _sides(pieces: tuple[Piece, Piece], windows: list[range], roots: list[int]) 
 
 
 def _spliced(
-    sides: list[Side], first_cells: int | None
+    sides: list[Side], first_cells: int | None, prefer: int | None
 ) -> tuple[bytes, tuple[Spans, Spans], int | None] | None:
     """As `splice`, but a side that kept nothing holds only over one that added at most empty cells."""
     for number, side in enumerate(sides):
@@ -223,7 +241,11 @@ def _spliced(
             if not b"".join(added).strip(b" |"):
                 whole = [(0, 0, len(side.text))]
                 return side.text, ([], whole) if number else (whole, []), None
-    return splice(sides[0], sides[1], first_cells) if all(len(side.spans) > 1 for side in sides) else None
+    return (
+        splice(sides[0], sides[1], first_cells, prefer)
+        if all(len(side.spans) > 1 for side in sides)
+        else None
+    )
 
 
 def _moved_marks(piece: Piece, spans: Spans, content: bytes) -> dict[int, bytes]:

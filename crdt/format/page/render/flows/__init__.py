@@ -1,0 +1,1 @@
+"""Merges content apart from its layout, across rows. `rows.py` is the way in."""
