@@ -23,7 +23,8 @@ def blocks(random, kind, hint=""):
     texts = [text for text in notes() if hint in text]
     while True:
         text = random.choice(texts)
-        spans = [token.map for token in MARKDOWN.parse(text) if token.type == kind]
+        header = text[: text.find("\n---") + 1].count("\n") if text.startswith("---\n") else 0
+        spans = [each.map for each in MARKDOWN.parse(text) if each.type == kind and each.map[0] >= header]
         if spans:
             yield text.split("\n"), *random.choice(spans)
 

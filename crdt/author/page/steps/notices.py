@@ -6,7 +6,13 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.syntax import tables
 from ramet.crdt.author.page.syntax.choice import Syntax
-from ramet.crdt.format.page.ops.payload import COLUMN_ADDED, COLUMN_REMOVED, LEVEL_WAS, NUMBERED_FROM
+from ramet.crdt.format.page.ops.payload import (
+    COLUMN_ADDED,
+    COLUMN_REMOVED,
+    LEVEL_IS,
+    LEVEL_WAS,
+    NUMBERED_FROM,
+)
 from ramet.crdt.format.page.syntax.layout import column_name
 from ramet.crdt.format.page.syntax.lists import NUMBERED, numbered_items
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
@@ -22,6 +28,15 @@ class Notices:
         self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
         self.columns: dict[int, tables.Columns] = {}
         self.keys = [*self._numbers(), *self._columns(), *self._levels(syntax)] if self._changed else []
+        self.keys += self._moved_headings(plan, syntax)
+
+    def _moved_headings(self, plan: Plan, syntax: Syntax) -> Iterator[tuple[int, str]]:
+        top = BLANK_DEPTH
+        for j in sorted(plan.moved):
+            top = top if j - 1 in plan.moved or not self._new[j - 1].strip() else BLANK_DEPTH
+            if (depth := syntax.depth(self._new[j])) < BLANK_DEPTH and depth <= top:
+                top = depth
+                yield j, f"{LEVEL_IS}{depth}"
 
     def _numbers(self) -> Iterator[tuple[int, str]]:
         done: set[int] = set()

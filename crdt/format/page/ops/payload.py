@@ -54,6 +54,7 @@ DISSOLVED: Final = "dissolved"
 NUMBERED_FROM: Final = "numbered from "
 COLUMN_ADDED: Final = "column added "
 COLUMN_REMOVED: Final = "column removed "
+LEVEL_IS: Final = "level is "
 LEVEL_WAS: Final = "level was "
 
 OWN_TAG: Final = b""

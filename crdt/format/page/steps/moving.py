@@ -73,6 +73,8 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     if floor != _EVERYTHING and floor < BLANK_DEPTH:
         floor = TEXT_DEPTH
     inner, tail = _gather(lines, change, listed, floor)
+    if just_moved and change.by_structure:  # Nor those that a peer added where the block now is.
+        tail = list(takewhile(lambda line: line in lines.moved and lines.moved[line].change is change, tail))
     if escapes and (marker := lines.moved[root].marker) not in inner + tail:
         lines.order.move(inner + tail, marker)
     old, new = lines.indent(root), lines.indent(parent) + beyond

@@ -71,6 +71,9 @@ def competing_lines(
     runs = 0
     for slot in unseen_neighbours(lines, change, anchor, lines.order.after(anchor)):
         origin = lines.origin(slot)
+        # The author had the moved block here, so what follows its marker comes later.
+        if change.by_structure and lines.is_marker(slot) and not change.saw(lines.writers[slot]):
+            break
         if lines.heads(slot):
             if origin not in passed and not (origin in lines.moved and lines.moved[origin].marker in passed):
                 break

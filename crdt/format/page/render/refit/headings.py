@@ -1,43 +1,73 @@
-"""Keeps a new heading under its parent, when another device changed that parent's level."""
+"""Keeps a heading under the parent that its author chose, when another device changed levels around it."""
+
+from collections.abc import Iterator
 
 from ramet.crdt.format.page.history import Change
+from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
 
-_DEEPEST_IN_MARKDOWN = 6
+_DEEPEST_IN_MARKDOWN, _DEEPEST_IN_ORG = 6, 100
+
+
+def fit_moved_headings(sheet: Sheet, notes: list[Note]) -> None:
+    """A moved heading has the level that its mover gave it."""
+    for note in notes:
+        top, now = sheet.slots[note.row], _level(sheet, note, note.row)
+        for index, level in _levels_from(sheet, note) if now not in (0, note.number) else ():
+            trace = sheet.lines.moved.get(line := sheet.slots[index])
+            if level and (not trace or trace.change is not note.change or (line != top and level <= now)):
+                break
+            _shift(sheet, note, index, level, note.number - now)
 
 
 def fit_headings(sheet: Sheet, notes: list[Note]) -> None:
+    """A heading that was put under another changes level with it."""
+    lines = sheet.lines
     for note in notes:
-        mark = b"*" if note.change.syntax == ORG else b"#"
-        now, in_code = _level(sheet.rows[note.row], mark), False
-        for index in range(note.row + 1, len(sheet.rows)) if now else ():
-            row = sheet.rows[index]
-            in_code ^= mark == b"#" and row.startswith((b"```", b"~~~"))
-            if in_code or not (level := _level(row, mark)):
-                continue
-            is_apart = sheet.is_apart(index, note.change)
-            stayed_behind = is_apart and _moved_by(note.change, sheet, note.row) > _moved_by(
-                note.change, sheet, index
-            )
-            if stayed_behind or level <= (note.number if is_apart else now):
-                break
-            if is_apart:
-                fitted = level + now - note.number
-                sheet.rows[index] = (
-                    mark * (fitted if mark == b"*" else min(fitted, _DEEPEST_IN_MARKDOWN)) + row[level:]
-                )
+        now, has_moved = _level(sheet, note, note.row), _was_moved(lines, sheet.slots[note.row], note.change)
+        along = set()
+        for index, level in _levels_from(sheet, note) if now else ():
+            line = sheet.slots[index]
+            if (
+                not has_moved
+                or not line
+                or _was_moved(lines, line, note.change)
+                or lines.origin(line) in along
+            ):
+                along.add(line)
+            if level and index > note.row:
+                is_apart = sheet.is_apart(index, note.change)
+                if level <= (note.number if is_apart else now) or (is_apart and line not in along):
+                    break
+                _shift(sheet, note, index, level, (now - note.number) * is_apart)
 
 
-def _moved_by(change: Change, sheet: Sheet, index: int) -> bool:
-    trace = sheet.lines.moved.get(sheet.slots[index])
+def _was_moved(lines: Lines, line: int, change: Change) -> bool:
+    trace = lines.moved.get(line)
     while trace and trace.change is not change:
         trace = trace.earlier
     return trace is not None
 
 
-def _level(row: bytes, mark: bytes) -> int:
-    if not row.startswith(mark):
-        return 0
-    level = len(row) - len(row.lstrip(mark))
+def _levels_from(sheet: Sheet, note: Note) -> Iterator[tuple[int, int]]:
+    """Each row from the note's on, with its level, or 0 if it is no heading."""
+    in_code = False
+    for index in range(note.row, len(sheet.rows)):
+        in_code ^= note.change.syntax != ORG and sheet.rows[index].startswith((b"```", b"~~~"))
+        yield index, 0 if in_code else _level(sheet, note, index)
+
+
+def _level(sheet: Sheet, note: Note, index: int) -> int:
+    row = sheet.rows[index]
+    level = len(row) - len(row.lstrip(b"*" if note.change.syntax == ORG else b"#"))
     return level if row[level : level + 1] in (b"", b" ", b"\t") else 0
+
+
+def _shift(sheet: Sheet, note: Note, index: int, level: int, by: int) -> None:
+    if level and by:
+        row, deepest = (
+            sheet.rows[index],
+            _DEEPEST_IN_ORG if note.change.syntax == ORG else _DEEPEST_IN_MARKDOWN,
+        )
+        sheet.rows[index] = row[:1] * max(1, min(level + by, deepest)) + row[level:]

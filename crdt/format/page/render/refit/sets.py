@@ -3,13 +3,20 @@
 from itertools import chain, islice, product
 
 from ramet.crdt.format.page.lines import Lines
-from ramet.crdt.format.page.ops.payload import COLUMN_ADDED, COLUMN_REMOVED, LEVEL_WAS, NUMBERED_FROM
+from ramet.crdt.format.page.ops.payload import (
+    COLUMN_ADDED,
+    COLUMN_REMOVED,
+    LEVEL_IS,
+    LEVEL_WAS,
+    NUMBERED_FROM,
+)
 from ramet.crdt.format.page.render.refit.columns import fit_columns
-from ramet.crdt.format.page.render.refit.headings import fit_headings
+from ramet.crdt.format.page.render.refit.headings import fit_headings, fit_moved_headings
 from ramet.crdt.format.page.render.refit.numbers import fit_numbers
 from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
 
 _FITTERS = (
+    ((LEVEL_IS,), fit_moved_headings),
     ((LEVEL_WAS,), fit_headings),
     ((COLUMN_ADDED, COLUMN_REMOVED), fit_columns),
     ((NUMBERED_FROM,), fit_numbers),

@@ -29,7 +29,7 @@ class Sheet(NamedTuple):
         if not line:
             return False
         if (trace := lines.moved.get(line)) and trace.change.concurrent(change):
-            return all(lines.writers[head] is not change for head in lines.heads(line))
+            return True
         return lines.known_version(change, line) is None and not any(
             lines.writers[head].saw(change) for head in lines.heads(line)
         )
