@@ -47,8 +47,8 @@ class RemoteSet:
         return [name for name, each in self.by_name.items() if each.remote.blobs.inventory.copies(ref)]
 
     async def fetch_blobs(self, refs: list[BlobRef]) -> list[BlobRef]:
-        """Returns those that did not arrive."""
-        for each in list(self.by_name.values()):
+        """Returns those that did not arrive. A remote that is failing is asked last, since it may stall."""
+        for each in sorted(self.by_name.values(), key=lambda each: each.error is not None):
             with contextlib.suppress(RemoteError):
                 arrived = await each.remote.blobs.download.fetch(refs)
                 refs = [ref for ref in refs if ref not in arrived]

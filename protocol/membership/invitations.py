@@ -11,7 +11,7 @@ def uses_of(roster: Roster, invitation: Seat) -> list[Statement]:
 
 
 def spent_invitations(roster: Roster) -> set[Seat]:
-    """Those that must be removed: they were used, or the device that made them, and so saw the code, is out."""
+    """Those that must be removed: they were used, or their maker, who saw the code, is out."""
     return {
         seat
         for seat in roster.seats.intersection(roster.invitations.values())

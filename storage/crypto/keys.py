@@ -48,9 +48,10 @@ class Sealer:
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(key)
 
-    def seal(self, data: bytes, context: bytes) -> bytes:
+    def seal(self, data: bytes, context: bytes, prefix: bytes = b"") -> bytes:
+        """`prefix` goes in front of the result, which saves a caller a copy of large data."""
         nonce = os.urandom(_NONCE_SIZE)
-        return nonce + self._cipher.encrypt(nonce, data, context)
+        return prefix + nonce + self._cipher.encrypt(nonce, data, context)
 
     def open(self, sealed: bytes | memoryview, context: bytes) -> bytes:
         view = memoryview(sealed)

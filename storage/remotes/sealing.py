@@ -32,7 +32,7 @@ def seal(key: SpaceKey, name: str, plain: bytes, readers: Sequence[bytes] = ()) 
     slots = sorted(wrap(secret, reader, _SLOT_INFO) for reader in readers)
     header = _HEADER.pack(_MAGIC, VERSION, VERSION ^ 0xFF, key.id, salt, len(slots)) + b"".join(slots)
     header += _CHECKSUM.pack(zlib.crc32(header))
-    return header + Sealer(secret).seal(plain, header + name.encode())
+    return Sealer(secret).seal(plain, header + name.encode(), prefix=header)
 
 
 def unseal(

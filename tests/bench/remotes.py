@@ -9,7 +9,6 @@ import getpass
 import os
 import shutil
 import subprocess
-from pathlib import Path
 from typing import NamedTuple
 
 from tests.bench import remote_floor
@@ -101,7 +100,11 @@ class Rival(Runner):
     def run(self, *words):
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.place.environment}
         subprocess.run(
-            [self.name, *words], env=environment | self.settings, cwd=self.vault, check=True, capture_output=True
+            [self.name, *words],
+            env=environment | self.settings,
+            cwd=self.vault,
+            check=True,
+            capture_output=True,
         )
         remote_floor.sync(self.root)
 
@@ -242,4 +245,6 @@ def op_files(cluster, pushes):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {race: [5000], commands: [500, 20_000], op_files: [10_000], s3: [], sftp: [], webdav: []})
+    run_parts(
+        __doc__, {race: [5000], commands: [500, 20_000], op_files: [10_000], s3: [], sftp: [], webdav: []}
+    )

@@ -4,7 +4,7 @@ import os
 import threading
 
 from tests.e2e.harness import eventually
-from tests.storage.remotes.real_servers import PASSWORD, openssh, wsgidav  # noqa: F401
+from tests.storage.remotes.real_servers import PASSWORD, command_line_for, openssh, wsgidav  # noqa: F401
 
 
 def test_a_space_goes_to_sftp_and_back_while_a_webdav_server_stalls(cluster, openssh, wsgidav):  # noqa: F811
@@ -24,7 +24,7 @@ def test_a_space_goes_to_sftp_and_back_while_a_webdav_server_stalls(cluster, ope
         a.write("note.md", "two\n")
         eventually(stalled.is_set)
         del a.environment["RAMET_REMOTE_PASSWORD"]
-        login = "--identity", openssh.access["identity"], "--known-hosts", openssh.access["known_hosts"]
+        login, _ = command_line_for(openssh.access)
         a.json("remote", "add", "notes", "nas", sftp, *login)
         assert a.call("remote.sync", name="nas")["problems"] == []
         shown = repr(a.client.status())

@@ -8,6 +8,7 @@ from ramet.storage.crypto.phrase import new_phrase
 from tests.daemon.photos.samples import jpeg, write_files
 from tests.data import unpack
 from tests.e2e.harness import eventually
+from tests.storage.remotes.real_servers import command_line_for, rclone_sftp, rclone_webdav, seaweed  # noqa: F401
 from tests.storage.remotes.s3_server import S3Server, s3  # noqa: F401
 
 
@@ -17,24 +18,24 @@ def sync(device):
     return result["remotes"][0]
 
 
-@pytest.mark.parametrize(("backend", "vault"), [("directory", "logseq-docs"), ("s3", "kepano")])
-def test_devices_that_are_never_on_together_converge_on_a_real_vault(cluster, request, backend, vault):
+@pytest.mark.parametrize("backend", ["directory", "s3", "seaweed", "rclone_sftp", "rclone_webdav"])
+def test_devices_that_are_never_on_together_converge_on_a_real_vault(cluster, request, backend):
     a, b = cluster.device("a"), cluster.device("b")
-    url = cluster.root / "usb"
-    if backend == "s3":
-        server = request.getfixturevalue("s3")
-        url = f"s3://{server.new_bucket()}/notes"
-        a.environment |= server.environment
-        b.environment |= server.environment
+    url, options, vault = cluster.root / "usb", [], "logseq-docs"
+    if backend != "directory":
+        server, vault = request.getfixturevalue(backend), "kepano"
+        url, (options, variables) = server.new_place(), command_line_for(server.access)
+        a.environment |= variables
+        b.environment |= variables
     unpack(f"vaults/{vault}.tar.xz", a.folder)
     a.write("large.bin", os.urandom(5 << 20))
     a.write("list.md", "one\ntwo\nthree\n")
     a.start().share()
-    phrase = a.json("remote", "add", "notes", "store", url)["phrase"]
+    phrase = a.json("remote", "add", "notes", "store", url, *options)["phrase"]
     assert a.json("remote", "sync", "notes")["remotes"][0]["behind"] == {"frames": 0, "blobs": 0}
     a.stop()
 
-    assert b.start().json("recover", url, b.folder, input=phrase)["problems"] == []
+    assert b.start().json("recover", url, b.folder, *options, input=phrase)["problems"] == []
     assert b.files() == a.files()
     b.write("list.md", "one, from b\ntwo\nthree\n")
     b.write("from b.bin", os.urandom(2 << 20))
@@ -47,7 +48,7 @@ def test_devices_that_are_never_on_together_converge_on_a_real_vault(cluster, re
     a.stop()
     sync(b.start())
     assert b.files() == a.files() and b.read("list.md") == "one, from b\ntwo\nthree, from a\n"
-    assert b.json("remote", "add", "notes", "origin", url)["phrase"] is None
+    assert b.json("remote", "add", "notes", "origin", url, *options)["phrase"] is None
 
 
 def test_the_daemon_syncs_by_itself_and_waits_for_a_disk_that_is_away(cluster):

@@ -8,6 +8,7 @@ from typing import Any
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.verb import Parser
 from ramet.storage.remotes.location import access_for, kind_of, normal_url, settings_of
+from ramet.storage.remotes.servers.address import PASSWORD_VARIABLE
 
 _OPTIONS = {
     "file": ("--credentials", "FILE", "a 0600 file with the password, or for S3 in AWS's format"),
@@ -35,7 +36,7 @@ def add_access(parser: Parser) -> None:
         dest="password",
         action="store_const",
         const=True,
-        help="for SFTP and WebDAV, instead of $RAMET_REMOTE_PASSWORD",
+        help=f"for SFTP and WebDAV, instead of ${PASSWORD_VARIABLE}",
     )
 
 
@@ -52,7 +53,9 @@ def location_in(args: argparse.Namespace) -> dict[str, Any]:
         if setting not in settings_of(url):
             raise RametError(f"{url} is {kind_of(url)}, and takes no {option}; a remote is {WHERE}")
         given[setting] = _ask(url) if setting == "password" else getattr(args, setting)
-    return {"url": url, "access": access_for(url, os.environ, given) or None}
+    access = access_for(url, os.environ, given)
+    os.environ.pop(PASSWORD_VARIABLE, None)  # A daemon that this command starts would pass it to its hooks.
+    return {"url": url, "access": access or None}
 
 
 def _ask(url: str) -> str:

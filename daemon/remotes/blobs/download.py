@@ -14,6 +14,9 @@ from ramet.storage.blobs.content import BlobRef, BlobSink
 from ramet.storage.errors import DamagedError
 from ramet.storage.remotes.blob_parts import Part, part_with, parts_of
 
+_GROUP_BYTES = 4 * BATCH_BYTES
+"""Blobs are taken up several batches at a time, so that one batch is stored while the next is read."""
+
 
 class _Transfer:
     """One blob. With no sink, its chunks are checked and dropped."""
@@ -68,7 +71,7 @@ class Download:
         """Bring in those that the remote holds, and return those that arrived."""
         arrived: set[BlobRef] = set()
         downloads = self._space.downloads
-        for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+        for batch in batches(refs, attrgetter("size"), _GROUP_BYTES, BATCH_OBJECTS):
             sinks: dict[BlobRef, BlobSink] = {}
             transfers: dict[BlobRef, _Transfer] = {}
             try:
@@ -104,7 +107,7 @@ class Download:
 
     async def check(self, refs: Iterable[BlobRef]) -> None:
         """Read one copy of each whole. Any that is not whole leaves the inventory."""
-        for batch in batches(refs, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+        for batch in batches(refs, attrgetter("size"), _GROUP_BYTES, BATCH_OBJECTS):
             await self.whole_among(batch)
             await self._store.threads.pause()
 
@@ -120,7 +123,7 @@ class Download:
     async def read_through(self, copies: Mapping[BlobRef, bytes]) -> set[BlobRef]:
         """Those that are whole under these stems, which need not be in the inventory yet."""
         whole: set[BlobRef] = set()
-        for batch in batches(copies, attrgetter("size"), BATCH_BYTES, BATCH_OBJECTS):
+        for batch in batches(copies, attrgetter("size"), _GROUP_BYTES, BATCH_OBJECTS):
             transfers = {ref: _Transfer(ref, copies[ref], None) for ref in batch}
             await self._run(transfers)
             whole.update(ref for ref, transfer in transfers.items() if transfer.finished)

@@ -62,7 +62,8 @@ class ServerBackend:
     def create(self) -> None:
         for folder in ("", MEMBERS, OPERATIONS):
             self._call(self._server.make_folder, folder)
-        self._call(self._server.sync_folder, "")
+        for folder in ("", ".."):
+            self._call(self._server.sync_folder, folder)
 
     def list(self, folder: str) -> list[str]:
         names = self._paths_in(folder)

@@ -57,6 +57,17 @@ def new_certificate(folder):
     return files
 
 
+def command_line_for(access):
+    """The options and the variables that give `access` to the `ramet` command."""
+    names = {
+        "key": "AWS_ACCESS_KEY_ID",
+        "secret": "AWS_SECRET_ACCESS_KEY",
+        "password": "RAMET_REMOTE_PASSWORD",
+    }
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in access.items() if name not in names]
+    return options, {names[name]: value for name, value in access.items() if name in names}
+
+
 class Server(contextlib.ExitStack):
     def __init__(self, folder):
         super().__init__()

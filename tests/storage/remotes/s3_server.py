@@ -44,6 +44,9 @@ class S3Server:
         self.objects.create_bucket(name, "us-east-1")
         return name
 
+    def new_place(self):
+        return f"s3://{self.new_bucket()}/some prefix/é"
+
     @contextlib.contextmanager
     def running(self):
         thread = threading.Thread(target=self._server.serve_forever, args=(0.02,))

@@ -14,9 +14,6 @@ from ramet.storage.remotes.s3.access import access_from, credentials_for
 def backend(request, tmp_path):
     if request.param == "directory":
         backend = open_backend(str(tmp_path), {})
-    elif request.param == "s3":
-        s3 = request.getfixturevalue("s3")
-        backend = open_backend(f"s3://{s3.new_bucket()}/some prefix/é", s3.access)
     else:
         server = request.getfixturevalue(request.param)
         backend = open_backend(normal_url(server.new_place()), server.access)
