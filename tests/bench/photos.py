@@ -167,8 +167,7 @@ def commands(cluster, items):
 
 def finding(cluster, items):
     device = large_library(cluster, list(library_bodies(items))).start()
-    device.wait("large", local=True)
-    yield f"Finding among {items:,} items", "daemon's CPU time"
+    yield f"Finding among {items:,} items, in the daemon's CPU time", "first after a start", "later", "memory"
 
     def cpu(query, runs):
         def used():
@@ -180,18 +179,18 @@ def finding(cluster, items):
             total = device.call("photos.list", **{"since": f"{1900 + run}", **query})["total"]
         return f"{(used() - before) / runs:.0f} ms for {total:,} items"
 
-    yield "memory before", memory(device, "VmRSS")
-    yield "the first search after a start", cpu({"search": "word7"}, 1)
     for query in (
-        *({"search": text} for text in ("word77", "img", "album holiday jpg")),
+        *({"search": text} for text in ("word7", "img", "album holiday jpg")),
         {"until": "2010", "months": True},
         {"kind": "video"},
         {"camera": "canon 3"},
         {"rating": 3},
         {"place": "48.1,11.5"},
     ):
-        yield str(query), cpu(query, 10)
-    yield "memory after", memory(device, "VmRSS")
+        device.restart()
+        device.wait("large", local=True)
+        before = memory(device, "VmRSS")
+        yield str(query), cpu(query, 1), cpu(query, 10), f"{before}, then {memory(device, 'VmRSS')}"
 
 
 def card(folder, items):

@@ -31,9 +31,9 @@ class MediaTable:
         self.companions: dict[bytes, tuple[bytes, ...]] = {}
         self.owners: dict[bytes, tuple[bytes, ...]] = {}
         self.tombstones = Registers(checksum, b"tombstone")
-        self._fields = Registers(checksum, b"media")
+        self.edits = Registers(checksum, b"media")
         self._origins = Registers(checksum, b"origin")
-        self._found = Registers(checksum, b"found")
+        self.found = Registers(checksum, b"found")
         self.added_thumbnails = Registers(checksum, b"thumbnail")
         """Those made after the creation. They outlast a deletion, which must find their blobs."""
         self._amended: dict[bytes, Record] = {}
@@ -64,7 +64,7 @@ class MediaTable:
             self._checksum.remove(self.records[media])
         self.records[media] = record
         self._checksum.add(record)
-        if media in self._fields or media in self._found or media in self.added_thumbnails:
+        if media in self.edits or media in self.found or media in self.added_thumbnails:
             self._amend(media)
 
     def _amend(self, item: bytes) -> None:
@@ -77,29 +77,29 @@ class MediaTable:
 
     def delete(self, dot: Dot, media: bytes) -> None:
         self.tombstones.write(media, "", dot, None)
-        self._fields.drop(media)
+        self.edits.drop(media)
         self._origins.drop(media)
-        self._found.drop(media)
+        self.found.drop(media)
         self._amended.pop(media, None)
         if record := self.records.get(media):
             self._keep(media, Media.unpack(record).blobs_only().pack(dot_of(record)))
 
     def rename(self, dot: Dot, media: bytes, name: str | None) -> None:
-        self._write(self._fields, media, "name", dot, name)
+        self._write(self.edits, media, "name", dot, name)
 
     def set_property(self, dot: Dot, media: bytes, key: str, value: str) -> None:
-        self._write(self._fields, media, PROPERTY + key, dot, value)
+        self._write(self.edits, media, PROPERTY + key, dot, value)
 
     def set_keyword(self, dot: Dot, media: bytes, keyword: str, present: bool) -> None:
-        self._write(self._fields, media, KEYWORD + keyword, dot, present)
+        self._write(self.edits, media, KEYWORD + keyword, dot, present)
 
     def correct(self, dot: Dot, media: bytes, field: str, value: Any) -> None:
         """Set the date or the place. None goes back to what was imported."""
-        self._write(self._fields, media, field, dot, value)
+        self._write(self.edits, media, field, dot, value)
         self._amend(media)
 
     def note_fact(self, dot: Dot, media: bytes, fact: str, value: Any) -> None:
-        self._write(self._found, media, fact, dot, value)
+        self._write(self.found, media, fact, dot, value)
         if fact in _IN_THE_RECORD:
             self._amend(media)
 
@@ -108,7 +108,7 @@ class MediaTable:
         self._amend(media)
 
     def set_trashed(self, dot: Dot, media: bytes, trashed: bool) -> None:
-        self._write(self._fields, media, "trashed", dot, trashed)
+        self._write(self.edits, media, "trashed", dot, trashed)
 
     def add_origin(self, dot: Dot, media: bytes, *origin: Any) -> None:
         self._write(self._origins, media, dot.hex(), dot, origin)
@@ -133,7 +133,7 @@ class MediaTable:
         return Media.unpack(self.records[media]) if self.is_live(media) else None
 
     def details(self, media: bytes) -> Details:
-        return Details(self._fields.entries(media), self._found.entries(media))
+        return Details(self.edits.entries(media), self.found.entries(media))
 
     def thumbnails(self, media: bytes) -> list[tuple[bytes, int]]:
         """The added ones, lowest dot first."""
@@ -147,11 +147,11 @@ class MediaTable:
         return media_id(content, generation)
 
     def name(self, media: Media) -> str:
-        name: str | None = self._fields.get(media.id, "name")
+        name: str | None = self.edits.get(media.id, "name")
         return media.name if name is None else name
 
     def is_trashed(self, media: bytes) -> bool:
-        return bool(self._fields.get(media, "trashed"))
+        return bool(self.edits.get(media, "trashed"))
 
     def properties(self, media: bytes) -> dict[str, str]:
         return self.details(media).properties()
@@ -171,7 +171,7 @@ class MediaTable:
         return [owner for owner in self.owners.get(companion, ()) if self.is_live(owner)]
 
     def _registers(self) -> tuple[Registers, ...]:
-        return self.tombstones, self._fields, self._origins, self._found, self.added_thumbnails
+        return self.tombstones, self.edits, self._origins, self.found, self.added_thumbnails
 
     def dump(self) -> list[Any]:
         return [

@@ -17,8 +17,8 @@ class Views:
     def __init__(self, media: MediaTable, collections: Collections) -> None:
         self.moved: list[bytes] = []
         """The sort key that an item had, for each change of a date since this state was loaded."""
-        self.on_change: Callable[[list[Record]], None] | None = None
-        """Told by each `settle` the old and new records of the touched items, and those of their owners."""
+        self.on_change: Callable[[list[bytes]], None] | None = None
+        """Told by each `settle` which items were touched."""
         self._media = media
         self._collections = collections
         self._timelines: defaultdict[bytes, Timeline] = defaultdict(Timeline)
@@ -63,8 +63,7 @@ class Views:
                 if record != old_record or view not in old_places:
                     added[view].append(record)
         if self.on_change:
-            items = (each for media in self._before for each in (media, *self._media.owners.get(media, ())))
-            self.on_change([*(old for old, _ in self._before.values()), *map(self._media.current, items)])
+            self.on_change(list(self._before))
         self._before = {}
         for view in removed.keys() | added.keys():
             self._timelines[view].update(removed[view], added[view])

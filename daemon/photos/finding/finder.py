@@ -1,59 +1,50 @@
-"""Narrows a view to the items that fit a query."""
+"""Narrows a view to the items that fit a query.
 
-import functools
+There is no index to build or load. Names and places are read straight from the records.
+Each other detail comes from a column that holds only the items that have it.
+"""
+
 import os
-import sys
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import lru_cache, partial, reduce
+from itertools import compress
+from typing import Any
 
 from ramet.crdt.format.photos.collections import album_key
-from ramet.crdt.format.photos.record import Media, Record
+from ramet.crdt.format.photos.details import RATINGS
+from ramet.crdt.format.photos.record import Record, among, id_of, names_of, places_of
 from ramet.crdt.format.photos.state import PhotosState
 from ramet.crdt.format.photos.timeline import Timeline
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.photos import formats
-from ramet.daemon.photos.finding.query import Place, Query, circle, folded
+from ramet.daemon.photos.finding.columns import SEARCHED, STEP, Column
+from ramet.daemon.photos.finding.query import Query, circle, folded
 
-_STEP = 1000
-
-
-class _Row(NamedTuple):
-    text: str
-    kinds: str
-    camera: str
-    rating: int
-    favorite: bool
-    place: Place | None
+_Filter = Callable[[list[Record]], list[Record]]
 
 
-@functools.lru_cache(maxsize=256)
+@lru_cache(maxsize=256)
 def _kinds(ending: str) -> str:
     name = "_." + ending
     return "video" if formats.is_video(name) else "photo raw" if formats.is_raw(name) else "photo"
 
 
-class _Rows(dict[Record, _Row]):
-    """Makes a row when it is first asked for, so a library that nobody searches pays nothing."""
+def _of_kind(kind: str, records: list[Record]) -> list[Record]:
+    """By their own files alone."""
+    return list(compress(records, [kind in _kinds(name.rpartition(".")[2]) for name in names_of(records)]))
 
-    def __init__(self, state: PhotosState) -> None:
-        self._table = state.media
 
-    def __missing__(self, record: Record) -> _Row:
-        media = Media.unpack(record)
-        details, kinds = self._table.details(media.id), _kinds(media.name.rpartition(".")[2])
-        texts = [media.name, details.edited("name") or "", details.text("title"), details.text("description")]
-        if media.id in self._table.companions:
-            names = [companion.name for companion in self._table.live_companions(media.id)]
-            texts += names
-            kinds += " live" * any(map(formats.is_video, names)) + " raw" * any(map(formats.is_raw, names))
-        self[record] = row = _Row(
-            folded("\n".join(texts + details.keywords())),
-            sys.intern(kinds + " live") if details.found("motion") else kinds,
-            sys.intern(folded(details.found("camera") or "")),
-            details.rating(),
-            details.is_favorite(),
-            media.gps,
-        )
-        return row
+def _with_terms(terms: dict[str, set[bytes]], records: list[Record]) -> list[Record]:
+    """Each term comes with the items that have it somewhere other than in their file's name."""
+    names = names_of(records)
+    joined = folded("\n".join(names))
+    if named := [term for term in terms if term in joined]:
+        names = joined.split("\n") if joined.count("\n") < len(names) else list(map(folded, names))
+    for term in named:
+        ids = terms[term]
+        fits = [term in name or id_of(record) in ids for name, record in zip(names, records, strict=True)]
+        names, records = list(compress(names, fits)), list(compress(records, fits))
+    return reduce(among, sorted((terms[term] for term in terms if term not in named), key=len), records)
 
 
 class Finder:
@@ -63,15 +54,15 @@ class Finder:
         self.state = state
         self.epoch = os.urandom(4)
         """Tells the cursors of this state from those of an earlier run."""
-        self._rows = _Rows(state)
+        self._columns: dict[str, Column] = {}
         self._changes = 0
         self._last: tuple[object, Timeline] = None, Timeline()
         state.views.on_change = self._forget
 
-    def _forget(self, records: list[Record]) -> None:
+    def _forget(self, items: list[bytes]) -> None:
         self._changes += 1
-        for record in records:
-            self._rows.pop(record, None)
+        for column in self._columns.values():
+            column.forget(items)
 
     async def narrow(self, view: Timeline, query: Query) -> Timeline:
         """Use the result before the next await. The last one is kept, since its next page will be wanted."""
@@ -87,34 +78,73 @@ class Finder:
         return self._last[1]
 
     async def _scan(self, view: Timeline, query: Query) -> Timeline:
-        terms = {term: self._in_albums_named(term) for term in query.terms()}
-        found = Timeline()
-        for start in range(0, len(view), _STEP):
+        filters, found = await self._filters(query), Timeline()
+        for start in range(0, len(view), STEP):
             await breathe()
-            found.oldest_first += self._fitting(view.oldest_first[start : start + _STEP], query, terms)
+            records = view.oldest_first[start : start + STEP]
+            for keep in filters:
+                records = keep(records)
+            found.oldest_first += records
         return found
 
-    def _in_albums_named(self, term: str) -> set[Record]:
-        views, paths = self.state.views, self.state.collections.paths()
-        albums = (album for album, path in paths.items() if term in folded(path))
-        return set().union(*(views[album_key(album)].oldest_first for album in albums))
-
-    def _fitting(self, records: list[Record], query: Query, terms: dict[str, set[Record]]) -> list[Record]:
-        rows = self._rows
-        for term, in_albums in terms.items():
-            records = [each for each in records if term in rows[each].text or each in in_albums]
-        if kind := query.kind:
-            records = [each for each in records if kind in rows[each].kinds]
-        for word in folded(query.camera or "").split():
-            records = [each for each in records if word in rows[each].camera]
-        if (least := query.rating) is not None:
-            ratings = range(least, 6) if least > 0 else (least,)
-            records = [each for each in records if rows[each].rating in ratings]
+    async def _filters(self, query: Query) -> list[_Filter]:
+        """The quickest first."""
+        filters: list[_Filter] = []
         if query.favorite:
-            records = [each for each in records if rows[each].favorite]
-        if query.has_place is not None:
-            records = [each for each in records if bool(rows[each].place) == query.has_place]
-        if query.near:
-            contains = circle(*query.near)
-            records = [each for each in records if contains(rows[each].place)]
-        return records
+            filters.append(partial(among, ids=await self._where("favorite", "true".__eq__)))
+        if query.rating is not None:
+            filters.append(await self._rating_filter(query.rating))
+        if words := folded(query.camera or "").split():
+            cameras = await self._where("camera", lambda camera: all(word in camera for word in words))
+            filters.append(partial(among, ids=cameras))
+        if query.kind:
+            filters.append(await self._kind_filter(query.kind))
+        if terms := {term: await self._mentioning(term) for term in query.terms()}:
+            filters.append(partial(_with_terms, terms))
+        if query.near or query.has_place is not None:
+            fits = circle(*query.near) if query.near else lambda place: bool(place) == query.has_place
+            filters.append(lambda records: list(compress(records, map(fits, places_of(records)))))
+        return filters
+
+    async def _rating_filter(self, least: int) -> _Filter:
+        if not least:
+            rated = await self._where("rating", lambda text: bool(RATINGS.get(text)))
+            return lambda records: [record for record in records if id_of(record) not in rated]
+        wanted = range(least, 6) if least > 0 else (least,)
+        ids = await self._where("rating", lambda text: RATINGS.get(text) in wanted)
+        return partial(among, ids=ids)
+
+    async def _kind_filter(self, kind: str) -> _Filter:
+        if kind == "live":
+            with_video = await self._with_companion(partial(_of_kind, "video"))
+            return partial(among, ids=with_video | await self._where("motion", bool))
+        if kind == "raw" and (paired := await self._with_companion(partial(_of_kind, kind))):
+            return lambda records: sorted({*_of_kind(kind, records), *among(records, paired)})
+        return partial(_of_kind, kind)
+
+    async def _mentioning(self, term: str) -> set[bytes]:
+        """The items with the term in a text, in a companion's name or in an album's path."""
+        ids = await self._with_companion(partial(_with_terms, {term: set()}))
+        for detail in SEARCHED:
+            ids |= await self._where(detail, lambda text: term in text)
+        collections = self.state.collections
+        for album, path in collections.paths().items():
+            if term in folded(path):
+                ids.update(collections.members.get(album_key(album), ()))
+        return ids
+
+    async def _where(self, detail: str, fits: Callable[[Any], bool]) -> set[bytes]:
+        if detail not in self._columns:
+            self._columns[detail] = Column(self.state.media, detail)
+        return await self._columns[detail].where(fits)
+
+    async def _with_companion(self, keep: _Filter) -> set[bytes]:
+        """The items with a companion that the filter keeps. A deleted one has no name, so it is never kept."""
+        table, found = self.state.media, set[bytes]()
+        companions = list(table.owners)
+        for start in range(0, len(companions), STEP):
+            await breathe()
+            records = list(filter(None, map(table.records.get, companions[start : start + STEP])))
+            for record in keep(records):
+                found.update(table.owners[id_of(record)])
+        return found

@@ -88,3 +88,27 @@ async def test_a_page_counts_from_its_anchor_even_after_that_has_left(a):
     page = await a("list", anchor=anchor, offset=-9)
     assert (page["offset"], page["position"], page["version"] == before["version"]) == (0, 1, False)
     assert await a.names(anchor=anchor) == ["1.jpg", "0.jpg"]
+
+
+async def test_odd_names_cameras_and_companions_are_found(a):
+    long = "a rather long name, of over 31 bytes, \u00e9t\u00e9"
+    live = {"l.jpg": jpeg(4, live_id=LIVE_ID), "l.mov": movie(live_id=LIVE_ID)}
+    clips = {
+        "short.mov": movie(b"s", make="Äcme", model="One"),
+        "long.mov": movie(b"l", make="Acme", model="Two " + "x" * 40),
+    }
+    await a.take({f"{long}.jpg": jpeg(1), "two\nlines.jpg": jpeg(2), "z.jpg": jpeg(3), **live, **clips})
+    for query, names in [
+        ({"search": "ete rather"}, [f"{long}.jpg"]),
+        ({"search": "z.jpg"}, ["z.jpg"]),
+        ({"search": ".mov"}, ["l.jpg", "long.mov", "short.mov"]),
+        ({"camera": "acme"}, ["long.mov", "short.mov"]),
+        ({"camera": "two acme"}, ["long.mov"]),
+        ({"camera": "camera"}, []),
+        ({"rating": 0, "kind": "video"}, ["long.mov", "short.mov"]),
+    ]:
+        assert sorted(await a.names(**query)) == names, query
+    ids = list((await a.ids()).values())
+    for word in "first", "second", "third", "fourth":  # More changes than a column keeps track of.
+        await a("edit", ids=ids, title=word)
+    assert (len(await a.names(search="fourth")), await a.names(search="first")) == (len(ids), [])
