@@ -29,7 +29,10 @@ def grid(cluster, items):
 
         def show(action):
             action()
-            page.wait_for_function("() => document.elementFromPoint(800, 450)?.closest('.tile')?.title")
+            page.evaluate("new Promise(requestAnimationFrame)")
+            page.wait_for_function(
+                "() => document.querySelector('.tile') && !document.querySelector('.tile:not([title])')"
+            )
 
         yield (
             f"Open the grid of {items:,}",

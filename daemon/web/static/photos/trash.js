@@ -18,7 +18,7 @@ export function move(ids, name, moved, undone) {
       await change(trashing ? "trash" : "restore", { ids });
       select(ids, false);
       await refresh();
-      await then?.();
+      await then?.()?.catch(() => {}); // The move itself is done, and must be reported as done.
       report(trashing ? `Moved ${name} to the trash.` : `Restored ${name}.`, undo);
     });
   return run(!inTrash, moved, () => run(inTrash, undone));
