@@ -53,7 +53,8 @@ def check_folders(hosts, may_lack_attachments):
         hashes = {entries[path].hash for path in left_out}
         for path in files.keys() - entries.keys() - gone:
             is_left_out = left_out and (files[path] is None or content_hash(files[path]) in hashes or gone)
-            assert is_left_out, f"{host.name} alone has {path}"
+            holds_a_backup = any(is_within(each, path) for each in files if each.endswith(b"~"))  # Ignored.
+            assert is_left_out or holds_a_backup, f"{host.name} alone has {path}"
 
 
 def _left_out(host, entries):

@@ -2,7 +2,7 @@
 
 import itertools
 
-from ramet.crdt.format.notes.entry import key_of
+from ramet.crdt.format.notes.entry import is_recovered, key_of
 from tests.later_release import TRIAL
 from tests.sim import accidents, habits
 from tests.sim.checks import check_folders, check_logs, check_words, review, words_of_item
@@ -109,6 +109,8 @@ class Scenario:
         self.desks[host].witness.went_down(is_clean)
         if power_cut:
             self.desks[host].lose_power()
+            backups = {path: data for path, data in host.folder.files().items() if path.endswith(b"~")}
+            self.words.may_return("in an editor's backup that a power cut left", words_in(backups))
             self.words.forgive_unacknowledged(host)
 
     def _stepped(self, host):
@@ -185,5 +187,6 @@ class Scenario:
         is_cut = self.happened & {"compact", "purge", "restore", "damage"}
         state = self.world.hosts[0].space.kind.state
         for word, (kind, topic) in self._once_listed.items():
-            if is_cut or kind != "dropped" or not any(state.page(v.version) for _, v in state.wanted(topic)):
+            lives = any(not is_recovered(v.version) and state.page(v.version) for _, v in state.wanted(topic))
+            if is_cut or kind != "dropped" or not lives:
                 yield word

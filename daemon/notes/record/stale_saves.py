@@ -173,6 +173,7 @@ class Comparison:
         """The earlier version that the save is an edit of, if any. `may_be_new`: `NO_FILE` counts as one."""
         if any(text.lines == self._saved.lines for text in self._earlier.values()):
             return None  # With no change of its own, it is how one undoes a peer's change.
+        may_be_new = may_be_new and not self.only_removes
         best, distance = None, self._from_present.size
         for version, own in reversed(self._own.items()):
             if own.size < distance and (may_be_new if version == NO_FILE else not self._is_past(version)):

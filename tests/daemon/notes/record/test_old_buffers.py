@@ -208,6 +208,13 @@ def test_a_buffer_that_looked_like_an_append_lists_what_it_drops_later():
     assert a.listed() == ["- logged"]
 
 
+def test_a_save_that_only_removes_lines_from_a_new_note_is_no_new_buffer():
+    a, b = pair(None, NO_WITNESS._replace(abilities=Abilities(time_grain_ns=10**12)))
+    arrives(a, b, b"- tea\n- rice\nmilk")
+    b.folder.save(NOTE, b"milk")
+    assert converge(a, b) == {NOTE: b"milk"}
+
+
 def test_a_save_that_keeps_one_new_line_has_seen_the_others():
     a, b = pair(b"- tea\n", NO_WITNESS)
     arrives(a, b, b"- tea\n- milk\n- rice\n- soap\n- eggs\n")
