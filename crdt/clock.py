@@ -28,6 +28,10 @@ def clock_of(dot: Dot) -> int:
     return int.from_bytes(dot[:8])
 
 
+def wall_ms_of(clock: int) -> int:
+    return clock >> _COUNTER_BITS
+
+
 def writer_of(dot: Dot) -> Writer:
     return dot[8:]
 

@@ -25,6 +25,7 @@ from ramet.daemon.notes.disk.folder import Folder
 from ramet.daemon.notes.disk.real_folder import RealFolder
 from ramet.daemon.notes.driver import Driver
 from ramet.daemon.notes.engine import Engine
+from ramet.daemon.notes.pulls.arrivals import PullCheck
 from ramet.daemon.notes.scan.held_changes import PhoneDeletes
 from ramet.daemon.notes.settings import checked_settings, make_folder_if_new
 from ramet.daemon.notes.status import report
@@ -80,6 +81,10 @@ class NotesKind(SpaceKind[NotesState]):
     def _driver(self) -> Driver:
         return Driver(self.space, self.engine, self.root)
 
+    @functools.cached_property
+    def _pull_check(self) -> PullCheck:
+        return PullCheck(self.space, self.engine, self.root)
+
     def new_state(self, read_topic: ReadTopic) -> NotesState:
         return NotesState(read_topic, content_hash)
 
@@ -101,6 +106,7 @@ class NotesKind(SpaceKind[NotesState]):
     async def serve(self, peers: Peers) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self.review.follow_log)
+            nursery.start_soon(self._pull_check.serve)
             await self._driver.serve(peers)
 
     def react(self) -> None:
@@ -200,7 +206,8 @@ class NotesKind(SpaceKind[NotesState]):
     # Reports.
 
     def busy(self) -> bool:
-        return self.engine.busy() or any(deletes.busy() for deletes in self.phone_deletes)
+        is_busy = self._pull_check.busy() or self.engine.busy()
+        return is_busy or any(deletes.busy() for deletes in self.phone_deletes)
 
     def stuck_reason(self) -> str | None:
         return report.stuck_reason(self.engine)

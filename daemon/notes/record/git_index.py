@@ -4,29 +4,39 @@ import contextlib
 import os
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 from ramet.daemon.notes.disk.folder import Stat
 
 _POINTER = b"gitdir: "
 
 
+class Repository(NamedTuple):
+    folder: Path
+    work_tree: Path
+
+
 def is_from_git(file: Path, found: Stat) -> bool:
     """Whether git is at work in the file's repository, or has this very file in its index."""
     with contextlib.suppress(OSError):
-        if repository := _repository_of(file):
+        if repository := repository_of(file.parent):
             # git writes the files under the lock, and then renames the lock to the index.
-            if (repository / "index.lock").exists():
+            if (repository.folder / "index.lock").exists():
                 return True
             seconds, nanoseconds = divmod(found.mtime_ns, 10**9)
             entry = struct.pack(">II", seconds % 2**32, nanoseconds)
-            return (index := repository / "index").is_file() and entry in index.read_bytes()
+            return (index := repository.folder / "index").is_file() and entry in index.read_bytes()
     return False
 
 
-def _repository_of(file: Path) -> Path | None:
-    for folder in file.parents:
-        if (git := folder / ".git").is_dir():
-            return git
-        if git.is_file():  # A linked work tree, or a submodule.
-            return folder / os.fsdecode(git.read_bytes().removeprefix(_POINTER).strip().partition(b"\0")[0])
+def repository_of(folder: Path) -> Repository | None:
+    """The nearest one, at or above the folder."""
+    for tree in (folder, *folder.parents):
+        if os.path.exists(git := f"{tree}/.git"):
+            with contextlib.suppress(OSError):
+                if os.path.isdir(git):
+                    return Repository(Path(git), tree)
+                # A linked work tree, or a submodule.
+                pointer = Path(git).read_bytes().removeprefix(_POINTER).strip().partition(b"\0")[0]
+                return Repository(tree / os.fsdecode(pointer), tree)
     return None
