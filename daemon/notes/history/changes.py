@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.recognise import topics_at
-from ramet.crdt.clock import Dot
+from ramet.crdt.clock import Dot, clock_of, make_dot, writer_of
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.entry import (
     FILE,
@@ -275,6 +275,8 @@ async def _of_ops(state: NotesState, of_topic: list[Op], log: FileLog, group: Gr
             continue
         kept = not any(saves[parent].flags & ops.FOLDED for parent in parsed.parents)
         if isinstance(parsed, ops.Delete) and parsed.kind == ops.DISCARD:
+            if parsed.parents == (make_dot(clock_of(op.dot) - 1, writer_of(op.dot)),):
+                continue  # It was saved for the history alone, and never shown.
             shown, copy = join(RECOVERED, path), make_version(RECOVERED_FILE, topic, parsed.parents)
             found.append(Change(op.dot, op.wall_ms, DELETED, path, shown, copy, copy, kept=kept))
         else:

@@ -91,8 +91,8 @@ class OlderCommits:
             if is_recovered(entry.version) and self._is_needless(entry):
                 draft.delete(entry.version)
         for path, wanted in sorted(self._pull.final.items()):
-            entry = state.entry(path)
-            for view in state.projection.claimants(path) if entry and entry.hash == wanted else ():
+            shown = state.entry(path)
+            for view in state.projection.claimants(path) if shown and shown.hash == wanted else ():
                 if view.hash != wanted and view.hash in self._in_git:
                     draft.withdraw(view.version)  # It wants the same name, so it shows under a suffix.
         occupied = {folder for path in state.projection.files for folder in _folders_above(path)}

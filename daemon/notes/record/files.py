@@ -1,6 +1,7 @@
 """Reads the files that the scanner found changed, and records each or holds it back."""
 
 from collections.abc import Callable
+from contextlib import closing
 
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.forms import MAX_INLINE_SIZE, MAX_TEXT_SIZE
@@ -109,6 +110,11 @@ class FileRecorder:
         if is_new and path not in scanner.overdue and looks_temporary(name):
             scanner.deferred[path] = self._now() + GRACE
             return None
+        if is_new and path not in scanner.overdue and not found.size:
+            # In a folder that is new too, no event has told us that it is still open.
+            with closing(self._folder.open(path)) as file:
+                if file.has_writers():
+                    raise ChangingError
         is_edit = self._may_be_edited_text(path, found)
         with self._reads.own_read(path, self._ledger.get(path)):
             reading = self._reader.read(path, path, found, self._wake, False, is_edit)

@@ -27,6 +27,7 @@ from ramet.daemon.platform.watching import Change
 # How to look at a path, weakest first.
 _LISTED, _HINTED, _WRITTEN = range(3)
 _JUST_WRITTEN_NS = 10**8
+_TIME_TO_COMMIT = 0.1
 
 
 class Scanner:
@@ -94,8 +95,10 @@ class Scanner:
         if (database := databases.database_of(path)) and (
             database in self._ledger or database in self._problems.skipped
         ):
-            if change is Change.WRITING and self._problems.skipped.get(database) != databases.ROWS_OWED:
-                self.hint(database)  # So that peers hear at once that rows are owed.
+            is_news = self._problems.skipped.get(database) != databases.ROWS_OWED
+            if is_news and change is Change.WRITING and path.endswith(b"-wal"):
+                # Peers must soon hear that rows are owed. No event tells when the commit has ended.
+                self.deferred.setdefault(database, self._now() + _TIME_TO_COMMIT)
             self.hint(database, change)
         if change is Change.WRITING:
             if not self._ignore.covers(path, is_folder=False):

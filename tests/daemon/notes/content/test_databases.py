@@ -111,12 +111,14 @@ def test_an_open_database_is_not_replaced_under_its_program(pair, mode):
 def test_wait_fails_while_rows_are_only_in_the_wal(pair):
     a, b = pair()
     with program(a.folder / "x.db") as run:
-        run("pragma journal_mode=wal", "create table t(x)")
+        run("pragma journal_mode=wal", "create table t(x)", "pragma wal_checkpoint")
+        meet(a, b)
         for _ in range(2):
             run(ROWS)
+            a.run(0.2)
+            assert "x.db is not synced" in a.space.stuck_reason()  # Which fails a peer's `wait`.
             meet(a, b)
             assert "x.db is not synced" in a.space.kind.unrecorded_reason()
-            assert "x.db is not synced" in a.space.stuck_reason()  # Which fails a peer's `wait`.
             run("pragma wal_checkpoint")
             a.engine.hurry(rescan=True)
             meet(a, b)

@@ -147,6 +147,7 @@ def test_the_history_has_the_exact_bytes_that_a_join_replaced(desk, own):
     b.write("note.md", own)
     connect(a, b)
     assert list(rest(a, b)) == ["note.md"] and "two" in b.read("note.md")
+    assert "deleted" not in [each["action"] for each in trio.run(versions, b, "note.md")]
     assert own in restorable(b, "note.md")
 
 
@@ -162,6 +163,15 @@ def test_a_link_in_the_place_of_a_folder_that_was_just_written_is_no_fault(pair)
     a, b = pair({"d/a.md": "one\n"})
     shell(a, "mv d e; ln -s e d")
     a.engine.folder.sync([b"d/a.md"])
+
+
+def test_a_file_that_is_open_and_still_empty_in_a_new_folder_is_not_taken(pair):
+    a, b = pair({"b.md": ""})
+    (a.folder / "d").mkdir()
+    with open(a.folder / "d/a.md", "w"):
+        a.run(1)
+        assert b"d/a.md" not in a.engine.ledger
+    assert rest(a, b) == {"b.md": "", "d/a.md": ""}
 
 
 def test_a_slow_copy_whose_original_then_goes_is_a_move(pair):
