@@ -7,28 +7,14 @@ const LOST = "This page has lost the daemon";
 const { classList } = document.documentElement;
 let postponed;
 
-export function showTrouble(message) {
-  const trouble = document.getElementById("trouble");
-  trouble.textContent = message ?? "";
-  trouble.hidden = !message;
-}
-
 function showNotice(message, isLost) {
-  const wasLost = classList.contains("lost");
   classList.toggle("lost", isLost);
   for (const notice of document.querySelectorAll(".lost-notice")) {
     if (notice.textContent !== message) notice.textContent = message;
     notice.hidden = !message;
   }
-  if (!isLost) recover(wasLost);
-}
-
-// Fetches again what could not be fetched without the daemon.
-function recover(wasLost) {
-  if (document.querySelector("[data-reload]") || (wasLost && !document.getElementById("trouble").hidden)) location.reload();
-  for (const image of wasLost ? document.images : []) {
-    if (image.complete && !image.naturalWidth && image.src) image.src = image.src;
-  }
+  // An error page that was served for want of the daemon gives way to the real one.
+  if (!isLost && document.querySelector("[data-reload]")) location.reload();
 }
 
 // The HTML comes from our own templates, which escape everything that users wrote.
