@@ -139,7 +139,7 @@ class Finder:
         return await self._columns[detail].where(fits)
 
     async def _with_companion(self, keep: _Filter) -> set[bytes]:
-        """The items with a companion that the filter keeps. A deleted one has no name, so it is never kept."""
+        """The items with a companion that the filter keeps. A deleted one has no name to match."""
         table, found = self.state.media, set[bytes]()
         companions = list(table.owners)
         for start in range(0, len(companions), STEP):
