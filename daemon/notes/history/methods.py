@@ -18,10 +18,8 @@ from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.notes.history import purge as purging
-from ramet.daemon.notes.history import restore_target
-from ramet.daemon.notes.history import undo as undoing
 from ramet.daemon.notes.history.access import locate, notes_kinds, record_all, record_what_can_be, write_out
-from ramet.daemon.notes.history.changes import (
+from ramet.daemon.notes.history.listing.changes import (
     CREATED,
     EDITED,
     MERGED,
@@ -30,9 +28,12 @@ from ramet.daemon.notes.history.changes import (
     is_folder_path,
     with_merged_content,
 )
+from ramet.daemon.notes.history.listing.search import Search
 from ramet.daemon.notes.history.patch import compared
-from ramet.daemon.notes.history.restore import Report, Restorer
-from ramet.daemon.notes.history.search import Search, restorable
+from ramet.daemon.notes.history.restoring import restore_target
+from ramet.daemon.notes.history.restoring import undo as undoing
+from ramet.daemon.notes.history.restoring.deleted_files import restorable
+from ramet.daemon.notes.history.restoring.restore import Report, Restorer
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.status.purges import pending_devices
 from ramet.daemon.notes.status.review_items import RECOVERED_ITEM

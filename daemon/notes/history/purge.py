@@ -16,7 +16,8 @@ from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import View
 from ramet.crdt.state import Op
 from ramet.daemon.engine.pace import breathe
-from ramet.daemon.notes.history.changes import changes_at, is_within
+from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.history.listing.changes import changes_at
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import read_ops
 

@@ -10,11 +10,12 @@ from ramet.crdt.format.notes.entry import Entry
 from ramet.crdt.format.notes.names import RECOVERED, readable
 from ramet.daemon.control.method import Method
 from ramet.daemon.engine.spaces import Spaces
-from ramet.daemon.notes.history import restore_target
+from ramet.daemon.notes.disk.folder import is_within
 from ramet.daemon.notes.history.access import locate, notes_kinds, record_all, record_what_can_be, write_out
-from ramet.daemon.notes.history.changes import DELETED, changes_at, is_within
+from ramet.daemon.notes.history.listing.changes import DELETED, changes_at
 from ramet.daemon.notes.history.patch import compared
-from ramet.daemon.notes.history.restore import save_content
+from ramet.daemon.notes.history.restoring import restore_target
+from ramet.daemon.notes.history.restoring.restore import save_content
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.review import wordings
 from ramet.daemon.notes.review.json_members import with_members_back

@@ -4,8 +4,8 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import Entry, is_recovered, key_of
 from ramet.crdt.format.notes.names import RECOVERED, readable, with_suffix
 from ramet.crdt.format.notes.state import NotesState
-from ramet.daemon.notes.history.plan import successor
-from ramet.daemon.notes.history.restore import Restorer
+from ramet.daemon.notes.history.restoring.plan import successor
+from ramet.daemon.notes.history.restoring.restore import Restorer
 from ramet.daemon.notes.kind import NotesKind
 
 

@@ -8,7 +8,7 @@ import pytest
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.daemon.notes.history import purge
-from ramet.daemon.notes.history.changes import changes_at
+from ramet.daemon.notes.history.listing.changes import changes_at
 from ramet.daemon.notes.status.purges import pending_devices
 from ramet.daemon.notes.tracking.log_reading import whole_content
 from ramet.storage.files.records import scan_records

@@ -11,9 +11,10 @@ from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.crdt.format.notes.versions.log_cache import LogCache
 from ramet.crdt.format.page import Page
 from ramet.crdt.state import MAIN_TOPIC
-from ramet.daemon.notes.history import changes, past, restore_target
-from ramet.daemon.notes.history.changes import changes_at
+from ramet.daemon.notes.history.listing import changes
+from ramet.daemon.notes.history.listing.changes import changes_at
 from ramet.daemon.notes.history.methods import diffs_of
+from ramet.daemon.notes.history.restoring import past, restore_target
 from ramet.daemon.notes.tracking import log_reading
 from tests.daemon.notes.desks import converge, rest
 from tests.daemon.notes.history.test_restore import change_at_random, moment, restore

@@ -6,9 +6,9 @@ import random
 import pytest
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.notes.history import restore_target
-from ramet.daemon.notes.history.changes import changes_at
-from ramet.daemon.notes.history.restore import Restorer
+from ramet.daemon.notes.history.listing.changes import changes_at
+from ramet.daemon.notes.history.restoring import restore_target
+from ramet.daemon.notes.history.restoring.restore import Restorer
 from tests.daemon.notes.desks import connect, converge, rest, texts
 from tests.rig import DAY, FakeClock, compact
 

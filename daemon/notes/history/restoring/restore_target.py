@@ -9,9 +9,11 @@ from ramet.crdt.format.notes.names import RECOVERED, join, readable
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history import changes, past
-from ramet.daemon.notes.history.changes import Change, is_within
-from ramet.daemon.notes.history.plan import find_in_past, successor
+from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.history.listing import changes
+from ramet.daemon.notes.history.listing.changes import Change
+from ramet.daemon.notes.history.restoring import past
+from ramet.daemon.notes.history.restoring.plan import find_in_past, successor
 from ramet.daemon.notes.tracking.log_reading import read_and_cache, state_of, whole_content
 
 # A large folder's deletion can be recorded in several commits.

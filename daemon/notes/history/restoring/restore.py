@@ -14,10 +14,10 @@ from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.crdt.state import Op
 from ramet.daemon.engine.pace import breathe, slice_is_over
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.newer_files import spare_newer_files
-from ramet.daemon.notes.history.plan import Step, newer_than, steps_for
-from ramet.daemon.notes.history.restore_target import RestoreTarget
-from ramet.daemon.notes.history.trial import Trial
+from ramet.daemon.notes.history.restoring.newer_files import spare_newer_files
+from ramet.daemon.notes.history.restoring.plan import Step, newer_than, steps_for
+from ramet.daemon.notes.history.restoring.restore_target import RestoreTarget
+from ramet.daemon.notes.history.restoring.trial import Trial
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import build, state_of, whole_content
 from ramet.storage.blobs.content import BlobRef

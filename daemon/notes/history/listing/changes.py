@@ -29,7 +29,8 @@ from ramet.crdt.format.notes.versions.selection import Group, groups
 from ramet.crdt.state import MAIN_TOPIC, Op
 from ramet.daemon.engine.pace import breathe, slice_is_over
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.merges import merges_of
+from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.history.listing.merges import merges_of
 from ramet.daemon.notes.tracking.log_reading import (
     above_ops,
     read_and_cache,
@@ -75,10 +76,6 @@ class Filter:
     async def passed(self, changes: list[Change], of_topic: list[Op]) -> list[Change]:
         """`changes` are those of one topic, or with no ops those of the folders."""
         return changes
-
-
-def is_within(path: bytes, folder: bytes) -> bool:
-    return not folder or path == folder or path.startswith(folder + b"/")
 
 
 def is_folder_path(state: NotesState, path: bytes) -> bool:

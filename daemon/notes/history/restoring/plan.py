@@ -7,7 +7,7 @@ from ramet.crdt.format.notes.entry import Entry, dots_of, is_recovered, key_of
 from ramet.crdt.format.notes.names import join
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.engine.pace import breathe
-from ramet.daemon.notes.history.changes import is_within
+from ramet.daemon.notes.disk.folder import is_within
 
 
 class Step(NamedTuple):

@@ -24,7 +24,7 @@ from ramet.crdt.format.notes.versions.resolve import is_plain, plain_view, resol
 from ramet.crdt.state import MAIN_TOPIC, Op
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.changes import is_within
+from ramet.daemon.notes.disk.folder import is_within
 from ramet.daemon.notes.tracking.log_reading import above_ops, log_from, read_ops, state_of
 
 _STEM_KEPT = 200

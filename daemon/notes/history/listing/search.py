@@ -1,4 +1,4 @@
-"""Finding changes in the history: by name, by text, or those that deleted a file which can come back."""
+"""Finding changes in the history: by name, by text, or the deletes alone."""
 
 import os
 import unicodedata
@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ramet.crdt.format.notes.entry import Version, dots_of, key_of
-from ramet.crdt.format.notes.names import RECOVERED
 from ramet.crdt.format.notes.tree.view import IS_PLAIN, WAS_MOVED, View
 from ramet.crdt.state import Op
-from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.changes import CREATED, DELETED, EDITED, Change, Filter
-from ramet.daemon.notes.history.newer_files import came_back
-from ramet.daemon.notes.tracking.log_reading import state_of, text_at, whole_content
+from ramet.daemon.notes.history.listing.changes import CREATED, DELETED, EDITED, Change, Filter
+from ramet.daemon.notes.tracking.log_reading import state_of, text_at
 
 
 def folded(text: bytes | str) -> str:
@@ -70,24 +67,6 @@ class Search(Filter):
             for change in changes
             if counts[change.before] != (0 if change.action == DELETED else counts[change.version])
         ]
-
-
-async def restorable(space: Space, deletes: list[Change]) -> list[Change]:
-    """The last delete at each path, if that file is still kept and has not come back. Newest first."""
-    last: dict[bytes, Change] = {}
-    for delete in deletes:
-        last.setdefault(delete.now, delete._replace(path=delete.now))
-    shown = {view.hash for view in state_of(space).projection.files.values()}
-    found = []
-    for path, delete in last.items():
-        await breathe()
-        if delete.version and delete.kept and not await came_back(space, path, delete.version):
-            # A recovered file that was moved is recorded as deleted, and as a new file.
-            was_recovered = path.startswith(RECOVERED + b"/")
-            copy = await whole_content(space, delete.version) if was_recovered else None
-            if not (copy and copy.hash in shown):
-                found.append(delete)
-    return found
 
 
 def _byte_strings(values: list[Any]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ from ramet.crdt.format.notes.entry import Entry, Version, is_recovered, key_of
 from ramet.crdt.format.notes.names import join, with_suffix
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.plan import Step, successor
+from ramet.daemon.notes.history.restoring.plan import Step, successor
 from ramet.daemon.notes.tracking.log_reading import read_and_cache, state_of
 
 

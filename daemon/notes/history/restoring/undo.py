@@ -12,12 +12,13 @@ from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.merge import content_of, json_losers, outcomes
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.folder import name_of
-from ramet.daemon.notes.history import changes, restore_target
-from ramet.daemon.notes.history.changes import Change
-from ramet.daemon.notes.history.newer_files import came_back
-from ramet.daemon.notes.history.plan import successor
-from ramet.daemon.notes.history.restore import Report, Restorer, save_content
-from ramet.daemon.notes.history.trial import Trial
+from ramet.daemon.notes.history.listing import changes
+from ramet.daemon.notes.history.listing.changes import Change
+from ramet.daemon.notes.history.restoring import restore_target
+from ramet.daemon.notes.history.restoring.newer_files import came_back
+from ramet.daemon.notes.history.restoring.plan import successor
+from ramet.daemon.notes.history.restoring.restore import Report, Restorer, save_content
+from ramet.daemon.notes.history.restoring.trial import Trial
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import build, build_in, log_from, read_ops, whole_content
 

@@ -1,0 +1,1 @@
+"""Finding the changes that a file or folder has had."""

@@ -1,0 +1,1 @@
+"""Bringing back what was, by ordinary edits."""
