@@ -97,7 +97,9 @@ class _Matcher:
             # Blocks often end in equal rows. Leave those unpaired, as they may belong to a moved block.
             limit = max(tail - _CONTEXT, 0)
             while tail > limit and (
-                not old[-tail] or old[-tail].startswith((b" ", b"\t", b"```", b"~~~", b":"))
+                not old[-tail]
+                or old[-tail].startswith((b" ", b"\t", b"```", b"~~~"))
+                or syntax.is_attached(old[-tail])
             ):
                 tail -= 1
         self.head, self.tail = head, tail

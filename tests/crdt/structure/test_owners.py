@@ -122,6 +122,15 @@ def test_an_outdented_child_stays_behind_when_its_parent_moves():
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "top", "nested"), [("a.md", "-", "\t-"), ("a.md", "##", "###"), ("a.org", "**", "***")]
+)
+def test_a_new_sibling_of_an_item_that_is_nested_or_outdented_changes_no_owner(name, top, nested):
+    flat, tree = f"{top} p\n{top} x\n", f"{top} p\n{nested} x\n"
+    assert outcomes(flat, tree, f"{top} p\n{top} n\n{top} x\n", name) == {(f"{tree}{top} n\n",)}
+    assert outcomes(tree, flat, f"{tree}{nested} n\n", name) == {(f"{top} p\n{nested} n\n{top} x\n",)}
+
+
 def test_a_new_row_follows_columns_that_changed_places():
     base, swapped = "| a | b |\n|---|---|\n| 1 | 2 |\n", "| b | a |\n|---|---|\n| 2 | 1 |\n"
     assert outcomes(base, swapped, base + "| 5 | 6 |\n") == {(swapped + "| 6 | 5 |\n",)}

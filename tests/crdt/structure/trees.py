@@ -75,6 +75,16 @@ class Edit:
                 item.rows.append(self.words)
 
 
+def in_place(tree, key):
+    """The parent and rank that the item gets if it is outdented as a last child, or else indented."""
+    parent = tree[key].parent
+    siblings = children(tree, parent)
+    if parent is not None and key == siblings[-1]:
+        return tree[parent].parent, tree[parent].rank + 0.5
+    at = siblings.index(key)
+    return (siblings[at - 1], len(children(tree, siblings[at - 1])) - 0.5) if at else None
+
+
 def choose_edits(random, tree, devices, verbs, items, parents):
     """One edit for each device, all on different items, and near each other."""
     edits, taken, needed, leaving = [], set(), set(), set()
@@ -92,6 +102,8 @@ def choose_edits(random, tree, devices, verbs, items, parents):
                 continue
             ranks = [tree[each].rank for each in children(tree, edit.parent)]
             edit.rank = random.choice([-1, *ranks]) + 0.5
+            if verb == "move" and None in parents and len(parents) > 1 and random.randrange(3) == 0:
+                edit.parent, edit.rank = in_place(tree, key) or (edit.parent, edit.rank)
             path = above(tree, edit.parent)
             # Text cannot tell which of two neighbours moved past the other.
             is_swap = edit.parent == tree[key].parent and (

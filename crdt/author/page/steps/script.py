@@ -165,7 +165,15 @@ class Script:
 
     def _move(self, run: range) -> Step:
         moved, depth = self._lines.refs(map(self._plan.line, run)), self._syntax.depth(self._new[run.start])
-        return [MOVE, moved, self._ref(run.start - 1), self._move_reach(run), depth]
+        i, old = self._plan.source[run.start], self._plan.view.rows
+        steps_out = (
+            i > 0
+            and run.start > 0
+            and self._plan.source[run.start - 1] == i - 1
+            and run.start - 1 not in self._plan.moved
+            and depth < self._syntax.depth(old[i])
+        )
+        return [MOVE, moved, self._ref(run.start - (not steps_out)), self._move_reach(run), depth]
 
     def _move_reach(self, run: range) -> int:
         """Choose which lines that a peer added after the run should move with it."""

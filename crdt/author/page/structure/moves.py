@@ -7,6 +7,7 @@ from operator import lt
 from ramet.crdt.author.page.align import Pairs, heaviest_rising, longest_rising
 from ramet.crdt.author.page.structure.owners import owners_in
 from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.format.page.syntax.text import has_writing
 
 _BLANK, _WITH_NEW_OWNER, _WITH_SAME_OWNER = 1, 10, 100_000
@@ -28,6 +29,40 @@ def staying(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) ->
                 chosen.difference_update(tangle)
                 chosen.update(heaviest)
     return list(filter(chosen.__contains__, pairs))
+
+
+def regrafted(
+    old: list[bytes], new: list[bytes], source: list[int], window: range, syntax: Syntax
+) -> Iterator[int]:
+    """The rows of each item that was nested or outdented in place, with all that it owns.
+
+    They count as moved, so that an item which a peer adds beside them changes no owner.
+    """
+    j = max(window.start, 1)
+    while j < window.stop:
+        i, stop = source[j], j + 1
+        if i > 0 and source[j - 1] == i - 1 and old[i] != new[j] and old[i - 1] == new[j - 1]:
+            was, now = syntax.depth(old[i]), syntax.depth(new[j])
+            if was != now and syntax.is_owner(old[i]) and syntax.is_owner(new[j]):
+                size = _size(new, j, syntax)
+                stop = j + size
+                is_whole = size == _size(old, i, syntax) and source[j:stop] == list(range(i, i + size))
+                # If the next item changed too, this is a new style of indentation.
+                is_alone = stop == len(new) or (source[stop] == i + size and new[stop] == old[i + size])
+                if is_whole and is_alone and syntax.depth(new[j - 1]) >= min(was, now):
+                    yield from range(j, stop)
+        j = stop
+
+
+def _size(rows: list[bytes], start: int, syntax: Syntax) -> int:
+    """How many rows an item has, up to the last with text that it owns."""
+    depth, last = syntax.depth(rows[start]), start
+    for at in range(start + 1, len(rows)):
+        if (own := syntax.depth(rows[at])) != BLANK_DEPTH:
+            if own <= depth:
+                break
+            last = at
+    return last + 1 - start
 
 
 def _tangles(pairs: Pairs) -> Iterator[Pairs]:

@@ -18,9 +18,11 @@ _MAX_BLOCK = 500
 def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: int, depth: int) -> bool:
     """Move a block after `anchor`. `depth` is its first line's depth after this op.
 
+    Under rule set 2, a block that is its own anchor is outdented where it stands.
+
     Returns False, and does nothing, if the block would go inside itself or smaller moves took all its lines.
     """
-    size = len(listed)
+    size, steps_out = len(listed), change.by_structure and anchor == listed[0]
     # If a peer moved a line as part of a smaller block, that move is more specific and wins.
     listed = [
         line for line in listed if not unseen_mover(lines, change, line) or lines.moved[line].size >= size
@@ -32,13 +34,21 @@ def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: in
     floor = _floor(lines, change, listed, reach)
     inner, tail = _gather(lines, change, listed, floor)
     block = inner + tail
-    left = (trace.marker for trace in unseen(change, lines.moved.get(anchor)) if depth <= trace.reach)
+    left = (
+        trace.marker for trace in unseen(change, lines.moved.get(anchor)) if steps_out or depth <= trace.reach
+    )
     anchor = next(left, anchor)
-    if anchor in block:
+    if anchor in block and not steps_out:
         return False
     marker = lines.reserve([b""], change)
     lines.end(marker.start, change)
     lines.order.insert(marker, block[-1])
+    if anchor in block:  # It goes past what peers added to the list that it leaves.
+        later = unseen_neighbours(lines, change, anchor, lines.order.after(marker.start))
+        *_, anchor = (
+            marker.start,
+            *takewhile(lambda slot: not lines.heads(slot) or lines.depth(slot) > depth, later),
+        )
     parts = [(0, len(block), anchor)]
     if not change.alone:
         added_depth = depth - lines.depth(block[0]) if min(depth, lines.depth(block[0])) > BLANK_DEPTH else 0
@@ -61,6 +71,8 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     same_mover = unseen_mover(lines, change, root)
     just_moved = root in lines.moved and lines.moved[root].change is change
     parted = parent != HEAD and not just_moved and same_mover is not unseen_mover(lines, change, parent)
+    if change.by_structure and lines.indent(root) == lines.indent(parent) + beyond:
+        parted = False  # A peer's Move did the same.
     escapes = (
         change.by_structure and same_mover is not None and _leaves_moved_block(lines, change, root, parent)
     )
@@ -138,6 +150,14 @@ def _depth_before(lines: Lines, change: Change, line: int) -> int:
     return lines.depth(line)
 
 
+def _depth_for_peers(lines: Lines, change: Change, line: int) -> int:
+    """Under rule set 2, a heading that a peer has placed has the level that this peer gave it."""
+    heads = [head for head in lines.heads(line) if lines.writers[head] is not change]
+    if heads and change.by_structure:
+        return depth_of(lines.indent(line), lines.line_shape(line, heads[-1]))
+    return lines.depth(line)
+
+
 def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tuple[list[int], list[int]]:
     """The block as it is now, with the lines that peers added to it, in two parts.
 
@@ -159,7 +179,7 @@ def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tupl
     for slot in lines.order.after(listed[-1]):
         if slot in inner or len(blanks) > _MAX_BLANKS or (change.alone and lines.heads(slot)):
             break
-        depth = lines.depth(slot)
+        depth = _depth_for_peers(lines, change, slot)
         if depth == BLANK_DEPTH and floor != _EVERYTHING:
             blanks.append(slot)
             continue

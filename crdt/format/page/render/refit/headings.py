@@ -37,10 +37,20 @@ def fit_headings(sheet: Sheet, notes: list[Note]) -> None:
             ):
                 along.add(line)
             if level and index > note.row:
-                is_apart = sheet.is_apart(index, note.change)
+                is_apart = sheet.is_apart(index, note.change) and not _moved_together(sheet, note, line)
                 if level <= (note.number if is_apart else now) or (is_apart and line not in along):
                     break
                 _shift(sheet, note, index, level, (now - note.number) * is_apart)
+
+
+def _moved_together(sheet: Sheet, note: Note, line: int) -> bool:
+    """Whether a peer moved the line along with the note's, and the note's op has given both their levels."""
+    lines = sheet.lines
+    traces = lines.moved.get(line), lines.moved.get(sheet.slots[note.row])
+    is_known = lines.known_version(note.change, line) is not None
+    return (
+        is_known and traces[0] is not None and traces[1] is not None and traces[0].change is traces[1].change
+    )
 
 
 def _was_moved(lines: Lines, line: int, change: Change) -> bool:
