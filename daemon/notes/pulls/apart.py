@@ -17,6 +17,8 @@ class Branches(NamedTuple):
     theirs: list[Op]
     parted_ms: int
     """The time of the last change that both are known to have had."""
+    contested: set[bytes]
+    """The hashes of peers' saves to files that we saved too."""
 
 
 async def branches_since(space: Space, seen: Vector) -> Branches | None:
@@ -33,13 +35,14 @@ async def branches_since(space: Space, seen: Vector) -> Branches | None:
     parted = max((entry.clock for each in links.items() if (entry := index.get(*each))), default=0)
     theirs = await _ops_of(space, ((entry.writer, entry.seq) for entry in arrived))
     # A peer whose daemon was stopped may hear from us before it has recorded its folder. Files still show it.
-    state = state_of(space)
+    state, contested = state_of(space), set[bytes]()
     for topic in {op.topic for op in theirs}:
         for _, view in state.wanted(topic):
             if len(heads := dots_of(view.version)) > 1 and any(
                 device_tag(writer_of(d)) == own for d in heads
             ):
                 saves = state.logs.get(topic).saves
+                contested |= {saves[dot].hash for dot in heads if device_tag(writer_of(dot)) != own}
                 parents = [parent for dot in heads for parent in saves[dot].parents]
                 parted = min(parted, max(map(clock_of, parents), default=parted))
         await breathe()
@@ -48,7 +51,7 @@ async def branches_since(space: Space, seen: Vector) -> Branches | None:
         while device_tag(writer) == own and (entry := index.get(writer, seq)) and entry.clock > parted:
             unseen.append((writer, seq))
             seq -= 1
-    return Branches(await _ops_of(space, unseen), theirs, wall_ms_of(parted)) if unseen else None
+    return Branches(await _ops_of(space, unseen), theirs, wall_ms_of(parted), contested) if unseen else None
 
 
 async def _ops_of(space: Space, frames: Iterable[tuple[Writer, int]]) -> list[Op]:

@@ -25,7 +25,7 @@ class OlderCommits:
     """
 
     def __init__(self, state: NotesState, pull: Pull, branches: Branches) -> None:
-        ours, theirs, _ = branches
+        ours, theirs, _, self._contested = branches
         self._state = state
         self._pull = pull
         self._final = set(pull.final.values())
@@ -49,6 +49,8 @@ class OlderCommits:
         """Not if it went back from our commit, or if its checkout also wrote bytes that our commits lack."""
         if self._is_aware or not self._has_pulled:
             return False
+        if self._contested and self._contested.isdisjoint(self._pull.written):
+            return False  # Those were edits by hand, so they tell nothing of when the peer last had our pulls.
         saves = [op for _, op in self._their_ops if isinstance(op, ops.Save)]
         times = sorted(save.mtime_ns for save in saves if save.hash in self._pull.written)
         return not any(
@@ -128,7 +130,7 @@ class OlderCommits:
             return False
         saves = self._state.logs.get(topic).saves
         return all(
-            saves[dot].hash in (self._final if dot in self._our_dots else self._in_git)
+            saves[dot].hash in (self._final if dot in self._our_dots else self._pull.written)
             for dot in dots_of(entry.version)
         )
 
