@@ -50,7 +50,9 @@ class OlderCommits:
         if self._is_aware or not self._has_pulled:
             return False
         if self._contested and self._contested.isdisjoint(self._pull.written):
-            return False  # Those were edits by hand, so they tell nothing of when the peer last had our pulls.
+            return (
+                False  # Those were edits by hand, so they tell nothing of when the peer last had our pulls.
+            )
         saves = [op for _, op in self._their_ops if isinstance(op, ops.Save)]
         times = sorted(save.mtime_ns for save in saves if save.hash in self._pull.written)
         return not any(

@@ -134,7 +134,9 @@ def _owed(engine: Engine) -> dict[bytes, str]:
     """The paths that should be written or recorded and are not, each with its cause."""
     space = engine.space
     paths: dict[bytes, str] = {}
-    if not engine.busy() and not space.joining:
+    # Gossip asks several times for each save, and nearly always nothing waits.
+    may_owe = engine.writer.has_waiting or space.downloads.stalled or engine.problems.obstructed
+    if may_owe and not engine.busy() and not space.joining:
         if not space.upgrade_advice():
             blocker = (
                 "a held mass change"

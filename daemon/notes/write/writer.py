@@ -90,6 +90,10 @@ class Writer:
             return False
         return bool(self._queue or self._write_queue or self._waiting_may_go_on())
 
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def behind(self) -> list[bytes]:
         """The files that wait for something before they can be written as the log has them."""
         entries = filter(None, map(self._log.state.entry, self._waiting))
