@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 
 import trio
 
+from ramet.storage.steps import Steps, T
+
 SLICE_SECONDS = 0.005
 FOLDER_SLICE_SECONDS = 0.015
 """Work on a notes folder gets longer slices, since a slice may end in a commit or a sync to disk."""
@@ -84,3 +86,15 @@ async def breathe() -> None:
     if _shared_slice.is_over():
         await give_way()
         _shared_slice = Slice(time.monotonic)
+
+
+async def in_slices(steps: Steps[T]) -> T:
+    """Like `finish`, but it breathes between steps."""
+    try:
+        while True:
+            next(steps)
+            if _shared_slice.is_over():
+                await breathe()
+    except StopIteration as end:
+        result: T = end.value
+        return result

@@ -51,6 +51,7 @@ from ramet.daemon.notes.write.updater import Updater
 from ramet.daemon.notes.write.writer import Writer
 from ramet.daemon.platform.watching import Change
 from ramet.storage.errors import DamagedError
+from ramet.storage.steps import Steps
 
 _RETRY_AFTER, _RETRY_REFUSAL_AFTER = 3.0, 60.0
 _TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
@@ -185,7 +186,7 @@ class Engine:
             self.scanner.hint(b"")
             self.writer.retry()
 
-    def confirm(self) -> int:
+    def confirming(self) -> Steps[int]:
         """Release a hold, or accept a folder that has no marker. Returns the number of paths released."""
         if self.marker.is_missing:
             try:
@@ -195,7 +196,7 @@ class Engine:
             self._folder_check.doubt_everything()
             self._look_at = _NOW
             return 0
-        return self.mass_change.confirm()
+        return (yield from self.mass_change.confirming())
 
     # Driving it.
 
@@ -332,7 +333,11 @@ class Engine:
 
     def _write(self, only_little: bool) -> None:
         state, writer = self.log.state, self.writer
-        if state.unsettled or (self.rules.are_behind_the_log() and not self.guard.cautious):
+        if (
+            state.unsettled
+            or self._follower.is_behind
+            or (self.rules.are_behind_the_log() and not self.guard.cautious)
+        ):
             return
         if not self.recorder.is_searching and not self.guard.cautious:
             writer.step_edits()

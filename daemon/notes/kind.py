@@ -18,6 +18,7 @@ from ramet.crdt.format.notes.phones import FROM_PHONE
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.state import FIRST_RULES, Mint, ReadTopic
 from ramet.daemon.engine.kind import Peers, Surroundings
+from ramet.daemon.engine.pace import in_slices
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.space_kind import SpaceKind
 from ramet.daemon.notes.content.reader import content_hash
@@ -199,7 +200,9 @@ class NotesKind(SpaceKind[NotesState]):
     async def confirm(self) -> int:
         with contextlib.suppress(RametError):  # A missing marker is one of the things to confirm.
             await self.flush()
-        released = self.engine.confirm() + sum(deletes.confirm() for deletes in self.phone_deletes)
+        released = await in_slices(self.engine.confirming()) + sum(
+            deletes.confirm() for deletes in self.phone_deletes
+        )
         await self.flush()
         return released
 

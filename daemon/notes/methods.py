@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.method import Method
+from ramet.daemon.engine.pace import in_slices
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.review.held import token_of
@@ -19,7 +20,7 @@ async def confirm(
         await kind.flush()
         if token != token_of(kind):
             raise RametError("nothing was sent: the held changes are not those that were listed; look again")
-        released = kind.engine.confirm()
+        released = await in_slices(kind.engine.confirming())
         await kind.flush()
         return {"space": found.name, "released": released, "adopted": False, "dropped": 0}
     if not lost:

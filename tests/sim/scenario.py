@@ -3,6 +3,7 @@
 import itertools
 
 from ramet.crdt.format.notes.entry import is_recovered, key_of
+from ramet.storage.steps import finish
 from tests.later_release import TRIAL
 from tests.sim import accidents, habits
 from tests.sim.checks import check_folders, check_logs, check_words, review, words_of_item
@@ -160,7 +161,7 @@ class Scenario:
                 if host.engine.held_changes.need_confirmation and "restore" in self.happened:
                     host.engine.mass_change.revert(b"")  # A backup lacks much that nobody meant to delete.
                 elif host.engine.held_changes.need_confirmation or host.engine.marker.is_missing:
-                    host.engine.confirm()
+                    finish(host.engine.confirming())
             if "purge" in self.happened:
                 world.run(45)  # A device may wait so long for another's base.
                 for host in world.hosts:

@@ -184,14 +184,18 @@ class Draft:
         """Delete only this file. Unlike `delete`, leave other files that want its path as they are."""
         self._saver.delete(version, ops.DISCARD if is_recovered(version) else ops.DELETE)
 
-    def delete_folder(self, version: Version, contents: Iterable[Version]) -> None:
-        """`contents` is all that was seen beneath it. Anything else there will be shown as recovered."""
+    def delete_with_folder(self, contents: Iterable[Version]) -> None:
+        """These files stay until their folder is deleted, which may be in a later commit."""
         for inner in contents:
             if not is_folder(inner):
                 for duplicate in (*self._duplicates(inner), inner):
                     self._saver.delete(
                         duplicate, ops.DISCARD if is_recovered(duplicate) else ops.DELETE_WITH_FOLDER
                     )
+
+    def delete_folder(self, version: Version, contents: Iterable[Version]) -> None:
+        """`contents` is all that was seen beneath it. Anything else there will be shown as recovered."""
+        self.delete_with_folder(contents)
         if version.startswith(FOLDER):
             folders, nodes = self._state.folders, dots_of(version)
             unmoved = (node for node in nodes if node not in folders.moved and node not in self._vacated)

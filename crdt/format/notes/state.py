@@ -5,6 +5,7 @@ own topic when it is needed, so no op is ever too late to apply, on a snapshot o
 """
 
 import hashlib
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -28,9 +29,10 @@ from ramet.crdt.format.notes.entry import (
 from ramet.crdt.format.notes.known import is_known
 from ramet.crdt.format.notes.ops import FOLDED, FileOp, Save, parse
 from ramet.crdt.format.notes.purges import Purges
+from ramet.crdt.format.notes.tree.folder_moves import FolderMoves
 from ramet.crdt.format.notes.tree.folders import DISMISS, Folders
 from ramet.crdt.format.notes.tree.projection import Projection, wanted_by
-from ramet.crdt.format.notes.tree.view import IN_SEVERAL_FOLDERS, IS_BLOB, IS_PLAIN, View
+from ramet.crdt.format.notes.tree.view import IS_BLOB, IS_PLAIN, View
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.fold import fold_file
 from ramet.crdt.format.notes.versions.log_cache import LogCache
@@ -40,6 +42,10 @@ from ramet.crdt.format.notes.versions.resolve import first_view, is_plain, plain
 from ramet.crdt.format.page import RULE_SETS, Page, sole_text
 from ramet.crdt.plain import MISSHAPEN
 from ramet.crdt.state import MAIN_TOPIC, Op, ReadTopic
+
+_MOVES_FOR_A_MERGE = 32
+"""Showing this many files at new paths takes about as long as merging one."""
+_MOVES_AT_ONCE = 256
 
 
 class NotesState:
@@ -70,6 +76,7 @@ class NotesState:
         self._projection = Projection(self.folders)
         self._dirty: dict[bytes, None] = {}
         """The topics whose views are out of date, because an op needs the file's whole history."""
+        self._moves = FolderMoves(self.folders, self._projection, self._views, self._dirty)
         self._main_ops = bytearray()
         self._folders_when_folded = Folders()
 
@@ -97,10 +104,13 @@ class NotesState:
 
     @property
     def unsettled(self) -> bool:
-        return bool(self._dirty)
+        return bool(self._dirty or self._moves.pending)
 
     def settle(self, limit: int = 20) -> bool:
         """Bring up to `limit` files' views up to date. Returns True if more remain."""
+        if self._moves.pending:
+            self._moves.follow(limit * _MOVES_FOR_A_MERGE)
+            return self.unsettled
         for _ in range(min(limit, len(self._dirty))):
             topic = next(reversed(self._dirty))
             self.set_views(
@@ -113,15 +123,15 @@ class NotesState:
 
     @property
     def projection(self) -> Projection:
-        if self._dirty:
-            self.settle(len(self._dirty))
+        while self._dirty or self._moves.pending:
+            self.settle(sys.maxsize)
         return self._projection
 
     @property
     def views(self) -> dict[bytes, tuple[View, ...]]:
         """The views of each topic, including those of deleted files."""
-        if self._dirty:
-            self.settle(len(self._dirty))
+        while self._dirty or self._moves.pending:
+            self.settle(sys.maxsize)
         return self._views
 
     @property
@@ -153,11 +163,13 @@ class NotesState:
         places = self.folders.places
         return [w for view in self.views.get(topic, ()) if (w := wanted_by(view, places.get(view.folder)))]
 
-    def drain_changes(self) -> list[bytes]:
-        """The paths whose entries may have changed since the last call. The first call starts the record."""
+    def drain_changes(self, most: int = sys.maxsize) -> list[bytes]:
+        """Paths whose entries may have changed since they were given. The first call starts the record."""
         projection = self.projection
-        changed, projection.changed = projection.changed, set()
-        return sorted(changed or ())
+        changed = projection.changed or {}
+        taken = sorted(changed.popitem()[0] for _ in range(min(most, len(changed))))
+        projection.changed = changed or {}  # An emptied table keeps its size.
+        return taken
 
     def blobs(self) -> Iterator[tuple[bytes, int]]:
         """The hash and size of each file shown that is a blob."""
@@ -214,6 +226,7 @@ class NotesState:
             main_ops, views, self.retained_blobs = snapshot.unpack(data)
             self._main_ops += main_ops
             self._apply_main(snapshot.unpack_ops(main_ops))
+            self._moves.follow(sys.maxsize)
             for topic, of_topic in views.items():
                 self.set_views(topic, of_topic)
         except MISSHAPEN as error:
@@ -269,19 +282,8 @@ class NotesState:
                 for place in filter(None, (moved.get(node), self.folders.places.get(node))):
                     projection.note_privacy(place.path)
         for node, before in moved.items():
-            after = self.folders.places.get(node)
-            if before and not before.deleted:
-                projection.remove_folder(before.path, node)
-            if after and not after.deleted:
-                projection.add_folder(after.path, node)
-            for topic in self._topics_in.get(node, ()):
-                for view in (view for view in self._views[topic] if view.folder == node):
-                    if wanted := wanted_by(view, before):
-                        projection.remove_file(*wanted)
-                    if wanted := wanted_by(view, after):
-                        projection.add_file(*wanted)
-                    if view.flags & IN_SEVERAL_FOLDERS:
-                        self._dirty[topic] = None
+            self._moves.add(node, before, self._topics_in.get(node, {}))
+        self._moves.follow(_MOVES_AT_ONCE)
 
     def _forget(self, topic: bytes) -> None:
         """The topic stays known, with no views, so that a new file of that name gets another."""
@@ -311,6 +313,8 @@ class NotesState:
         if views == before:
             return
         places, projection = self.folders.places, self._projection
+        if before and self._moves.pending:
+            self._moves.follow_file(topic)
         for view in before or ():
             self._topics_in[view.folder].pop(topic, None)
             if wanted := wanted_by(view, places.get(view.folder)):

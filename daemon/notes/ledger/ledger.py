@@ -11,12 +11,13 @@ from typing import Any
 
 from ramet.crdt.format.notes.entry import Version, key_of
 from ramet.daemon.notes.disk.folder import parent_of
-from ramet.daemon.notes.ledger.records import Record, RecordTable, pack
+from ramet.daemon.notes.ledger.records import Record, pack, unpack
+from ramet.daemon.notes.ledger.table import RecordTable
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.files.private import Journal, parsing
 
 FORMAT = 2
-_FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED = range(8)
+_FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED, _MOVE = range(9)
 _SLACK = 1000
 
 
@@ -35,8 +36,11 @@ class Ledger:
         self._boot_id = boot_id
         self._table = table = RecordTable()
         self.get, self.children, self.with_hash = table.get, table.children, table.with_hash
+        self.paths_under, self.folders_under = table.paths_under, table.folders_under
+        self.count_files_under, self.recovered = table.count_files_under, table.recovered
         self._unwritten: list[Any] = [[_BOOT, boot_id]]
-        self._undo: list[tuple[bytes, bytes | None]] | None = None
+        self._undo: list[list[Any]] | None = None
+        """The journal items that would take back the changes of a transaction."""
         self._written = 0
         self.revision = 0
         self.facts: dict[str, Any] = {}
@@ -55,7 +59,7 @@ class Ledger:
 
     @property
     def file_count(self) -> int:
-        return len(self._table.packed) - len(self._table.folders)
+        return self._table.count - len(self._table.folders)
 
     @property
     def is_ahead_of_folder(self) -> bool:
@@ -63,7 +67,7 @@ class Ledger:
         return bool(self.facts.get("rewound"))
 
     def __contains__(self, path: bytes) -> bool:
-        return path in self._table.packed
+        return path in self._table
 
     def has_folder_above(self, path: bytes) -> bool:
         folder = parent_of(path)
@@ -71,21 +75,26 @@ class Ledger:
         return not folder or (record is not None and record.stat.is_folder)
 
     def paths(self) -> list[bytes]:
-        return list(self._table.packed)
+        return [path for path, _ in self._table.items()]
 
     def records(self) -> Iterator[Record]:
         """No record may be changed while this is iterated."""
-        return iter(self._table)
+        return (unpack(*each) for each in self._table.items())
 
     def folders_by_inode(self) -> dict[int, bytes]:
         return {record.stat.inode: path for path, record in self._table.folders.items() if record.stat.inode}
 
     def subtree(self, path: bytes) -> list[Record]:
         """The record at `path` and all beneath it, parents first."""
-        found = list(self._table.at([path]))
-        for record in found:
-            found += self._table.at(filter(None, self.children(record.path)))  # b"" is its own parent.
-        return found
+        return list(filter(None, map(self.get, self.paths_under(path))))
+
+    def end_of_subtree(self, path: bytes, most: int) -> list[Record]:
+        """The last records of `subtree`. No other record is beneath any of them."""
+        paths: list[bytes] = []
+        for folder in reversed(self.folders_under(path)):
+            if len(paths := self.children(folder)[-most:] + paths) >= most:
+                break
+        return list(filter(None, map(self.get, [path, *paths][-most:])))
 
     def sharing_key(self, version: Version) -> list[Record]:
         return list(self._table.with_key(key_of(version)))
@@ -96,14 +105,13 @@ class Ledger:
     def drop(self, path: bytes) -> None:
         self._change(path, None)
 
-    def move(self, old: bytes, new: bytes) -> list[Record]:
-        """Move a record with all beneath it, and return them as they are now."""
-        records = self.subtree(old)
-        for record in records:
-            self.drop(record.path)
-        moved = [record._replace(path=new + record.path[len(old) :]) for record in records]
-        for record in moved:
-            self.put(record)
+    def move(self, old: bytes, new: bytes) -> list[bytes]:
+        """Move a record with all beneath it, and return the paths that they have now."""
+        self._apply(item := [_MOVE, old, new])
+        self._unwritten.append(item)
+        moved = self.paths_under(new)
+        self.unsettled.update(dict.fromkeys((old, *moved)))
+        self.revision += 1
         return moved
 
     def note(self, fact: str, value: Any) -> None:
@@ -118,13 +126,11 @@ class Ledger:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """Changes to records are taken back if the block raises."""
-        undo: list[tuple[bytes, bytes | None]] = []
-        self._undo, kept = undo, len(self._unwritten)
+        self._undo, kept = [], len(self._unwritten)
         try:
             yield
         except BaseException:
-            for path, former in reversed(undo):
-                self._table.set(path, former)
+            self._take_back()
             del self._unwritten[kept:]
             raise
         finally:
@@ -153,7 +159,7 @@ class Ledger:
     def end_checkpoint(self) -> None:
         self._unwritten.append([_SETTLED])
         self.save(sync=True)
-        is_long = self._written > len(self._table.packed) * 3 // 2 + _SLACK
+        is_long = self._written > self._table.count * 3 // 2 + _SLACK
         if not self.unsettled and (is_long or self.is_scrubbing):
             self._rewrite()
             self.is_scrubbing = False
@@ -172,13 +178,13 @@ class Ledger:
                 [_FORMAT, FORMAT],
                 [_BOOT, self._boot_id],
                 *([_FACT, *fact] for fact in self.facts.items()),
-                *([_SET, *each] for each in self._table.packed.items()),
+                *([_SET, *each] for each in self._table.items()),
                 [_TURN, self.turn],
                 [_BEGUN],
                 [_SETTLED],
             ]
         )
-        self._unwritten, self._needs_rewrite, self._written = [], False, len(self._table.packed)
+        self._unwritten, self._needs_rewrite, self._written = [], False, self._table.count
 
     def _load(self, items: list[Any]) -> bool:
         """Returns whether the journal must be replaced."""
@@ -188,7 +194,7 @@ class Ledger:
             raise NewerFormatError("a later ramet wrote the record of this folder; upgrade this device")
         boot_id, begun, settled, changes = b"", (0, 0), (0, 0), []
         for item in items:
-            if item[0] == _SET:
+            if item[0] in (_SET, _MOVE):
                 changes.append(item)
             elif item[0] == _BOOT:
                 boot_id = item[1]
@@ -200,7 +206,14 @@ class Ledger:
                 begun = len(changes), self.turn
             elif item[0] == _SETTLED:
                 settled = begun
-        doubtful = [item[1] for item in changes[settled[0] :]]
+        for item in changes[: settled[0]]:
+            self._apply(item)
+        doubtful: list[bytes] = []
+        self._undo = []
+        for item in changes[settled[0] :]:
+            doubtful += self.paths_under(item[1]) if item[0] == _MOVE else [item[1]]
+            self._apply(item)
+            doubtful += self.paths_under(item[2]) if item[0] == _MOVE else ()
         closed = items[-1][0] == _CLOSED
         self.expected_turns = self.turn, self.turn + (not closed)
         if boot_id == self._boot_id:
@@ -208,20 +221,31 @@ class Ledger:
         else:
             self.forgotten = doubtful
             self.note("rebooted", "cleanly" if closed else "abruptly")
-            del changes[settled[0] :]
+            self._take_back()
             if doubtful or not closed:
                 self.turn, self.expected_turns = settled[1], (settled[1], math.inf)
-        for _, path, packed in changes:
-            self._table.set(path, packed)
+        self._undo = None
         self.was_closed = closed and not self.forgotten
         self._written = len(items)
         return bool(self.forgotten)
 
     def _change(self, path: bytes, record: Record | None) -> None:
-        packed = pack(record) if record else None
-        former = self._table.set(path, packed, record)
-        if self._undo is not None:
-            self._undo.append((path, former))
-        self._unwritten.append([_SET, path, packed])
+        self._apply(item := [_SET, path, pack(record) if record else None], record)
+        self._unwritten.append(item)
         self.unsettled[path] = None
         self.revision += 1
+
+    def _apply(self, item: list[Any], record: Record | None = None) -> None:
+        """Change the table as a journal item says. `record` spares unpacking."""
+        kind, path, value = item
+        if kind == _SET:
+            undo = [[_SET, path, self._table.set(path, value, record)]]
+        else:
+            undo = [*([_SET, *each] for each in self._table.move(path, value)), [_MOVE, value, path]]
+        if self._undo is not None:
+            self._undo += undo
+
+    def _take_back(self) -> None:
+        undo, self._undo = self._undo or [], None
+        for item in reversed(undo):
+            self._apply(item)

@@ -1,12 +1,11 @@
-"""What is known of each path on disk, and a table of that which is small in memory."""
+"""What is known of each path on disk."""
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import cbor2
 
-from ramet.crdt.format.notes.entry import Version, key_of
-from ramet.daemon.notes.disk.folder import Stat, parent_of
+from ramet.crdt.format.notes.entry import Version
+from ramet.daemon.notes.disk.folder import Stat
 
 _FIELDS_OF_FIRST_RELEASE = 10
 LEFTOVER: Version = b""
@@ -59,77 +58,3 @@ def unpack(path: bytes, packed: bytes) -> Record:
     if len(fields) == _FIELDS_OF_FIRST_RELEASE and fields[1].mode & 0o044 == 0o044:
         fields += [0, 0]
     return Record(path, *fields)
-
-
-class _Index:
-    """Paths by some key. Nearly every key has one, which then takes no container."""
-
-    def __init__(self) -> None:
-        self._paths: dict[object, bytes | dict[bytes, None]] = {}
-
-    def __getitem__(self, key: object) -> Iterable[bytes]:
-        found = self._paths.get(key, ())
-        return (found,) if isinstance(found, bytes) else found
-
-    def add(self, key: object, path: bytes) -> None:
-        found = self._paths.setdefault(key, path)
-        if isinstance(found, dict):
-            found[path] = None
-        elif found != path:
-            self._paths[key] = {found: None, path: None}
-
-    def remove(self, key: object, path: bytes) -> None:
-        found = self._paths[key]
-        if isinstance(found, bytes) or len(found) == 1:
-            del self._paths[key]
-        else:
-            del found[path]
-
-
-class RecordTable:
-    def __init__(self) -> None:
-        self.packed: dict[bytes, bytes] = {}
-        self.folders: dict[bytes, Record] = {}
-        """These are few and often asked for, so they are also kept as they are."""
-        self._children = _Index()
-        # Keyed by `hash`, since a number is smaller than the bytes.
-        self._by_key, self._by_hash = _Index(), _Index()
-
-    def __iter__(self) -> Iterator[Record]:
-        return (unpack(*each) for each in self.packed.items())
-
-    def get(self, path: bytes) -> Record | None:
-        packed = self.packed.get(path)
-        return None if packed is None else self.folders.get(path) or unpack(path, packed)
-
-    def children(self, folder: bytes) -> list[bytes]:
-        return list(self._children[folder])
-
-    def with_key(self, key: bytes) -> Iterator[Record]:
-        return (each for each in self.at(self._by_key[hash(key)]) if key_of(each.version) == key)
-
-    def with_hash(self, content_hash: bytes) -> Iterator[Record]:
-        return (each for each in self.at(self._by_hash[hash(content_hash)]) if each.hash == content_hash)
-
-    def at(self, paths: Iterable[bytes]) -> Iterator[Record]:
-        return filter(None, map(self.get, paths))
-
-    def set(self, path: bytes, packed: bytes | None, record: Record | None = None) -> bytes | None:
-        """None drops the path. `record` spares unpacking. Returns what was there."""
-        before = self.packed.get(path)
-        if before is not None:
-            former = self.folders.pop(path, None) or unpack(path, before)
-            self._by_key.remove(hash(key_of(former.version)), path)
-            self._by_hash.remove(hash(former.hash), path)
-            if packed is None:
-                self._children.remove(parent_of(path), path)
-                del self.packed[path]
-        if packed is not None:
-            record = record or unpack(path, packed)
-            self.packed[path] = packed
-            if record.stat.is_folder:
-                self.folders[path] = record
-            self._by_key.add(hash(key_of(record.version)), path)
-            self._by_hash.add(hash(record.hash), path)
-            self._children.add(parent_of(path), path)
-        return before

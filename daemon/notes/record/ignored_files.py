@@ -6,6 +6,7 @@ from ramet.crdt.format.notes.names import join
 from ramet.daemon.notes.disk.abilities import Abilities
 from ramet.daemon.notes.disk.folder import Folder, is_within, name_of, parent_of
 from ramet.daemon.notes.ignore import Ignore
+from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.tracking.log_view import LogView
 
@@ -39,17 +40,16 @@ def files_left_out(folder: Folder, ignore: Ignore) -> set[tuple[int, int]]:
     return stamps
 
 
-def spared_for_their_names(log: LogView, abilities: Abilities, records: list[Record]) -> set[bytes]:
-    """What other devices have in these folders and this file system cannot hold, with the folders above."""
+def spared_for_their_names(log: LogView, abilities: Abilities, ledger: Ledger, path: bytes) -> set[bytes]:
+    """What other devices have beneath `path` and this file system cannot hold, with the folders above."""
     spared: set[bytes] = set()
-    folders = {record.path for record in records if record.stat.is_folder}
-    if folders and abilities.limits_names:
-        held = {abilities.folded(record.path): record.path for record in records}
-        for path in (*log.state.projection.files, *log.state.projection.folders):
-            if parent_of(path) in folders and (
-                abilities.refusal(name_of(path)) or held.get(abilities.folded(path), path) != path
+    if abilities.limits_names and (folders := set(ledger.folders_under(path))):
+        held = {abilities.folded(each): each for each in ledger.paths_under(path)}
+        for shown in (*log.state.projection.files, *log.state.projection.folders):
+            if parent_of(shown) in folders and (
+                abilities.refusal(name_of(shown)) or held.get(abilities.folded(shown), shown) != shown
             ):
-                _spare(spared, path)
+                _spare(spared, shown)
     return spared
 
 

@@ -1,12 +1,13 @@
 """Records changes to where things are: new folders, moves and deletions."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.naming import RefusedError
-from ramet.crdt.format.notes.entry import Version, is_recovered, key_of
+from ramet.crdt.format.notes.entry import Version, key_of
 from ramet.crdt.format.notes.names import join, with_suffix
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Stat, is_within, name_of, parent_of
@@ -30,6 +31,8 @@ from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
 from ramet.daemon.notes.tracking.timing import time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
+
+_DELETED_AT_ONCE = 500
 
 
 def parked_path(record: Record) -> bytes:
@@ -70,6 +73,8 @@ class Layout:
         self._parked: set[Version] = set()
         self._former_paths: FormerPaths | None = None
         self._searched_for: set[bytes] = set()
+        self._begun_deletions: dict[Record, set[bytes]] = {}
+        """For a folder whose deletion takes several commits, the paths that it spares."""
         self._folder_renames = FolderRenames(self._ledger)
 
     def record_folders(self) -> None:
@@ -119,15 +124,15 @@ class Layout:
             for _, path in zip(time_slice(self._now, 1024), paths, strict=False):
                 if released.pop(path, None) and (record := self._ledger.get(path)):
                     if not self._is_gone(record):
-                        for each in self._ledger.subtree(path):
-                            self._held_changes.clear(each.path)
+                        self._held_changes.clear_all(self._ledger.paths_under(path))
                     elif (successor := self._folder_renames.renamed_to(record)) and not self._is_gone(
                         successor
                     ):
                         self._dissolve(draft, record, successor.path)
                         self._move(draft, record, successor.path, always=True)
-                    else:
-                        self._delete(draft, record)
+                    elif not self._delete(draft, record, _DELETED_AT_ONCE):
+                        released[path] = Harm.DELETED
+                        break
                     self._scanner.hint(path)
         self._searched_for &= released.keys()
 
@@ -254,20 +259,19 @@ class Layout:
         version = self._move(draft, origin, path, always=in_passing or origin.version in self._parked)
         self._parked = self._parked | {origin.version} if in_passing else self._parked - {origin.version}
         self._folder_renames.note_move(origin.path, path, self._folder_renames.files_in(origin.path))
-        for record in self._ledger.subtree(origin.path):
-            self._folder_renames.forget(record.path)
-            self._held_changes.clear(record.path)
-            self._write_queue.add_vacated(record.path)
-        for record in self._ledger.move(origin.path, path):
-            if record.path == path:
-                self._ledger.put(record._replace(version=version))
-            elif is_recovered(record.version):
-                self._ledger.put(record._replace(version=self._move(draft, record, record.path)))
-            self._write_queue.add(record.path)
-            if record.stat.is_folder:
-                known[record.stat.inode] = record.path
-            elif self._scanner.files.get(record.path) == record.stat:
-                del self._scanner.files[record.path]
+        ledger, former_paths = self._ledger, self._ledger.paths_under(origin.path)
+        for folder in ledger.folders_under(origin.path):
+            self._folder_renames.forget(folder)
+        self._held_changes.clear_all(former_paths)
+        self._write_queue.add_vacated(origin.path)
+        self._write_queue.add_all(former_paths + ledger.move(origin.path, path))
+        if moved := ledger.get(path):
+            ledger.put(moved._replace(version=version))
+        for record in sorted(ledger.recovered()):
+            if record.path != path and is_within(record.path, path):
+                ledger.put(record._replace(version=self._move(draft, record, record.path)))
+        for record in filter(None, map(ledger.get, ledger.folders_under(path))):
+            known[record.stat.inode] = record.path
         self._scanner.hint(origin.path)
         self._scanner.hint(path)
 
@@ -288,22 +292,37 @@ class Layout:
             self._problems.skipped[path] = str(error)
             return origin.version
 
-    def _delete(self, draft: Draft, record: Record) -> None:
-        """A record that is unsure is only dropped from the ledger, so that its file is written again."""
-        records, state = self._ledger.subtree(record.path), self._log.state
-        spared = spared_from_deletion(self._log, self._ignore, record)
-        spared |= spared_for_their_names(self._log, self._folder.abilities, records)
-        known = (r for r in records if r.version and state.knows(r.version))
-        sure = [r.version for r in known if not r.unsure and r.path not in spared]
-        if record.stat.is_folder and sure[:1] == [record.version]:
-            draft.delete_folder(record.version, sure[1:])
-        elif record.version in sure or record.version == LEFTOVER or (spared and not record.unsure):
+    def _delete(self, draft: Draft, record: Record, most: int = sys.maxsize) -> bool:
+        """Returns False if a folder needs more commits. Peers show its files until the last of them.
+
+        A record that is unsure is only dropped from the ledger, so that its file is written again.
+        """
+        records, state = self._ledger.end_of_subtree(record.path, most), self._log.state
+        if (spared := self._begun_deletions.pop(record, None)) is None:
+            spared = spared_from_deletion(self._log, self._ignore, record)
+            spared |= spared_for_their_names(self._log, self._folder.abilities, self._ledger, record.path)
+        if not (is_last := not records or records[0].path == record.path):
+            self._begun_deletions = {record: spared}
+            self._folder_renames.forget(record.path)  # With fewer files left, it might pass for renamed.
+
+        def is_sure(each: Record) -> bool:
+            return (
+                bool(each.version) and not (each.unsure or each.path in spared) and state.knows(each.version)
+            )
+
+        sure = [each.version for each in records if is_sure(each)]
+        if record.stat.is_folder and is_sure(record):
+            draft.delete_with_folder(sure)
+            if is_last:
+                draft.delete_folder(record.version, ())
+        elif is_sure(record) or record.version == LEFTOVER or (spared and not record.unsure):
             for version in reversed(sure):
                 draft.delete(version)
         for each in records:
             self._vacate(each.path)
             for entry in state.entries_of(each.version) if each.unsure and each.version else ():
                 self._write_queue.add(entry.path)
+        return is_last
 
     def _vacate(self, path: bytes) -> None:
         self._ledger.drop(path)

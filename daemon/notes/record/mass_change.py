@@ -6,6 +6,7 @@ from ramet.daemon.notes.record.recorder import Recorder
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.platform.watching import Change
+from ramet.storage.steps import Steps
 
 
 class MassChange:
@@ -18,11 +19,14 @@ class MassChange:
         self._scanner = scanner
         self._recorder = recorder
 
-    def confirm(self) -> int:
+    def confirming(self) -> Steps[int]:
         """Have the held changes recorded. Returns how many paths they touch."""
-        paths = self._held_changes.held_under(b"")
-        for record in filter(None, map(self._ledger.get, paths)):
-            self._ledger.put(record._replace(unsure=False, earlier=()))
+        paths, waiting = self._held_changes.held_under(b""), self._held_changes.waiting
+        for path in paths:
+            if path in waiting and (record := self._ledger.get(path)) and (record.unsure or record.earlier):
+                self._ledger.put(record._replace(unsure=False, earlier=()))
+            yield
+        paths = [path for path in paths if path in waiting]
         self._recorder.look_again(self._held_changes.release(paths))
         return len(paths)
 

@@ -36,4 +36,4 @@ class FolderRenames:
         return None
 
     def files_in(self, folder: bytes) -> int:
-        return sum(record.stat.is_file for record in self._ledger.subtree(folder))
+        return self._ledger.count_files_under(folder)

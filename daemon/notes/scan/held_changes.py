@@ -2,7 +2,9 @@
 
 import enum
 import math
+from collections import Counter
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from ramet.crdt.format.notes.entry import key_of
@@ -30,6 +32,13 @@ class HeldChange(NamedTuple):
     harm: Harm
     due: float
     counts: bool
+
+
+class _Summary(NamedTuple):
+    due: float
+    """Changes that follow each other closely are judged together."""
+    files: Counter[Harm]
+    """Of the changes that count towards a hold."""
 
 
 def is_mass_change(harmed: int, files: int) -> bool:
@@ -61,6 +70,7 @@ class HeldChanges:
         self._log = log
         self.waiting: dict[bytes, HeldChange] = {}
         self.released: dict[bytes, Harm] = {}
+        self._summary: _Summary | None = None
 
     @property
     def need_confirmation(self) -> bool:
@@ -96,28 +106,51 @@ class HeldChanges:
         grace = _ROLL_BACK_GRACE if harm is Harm.ROLLED_BACK else GRACE
         counts = record.stat.is_file and harm is not Harm.CUT_SHORT
         self.waiting[record.path] = HeldChange(harm, self._now() + grace, counts)
+        self._summary = None
 
     def clear(self, path: bytes) -> None:
-        self.waiting.pop(path, None)
+        if self.waiting.pop(path, None):
+            self._summary = None
         self.released.pop(path, None)
+
+    def clear_all(self, paths: list[bytes]) -> None:
+        self._summary = None
+        for changes in self.waiting, self.released:
+            for path in paths if changes else ():
+                changes.pop(path, None)
+
+    def has_any(self, paths: list[bytes]) -> bool:
+        return any(
+            not changes.keys().isdisjoint(paths) for changes in (self.waiting, self.released) if changes
+        )
 
     def __contains__(self, path: bytes) -> bool:
         return path in self.waiting or path in self.released
 
     def held_under(self, folder: bytes) -> list[bytes]:
         """The paths at or beneath `folder` that wait for `ramet confirm`."""
-        return [path for path in self.waiting if is_within(path, folder)] if self.need_confirmation else []
+        if not self.need_confirmation:
+            return []
+        return [path for path in self.waiting if is_within(path, folder)] if folder else list(self.waiting)
+
+    def harmed_files(self) -> Counter[Harm]:
+        return self._summarised().files
 
     def deleted(self) -> list[bytes]:
         waiting = [path for path, change in self.waiting.items() if change.harm is Harm.DELETED]
         return waiting + [path for path, harm in self.released.items() if harm is Harm.DELETED]
 
     def deadline(self) -> float:
-        """Changes that follow each other closely are judged together."""
-        if self.need_confirmation or not self.waiting:
-            return math.inf
-        dues = [change.due for change in self.waiting.values()]
-        return min(max(dues), min(dues) + _LONGEST_BATCH)
+        return math.inf if self.need_confirmation or not self.waiting else self._summarised().due
+
+    def _summarised(self) -> _Summary:
+        """It is kept until the next change, since every step and every `status` asks for it."""
+        if self._summary is None:
+            dues = list(map(attrgetter("due"), self.waiting.values())) or [math.inf]
+            harms = [change.harm for change in self.waiting.values() if change.counts]
+            files = Counter({harm: count for harm in Harm if (count := harms.count(harm))})
+            self._summary = _Summary(min(max(dues), min(dues) + _LONGEST_BATCH), files)
+        return self._summary
 
     def judge(self) -> list[bytes]:
         """Call when every change on disk has been looked at. Returns the paths that may now be recorded."""
@@ -126,13 +159,13 @@ class HeldChanges:
             ledger.note("held", False)
         if now < self.deadline():
             return []
-        count = sum(change.counts for change in self.waiting.values())
-        if is_mass_change(count, ledger.file_count):
+        if is_mass_change(self.harmed_files().total(), ledger.file_count):
             ledger.note("held", True)
             return []
         return self.release([path for path, change in self.waiting.items() if change.due <= now])
 
     def release(self, paths: list[bytes]) -> list[bytes]:
+        self._summary = None
         for path in sorted(paths):
             self.released[path] = self.waiting.pop(path).harm
         return paths

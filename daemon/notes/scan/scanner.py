@@ -24,8 +24,8 @@ from ramet.daemon.notes.tracking.timing import GRACE, time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 from ramet.daemon.platform.watching import Change
 
-# How to look at a path, weakest first.
-_LISTED, _HINTED, _WRITTEN = range(3)
+# How to look at a path, weakest first. The first needs no look: its folder lacks it, or is itself gone.
+_ABSENT, _LISTED, _HINTED, _WRITTEN = range(4)
 _JUST_WRITTEN_NS = 10**8
 _TIME_TO_COMMIT = 0.1
 
@@ -66,6 +66,8 @@ class Scanner:
         self._reads = reads
         self._was_unwatched = False
         self._arrivals: list[Record] = []
+        self._to_read_anyway: set[bytes] = set()
+        """Those of `files` whose `Stat` is as recorded."""
         self.watch: Callable[[bytes], None] = lambda folder: None
         self.queue: dict[bytes, int] = {}
         self.writing: dict[bytes, float] = {}
@@ -131,10 +133,15 @@ class Scanner:
 
     def step(self) -> None:
         self.expects_hints = False
+        if not self.files:
+            self._to_read_anyway.clear()
         for _ in time_slice(self._now, 4096):
             if not self.queue:
                 break
             path, how = self.queue.popitem()
+            if how == _ABSENT:
+                self._note_absent(path)
+                continue
             self._problems.skipped.pop(path, None)
             self._problems.unrecorded.pop(path, None)
             try:
@@ -198,6 +205,8 @@ class Scanner:
                 how = _LISTED  # A write to the WAL is no reason to read the whole file again.
         if record and found == record.stat and not self._must_read(path, found, how):
             self._held_changes.clear(path)
+            if path not in self._to_read_anyway:
+                self.files.pop(path, None)  # It seemed new until its folder was found to have moved.
             if record.unsure:
                 self._write_queue.add(path)
             if record.shut == UNSEEN:
@@ -206,6 +215,8 @@ class Scanner:
                 self._arrivals.append(record)
         elif path not in self.writing:
             self.files[path] = found
+            if record and found == record.stat:
+                self._to_read_anyway.add(path)
             if self._ledger.is_ahead_of_folder:
                 self.unmatched = True  # Another file may have been restored over this one.
             elif record:
@@ -234,16 +245,23 @@ class Scanner:
 
     def _list(self, folder: bytes) -> None:
         self.watch(folder)
-        ledger = self._ledger
-        present = dict.fromkeys(join(folder, name) for name in sorted(self._folder.names(folder)))
-        for path in reversed(present):
-            self.queue.setdefault(path, _LISTED)
-        for path in ledger.children(folder):
-            if path not in present and (record := ledger.get(path)):
-                if self._ignore.covers(path, record.stat.is_folder):
-                    self._mark_ignored(record)
-                else:
-                    self._missing(path, record)
+        queue, prefix = self.queue, join(folder, b"")
+        for name in sorted(self._folder.names(folder), reverse=True):
+            path = prefix + name
+            queue[path] = queue.get(path) or _LISTED
+        self._queue_absent(folder)
+
+    def _queue_absent(self, folder: bytes) -> None:
+        """Those of a folder's records that are not in the queue to be looked at."""
+        for path in self._ledger.children(folder):
+            self.queue.setdefault(path, _ABSENT)
+
+    def _note_absent(self, path: bytes) -> None:
+        if record := self._ledger.get(path):
+            if self._ignore.covers(path, record.stat.is_folder):
+                self._mark_ignored(record)
+            else:
+                self._missing(path, record)
 
     def _missing(self, path: bytes, record: Record | None) -> None:
         self.files.pop(path, None)
@@ -252,9 +270,9 @@ class Scanner:
         self.deferred.pop(path, None)
         if record:
             self.unmatched = True
-            for each in self._ledger.subtree(path):
-                self._held_changes.add(each, Harm.DELETED)
-                self._doubts.add_after_power_cut(each.path)
+            self._held_changes.add(record, Harm.DELETED)
+            self._doubts.add_after_power_cut(path)
+            self._queue_absent(path)
         else:
             self._write_queue.add_vacated(path)
 
@@ -272,5 +290,4 @@ class Scanner:
 
     def _spare(self, path: bytes) -> None:
         """What cannot be looked at does not count as deleted."""
-        for record in self._ledger.subtree(path) if self._ledger.get(path) else ():
-            self._held_changes.clear(record.path)
+        self._held_changes.clear_all(self._ledger.paths_under(path))

@@ -1,7 +1,6 @@
 """What `status` and `doctor` say about a notes folder."""
 
 import os
-from collections import Counter
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -62,10 +61,10 @@ def problems_of(engine: Engine) -> list[str]:
     problems = list(filter(None, [_local_changes(engine)]))
     space = engine.space
     if engine.held_changes.need_confirmation and engine.held_changes.waiting:
-        harms = Counter(each.harm.value for each in engine.held_changes.waiting.values() if each.counts)
+        harms = engine.held_changes.harmed_files()
         problems.append(
             f"{HOLD_PROBLEM}: of {engine.ledger.file_count:,} files, "
-            f"{' and '.join(f'{count:,} were {harm}' for harm, count in harms.items())}; "
+            f"{' and '.join(f'{count:,} were {harm.value}' for harm, count in harms.items())}; "
             f"`ramet confirm {quoted(space.name)}` sends it to the other devices, and "
             f"`ramet restore {quoted(space.settings.get('path', ''))}` undoes it"
         )

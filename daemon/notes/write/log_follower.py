@@ -12,6 +12,8 @@ from ramet.daemon.notes.tracking.timing import time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 from ramet.daemon.notes.write.writer import Writer
 
+_PATHS_AT_ONCE = 512
+
 
 class LogFollower:
     def __init__(
@@ -37,6 +39,8 @@ class LogFollower:
         self.must_compare = True
         """The whole state is to be compared with the whole ledger, as after a replay."""
         self.has_compared = False
+        self.is_behind = False
+        """Some changed paths have yet to reach the writer, which should not act on a part of them."""
 
     @property
     def has_work(self) -> bool:
@@ -47,12 +51,19 @@ class LogFollower:
         changes = self._space.changed.count
         if changes == self._changes_seen and not self.must_compare:
             return
-        if all(self._log.state.settle(1) for _ in time_slice(self._now, 1024)):
+        self.is_behind = all(
+            self._log.state.settle(1) or self._hand_over() for _ in time_slice(self._now, 1024)
+        )
+        if self.is_behind:
             return
-        self._writer.note_changes(self._log.state.drain_changes())
         self._changes_seen = changes
         if self.must_compare:
             self._compare()
+
+    def _hand_over(self) -> bool:
+        """Returns True if more may remain."""
+        self._writer.note_changes(paths := self._log.state.drain_changes(_PATHS_AT_ONCE))
+        return len(paths) == _PATHS_AT_ONCE
 
     def _compare(self) -> None:
         ledger = self._ledger

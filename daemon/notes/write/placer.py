@@ -124,8 +124,8 @@ class Placer:
         return record if target and target.path != namesake else None
 
     def _rename(self, record: Record, path: bytes) -> None:
-        records = self._ledger.subtree(record.path)
-        if any(each.path in self._held_changes for each in records):
+        former_paths = self._ledger.paths_under(record.path)
+        if self._held_changes.has_any(former_paths):
             raise NotYetError
         if record.stat.is_folder and move_would_expose(self._folder, self._ignore, record.path, path):
             self._leave_behind(record, path, is_parking=path == parked_path(record))
@@ -137,13 +137,13 @@ class Placer:
         if record.stat.is_file:
             # An editor may have a buffer of that name. Reads under the old one say nothing of that.
             earlier = tuple(dict.fromkeys((NO_FILE, *record.earlier)))
-            self._ledger.put(restamped(self._folder, moved[0])._replace(earlier=earlier, was_touched=True))
+            self._ledger.put(
+                restamped(self._folder, record._replace(path=path, earlier=earlier, was_touched=True))
+            )
         else:
             self._scanner.hint(path)
         self._write_queue.add_vacated(record.path)
-        self._write_queue.add_all(each.path for each in (*records, *moved))
-        for old, new in zip(records, moved, strict=True):
-            self._write_queue.written(old, new)
+        self._write_queue.moved(former_paths, moved)
 
     def _has_parent(self, path: bytes) -> bool:
         """Whether the folder on disk above `path` is the one that the state has there."""
@@ -167,4 +167,4 @@ class Placer:
             made = Record(path, folder.version, found, self._folder.generation(path))
             self._write_queue.note_and_add(as_made(self._folder, made, folder.closed))
             self._ledger.put(folder._replace(version=LEFTOVER))
-            self._write_queue.add_all(each.path for each in self._ledger.subtree(folder.path))
+            self._write_queue.add_all(self._ledger.paths_under(folder.path))

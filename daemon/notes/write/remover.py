@@ -81,8 +81,9 @@ class Remover:
         self._write_queue.add_vacated(record.path)
 
     def _remove_folder(self, record: Record) -> bool:
-        children = [child for path in self._ledger.children(record.path) if (child := self._ledger.get(path))]
-        if any(child.version != LEFTOVER and not self._guard.is_ignored(child) for child in children):
+        children = self._ledger.children(record.path)
+        inside = filter(None, map(self._ledger.get, children))
+        if any(child.version != LEFTOVER and not self._guard.is_ignored(child) for child in inside):
             raise NotYetError
         try:
             if not children and not self._ignore.excludes(record.path, is_folder=True):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from heapq import heappop
 
 from ramet.daemon.notes.content.attachments import Attachments
 from ramet.daemon.notes.disk.folder import parent_of
@@ -73,7 +74,8 @@ class Writer:
         self._remover = remover
         self._updater = updater
         self._queue: list[bytes] = []
-        self._edits: list[bytes] = []
+        self._take_next: Callable[[list[bytes]], bytes] = heappop
+        self._edits: dict[bytes, int] = {}
         self._waiting: dict[bytes, None] = {}
         self._waited_at: object = None
         self._retry_at, self._retried_at, self._retry_after = math.inf, -math.inf, _FIRST_RETRY
@@ -126,17 +128,15 @@ class Writer:
     def note_changes(self, paths: list[bytes]) -> None:
         self._write_queue.add_all(paths)
         files = self._log.state.projection.files
-        edits = {
+        self._edits |= {
             path: view.mtime_ns
             for path in paths
             if (view := files.get(path)) and (record := self._ledger.get(path)) and record.hash != view.hash
         }
-        if edits:
-            self._edits = self._urgency.among(edits)
 
     def step_edits(self) -> None:
         """Write files that a peer edited by hand before any bulk work, so that typing stays fast."""
-        edits, self._edits = list(filter(self._is_edited_in_place, self._edits)), []
+        edits, self._edits = list(filter(self._is_edited_in_place, self._urgency.among(self._edits))), {}
         for path in edits:
             self._attempt(path)
         self._installer.finish(edits)
@@ -147,9 +147,11 @@ class Writer:
             self.retry()
         self._installer.install()
         for _ in time_slice(self._now, 1024):
+            if not self._queue and self._write_queue.catch_up():
+                continue
             if len(self._installer.paths) >= _MOST_STAGED or not (self._queue or self._refill()):
                 break
-            self._attempt(self._queue.pop())
+            self._attempt(self._take_next(self._queue))
         self._attachments.start_copies()
         self._installer.sync()
         self._installer.install()
@@ -204,10 +206,11 @@ class Writer:
 
     def _refill(self) -> bool:
         if self._write_queue:
-            self._queue = self._write_queue.take_all()
+            self._queue, self._take_next = self._write_queue.take_sorted(), heappop
         elif self._waiting_may_go_on():
             self._waited_at = self._circumstances()
-            self._queue = sorted(self._waiting)  # Children first, so that folders are empty in their turn.
+            # Children first, so that folders are empty in their turn.
+            self._queue, self._take_next = sorted(self._waiting), list.pop
         return bool(self._queue)
 
     def _reconcile(self, path: bytes) -> None:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from ramet.storage.steps import finish
 from tests import rig
 from tests.daemon.notes.desks import FakeDesk, connect, converge, rest, texts
 
@@ -61,7 +62,7 @@ def test_a_new_empty_folder_is_filled_once_confirmed(pair):
     shutil.rmtree(a.folder)
     a.write("own.md", "two\n")
     a.run(4)
-    a.engine.confirm()
+    finish(a.engine.confirming())
     assert rest(a, b) == {"note.md": "one\n", "own.md": "two\n"}
 
 
@@ -99,7 +100,7 @@ def test_a_mass_change_is_held_until_someone_decides(pair, accident, decision):
     assert b.files() == before | other
     (problem,) = a.problems
     assert "16 were" in problem and "ramet confirm" in problem
-    a.engine.confirm() if decision == "confirm" else a.engine.mass_change.revert(b"")
+    finish(a.engine.confirming()) if decision == "confirm" else a.engine.mass_change.revert(b"")
     assert rest(a, b) == texts((damaged if decision == "confirm" else before) | other)
 
 
@@ -124,7 +125,7 @@ def test_one_file_can_be_taken_out_of_a_hold(pair):
     meet(a, b)
     assert (a.read("dir0/note3.md"), len(b.files())) == (MANY["dir0/note3.md"], 24)
     assert "15 were deleted" in a.problems[0]
-    a.engine.confirm()
+    finish(a.engine.confirming())
     assert len(rest(a, b)) == 9
 
 

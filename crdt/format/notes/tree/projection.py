@@ -83,7 +83,7 @@ class Projection:
         """The files that may hold something to review."""
         self.total = 0
         """The sum of the entries' hashes."""
-        self.changed: set[bytes] | None = None
+        self.changed: dict[bytes, None] | None = None
         """The paths that changed since the owner last reset it, or None if nobody is asking."""
         self._tree = tree
         self._nodes: dict[bytes, list[Dot]] = {}
@@ -122,7 +122,7 @@ class Projection:
     def note_privacy(self, path: bytes) -> None:
         """Report `path` as changed, because the privacy of a folder there may have changed."""
         if self.changed is not None:
-            self.changed.update((path, join(RECOVERED, path)) if path else [path])
+            self.changed.update(dict.fromkeys((path, join(RECOVERED, path)) if path else [path]))
 
     def path_of(self, wanted: bytes, view: View) -> bytes:
         """The path at which a view is shown, or at which the duplicate that hides it is."""
@@ -217,7 +217,7 @@ class Projection:
         if not claimants:
             del self._claimants[wanted]
         if self.changed is not None:
-            self.changed.add(wanted)  # A hidden duplicate can change the shown file's privacy.
+            self.changed[wanted] = None  # A hidden duplicate can change the shown file's privacy.
 
     def _seek(self, claim: _Claim) -> None:
         """Find a claim a path. A file that it displaces goes on to its own next attempt."""
@@ -276,7 +276,7 @@ class Projection:
     def _note(self, path: bytes, fingerprint: bytes, sign: int) -> None:
         self.total += sign * int.from_bytes(hashlib.sha256(b"%b\0%b" % (path, fingerprint)).digest())
         if self.changed is not None:
-            self.changed.add(path)
+            self.changed[path] = None
 
 
 def _fingerprint(view: View) -> bytes:

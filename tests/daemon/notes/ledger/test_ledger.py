@@ -55,6 +55,23 @@ def test_a_failed_commit_takes_its_records_back():
     )
 
 
+def test_a_folders_moves_are_kept_across_a_kill_and_void_after_a_power_cut():
+    ledger = opened(disk := FakeDisk())
+    for path in b"a", b"a/in":
+        ledger.put(record(path)._replace(stat=Stat(0o040755, 1, 2, 3, 4)))
+    ledger.put(record(b"a/in/note"))
+    checkpoint(ledger)
+    ledger.move(b"a", b"b")
+    ledger.move(b"b/in", b"c")
+    ledger.save(sync=True)
+    for each in ledger, opened(disk):
+        assert sorted(each.paths()) == [b"b", b"c", b"c/note"] and b"c/note" in each.unsettled
+        assert sorted(found.path for found in each.with_hash(b"hash")) == [b"b", b"c", b"c/note"]
+    rebooted = opened(disk, b"second")
+    assert rebooted.paths_under(b"a") == [b"a", b"a/in", b"a/in/note"] and rebooted.file_count == 1
+    assert {b"a/in/note", b"b/in/note", b"c/note"} <= set(rebooted.forgotten)
+
+
 def test_the_journal_does_not_grow_with_the_number_of_saves():
     ledger = opened(disk := FakeDisk())
     for number in range(20_000):

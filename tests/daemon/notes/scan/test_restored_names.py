@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from ramet.storage.steps import finish
 from tests.daemon.notes.desks import converge, rest
 
 NAMES = ["first.md", "x.md", "y.md", "draft/a.md", "draft/sub/b.md", "p/same.md", "q/same.md", "gone.md"]
@@ -85,7 +86,7 @@ def test_a_rename_to_a_new_name_holds_although_the_folder_is_in_doubt(pair, tmp_
     a.move("draft", "final")
     a.start()
     a.run(3)
-    a.engine.confirm()
+    finish(a.engine.confirming())
     files = rest(a, b)
     files.pop("draft", None)  # In a copy, nothing shows that the emptied folder was meant to go.
     assert files == {"new.md": "old.md\n", "x.md": "x.md\nmore\n", "final/a.md": "draft/a.md\n"}

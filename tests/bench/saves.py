@@ -1,0 +1,114 @@
+"""The CPU time of a save, as a note's history grows: python -m tests.bench.saves [APPENDS]
+
+Two engines share this process, with real folders and state directories. Load matters little.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from ramet.daemon.control.text import table
+from ramet.daemon.platform.syncing import sync_file_system
+from ramet.storage.files.disk import RealDisk
+from tests import rig
+from tests.bench.notes import proc_field
+from tests.bench.vault import Writer
+from tests.daemon.notes.desks import Desk, connect
+
+NOTES, SAVES_EACH, SAMPLE = 40, 35, 100
+
+
+def make_pair(root):
+    clock = rig.FakeClock()
+    desks = [Desk(root, name, clock) for name in "ab"]
+    for desk in desks:
+        (state := root / f"{desk.name} state").mkdir()
+        desk.disk = RealDisk(state, sync_file_system)
+    connect(*desks)
+    rig.link(*desks)
+    return desks
+
+
+def append(desks, path, number):
+    """Milliseconds of CPU on both devices, until the peer has the line."""
+    a, b = desks
+    a.append(path, f"- entry {number}\n")
+    size, began = (a.folder / path).stat().st_size, time.process_time()
+    while (b.folder / path).stat().st_size != size:
+        for desk in desks:
+            rig.run_once(desk)
+    took = time.process_time() - began
+    a.clock.advance(0.2)
+    while any([rig.run_once(desk) for desk in desks]):  # noqa: C419 (each must have its turn)
+        a.sent.clear()
+        b.sent.clear()
+    return took * 1000
+
+
+def add_copy(desks, path, copy):
+    """A note with the same text and no history."""
+    desks[0].write(copy, desks[0].read(path))
+    rig.settle(*desks)
+
+
+def restart(desks):
+    for desk in desks:
+        desk.stop()
+        desk.start()
+    rig.link(*desks)
+    rig.settle(*desks)
+
+
+def row(what, old, fresh):
+    old, fresh = statistics.median(old), statistics.median(fresh)
+    return what, f"{old:.2f}", f"{fresh:.2f}", f"{old / fresh:.2f}"
+
+
+def side_by_side(what, desks, pairs):
+    times = [[append(desks, path, number) for path in pair] for number, pair in enumerate(pairs)]
+    return row(what, *zip(*times, strict=True))
+
+
+def first_saves(desks):
+    pairs = [(f"{number}.md", f"fresh {number}.md") for number in range(NOTES)]
+    for number, (path, copy) in enumerate(pairs):
+        desks[0].write(path, Writer(number).note(3000))
+        rig.settle(*desks)
+        for save in range(SAVES_EACH):
+            append(desks, path, 1000 + save)
+        add_copy(desks, path, copy)
+    restart(desks)
+    yield side_by_side(f"After {SAVES_EACH} saves, nothing cached", desks, pairs)
+
+
+def appends(desks, count):
+    desks[0].write("log.md", "# Log\n")
+    rig.settle(*desks)
+    done, memory = 0, proc_field(os.getpid(), "status", "VmRSS")
+    for stop in count // 100, count // 10, count:
+        for number in range(done, stop):
+            append(desks, "log.md", 1000 + number)
+        done, grown = stop, (proc_field(os.getpid(), "status", "VmRSS") - memory) / 1024
+        add_copy(desks, "log.md", copy := f"fresh log {stop}.md")
+        yield *side_by_side(f"After {stop:,} appends", desks, [("log.md", copy)] * SAMPLE), f"{grown:.1f}"
+    add_copy(desks, "log.md", "last.md")
+    restart(desks)
+    yield side_by_side("The same, nothing cached", desks, [("log.md", "last.md")])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("appends", nargs="?", type=int, default=20_000)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as root:
+        desks = make_pair(Path(root))
+        rows = [(*each, "")[:5] for each in (*first_saves(desks), *appends(desks, args.appends))]
+    heading = "A line added", "CPU, ms", "with no history", "ratio", "memory gained, MiB"
+    print(*table([heading, *rows]), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
