@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 from ramet.crdt.errors import RametError
@@ -14,7 +15,16 @@ from ramet.daemon.control.text import table
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.log.frame_writer import FrameWriter
 from tests.bench.bystander import COLUMNS, Bystander, timed
-from tests.bench.notes import HISTORY_OPS, proc_field, until, write_history
+from tests.bench.notes import (
+    HISTORY_OPS,
+    await_files,
+    cpu_seconds,
+    files_in,
+    proc_field,
+    size_of,
+    until,
+    write_history,
+)
 from tests.bench.vault import make_vault
 from tests.e2e.harness import Cluster
 
@@ -87,13 +97,42 @@ def start(vault):
     yield start_row("Start, until idle", a)
     a.stop()
     (log_of(a).parent / "snapshot").unlink()
-    yield start_row("Start with no snapshot", a)
+    yield (
+        "Start with no snapshot, until `status` answers",
+        f"{timed(lambda: a.start().space()):.2f}",
+        "",
+        "",
+        "",
+    )
+    a.kill()
+    (log_of(a).parent / "snapshot").unlink(missing_ok=True)
+    yield start_row("The same, until idle", a)
+
+
+def fill_row(what, host, joiner):
+    """The time until the joiner's folder has every file, and the CPU time of both daemons until then."""
+    pair = SimpleNamespace(pids=[host.process.pid, joiner.process.pid])
+    sizes = {path: size_of(host.folder / path) for path in files_in(host.folder)}
+    code, cpu = host.client.invite()["code"], cpu_seconds(pair)
+
+    def fill():
+        joiner.client.pair(code=code, at=host.address, options={"path": joiner.folder})
+        await_files(joiner.folder, sizes)
+
+    took = timed(fill)
+    return f"{what}; {cpu_seconds(pair) - cpu:.2f} s of CPU", f"{took:.2f}", "", "", ""
 
 
 def sync(vault):
     a, b = vault.devices
-    b.start()
-    yield vault.measure("A newcomer's first sync", lambda: (b.join(a), vault.settle()), b, edits=False)
+    with tempfile.TemporaryDirectory() as scratch, Cluster(scratch) as cluster:
+        first, second = cluster.start("first", "second")
+        shutil.copytree(a.folder, first.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".ramet"))
+        first.share()
+        first.wait(local=True)
+        yield fill_row("A newcomer has every file, with no history", first, second)
+    yield fill_row("The same with the history", a, b.start())
+    yield vault.measure("It has the history too, from then", vault.settle, b, edits=False)
 
 
 def catch_up(vault):

@@ -95,18 +95,22 @@ def edit_every_note(pair, source):
     return time_arrival(pair, {path: size_of(pair.folders[0] / path) + len(line) for path in notes}, edit)
 
 
-def time_arrival(pair, sizes, cause):
-    pending = [(str(pair.folders[1] / path), size) for path, size in sizes.items()]
-    os.sync()
+def await_files(folder, sizes):
+    pending = [(str(folder / path), size) for path, size in sizes.items()]
 
     def arrived():
         while pending and size_of(pending[-1][0]) == pending[-1][1]:
             pending.pop()
         return not pending
 
+    until(arrived, 0.02)
+
+
+def time_arrival(pair, sizes, cause):
+    os.sync()
     began = time.perf_counter()
     cause()
-    until(arrived, 0.02)
+    await_files(pair.folders[1], sizes)
     took = time.perf_counter() - began
     until(pair.in_sync, 0.1)
     check_bytes(pair, list(sizes))
@@ -201,6 +205,7 @@ def restart(pair):
 
 def vault_rows(pair, source, parts):
     yield "First sync of the vault, s", first_sync(pair, source)
+    yield "  CPU of both daemons, s", cpu_seconds(pair)
     time.sleep(3)
     yield "Memory after it, MiB", memory(pair, "VmRSS")
     if "saves" in parts:
@@ -250,10 +255,10 @@ def compare(rivals, rows):
                 print(f"... {rival.name}: {label.strip()}: {figure:.3f}", file=sys.stderr)
     for label in results[0]:
         ours, *theirs = figures = [result[label] for result in results]
-        ratio = f"{theirs[0] / ours:8.1f}x" if theirs and ours else ""
+        ratio = f"{min(theirs) / ours:8.1f}x" if theirs and ours else ""
         print(
             f"{label:52}",
-            *(f"{figure:12,.{3 if figure < 10 else 1}f}" for figure in figures),
+            *(f"{figure:17,.{3 if figure < 10 else 1}f}" for figure in figures),
             ratio,
             flush=True,
         )
@@ -270,7 +275,10 @@ def main():
     everything = ["saves", "idle", "bulk", "restart", "attachments"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--syncthing", default=shutil.which("syncthing"), help="the program; without it, ramet alone"
+        "--syncthing",
+        nargs="*",
+        default=list(filter(None, [shutil.which("syncthing")])),
+        help="each program to race; the ratio is against the best",
     )
     parser.add_argument("--vault", type=Path, help="a folder to copy, instead of a made-up vault")
     parser.add_argument("--files", type=int, default=6500, help="in the made-up vault")
@@ -280,15 +288,15 @@ def main():
     parser.add_argument("--no-mdns", action="store_true", help="as Syncthing's discovery is off")
     args = parser.parse_args()
     enter_namespace()
-    Syncthing.program, Ramet.mdns = args.syncthing, not args.no_mdns
-    rivals = [Ramet, Syncthing] if args.syncthing else [Ramet]
+    Ramet.mdns = not args.no_mdns
+    rivals = [Ramet, *map(Syncthing.at, args.syncthing)]
     with tempfile.TemporaryDirectory() as scratch:
         vault = args.vault or Path(scratch, "vault")
         if not args.vault:
             make_vault(vault, args.files)
         paths = files_in(vault)
         heading = f"{len(paths):,} files, {sum(size_of(vault / path) for path in paths) / 1e6:.1f} MB"
-        print(f"{heading:52}", *(f"{rival.name:>12}" for rival in rivals), flush=True)
+        print(f"{heading:52}", *(f"{rival.name:>17}" for rival in rivals), flush=True)
         compare(rivals, lambda pair: vault_rows(pair, vault, args.parts))
     for count in (4, 256, 2048) if "attachments" in args.parts else ():
         with tempfile.TemporaryDirectory() as scratch:

@@ -83,6 +83,17 @@ class Syncthing:
     program = "syncthing"
     _PORTS = (22001, 22002)
 
+    @classmethod
+    def at(cls, program):
+        """The rival that runs this program, which may be of version 1 or 2."""
+        rival = type(cls.__name__, (cls,), {"program": program})
+        rival.name = f"{cls.name} {rival.version()}"
+        return rival
+
+    @classmethod
+    def version(cls):
+        return cls._output("--version").split()[1].removeprefix("v")
+
     def __init__(self, root):
         self._homes = [root / name / "home" for name in "ab"]
         self.folders = [root / name / "notes" for name in "ab"]
@@ -90,7 +101,7 @@ class Syncthing:
         self._ids = []
         for home, folder in zip(self._homes, self.folders, strict=True):
             folder.mkdir(parents=True)
-            if " v1." in self._output("--version"):
+            if self.version().startswith("1."):
                 self._output("generate", f"--home={home}", "--no-default-folder", "--skip-port-probing")
                 self._ids.append(self._output("serve", f"--home={home}", "--device-id").strip())
             else:
@@ -139,8 +150,9 @@ class Syncthing:
 
     close = stop
 
-    def _output(self, *words):
-        return subprocess.run([self.program, *words], check=True, capture_output=True, text=True).stdout
+    @classmethod
+    def _output(cls, *words):
+        return subprocess.run([cls.program, *words], check=True, capture_output=True, text=True).stdout
 
     def _ask(self, home, path):
         connection = http.client.HTTPConnection("localhost")
