@@ -153,6 +153,10 @@ class Kind(ABC, Generic[StateT]):
     def preview(self, state: StateT | None) -> None:
         """Show a peer's snapshot, read-only, while history arrives. None means that it has arrived."""
 
+    def is_filling_from_preview(self) -> bool:
+        """Whether history should slow down, so that what the preview shows is usable sooner."""
+        return False
+
     async def answer(self, device: bytes, question: Any) -> Any:
         """Reply to another member's `Peers.ask`."""
         raise RametError("this kind of space takes no questions")

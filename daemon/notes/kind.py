@@ -102,6 +102,11 @@ class NotesKind(SpaceKind[NotesState]):
     def preview(self, state: NotesState | None) -> None:
         self.engine.state_replaced(state)
 
+    def is_filling_from_preview(self) -> bool:
+        engine = self.engine
+        is_fetching = engine.attachments.wants_small_files and not self.space.downloads.stalled
+        return engine.log.preview is not None and not engine.fault and (is_fetching or engine.busy())
+
     # Running.
 
     async def serve(self, peers: Peers) -> None:

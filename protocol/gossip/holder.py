@@ -19,6 +19,9 @@ class Holder(Protocol):
     def needed_first(self, wanted: list[Range]) -> list[Range]:
         """The part of `wanted` without which the rest cannot be taken, or else all of it."""
 
+    def is_filling_from_preview(self) -> bool:
+        """Whether it is still fetching what a peer's snapshot shows, which matters more than history."""
+
     def frames(self, ranges: list[Range]) -> Iterator[bytes]: ...
     def take_frames(self, frames: list[bytes]) -> bool:
         """Returns False if all of them must wait for something else."""

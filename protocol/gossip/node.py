@@ -44,6 +44,7 @@ _ANSWER_PATIENCE = 3.0  # How long a slow peer may keep us from asking another.
 _ANSWER_LIMIT = 10.0  # How long it may keep us from calling ourselves settled.
 _RECEIPT_DELAY = 0.025  # A receipt waits this long for the work to end, and is then one message, not two.
 _PAUSE_PER_LINK = 0.02  # The more peers, the less often each hears what we got from the others.
+_PAUSE_FOR_PREVIEW = 0.5  # Between batches of history, while a newcomer fetches its files.
 _TOO_OLD = "it cannot read what a newer ramet wrote; upgrade ramet there"
 
 
@@ -324,6 +325,8 @@ class Node:
         due = float("-inf") if self._asking is None else self._asking.asked_at + _ANSWER_PATIENCE
         if all(device_tag(w) != link.tag and self._linked_tags[device_tag(w)] for w in link.offered):
             due = max(due, link.offered_since + _AUTHOR_FIRST)
+        if self._holder.is_filling_from_preview():
+            due = max(due, link.asked_at + _PAUSE_FOR_PREVIEW)
         if not self._reached(link, due):
             return None
         ranges = self._holder.needed_first(ranges)

@@ -41,6 +41,9 @@ class SpaceHolder:
     def needed_first(self, wanted: list[Range]) -> list[Range]:
         return self._space.replica.proofs.needed_first(wanted)
 
+    def is_filling_from_preview(self) -> bool:
+        return self._space.kind.is_filling_from_preview()
+
     def stretches(self) -> list[Range]:
         index = self._space.replica.log.index
         return [(writer, low, high) for writer in index.tops() for low, high in index.held(writer)]

@@ -98,6 +98,10 @@ class Attachments:
     def busy(self) -> bool:
         return bool(self._copying or self._to_copy or self._gathered)
 
+    @property
+    def wants_small_files(self) -> bool:
+        return bool(self._to_download[0])
+
     def deadline(self) -> float:
         return self._gathered_at + GATHERING * self._downloads.flowing
 

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from ramet.crdt.author.notes import saver
+from ramet.protocol.gossip import node
 from tests import rig
 from tests.daemon.notes.desks import converge, rest, texts
 
@@ -57,3 +58,22 @@ def test_a_save_waits_out_a_replay_without_a_fault(pair):
     a.engine.step()
     assert a.engine.busy() and a.problems == []
     assert rest(a, b) == {"note.md": "one\ntwo\n"}
+
+
+def test_a_newcomers_files_overtake_the_history(pair, desk, monkeypatch):
+    (a,) = pair({"note.md": "one\n"}, names="a")
+    for _ in range(10):
+        a.append("note.md", "more\n")
+        a.run()
+    monkeypatch.setattr(a.space.kind, "preview_pays", lambda ops: True)
+    monkeypatch.setattr(node, "BATCH_FRAMES", 1)
+    b = desk("b")
+    b.join(a, b.settings)
+    rig.link(a, b)
+    with monkeypatch.context() as slow_downloads:
+        slow_downloads.setattr(rig, "fetch_blobs", lambda *_: False)
+        rig.settle(a, b, patience=0)
+    assert b.space.replica.log.index.count <= 2
+    rig.settle(a, b, patience=0)
+    assert b.files() == a.files()
+    assert rest(a, b) == {"note.md": "one\n" + "more\n" * 10}
