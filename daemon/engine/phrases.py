@@ -7,8 +7,6 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice
 from ramet.protocol.membership import Card, card_from, card_of
-from ramet.protocol.membership.paper import note_phrase_typed
-from ramet.storage.crypto.phrase import identity_of, new_phrase
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.private import PrivateFiles
@@ -19,6 +17,8 @@ _OWN_PHRASE = "phrase"
 
 def add_phrase(space: Space) -> tuple[str, str]:
     """Returns its name as a member, and its words. They are stored nowhere."""
+    from ramet.storage.crypto.phrase import new_phrase
+
     phrase = new_phrase()
     card = _new_card(phrase, [space])
     _admit(space, card)
@@ -32,6 +32,9 @@ def share_phrase(
 
     Returns its name, its words if it is new, and for each space that it could not be added to, the cause.
     """
+    from ramet.protocol.membership.paper import note_phrase_typed
+    from ramet.storage.crypto.phrase import identity_of, new_phrase
+
     phrase = new_phrase() if existing is None else existing
     card = _new_card(phrase, spaces) if existing is None else _card_in_use(phrase, spaces)
     skipped = {}
@@ -78,6 +81,8 @@ def revoke_exposed_phrases(spaces: list[Space]) -> None:
 
 
 def _new_card(phrase: str, spaces: list[Space]) -> Card:
+    from ramet.storage.crypto.phrase import identity_of
+
     names = (f"phrase-{number}" for number in itertools.count(1))
     name = next(name for name in names if not any(name in each.trust.roster.keys_by_name for each in spaces))
     return card_of(identity_of(phrase), name, paper=True)
@@ -85,6 +90,8 @@ def _new_card(phrase: str, spaces: list[Space]) -> Card:
 
 def _card_in_use(phrase: str, spaces: list[Space]) -> Card:
     """Only a phrase that opens something is taken, since one mistyped word may give another valid phrase."""
+    from ramet.storage.crypto.phrase import identity_of
+
     key = identity_of(phrase).public_key
     knowing = [each for each in spaces if key in each.trust.roster.cards]
     if removers := [each.name for each in knowing if not each.trust.is_member(key)]:

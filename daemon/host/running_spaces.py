@@ -18,7 +18,6 @@ from ramet.daemon.engine.pace import Slice, give_way
 from ramet.daemon.engine.phrases import add_own_phrase, revoke_exposed_phrases
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import LocalDevice, Spaces
-from ramet.daemon.engine.stored.founding import enter_space, found_space
 from ramet.daemon.engine.upkeep.chore import Chore
 from ramet.daemon.host.config import Config
 from ramet.daemon.host.kinds import kind_named, make_kind
@@ -106,6 +105,8 @@ class RunningSpaces(Spaces):
         return kind_named(kind)
 
     def create(self, kind: str, name: str, options: dict[str, Any]) -> Space:
+        from ramet.daemon.engine.stored.founding import found_space
+
         if not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise RametError(f"a space's name is 1 to {_MAX_NAME} printable characters; choose another")
         if not kind_named(kind).is_known:
@@ -120,6 +121,8 @@ class RunningSpaces(Spaces):
         return space
 
     def join(self, statements: list[bytes], options: dict[str, Any]) -> Space:
+        from ramet.daemon.engine.stored.founding import enter_space
+
         space_id, name, kind = describe_space(statements)
         if space_id in self:
             raise RametError(

@@ -1,8 +1,10 @@
 """Keeps one folder and one log in step. It is synchronous: hints come in, and `step` does a little work."""
 
 import contextlib
+import functools
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.state import NotesState
@@ -25,7 +27,6 @@ from ramet.daemon.notes.record.copies import Copies
 from ramet.daemon.notes.record.displaced import Displaced
 from ramet.daemon.notes.record.files import FileRecorder
 from ramet.daemon.notes.record.layout import Layout
-from ramet.daemon.notes.record.local_changes import LocalChanges
 from ramet.daemon.notes.record.mass_change import MassChange
 from ramet.daemon.notes.record.parents import Parents
 from ramet.daemon.notes.record.recorder import Recorder
@@ -52,6 +53,9 @@ from ramet.daemon.notes.write.writer import Writer
 from ramet.daemon.platform.watching import Change
 from ramet.storage.errors import DamagedError
 from ramet.storage.steps import Steps
+
+if TYPE_CHECKING:
+    from ramet.daemon.notes.record.local_changes import LocalChanges
 
 _RETRY_AFTER, _RETRY_REFUSAL_AFTER = 3.0, 60.0
 _TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
@@ -123,7 +127,7 @@ class Engine:
             file_recorder,
         )  # fmt: skip
         self.mass_change = MassChange(folder, ledger, held_changes, scanner, recorder)
-        self.local_changes = LocalChanges(
+        self._parts_for_local_changes = (
             now, folder, ledger, log, ignore, write_queue, problems, doubts, root_privacy, reader,
             held_changes, scanner,
         )  # fmt: skip
@@ -155,6 +159,13 @@ class Engine:
         self._must_resume = self._must_adopt = True
         self._look_at = _NOW
         self._tidy_at = now() + _TIDY_FIRST
+
+    @functools.cached_property
+    def local_changes(self) -> "LocalChanges":
+        """Only a receive-only device has any, so only that one loads their code."""
+        from ramet.daemon.notes.record.local_changes import LocalChanges
+
+        return LocalChanges(*self._parts_for_local_changes)
 
     # Input.
 

@@ -18,7 +18,6 @@ from ramet.daemon.peers.discovery.local_network import Discovery
 from ramet.daemon.peers.links.address_exchange import AddressExchange
 from ramet.daemon.peers.links.connections import Connections, contained
 from ramet.daemon.peers.links.dialler import Dialler
-from ramet.daemon.peers.links.questions import put_question
 from ramet.daemon.peers.links.session import Session
 from ramet.daemon.peers.pairing.inviting import Inviting
 from ramet.daemon.peers.transport import interfaces
@@ -204,6 +203,8 @@ class Network:
 
     async def ask(self, space: Space, device_key: bytes, question: Any) -> Any:
         """The peer's `Kind.answer`. Waits for as long as the link lasts; raises RametError without one."""
+        from ramet.daemon.peers.links.questions import put_question
+
         for session in self.sessions(device_key):
             if space in session.linked():
                 channel = session.open(requests.ASK, space, requests.RECORDS, LARGE_MESSAGE)

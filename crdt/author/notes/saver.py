@@ -5,10 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ramet.crdt.author.notes import json_keys
 from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE, is_page, is_text, syntax_of
 from ramet.crdt.author.notes.naming import RefusedError
-from ramet.crdt.author.notes.text_lines import detail_of, lines_shown
 from ramet.crdt.author.page.diff import NoStepsError, diff, first_payload
 from ramet.crdt.author.page.hint import rows_of
 from ramet.crdt.clock import Dot
@@ -19,7 +17,6 @@ from ramet.crdt.format.notes.ops import Save
 from ramet.crdt.format.notes.privacy import Closings
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import IS_PLAIN, View
-from ramet.crdt.format.notes.versions import json_merge
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS, FileLog
 from ramet.crdt.format.notes.versions.merge import (
     Outcome,
@@ -231,6 +228,10 @@ class Saver:
         self, log: FileLog, outcome: Outcome, name: bytes, content: Content, flags: int
     ) -> tuple[int, bytes | None]:
         """The flags and detail with which JSON or other text can merge."""
+        from ramet.crdt.author.notes import json_keys
+        from ramet.crdt.author.notes.text_lines import detail_of, lines_shown
+        from ramet.crdt.format.notes.versions import json_merge
+
         data = content.data or b""
         if content.form == Form.JSON and (value := json_merge.parse(data)) is not None:
             before = json_merge.parse(text_of(log, outcome) or b"")
@@ -282,6 +283,8 @@ class Saver:
 
     def _merged_contents(self, newer: Content, older: Content) -> tuple[Content, bool]:
         """Merge two JSON files, or else take the newer. Also says if some of the older is lost."""
+        from ramet.crdt.format.notes.versions import json_merge
+
         values = [json_merge.parse(c.data or b"") if c.form == Form.JSON else None for c in (newer, older)]
         if None in values:
             return newer, not _whole(older)[0] & ops.BLANK

@@ -13,7 +13,6 @@ from typing import Any
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes import snapshot
 from ramet.crdt.format.notes.content import Content, ContentHash, Form
-from ramet.crdt.format.notes.describe import describe_op
 from ramet.crdt.format.notes.entry import (
     FILE,
     FOLDER,
@@ -34,7 +33,6 @@ from ramet.crdt.format.notes.tree.folders import DISMISS, Folders
 from ramet.crdt.format.notes.tree.projection import Projection, wanted_by
 from ramet.crdt.format.notes.tree.view import IS_BLOB, IS_PLAIN, View
 from ramet.crdt.format.notes.versions.file_log import FileLog
-from ramet.crdt.format.notes.versions.fold import fold_file
 from ramet.crdt.format.notes.versions.log_cache import LogCache
 from ramet.crdt.format.notes.versions.merge import Outcome, content_of, outcomes, text_of
 from ramet.crdt.format.notes.versions.recent_patches import RecentPatches
@@ -234,6 +232,8 @@ class NotesState:
 
     def fold(self, topic: bytes, old: list[Op], recent: list[Op]) -> list[Op]:
         """Call it for the main topic first: which files are dead depends on the folders of that time."""
+        from ramet.crdt.format.notes.versions.fold import fold_file
+
         if topic == MAIN_TOPIC:
             self._folders_when_folded = Folders()
             self._folders_when_folded.apply((op.dot, op.body) for op in old)
@@ -241,6 +241,8 @@ class NotesState:
         return fold_file(old, recent, self._folders_when_folded.places, self.folders.places)
 
     def describe(self, op: Op) -> tuple[str, dict[str, Any]]:
+        from ramet.crdt.format.notes.describe import describe_op
+
         name, fields = describe_op(op)
         paths = [path for path, _ in self.wanted(op.topic)] or [
             view.name for view in self.views.get(op.topic, ())

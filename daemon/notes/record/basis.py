@@ -12,7 +12,6 @@ from ramet.daemon.notes.content.reader import Reading
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.git_index import is_from_git
-from ramet.daemon.notes.record.stale_saves import Comparison
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads, Seen, could_be_noticed, time_on_disk_ns
@@ -82,6 +81,8 @@ class BasisFinder:
         return self._after_arrival(record, reading, source)
 
     def _after_arrival(self, record: Record, reading: Reading, source: bytes) -> Basis:
+        from ramet.daemon.notes.record.stale_saves import Comparison
+
         current, data = self._log.state.read(record.version), reading.content.data or b""
         if current is None or self._only_appends(record, current, data):
             return Sure(record.version)

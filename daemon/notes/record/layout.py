@@ -3,9 +3,9 @@
 import contextlib
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ramet.crdt.author.notes.draft import Draft
-from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.entry import Version, key_of
 from ramet.crdt.format.notes.names import join, with_suffix
@@ -31,6 +31,9 @@ from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
 from ramet.daemon.notes.tracking.timing import time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
+
+if TYPE_CHECKING:
+    from ramet.crdt.author.notes.former_paths import FormerPaths
 
 _DELETED_AT_ONCE = 500
 
@@ -233,7 +236,9 @@ class Layout:
         self._former().add_file(topic := key_of(origin.version))
         return topic in self._former().files_at(path)
 
-    def _former(self) -> FormerPaths:
+    def _former(self) -> "FormerPaths":
+        from ramet.crdt.author.notes.former_paths import FormerPaths
+
         self._former_paths = self._former_paths or FormerPaths(self._log.state)
         return self._former_paths
 

@@ -95,8 +95,7 @@ class HeldChanges:
         return None
 
     def _was_once(self, record: Record, content_hash: bytes) -> bool:
-        saves = self._log.state.logs.get(key_of(record.version)).saves
-        return any(save.hash == content_hash for save in saves.values())
+        return content_hash in self._log.state.logs.get(key_of(record.version)).hashes
 
     def add(self, record: Record, harm: Harm) -> None:
         known = self.waiting.get(record.path)

@@ -16,7 +16,6 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
-from ramet.daemon.notes.scan.restored_files import identify
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads
@@ -62,6 +61,8 @@ class Renames:
         """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
         moves = yield from self._find_moves()
         if self._ledger.is_ahead_of_folder and self._scanner.files:
+            from ramet.daemon.notes.scan.restored_files import identify
+
             moves |= yield from identify(self._log.state, self._folder, self._scanner.files)
         for path in moves:
             self._scanner.deferred.pop(path, None)

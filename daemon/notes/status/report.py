@@ -89,7 +89,7 @@ def unrecorded_reason(engine: Engine) -> str | None:
 
 
 def _local_changes(engine: Engine) -> str | None:
-    if not (changes := engine.local_changes.listed()):
+    if not (engine.log.receives_only and (changes := engine.local_changes.listed())):
         return None
     others = f" and {len(changes) - 1:,} more" * (len(changes) > 1)
     return (
@@ -149,7 +149,7 @@ def _owed(engine: Engine) -> dict[bytes, str]:
             paths |= dict.fromkeys(engine.attachments.missing_paths(), absent)
         in_the_way = "another file, folder or link has that name here; rename that"
         paths |= dict.fromkeys(engine.problems.obstructed, in_the_way)
-        if changes := engine.local_changes.all():
+        if engine.log.receives_only and (changes := engine.local_changes.all()):
             cause = "a local change is in its way; run `ramet local revert` or `ramet local keep`"
             paths |= {path: cause for path in paths if path in changes or parent_of(path) in changes}
     return paths | engine.problems.unwritable | engine.problems.unread() | engine.displaced.failures

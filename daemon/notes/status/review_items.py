@@ -12,7 +12,6 @@ from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, 
 from ramet.crdt.format.notes.ops import ASIDE, COPY, DISCARD, DROPS, FOLDED, Save
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import HAS_DROPPED, TO_REVIEW, View
-from ramet.daemon.notes.record.stale_saves import NOT_WRITING, lines_to_compare
 
 DROPPED, RECOVERED_ITEM = "dropped", "recovered"
 _ID_SIZE = 6
@@ -64,6 +63,8 @@ def _dropped(
 
 def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     """Each line of which the save left fewer, as many times as it was there before."""
+    from ramet.daemon.notes.record.stale_saves import NOT_WRITING
+
     before, after = (_lines(state, make_version(FILE, topic, dots)) for dots in (save.parents, [save.dot]))
     added = list((after - before).keys())[:_COMPARED_LINES]
     gone = [line for line in before - after if line.strip() not in NOT_WRITING]
@@ -73,6 +74,8 @@ def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
 
 
 def _lines(state: NotesState, version: Version) -> Counter[bytes]:
+    from ramet.daemon.notes.record.stale_saves import lines_to_compare
+
     is_json = state.logs.get(key_of(version)).saves[dots_of(version)[-1]].form == Form.JSON
     return Counter(lines_to_compare(state.read(version) or b"", is_json))
 

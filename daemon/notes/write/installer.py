@@ -27,6 +27,7 @@ from ramet.daemon.notes.tracking.reads import Reads
 from ramet.daemon.notes.tracking.timing import time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 from ramet.daemon.platform.access import Access
+from ramet.daemon.platform.watching import WATCHED_FILES
 
 _PREFIX = b"new "
 _INLINE = 3
@@ -245,7 +246,9 @@ class Installer:
             came_with_join=old.came_with_join if old else self.is_first_fill,
             earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),
         )
-        if not entry.is_blob and entry.path != IGNORE_FILE:  # A watch would see us read the rules.
+        keeps_its_watch = len(self._synced) < WATCHED_FILES  # Only the latest arrivals have one.
+        # A watch would see us read the rules.
+        if keeps_its_watch and not entry.is_blob and entry.path != IGNORE_FILE:
             self._reads.expect(staged.temporary, record)
         if old is None:
             folder.rename(staged.temporary, entry.path)

@@ -1,11 +1,14 @@
 """One blob on its way in: which pieces to ask for next, and what to do with each answer."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from ramet.daemon.peers.blobs.patching import Patcher
 from ramet.protocol.requests import MANIFEST, Detail, Request
 from ramet.storage.blobs.content import CHUNK_SIZE, BlobRef, BlobSink, check_chunk, check_manifest, digest
 from ramet.storage.errors import DamagedError
+
+if TYPE_CHECKING:
+    from ramet.daemon.peers.blobs.patching import Patcher
 
 CHUNKS_AHEAD = 4
 _COPIED_AT_ONCE = 16
@@ -104,6 +107,8 @@ class Transfer:
         self._manifest = manifest
         self._written = self._begun = self._sink.resume(manifest)
         if is_manifest:
+            from ramet.daemon.peers.blobs.patching import Patcher
+
             self._patcher = self._sink.older and Patcher(self.ref, manifest, self._sink.older)
         elif not self._written:
             self._begun = 1

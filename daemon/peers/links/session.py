@@ -17,7 +17,6 @@ from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.peers.blobs.download import Downloaders
 from ramet.daemon.peers.blobs.upload import Uploader
 from ramet.daemon.peers.links.link import Link
-from ramet.daemon.peers.links.questions import answer_question
 from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.connection import Channel, ChannelEndedError, Connection
 from ramet.daemon.peers.transport.tls import TlsSocket
@@ -263,6 +262,8 @@ class Session:
         self, purpose: int, share: _SharedSpace, channel: Channel, scope: trio.CancelScope
     ) -> None:
         space = share.space
+        from ramet.daemon.peers.links.questions import answer_question
+
         if purpose == requests.GOSSIP:
             # When both ends offer a space at once, both keep the dialler's stream.
             if share.gossip and self.dialled:

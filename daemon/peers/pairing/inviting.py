@@ -11,7 +11,6 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.control.messages import explain
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
-from ramet.daemon.peers.pairing.dry_run import answer_dry_run
 from ramet.daemon.peers.transport.tls import TlsSocket
 from ramet.daemon.platform.machine import seconds_since_boot
 from ramet.protocol.handshake import Endpoint
@@ -77,6 +76,8 @@ class Inviting:
     async def receive(
         self, socket: TlsSocket, shown_key: bytes, joiner: Endpoint, on_trusted: Callable[[], object]
     ) -> None:
+        from ramet.daemon.peers.pairing.dry_run import answer_dry_run
+
         with trio.move_on_after(PAIRING_SECONDS) as scope:
             try:
                 request = await socket.receive_message()

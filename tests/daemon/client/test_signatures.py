@@ -76,6 +76,10 @@ def test_status_loads_no_types_and_no_other_subjects_methods():
     assert [name for name in loaded if re.search(r"shapes|client\.methods\.|^trio", name)] == [
         "ramet.daemon.client.methods.top_level"
     ]
+    unused = (
+        r"ramet\.(storage|protocol|crdt\.[af]|daemon\.(engine|host|notes|peers))|(json|shlex|subprocess)$"
+    )
+    assert [name for name in loaded if re.match(unused, name)] == []
 
 
 RIGHT = """

@@ -48,6 +48,8 @@ class FileLog:
     def __init__(self, ops: Iterable[Op] = ()) -> None:
         """`ops` are in dot order."""
         self.saves: dict[Dot, Save] = {}
+        self.hashes: set[bytes] = set()
+        """Of every version's bytes."""
         self.creates: list[Save] = []
         self.moves: list[Move] = []
         self.deletes: list[Delete] = []
@@ -177,6 +179,7 @@ class FileLog:
         if self.saves.setdefault(save.dot, save) is not save:
             return
         self.heads[save.dot] = None
+        self.hashes.add(save.hash)
         self._remembered.clear()
         self.weight += _OP_WEIGHT
         self.has_only_pages &= save.form == Form.PAGE

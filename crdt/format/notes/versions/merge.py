@@ -1,7 +1,7 @@
 """Merges concurrent versions of one file. Those that do not merge stay separate files."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Content, ContentHash, Form
@@ -16,10 +16,11 @@ from ramet.crdt.format.notes.ops import (
     VIEW_STATE,
     Save,
 )
-from ramet.crdt.format.notes.versions import json_lists, json_merge
 from ramet.crdt.format.notes.versions.file_log import FileLog
-from ramet.crdt.format.notes.versions.text_merge import may_merge, merge_texts
 from ramet.crdt.format.page import sole_text
+
+if TYPE_CHECKING:
+    from ramet.crdt.format.notes.versions import json_merge
 
 
 class Outcome(NamedTuple):
@@ -70,6 +71,8 @@ def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list
 
 
 def _data_that_merges(log: FileLog, saves: list[Save]) -> set[Dot]:
+    from ramet.crdt.format.notes.versions.text_merge import may_merge, merge_texts
+
     found = [save for save in saves if save.form == Form.JSON and _json_of(log, save) is not None]
     if not all(save.flags & BY_ITEM for save in found):
         found = [save for save in found if type(_json_of(log, save)) is dict]
@@ -79,6 +82,8 @@ def _data_that_merges(log: FileLog, saves: list[Save]) -> set[Dot]:
 
 
 def _json_of(log: FileLog, save: Save) -> Any:
+    from ramet.crdt.format.notes.versions import json_merge
+
     return log.remembered(("json", save.dot), lambda: json_merge.parse(save.data or b""))
 
 
@@ -90,6 +95,8 @@ def text_of(log: FileLog, outcome: Outcome) -> bytes | None:
     if first.form == Form.JSON:
         return merge_json(log, outcome.members)[0]
     if first.form == Form.INLINE:
+        from ramet.crdt.format.notes.versions.text_merge import merge_texts
+
         lines = merge_texts(log, outcome.members).lines if len(outcome.members) > 1 else None
         return first.data if lines is None else lines.text()
     for member in outcome.members if outcome.agreed else ():
@@ -117,10 +124,12 @@ def merge_json(log: FileLog, members: list[Save]) -> tuple[bytes, list[Save]]:
 
 
 def _merged_json(log: FileLog, members: list[Save]) -> tuple[bytes, list[Save]]:
+    from ramet.crdt.format.notes.versions import json_lists, json_merge
+
     first, *others = members
     by_item = all(save.flags & BY_ITEM for save in members)
 
-    def touched(past: dict[Dot, Save], shared: dict[Dot, Save]) -> json_merge.Touched:
+    def touched(past: dict[Dot, Save], shared: dict[Dot, Save]) -> "json_merge.Touched":
         own = (save for dot, save in past.items() if dot not in shared)
         return json_merge.union(
             [save.touched if save.flags & BY_ITEM or not by_item else None for save in own]

@@ -7,18 +7,8 @@ from typing import Literal, NamedTuple, cast
 
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
-from ramet.crdt.format.page.render.drawers import settle_attached
-from ramet.crdt.format.page.render.fields import settle
-from ramet.crdt.format.page.render.flows.forks import open_forks, parted_rewraps
-from ramet.crdt.format.page.render.flows.rows import flowed_rows
-from ramet.crdt.format.page.render.labels import relabelled
 from ramet.crdt.format.page.render.moved_away import left_behind, not_carried
-from ramet.crdt.format.page.render.owners import needless_lines
-from ramet.crdt.format.page.render.refit.sets import refit
 from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
-from ramet.crdt.format.page.render.versions import line_readings
-from ramet.crdt.format.page.render.zones import zones
-from ramet.crdt.format.page.syntax.footnotes import defined_label
 from ramet.crdt.format.page.syntax.text import body_of, indent_of, readable
 from ramet.crdt.format.page.syntax.values import header_size
 
@@ -74,6 +64,8 @@ class View:
             self._refit()
 
     def conflicts(self) -> list[Conflict]:
+        from ramet.crdt.format.page.render.flows.forks import parted_rewraps
+
         lines = self._lines
         left = set(left_behind(lines)) if lines.concurrent_changes else ()
         parted = set(parted_rewraps(lines)) if lines.concurrent_changes else ()
@@ -130,6 +122,12 @@ class View:
         )
 
     def _resolve(self) -> None:
+        from ramet.crdt.format.page.render.flows.forks import open_forks
+        from ramet.crdt.format.page.render.flows.rows import flowed_rows
+        from ramet.crdt.format.page.render.labels import relabelled
+        from ramet.crdt.format.page.render.owners import needless_lines
+        from ramet.crdt.format.page.render.zones import zones
+
         lines, rows, slots = self._lines, self.rows, self.slots
         self._bodies = relabelled(lines, slots, rows)
         forks = open_forks(lines)
@@ -150,6 +148,8 @@ class View:
         self.slots += slots[done:]
 
     def _refit(self) -> None:
+        from ramet.crdt.format.page.render.refit.sets import refit
+
         if not (sheet := refit(self._lines, self.slots, self.rows)):
             return
         merged = {index for each in self.merged_rows for index in each.rows}
@@ -161,6 +161,9 @@ class View:
                     self._found.append(self._conflict("value", index, line, [row], (sheet.lost[index],)))
 
     def _rows_of(self, line: int, in_header: bool) -> list[Row]:
+        from ramet.crdt.format.page.render.versions import line_readings
+        from ramet.crdt.format.page.syntax.footnotes import defined_label
+
         if line in self.flowed:
             return [
                 row._replace(settled=row.settled or line in self._relabelled) for row in self.flowed[line]
@@ -178,6 +181,9 @@ class View:
         ]
 
     def _add_zone(self, members: list[int], in_header: bool) -> None:
+        from ramet.crdt.format.page.render.drawers import settle_attached
+        from ramet.crdt.format.page.render.fields import settle
+
         lines = self._lines
 
         def rank(line: int) -> int:
