@@ -10,12 +10,15 @@ from functools import cached_property
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
+from ramet.daemon.notes.record.long_lines import cut_like
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""
 _TASK_WORDS = {b"x", b"todo", b"doing", b"done", b"later", b"now"}
 _NEIGHBOURS = 8
 _SAMPLE_SIZE = 200
+_SURE_TRACE = 50_000
+"""A save with this many bytes of lines that arrived has seen them, so their words need no counting."""
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
 """A property such as `modified`, which a plugin rewrites at every save."""
@@ -125,12 +128,15 @@ class Comparison:
         is_json: bool,
         is_unread: bool,
     ) -> None:
-        self._saved, self._present = _Text(data, is_json), _Text(current, is_json)
+        def text_of(content: bytes) -> _Text:
+            return _Text(content if is_json else cut_like(content, current), is_json)
+
+        self._saved, self._present = text_of(data), text_of(current)
         self._unhurried = unhurried
         self._from_present = _Change(self._present, self._saved, unhurried)
 
         def texts(versions: Iterable[Version]) -> dict[Version, _Text]:
-            return {each: _Text(text, is_json) for each in versions if (text := read(each)) is not None}
+            return {each: text_of(text) for each in versions if (text := read(each)) is not None}
 
         self._earlier = ends = texts(dict.fromkeys((*earlier[:1], *earlier[-1:])))
         self.lacks_a_version = not all(each in ends for each in earlier[:1])
@@ -226,6 +232,9 @@ class Comparison:
             older = _Text(
                 b"\n".join(_FRONT_MATTER_OR_HEADING.findall(b"\n".join(newer.lines))), is_json=False
             )
+        kept, replaced = (newer.counts & self._saved.counts) - older.counts, older.counts - newer.counts
+        if sum(map(len, kept)) > sum(map(len, replaced)) + _SURE_TRACE:
+            return False
         arrived = newer.words_beyond(older)
         if not arrived or arrived - newer.words_beyond(self._saved):
             return False
