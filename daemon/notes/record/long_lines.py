@@ -3,11 +3,11 @@
 from ramet.crdt.author.page.words import hunks_between
 
 _LONG = 50_000
-_PIECE = 2000
+_PIECE = 10_000
 
 
 def cut_like(text: bytes, model: bytes) -> bytes:
-    """`text` with a line end about every 2,000 bytes of each long line, where `model` would get one."""
+    """`text` with a line end about every 10,000 bytes of each long line, where `model` would get one."""
     if len(model) < _LONG or len(text) < _LONG or not (models := _long_lines(model.split(b"\n"))):
         return text
     lines = text.split(b"\n")

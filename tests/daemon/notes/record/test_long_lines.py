@@ -3,11 +3,11 @@
 from ramet.daemon.notes.record.long_lines import cut_like
 from tests.daemon.notes.desks import converge
 
-LINE = " ".join(f"w{number}" for number in range(30_000)) + "\n"
+LINE = " ".join(f"w{number}" for number in range(100_000)) + "\n"
 
 
 def test_only_the_pieces_with_a_change_differ():
-    edited = "first " + LINE.replace("w20000 ", "").replace("w29999", "last one")
+    edited = "first " + LINE.replace("w20000 ", "").replace("w99999", "last one")
     old, new = (cut_like(text.encode(), LINE.encode()) for text in (LINE, edited))
     assert new.replace(b"\n", b"") == edited.strip().encode()
     assert len(set(new.splitlines()) - set(old.splitlines())) == 3 < len(new.splitlines()) / 20
