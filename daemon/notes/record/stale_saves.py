@@ -17,6 +17,7 @@ NOT_WRITING = (b"", b"-", b"collapsed:: true")
 _TASK_WORDS = {b"x", b"todo", b"doing", b"done", b"later", b"now"}
 _NEIGHBOURS = 8
 _SAMPLE_SIZE = 200
+_LONGEST_IN_TEMPLATE = 5000
 _SURE_TRACE = 50_000
 """A save with this many bytes of lines that arrived has seen them, so their words need no counting."""
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -229,9 +230,8 @@ class Comparison:
         """Whether words came after that version, and the save has none of them, even respelled."""
         older = self._earlier[version]
         if version == NO_FILE:  # A new buffer may have begun from the same template.
-            older = _Text(
-                b"\n".join(_FRONT_MATTER_OR_HEADING.findall(b"\n".join(newer.lines))), is_json=False
-            )
+            short = b"\n".join(line for line in newer.lines if len(line) < _LONGEST_IN_TEMPLATE)
+            older = _Text(b"\n".join(_FRONT_MATTER_OR_HEADING.findall(short)), is_json=False)
         kept, replaced = (newer.counts & self._saved.counts) - older.counts, older.counts - newer.counts
         if sum(map(len, kept)) > sum(map(len, replaced)) + _SURE_TRACE:
             return False
