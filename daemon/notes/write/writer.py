@@ -127,6 +127,8 @@ class Writer:
 
     def note_changes(self, paths: list[bytes]) -> None:
         self._write_queue.add_all(paths)
+        if paths:
+            self._waited_at = None  # A file may wait under an old name, which is not among these.
         files = self._log.state.projection.files
         self._edits |= {
             path: view.mtime_ns

@@ -233,3 +233,14 @@ def test_a_folder_can_move_into_a_new_one_that_has_its_name_in_another_case():
     a.folder.move(b"Docs", b"docs/old")
     assert converge(a, b)[b"docs/old/plan.md"] == b"plan\n"
     assert b.problems == []
+
+
+def test_a_note_that_kept_its_old_name_goes_when_it_is_deleted_under_the_refused_one():
+    a, b = odd_pair({b"plan.md": b"plan\n"})
+    a.folder.move(b"plan.md", b"plan?.md")
+    meet(a, b)
+    assert list(b.files()) == [b"plan.md"]
+    a.folder.delete(b"plan?.md")
+    a.run(3)
+    meet(a, b)
+    assert b.files() == {}
