@@ -26,14 +26,15 @@ _STORE_EVERY = 60.0
 _COUNTING_SECONDS = 0.01
 _FEW_FRAMES, _SMALL_FILE = 200, 100_000
 
-_Key: TypeAlias = tuple[bytes, Version]
+_Key: TypeAlias = tuple[bytes, Version, int, int]
 
 
 class ReviewList:
     """Owns the items of each flagged file, and a sealed copy of them that spares reading ops after a start.
 
-    A version never changes, so its items are worked out once. Files without a flag are never read.
-    Compaction and purges take text out of the log, so the copy goes when they do.
+    Items are worked out once for each version, and for a recovered copy whenever its file has new ops.
+    Files without a flag are never read. Compaction and purges take text out of the log, so the
+    copy goes when they do.
     """
 
     def __init__(self, space: Space) -> None:
@@ -57,7 +58,7 @@ class ReviewList:
         flagged = state_of(self._space).projection.flagged
         for path, view in self._unread():  # These changed meanwhile, and are likely to be cached.
             self._read(path, view)
-        keys = sorted((path, view.version) for path, view in flagged.items())
+        keys = sorted(self._key(path, view) for path, view in flagged.items())
         self._items = {key: self._items[key] for key in keys}
         dismissed = state_of(self._space).dismissed
         before = {item.id for item in self.latest}
@@ -79,7 +80,7 @@ class ReviewList:
                     self._read(path, view)
             else:
                 estimate += earlier[path] or bool(view.flags & TO_REVIEW or is_recovered(view.version))
-        known = (self._items.get((path, view.version), ()) for path, view in state.projection.flagged.items())
+        known = (self._items.get(self._key(*each), ()) for each in state.projection.flagged.items())
         self._count = estimate + sum(item.id not in state.dismissed for items in known for item in items)
         return self._count
 
@@ -131,7 +132,16 @@ class ReviewList:
     def _unread(self) -> list[tuple[bytes, View]]:
         self.follow_bases()
         flagged = state_of(self._space).projection.flagged
-        return [(path, view) for path, view in flagged.items() if (path, view.version) not in self._items]
+        return [(path, view) for path, view in flagged.items() if self._key(path, view) not in self._items]
+
+    def _key(self, path: bytes, view: View) -> _Key:
+        """All that a file's items depend on. A recovered copy's also depend on its file's other versions."""
+        if not is_recovered(view.version):
+            return path, view.version, 0, 0
+        topic = key_of(view.version)
+        copies = sum(is_recovered(each.version) for _, each in state_of(self._space).wanted(topic))
+        return path, view.version, len(self._space.replica.checkout.topic_frames(topic)), copies
 
     def _read(self, path: bytes, view: View) -> None:
-        self._items[path, view.version] = list(items_of(state_of(self._space), path, view, self._removed))
+        items = list(items_of(state_of(self._space), path, view, self._removed))
+        self._items[self._key(path, view)] = items

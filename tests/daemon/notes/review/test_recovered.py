@@ -44,3 +44,13 @@ def test_of_two_edits_made_apart_the_one_that_lost_the_name_is_listed(recovered)
     b.write(COPY, "\0from b")
     (rival,) = converge(a, b).keys() - {COPY}
     assert listed(a) == listed(b) == [rival]
+
+
+def test_an_edited_copy_returns_to_a_list_that_was_read_before_its_move_arrived(recovered):
+    a, b = recovered
+    a.move(COPY, "pic.bin")
+    b.write(COPY, "\0newer")
+    b.run(3)
+    assert listed(b) == []
+    converge(a, b)
+    assert listed(b) == [COPY]
