@@ -15,6 +15,9 @@ from ramet.daemon.notes.record.long_lines import cut_like
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""
 _TASK_WORDS = {b"x", b"todo", b"doing", b"done", b"later", b"now"}
+_TASK_MARK = re.compile(
+    rb"^(\s*(?:[-+]|\*+|\d+[.)]) )(\[.\]|(?:TODO|DOING|DONE|LATER|NOW|NEXT|WAITING|CANCELL?ED)\b)"
+)
 _NEIGHBOURS = 8
 _SAMPLE_SIZE = 200
 _LONGEST_IN_TEMPLATE = 5000
@@ -55,6 +58,9 @@ class _Text:
                 if line.strip() not in NOT_WRITING and not _STAMP.fullmatch(line)
             ]
         return Counter(_WORD.findall(b" ".join(kept).lower()))
+
+    def task_marks(self) -> Counter[bytes]:
+        return Counter(found[2] for found in map(_TASK_MARK.match, self.lines) if found)
 
     def beyond(self, other: "_Text") -> dict[bytes, list[bytes]]:
         """The lines that `other` lacks, by the last shared line above them."""
@@ -238,9 +244,23 @@ class Comparison:
         arrived = newer.words_beyond(older)
         if not arrived or arrived - newer.words_beyond(self._saved):
             return False
+        if _moves_tasks_on(older, newer, self._saved):
+            return False
         typed = self._saved.words_beyond(newer) & self._saved.words_beyond(older)
         is_small = self._unhurried and len(arrived) * len(typed) <= _NEIGHBOURS**2
         return not (is_small and any(_look_alike(old, new) for old in arrived for new in typed))
+
+
+def _moves_tasks_on(older: _Text, newer: _Text, saved: _Text) -> bool:
+    """Whether a peer changed only the state of tasks, and the save deletes them or gives them a third one."""
+    gone, new = (
+        Counter(_TASK_MARK.sub(rb"\1[]", line) for line in lines.elements())
+        for lines in (older.counts - newer.counts, newer.counts - older.counts)
+    )
+    if gone != new:
+        return False
+    marks = newer.task_marks()
+    return not (older.task_marks() - marks) & (saved.task_marks() - marks)
 
 
 def _lacks_the_peers_change(own: _Change, peers: _Change) -> bool:

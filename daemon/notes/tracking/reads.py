@@ -78,12 +78,20 @@ class Reads:
     @contextlib.contextmanager
     def own_read(self, path: bytes, record: Record | None) -> Iterator[None]:
         """A watch cannot tell who reads, so it is lifted while we do."""
-        was_watched = record and self.watcher and self.watcher.unwatch_if_unread(_key(record))
+        was_watched = record and self._lift_watch(path, record)
         try:
             yield
         finally:
             if record and was_watched:
                 self.expect(path, record)
+
+    def _lift_watch(self, path: bytes, record: Record) -> bool:
+        """It stays if a save has put another file at `path`, since reads of that one show no arrival."""
+        if not self.watcher or self.watcher.first_read_ns(_key(record)) != 0:
+            return False
+        found = self._folder.stat(path)
+        is_there = found is not None and found.inode == record.stat.inode
+        return is_there and self.watcher.unwatch_if_unread(_key(record))
 
     def before_save(self, path: bytes, record: Record, saved: Stat) -> Seen:
         """`record` is the file as we wrote it, and `saved` is what is at `path` now."""

@@ -232,3 +232,28 @@ def test_a_buffer_from_before_a_join_deletes_nothing_that_the_join_added(traits)
     b.folder.save(NOTE, b"- tea\n- soap\n- eggs\n")
     lines = converge(a, b)[NOTE].decode().splitlines() + a.listed()
     assert sorted(lines) == ["- eggs", "- rice", "- soap", "- tea"]
+
+
+@pytest.mark.parametrize(
+    "old, theirs, mine, is_listed",
+    [
+        (b"- TODO call\n", b"- DOING call\n", b"- DONE call\n", False),
+        (b"- [ ] call\n", b"- [x] call\n", b"", False),
+        (b"- [ ] call\n", b"- [x] call\n", b"- [ ] call mum\n", True),
+        (b"- call\n", b"- call later\n", b"- call now\n", True),
+    ],
+)
+def test_a_task_that_moves_on_is_not_listed_but_one_that_falls_back_is(old, theirs, mine, is_listed):
+    a, b = pair(b"- tea and rice\n" + old)
+    arrives(a, b, b"- tea and rice\n" + theirs, is_indexed=True)
+    b.folder.save(NOTE, text := b"- tea and rice\n" + mine)
+    assert (converge(a, b), bool(a.listed())) == ({NOTE: text}, is_listed)
+
+
+def test_a_read_of_a_save_that_still_waits_is_no_read_of_what_it_replaced():
+    a, b = pair(b"- tea\n")
+    arrives(a, b, text := b"- tea\n- milk and honey\n")
+    b.folder.save(NOTE, b"- tea\n", atomic=True)  # So short that it waits.
+    b.run(1)
+    b.folder.read(NOTE)
+    assert converge(a, b) == {NOTE: text}
