@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+from ramet.crdt.clock import Writer
 from ramet.crdt.errors import RametError
 from ramet.crdt.state import ReadTopic, State
 from ramet.storage.blobs.content import BlobRef, BlobSink, BlobSource
@@ -22,6 +23,15 @@ class Arrival(NamedTuple):
     path: bytes = b""
     was_there: bool = False
     is_there: bool = False
+
+
+class LeftOutFile(NamedTuple):
+    """An attachment that was saved here and that a peer ignores, with the frame and the time of that save."""
+
+    path: bytes
+    writer: Writer
+    seq: int
+    time: float
 
 
 class Surroundings(NamedTuple):
@@ -129,6 +139,13 @@ class Kind(ABC, Generic[StateT]):
     def why_left_out(self, path: bytes) -> str | None:
         """Why a path in the space's folder is not synced, though the space may be in sync."""
         return None
+
+    def left_out_by(self, device: bytes) -> list[LeftOutFile]:
+        """As that member last said. Must be cheap."""
+        return []
+
+    async def ask_what_is_left_out(self, device: bytes) -> None:
+        """Bring `left_out_by` up to date for a connected member."""
 
     def take_loss(self) -> str | None:
         """What will never reach this device or its peers. No wait can mend that, so it is given only once."""

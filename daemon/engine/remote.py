@@ -27,6 +27,9 @@ class RemoteView(Protocol):
     def dropped(self) -> Mapping[Writer, int]:
         """The last frame of each writer that it has dropped, in a space that drops old frames."""
 
+    def lacks_blobs(self) -> bool:
+        """Whether it is known to lack some blob that it should have."""
+
     def is_shared(self) -> bool:
         """Whether another device syncs with it too, in a space that drops old frames."""
 

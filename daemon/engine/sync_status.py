@@ -5,6 +5,7 @@ from typing import Any
 from ramet.crdt.clock import device_tag
 from ramet.crdt.vector import Vector, advance, covers
 from ramet.daemon.control.text import count, quoted
+from ramet.daemon.engine.kind import LeftOutFile
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.wrong_clocks import clock_problems
 from ramet.protocol.gossip.link import Link
@@ -76,15 +77,53 @@ def _peer_status(space: Space, key: bytes, is_open: bool) -> dict[str, Any]:
     }
 
 
-def _only_here(space: Space) -> list[Range]:
-    """This device's own frames that no peer and no remote is known to hold."""
+def _held_elsewhere(space: Space, devices: list[bytes], with_blobs: bool = False) -> Vector:
+    """The frames that any of these devices, or any remote, is known to hold."""
     elsewhere: Vector = {}
-    for key in other_devices(space):
+    for key in devices:
         advance(elsewhere, _held_by(space, key) or {})
     for remote in space.remotes.by_name.values() if space.remotes else ():
-        advance(elsewhere, remote.heads())
-        advance(elsewhere, remote.dropped())
-    return [each for each in space.lacking.beyond(elsewhere) if device_tag(each[0]) == space.identity.tag]
+        if not (with_blobs and remote.lacks_blobs()):
+            advance(elsewhere, remote.heads())
+            advance(elsewhere, remote.dropped())
+    return elsewhere
+
+
+def _only_here(space: Space) -> list[Range]:
+    """This device's own frames that no peer and no remote is known to hold."""
+    beyond = space.lacking.beyond(_held_elsewhere(space, other_devices(space)))
+    return [each for each in beyond if device_tag(each[0]) == space.identity.tag]
+
+
+def files_only_here(space: Space) -> list[LeftOutFile]:
+    """The attachments that peers ignore, and that no other peer and no remote is known to hold."""
+    devices = other_devices(space)
+    ignored_by: dict[LeftOutFile, tuple[bytes, ...]] = {}
+    for key in devices:
+        for file in space.kind.left_out_by(key):
+            ignored_by[file] = (*ignored_by.get(file, ()), key)
+    held = {
+        ignoring: _held_elsewhere(space, [key for key in devices if key not in ignoring], with_blobs=True)
+        for ignoring in set(ignored_by.values())
+    }
+    return [file for file, ignoring in ignored_by.items() if held[ignoring].get(file.writer, 0) < file.seq]
+
+
+def describe_files_only_here(space: Space, files: list[LeftOutFile]) -> str:
+    first = min(files)
+    names = (space.trust.name_of(key) for key in other_devices(space) if first in space.kind.left_out_by(key))
+    path, others = first.path.decode(errors="replace"), f" and {len(files) - 1:,} more" * (len(files) > 1)
+    return (
+        f"only this device is known to have {path}{others}, ignored on {', '.join(names)}; "
+        "connect another device, or sync a remote"
+    )
+
+
+def _files_only_here_warning(space: Space) -> str | None:
+    if space.settings.get("remotes") and space.remotes is None:
+        return None  # They are still being loaded.
+    old = [file for file in files_only_here(space) if space.clock.wall() - file.time >= _DAY]
+    return describe_files_only_here(space, old) if old else None
 
 
 def _only_here_warning(space: Space) -> str | None:
@@ -109,7 +148,7 @@ def warnings_of(space: Space) -> list[str]:
     """What `status` lists among the problems, though nothing is broken, so `doctor` does not."""
     holding = [key for key in other_devices(space) if any(link.is_holding for link in links_of(space, key))]
     warnings = [f"{space.trust.name_of(key)} is not in sync: {HOLDING}" for key in holding]
-    return [*warnings, *filter(None, [_only_here_warning(space)])]
+    return [*warnings, *filter(None, [_only_here_warning(space), _files_only_here_warning(space)])]
 
 
 def _common_status(space: Space, is_open: bool) -> dict[str, Any]:
@@ -145,7 +184,7 @@ def status_of(space: Space) -> dict[str, Any]:
         **_common_status(space, is_open=True),
         "digest": space.shown_digest().hex(),
         "problems": problems_of(space) + warnings_of(space),
-        "only_here": space.lacking.count(_only_here(space)),
+        "only_here": space.lacking.count(_only_here(space)) + len(files_only_here(space)),
         "stuck": space.stuck_reason(),
         "lacks_content": any(True for _ in space.downloads.wanted()),
         "busy": space.busy() or space.gossip.wanting,

@@ -14,6 +14,7 @@ from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.record.local_changes import LocalChange
 from ramet.daemon.notes.rules.device_rules import checked_rules, device_rules, rule_for
+from ramet.daemon.notes.status.report import why_not_on_disk
 
 
 async def list_rules(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
@@ -46,9 +47,16 @@ async def revert_local(
     """What was written here is moved to the folder `set_aside`, so that even this loses nothing."""
     found = spaces.find(space, "notes")
     kind, (under, changes) = _kind_of(found), await _chosen_changes(found, paths)
+    reverted = [path for each in under for path in kind.engine.local_changes.all(each)]
     aside = kind.engine.local_changes.revert(under)
-    await kind.flush()
     set_aside = aside and str(kind.root / os.fsdecode(aside))
+    await kind.flush()
+    while found.downloads.busy and not set(reverted).isdisjoint(kind.engine.attachments.missing_paths()):
+        await spaces.changed.wait_past(spaces.changed.count)
+    await kind.flush(rescan=False)
+    if reason := why_not_on_disk(kind.engine, reverted):
+        yours = f"; your versions are in {set_aside}" if aside else ""
+        raise RametError(f"the revert is not complete: {reason}{yours}")
     return {"space": found.name, "changes": changes, "set_aside": set_aside}
 
 
@@ -108,6 +116,8 @@ async def _set_rules(space: Space, rules: list[str]) -> dict[str, Any]:
     kind.engine.hint(b"")
     with contextlib.suppress(RametError):  # The rules hold once the folder can be used again.
         await kind.catch_up()
+    space.gossip.gained_extras()  # So that peers ask again what is left out here.
+    space.gossiped.fire()
     space.changed.fire()
     return _rules_of(space)
 

@@ -17,7 +17,7 @@ from ramet.crdt.format.notes.names import readable
 from ramet.crdt.format.notes.phones import FROM_PHONE
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.state import FIRST_RULES, Mint, ReadTopic
-from ramet.daemon.engine.kind import Peers, Surroundings
+from ramet.daemon.engine.kind import LeftOutFile, Peers, Surroundings
 from ramet.daemon.engine.pace import in_slices
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.space_kind import SpaceKind
@@ -29,7 +29,7 @@ from ramet.daemon.notes.engine import Engine
 from ramet.daemon.notes.pulls.arrivals import PullCheck
 from ramet.daemon.notes.scan.held_changes import PhoneDeletes
 from ramet.daemon.notes.settings import checked_settings, make_folder_if_new
-from ramet.daemon.notes.status import report
+from ramet.daemon.notes.status import left_out, report
 from ramet.daemon.notes.status.purges import purge_problems
 from ramet.daemon.notes.status.review_list import ReviewList
 from ramet.storage.blobs.content import BlobRef, BlobSink, BlobSource
@@ -48,6 +48,7 @@ class NotesKind(SpaceKind[NotesState]):
         super().__init__(space)
         self.root = Path(space.settings["path"])
         self.review = ReviewList(space)
+        self._left_out = left_out.LeftOut(space)
         self.phone_deletes: list[PhoneDeletes] = []
         make_folder_if_new(space.settings)
 
@@ -113,6 +114,7 @@ class NotesKind(SpaceKind[NotesState]):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self.review.follow_log)
             nursery.start_soon(self._pull_check.serve)
+            nursery.start_soon(self._left_out.follow_peers, peers)
             await self._driver.serve(peers)
 
     def react(self) -> None:
@@ -233,6 +235,18 @@ class NotesKind(SpaceKind[NotesState]):
 
     def why_left_out(self, path: bytes) -> str | None:
         return report.why_left_out(self.engine, path, self.root / os.fsdecode(path)) if path else None
+
+    def left_out_by(self, device: bytes) -> list[LeftOutFile]:
+        files = self._left_out.by_device.get(device, [])
+        return [file for file in files if file.path in self.state.projection.files]
+
+    async def ask_what_is_left_out(self, device: bytes) -> None:
+        await self._left_out.ask(device)
+
+    async def answer(self, device: bytes, question: Any) -> Any:
+        if question != left_out.QUESTION:
+            raise RametError("that question is not known here; upgrade this device")
+        return await left_out.answer(self.space, self.engine.ignore)
 
     def status(self) -> dict[str, Any]:
         counts = {"review": self.review.count(), "held": len(self.held_under(b""))}

@@ -128,6 +128,9 @@ class ScheduledRemote:
         shown += (f"{each}; sync it from another device first" for each in self._unfetched)
         return [f"remote {self.name}: {each}" for each in [*filter(None, [self.error]), *shown]]
 
+    def lacks_blobs(self) -> bool:
+        return bool(self.remote.blobs.absent)
+
     def status(self) -> RemoteStatus:
         remote = self.remote
         return {

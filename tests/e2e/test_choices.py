@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ramet.crdt.errors import RametError
 from tests.e2e.harness import eventually, read_folder
 
 VIDEO = bytes(range(256)) * 8192
@@ -45,14 +46,26 @@ def test_a_device_leaves_a_folder_out_and_gets_it_when_the_rule_goes(pair):
     assert b.files() == {"note.md": b"one\ntwo\n"}
     assert bytes_under(b.folder, b.home.state_dir) < len(VIDEO) / 4
     assert b.client.ignore.list() == {"space": "notes", "rules": ["video/"], "files": 1, "bytes": len(VIDEO)}
+    # b holds every op, and is still no copy of the video.
+    with pytest.raises(RametError, match="only this device is known to have video/trip.mov, ignored on b"):
+        a.wait()
+    a.wait(peer="b")
+    a.wait(paths=[a.folder / "note.md"])
+    assert a.space()["only_here"] == 1
     b.client.ignore.remove(rules=["video/"])
     b.wait()
+    a.wait()
     assert b.files() == a.files()
 
     assert b.json("ignore", "add", b.folder / "video", "*.tmp")["rules"] == ["/video", "*.tmp"]
     shutil.rmtree(b.folder / "video")
     b.write("own.tmp", "own")
     b.wait()
+    a.client.remote.add(name="usb", url=a.folder.with_name("usb"))
+    a.write("video/new.mov", VIDEO[1:])
+    a.wait()
+    assert a.space()["only_here"] == 0 and not any(a.space()["remotes"][0]["behind"].values())
+    (a.folder / "video/new.mov").unlink()
     a.wait()
     assert a.files().keys() == {"note.md", "video/trip.mov"} and a.space()["problems"] == []
     b.client.ignore.remove(rules=["/video", "*.tmp"])
@@ -76,6 +89,8 @@ def test_a_pause_outlasts_a_restart_shows_on_both_sides_and_ends_in_a_merge(pair
         "ONE\ntwo\n",
         "one\nTWO\n",
     ) and "new.mov" not in b.files()
+    a.client.remote.add(name="usb", url=a.folder.with_name("usb"))
+    a.wait()  # The remote stands in, as it does for a device that is away.
     b.client.resume()
     assert module_cluster.converge()["note.md"] == b"ONE\nTWO\n"
 
@@ -89,6 +104,15 @@ def test_a_device_invited_as_receive_only(pair, module_cluster):
         assert "receive-only" in b.refusal(*words)
     aside = b.json("local", "revert", "note.md")["set_aside"]
     assert Path(aside, "note.md").read_text() == "mine\ntwo\n" and b.files() == a.files()
+    b.write("video/trip.mov", "mine")
+    b.client.pause()
+    with pytest.raises(RametError, match="not complete: video/trip.mov .* your versions are in"):
+        b.client.local.revert()
+    b.client.resume()
+    b.wait()
+    b.write("video/trip.mov", "mine")
+    b.client.local.revert()
+    assert b.files() == a.files()
     b.write("own [1].md", "own\n")
     assert b.client.local.keep()["rules"] == [r"/own \[1].md"]
     b.wait()
@@ -169,6 +193,13 @@ def test_a_folder_moves_without_joining_again(pair, module_cluster, tmp_path, ot
     b.write("note.md", "one\n")
     assert "ramet move notes" in b.refusal("share", b.folder)
     assert not b.json("move", b.folder)["moved_files"]
+    assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
+
+    # A copy that was interrupted in the middle of its files.
+    b.folder = Path(shutil.copytree(b.folder, tmp_path / "cut short"))
+    os.truncate(b.folder / "note.md", 2)
+    os.truncate(b.folder / "video/trip.mov", 100_000)
+    b.client.move(path=b.folder)
     assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
 
     # As by `mv old/* new/`. One of the files has counted as deleted by the time that `move` is run.

@@ -13,7 +13,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.control.method import Method
 from ramet.daemon.engine.space import Space
 from ramet.daemon.host.running_spaces import RunningSpaces
-from ramet.daemon.notes.disk.tree_copy import TreeCopy
+from ramet.daemon.notes.disk.tree_copy import TreeCopy, finish_cut_files
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.marker import marker_path
@@ -64,6 +64,10 @@ async def _take_up(spaces: RunningSpaces, space: Space, new: Path, has_marker: b
         await kind.catch_up()
     async with spaces.stopped(space):
         ledger = kind.engine.ledger
+        if has_marker and (kind.root / os.fsdecode(marker_path(space.id))).exists():
+            files = [record.path for record in ledger.records() if record.stat.is_file]
+            with _making(new, kind.root):
+                await trio.to_thread.run_sync(finish_cut_files, kind.root, new, files)
         kind.engine.doubts.add(_lacking_in_copy(ledger, new) if has_marker else ledger.paths())
         ledger.save(sync=True)
         space.change_settings(path=str(new), marked=has_marker)

@@ -10,9 +10,18 @@ import trio
 from ramet.crdt.errors import RametError
 from ramet.crdt.vector import Vector
 from ramet.daemon.control.method import Method
+from ramet.daemon.engine.kind import LeftOutFile
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
-from ramet.daemon.engine.sync_status import holds, links_of, other_devices, why_stuck
+from ramet.daemon.engine.sync_status import (
+    describe_files_only_here,
+    files_only_here,
+    holds,
+    links_of,
+    other_devices,
+    why_stuck,
+)
+from ramet.daemon.notes.disk.folder import is_within
 
 _LEAST_TIMEOUT = 0.1
 _STUCK_TIMEOUT = 10
@@ -68,6 +77,9 @@ async def wait(
         for each, path in located:
             if reason := each.kind.why_left_out(path):
                 raise RametError(reason)
+        for each in chosen if peer is None and not local else ():
+            obstacle = f"it is not known yet whether all attachments of {each.name} have a copy"
+            await _require_copies(each, [path for owner, path in located if owner is each] or [b""])
         return {"spaces": [each.name for each in chosen]}
     raise RametError(f"timed out: {obstacle or 'changes are still being recorded'}; see `ramet status`")
 
@@ -96,8 +108,31 @@ async def _wait_for(space: Space, local: bool, peer: str | None, until_clear: Ca
         raise RametError(f"{space.name}: {loss}")
 
 
+async def _require_copies(space: Space, under: list[bytes]) -> None:
+    """A peer that holds every op may still ignore an attachment."""
+
+    def with_no_copy() -> list[LeftOutFile]:
+        return [file for file in files_only_here(space) if any(is_within(file.path, top) for top in under)]
+
+    for key in _syncing_devices(space):
+        await space.kind.ask_what_is_left_out(key)
+    if with_no_copy() and space.settings.get("remotes"):
+        from ramet.daemon.remotes.syncing import sync_each
+
+        await sync_each(space)
+    if files := with_no_copy():
+        raise RametError(
+            f"{space.name}: {describe_files_only_here(space, files)}, or give --peer to wait for the rest"
+        )
+
+
+def _syncing_devices(space: Space) -> list[bytes]:
+    """Those that are connected and not paused."""
+    return [key for key in other_devices(space) if any(not link.is_paused for link in links_of(space, key))]
+
+
 class _RemoteWait:
-    """With no peer connected, the remotes stand in: every one that answers, and at least one."""
+    """With no peer syncing, the remotes stand in: every one that answers, and at least one."""
 
     def __init__(self, space: Space) -> None:
         self._space = space
@@ -112,7 +147,7 @@ class _RemoteWait:
         if other_devices(space):
             await trio.sleep(max(0, space.opened_at + _PEERS_FIRST - space.clock.monotonic()))
         while self.obstacle:
-            while space.linked():
+            while _syncing_devices(space):
                 await space.gossiped.wait_past(space.gossiped.count)
             with contextlib.suppress(RametError):  # The last remote has just been removed.
                 synced = await sync_each(space)
@@ -134,6 +169,8 @@ def _obstacle(space: Space, peer: str | None, recorded: Vector, remotes: _Remote
         )
     keys = _keys_named(space, peer) if peer else other_devices(space)
     links = [(key, link) for key in keys for link in links_of(space, key)]
+    if remotes or not all(link.is_paused for _, link in links):  # A paused device counts as away.
+        links = [(key, link) for key, link in links if not link.is_paused]
     if not links and remotes and remotes.obstacle:
         return remotes.obstacle
     if (links or remotes) and (reason := space.stuck_reason()):

@@ -12,6 +12,7 @@ from ramet.daemon.platform.files import has_writers
 from ramet.daemon.platform.syncing import sync_file_system
 
 _Stamp = tuple[int, int, int, int, int]
+_PIECE = 1 << 20
 
 
 class TreeCopy:
@@ -87,6 +88,31 @@ class TreeCopy:
         if stat.S_ISREG(mode):
             shutil.copyfile(source, target)
             _copy_attributes(source, target)
+
+
+def finish_cut_files(source: Path, target: Path, paths: list[bytes]) -> None:
+    """Complete each file of the user's own copy that is only the start of its original, which is still there.
+
+    Otherwise a copy that was interrupted would count as an edit that removes the rest.
+    """
+    for path in map(os.fsdecode, paths):
+        original, copy = source / path, target / path
+        try:
+            whole, part = original.lstat(), copy.lstat()
+        except OSError:
+            continue
+        if stat.S_ISREG(whole.st_mode) and stat.S_ISREG(part.st_mode) and part.st_size < whole.st_size:
+            _append_the_rest(original, copy)
+
+
+def _append_the_rest(original: Path, copy: Path) -> None:
+    with original.open("rb") as whole, copy.open("rb") as part:
+        while piece := part.read(_PIECE):
+            if piece != whole.read(len(piece)):
+                return
+        with copy.open("ab") as rest:
+            shutil.copyfileobj(whole, rest)
+    _with_open(copy, os.fsync)
 
 
 def _stamp(found: os.stat_result) -> _Stamp:

@@ -26,6 +26,7 @@ class Ignore:
         self._local = local
         self._folders: dict[bytes, bool] = {b"": False}
         self.has_rules = bool(texts or local or device)
+        self.has_local_rules = bool(local or device)
         self.has_device_rules = bool(device)
 
     def covers(self, path: bytes, is_folder: bool) -> bool:

@@ -73,6 +73,8 @@ class LocalChanges:
         self._scanner = scanner
         self._files: dict[bytes, Reading] = {}
         self._folders: set[bytes] = set()
+        self._retyped: set[bytes] = set()
+        """Files that have become folders, and the reverse. The scanner takes each for a deletion."""
         self._has_scanned = False
 
     def all(self, under: bytes = b"") -> dict[bytes, LocalChange]:
@@ -80,14 +82,14 @@ class LocalChanges:
         if not self._log.receives_only:
             return {}
         changes = dict.fromkeys(self._held_changes.deleted(), LocalChange.DELETED)
-        for path in (*self._folders, *self._files):
+        for path in (*self._folders, *self._files, *(self._retyped & changes.keys())):
             changes[path] = LocalChange.CHANGED if self._log.state.entry(path) else LocalChange.ADDED
         return {path: changes[path] for path in sorted(changes) if is_within(path, under)}
 
     def listed(self, under: bytes = b"") -> dict[bytes, LocalChange]:
         """As `all`, without the folders that a change beneath them implies."""
         changes = self.all(under)
-        parents = set(map(parent_of, changes))
+        parents = set(map(parent_of, changes)) - self._retyped
         return {path: change for path, change in changes.items() if path not in parents}
 
     def step(self) -> None:
@@ -208,6 +210,8 @@ class LocalChanges:
                 left_over.clear()
             self._files = {path: each for path, each in self._files.items() if self._is_here(path, False)}
             self._folders = {p for p in self._folders if p not in self._ledger and self._is_here(p, True)}
+            deleted = filter(None, map(self._ledger.get, self._held_changes.deleted()))
+            self._retyped = {each.path for each in deleted if self._is_here(each.path, each.stat.is_file)}
             self._doubts.without_record.clear()
             self._ledger.note(_COMPARED, True)
             self._ledger.note("rebooted", None)

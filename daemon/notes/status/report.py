@@ -99,8 +99,9 @@ def _local_changes(engine: Engine) -> str | None:
 
 
 def why_not_on_disk(engine: Engine, paths: list[bytes]) -> str | None:
-    """Why any of these paths, which were just changed in the log, is not written. None if all are."""
-    owed = _owed(engine) | engine.problems.unheld
+    """Why any of these paths, which should just have been written, is not. None if all are."""
+    owed = dict.fromkeys(engine.attachments.missing_paths(), "its content has not arrived yet")
+    owed |= _owed(engine) | engine.problems.unheld
     causes = {}
     for path, entry in zip(paths, map(engine.log.state.entry, paths), strict=True):
         if path in owed:

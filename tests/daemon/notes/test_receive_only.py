@@ -86,6 +86,15 @@ def test_reverting_gives_the_spaces_files_and_sets_the_own_aside(limited):
     assert (r.read(f"{aside}/edit.md"), r.read(f"{aside}/new/own.md")) == ("mine\ntwo\n", "own\n")
 
 
+def test_a_file_in_a_folders_place_is_listed_and_so_is_the_reverse(limited):
+    _, r = limited
+    r.delete("dir")
+    r.write("dir", "a file\n")
+    r.delete("gone.md")
+    r.write("gone.md/own.md", "own\n")
+    assert listed(r) == {"dir": "changed", "dir/deep.md": "deleted", "gone.md": "changed"}
+
+
 def test_a_database_that_is_open_is_not_reverted(limited):
     _, r = limited
     with program(r.folder / "x.db") as run:

@@ -1,9 +1,12 @@
 """What each peer lacks, when it was last seen, and the warning for changes that have no copy."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ramet.daemon.engine.sync_status import status_of
 from tests.daemon.engine.sync.test_gossip import KINDS, devices
+from tests.daemon.notes.desks import Desk, connect
 from tests.rig import Device, compact, link, meet, settle
 
 DAY = 86400
@@ -88,6 +91,30 @@ def test_changes_with_no_copy_for_a_day_are_a_problem_until_any_peer_has_them(ki
     b.clock.advance(a.clock.wall() - b.clock.wall())
     meet(a, b)
     assert problems(restart(a)) == [] and peer(a, "c")["lacks"] == 2
+
+
+async def test_a_peer_that_ignores_an_attachment_is_no_copy_of_it(tmp_path):
+    a = Desk(tmp_path, "a")
+    b, c = (Desk(tmp_path, name, a.clock) for name in "bc")
+    connect(a, b, c)
+    b.space.change_settings(ignore=["*.mov"])
+    b.engine.hint(b"")
+    for name in "trip.mov", "map.bin":
+        a.write(name, name.encode() + bytes(50_000))
+    a.run(3)
+    meet(a, b)
+    a.space.kind._left_out._peers = SimpleNamespace(ask=b.space.kind.answer)
+    await a.space.kind.ask_what_is_left_out(b.identity.public_key)
+    assert problems(a) == [] and status_of(a.space)["only_here"] == 1
+    a.clock.advance(DAY)
+    restart(a)
+    a.run(3)
+    (warning,) = problems(a)
+    assert warning.startswith("only this device is known to have trip.mov, ignored on b;")
+    meet(a, c)
+    assert problems(a) == []
+    for desk in a, b, c:
+        desk.unwatch()
 
 
 def test_a_space_with_no_other_device_is_told_how_to_get_a_copy():
