@@ -74,36 +74,32 @@ class Gate:
 
     async def _admit(self, scope: Scope, receive: Receive, upload: Path) -> dict[str, Any]:
         """The WSGI environment."""
-        environ: dict[str, Any] = {
+        environ: dict[str, Any] = {"HTTP_HOST": ""} | {
             f"HTTP_{name.decode('latin-1').upper().replace('-', '_')}": value.decode("latin-1")
             for name, value in scope["headers"]
         }
         address = (scope["client"] or [""])[0]
         login = await self.logins.check(address, environ.pop("HTTP_AUTHORIZATION", ""))
         path = _canonical(scope["raw_path"].decode("latin-1"))
-        if "HTTP_DESTINATION" in environ:  # WsgiDAV decodes this one once more.
-            environ["HTTP_DESTINATION"] = quote(_canonical(environ["HTTP_DESTINATION"]))
+        if "HTTP_DESTINATION" in environ:
+            environ["HTTP_DESTINATION"] = _destination(environ, is_proxied=scope["scheme"] == "http")
         length, body = int(environ.get("HTTP_CONTENT_LENGTH", 0)), b""
         if scope["method"] == "PUT":
             await self._take_upload(_body(receive, length, MAX_UPLOAD), length, upload)
         else:
             body = b"".join([part async for part in _body(receive, length, MAX_XML)])
-        return (
-            {"HTTP_HOST": ""}
-            | environ
-            | {
-                "REQUEST_METHOD": scope["method"],
-                "SCRIPT_NAME": "",
-                "PATH_INFO": path,
-                "CONTENT_LENGTH": str(len(body)),
-                "wsgi.input": io.BytesIO(body),
-                "wsgi.url_scheme": scope["scheme"],
-                "wsgidav.auth.user_name": login.user,
-                "wsgidav.all_input_read": 1,
-                "ramet.login": login,
-                "ramet.upload": upload,
-            }
-        )
+        return environ | {
+            "REQUEST_METHOD": scope["method"],
+            "SCRIPT_NAME": "",
+            "PATH_INFO": path,
+            "CONTENT_LENGTH": str(len(body)),
+            "wsgi.input": io.BytesIO(body),
+            "wsgi.url_scheme": scope["scheme"],
+            "wsgidav.auth.user_name": login.user,
+            "wsgidav.all_input_read": 1,
+            "ramet.login": login,
+            "ramet.upload": upload,
+        }
 
     async def _take_upload(self, parts: AsyncIterator[bytes], length: int, upload: Path) -> None:
         no_room = refusal(HTTPStatus.INSUFFICIENT_STORAGE, "the computer has no room for that file")
@@ -132,6 +128,19 @@ def _canonical(target: str) -> str:
             HTTPStatus.BAD_REQUEST, "a path has no fragment, and no name in it is . or .. or has a /"
         )
     return "/" + "/".join(quote(name, safe="") for name in names)
+
+
+def _destination(environ: dict[str, Any], is_proxied: bool) -> str:
+    """Behind a proxy, the door does not know the name that the phone calls it by."""
+    target = environ["HTTP_DESTINATION"]
+    path = _canonical(target)
+    if not (is_proxied or target.startswith("/") or "HTTP_X_FORWARDED_HOST" in environ):
+        host, own = (
+            each.lower().removesuffix(":443") for each in (urlsplit(target).netloc, environ["HTTP_HOST"])
+        )
+        if host.rpartition("@")[2] not in ("", own):
+            raise refusal(HTTPStatus.BAD_GATEWAY, "the destination is on another server")
+    return quote(path)  # WsgiDAV decodes it once more.
 
 
 async def _body(receive: Receive, length: int, most: int) -> AsyncIterator[bytes]:

@@ -19,7 +19,8 @@ from ramet.daemon.webdav.logins import Login
 from ramet.daemon.webdav.resources import CONTENT_TYPE
 
 _DEPTHS = {"0": 0, "1": 1, "infinity": 1000}
-_MAX_PROPERTIES = 100
+_MAX_PROPERTIES, _MAX_NAMES_SIZE = 100, 4096
+"""The answer repeats their names for every file."""
 _REMEMBERED_ITEMS = 1 << 15
 # Templates for `str.format`.
 _OF_BOTH = {"displayname": "{name}", "getlastmodified": "{time}"}
@@ -84,11 +85,14 @@ def _template(known: dict[str, str], asked: Any) -> str:
     named = None if asked is None else asked.find("{DAV:}prop")
     if asked is not None and asked.find("{DAV:}propname") is not None:
         known = dict.fromkeys(known, "")
-    tags = [f"{{DAV:}}{name}" for name in known] if named is None else [each.tag for each in named]
-    if len(tags) > _MAX_PROPERTIES:
-        raise refusal(HTTPStatus.BAD_REQUEST, f"ask for at most {_MAX_PROPERTIES} properties")
+    tags = [f"{{DAV:}}{name}" for name in known]
+    if named is not None:
+        tags = [each.tag for each in named[: _MAX_PROPERTIES + 1] if isinstance(each.tag, str)]
+        if len(named) > _MAX_PROPERTIES or sum(map(len, tags)) > _MAX_NAMES_SIZE:
+            reason = f"ask for at most {_MAX_PROPERTIES} properties, of {_MAX_NAMES_SIZE:,} characters in all"
+            raise refusal(HTTPStatus.BAD_REQUEST, reason)
     found = missing = ""
-    for namespace, name in (util.split_namespace(tag) for tag in tags if isinstance(tag, str)):
+    for namespace, name in map(util.split_namespace, tags):
         if namespace == "DAV:" and name in known:
             found += f"<D:{name}>{known[name]}</D:{name}>"
         else:

@@ -38,31 +38,25 @@ class _Guesser:
 
 
 class Logins:
-    """After a wrong password, an address has its passwords checked one at a time, with a pause for each miss.
+    """An address has its wrong passwords answered one at a time, each after a pause.
 
-    A phone that has already logged in from there does not wait, so a guesser behind the same proxy or router
-    cannot lock it out.
+    The right one never waits, so a guesser behind the same proxy or router cannot lock a phone out.
     """
 
     def __init__(self) -> None:
         self.known: list[Login] = []
         self._guessers: dict[str, _Guesser] = {}
-        self._last_address: dict[str, str] = {}
 
     async def check(self, address: str, authorization: str) -> Login:
         if not authorization:
             raise refusal(HTTPStatus.UNAUTHORIZED, "give the user and password that `ramet phone add` showed")
-        login, guesser = self._find(authorization), self._guesser(address)
-        if login and (not guesser or self._last_address.get(login.phone) == address):
-            self._last_address[login.phone] = address
+        if login := self._find(authorization):
             return login
-        guesser = guesser or self._new_guesser(address)
+        guesser = self._guesser(address)
         if guesser.turn.statistics().tasks_waiting >= _MAX_WAITING:
+            await trio.sleep(_LONGEST_PAUSE)
             raise refusal(HTTPStatus.TOO_MANY_REQUESTS, "too many wrong passwords came from this address")
         async with guesser.turn:
-            if login:
-                self._last_address[login.phone] = address
-                return login
             await trio.sleep(guesser.pause)
             guesser.pause, guesser.last_miss = min(2 * guesser.pause, _LONGEST_PAUSE), trio.current_time()
         raise refusal(HTTPStatus.UNAUTHORIZED, "the user or the password is wrong")
@@ -79,12 +73,10 @@ class Logins:
                 return login
         return None
 
-    def _guesser(self, address: str) -> _Guesser | None:
+    def _guesser(self, address: str) -> _Guesser:
         guesser = self._guessers.get(address)
-        return guesser if guesser and trio.current_time() < guesser.last_miss + _FORGET_AFTER else None
-
-    def _new_guesser(self, address: str) -> _Guesser:
-        if len(self._guessers) >= _MAX_ADDRESSES:
-            del self._guessers[next(iter(self._guessers))]
-        guesser = self._guessers[address] = _Guesser()
+        if guesser is None or trio.current_time() >= guesser.last_miss + _FORGET_AFTER:
+            if len(self._guessers) >= _MAX_ADDRESSES:
+                del self._guessers[next(iter(self._guessers))]
+            guesser = self._guessers[address] = _Guesser()
         return guesser
