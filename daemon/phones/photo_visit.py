@@ -28,6 +28,8 @@ _TIME_FOR_COMPANIONS = 60.0
 """An imported file is kept so long, since the other half of a Live Photo comes by itself."""
 _KEPT_FILES = 16
 _TIME_FOR_RENAME = 86400.0
+_LITTER = b".nomedia", b".DS_Store", b"Thumbs.db", b"desktop.ini"
+"""These are listed and not kept. To refuse one could stop an app's whole upload."""
 
 
 class Sent(NamedTuple):
@@ -107,7 +109,6 @@ class PhotoVisit:
             if sent is None or is_within(to, path) or is_within(path, to):
                 raise refusal(HTTPStatus.FORBIDDEN, f"{readable(path)} cannot be moved there")
             if sent.waits:
-                _check_name(to)
                 await self._take(to, self._file(path), sent.time)
                 await self.delete(path)
             else:
@@ -119,17 +120,25 @@ class PhotoVisit:
             self._sent.update({path: sent._replace(time=time)})
 
     async def _take(self, path: bytes, file: Path, time: int) -> None:
-        _check_name(path)
         kept, size = self._file(path), file.stat().st_size
+        if name_of(path) in _LITTER:
+            self._sent.update({path: Sent(size, time)})
+            return
+        _check_name(path)
         kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         os.utime(file, (time, time))
         file.replace(kept)
         self._kept.pop(path, None)
         self._kept[path] = self._now()
         shot = [each for each in self._kept if _is_same_shot(each, path)]
-        waits = all(formats.is_adjustments(os.fsdecode(each)) for each in shot)
+        waits = not any(map(_is_original, shot))
         if waits:
             await trio.to_thread.run_sync(self._make_durable, kept)
+            # A photo that came too long ago leaves the listing, so that it is sent again and they meet.
+            sent_before = self._sent.in_folder(parent_of(path))
+            self._sent.update(
+                {each: None for each in sent_before if _is_same_shot(each, path) and _is_original(each)}
+            )
         elif reason := (await self._import(shot)).failed.get(str(kept)):
             del self._kept[path]
             kept.unlink()
@@ -173,9 +182,21 @@ class PhotoVisit:
         return {"path": path, "size": sent.size, "time": sent.time, "etag": etag, "basis": etag}
 
 
+def _is_original(path: bytes) -> bool:
+    return formats.is_media(name := os.fsdecode(path)) and not formats.is_adjustments(name)
+
+
+def _stem(path: bytes) -> str | None:
+    """What the files of one shot have in common. A sidecar of `a.jpg` may be `a.xmp` or `a.jpg.xmp`."""
+    name = os.fsdecode(path).lower()
+    if not (formats.is_media(name) or formats.is_sidecar(name)):
+        return None
+    stem = os.path.splitext(name)[0]
+    return os.path.splitext(stem)[0] if formats.is_sidecar(name) and formats.is_media(stem) else stem
+
+
 def _is_same_shot(one: bytes, other: bytes) -> bool:
-    are_media = all(formats.is_media(os.fsdecode(each)) for each in (one, other))
-    return are_media and os.path.splitext(one)[0].lower() == os.path.splitext(other)[0].lower()
+    return _stem(one) is not None and _stem(one) == _stem(other)
 
 
 def _check_name(path: bytes) -> None:
@@ -183,8 +204,10 @@ def _check_name(path: bytes) -> None:
     name = name_of(path)
     endings = os.fsdecode(name).split(".")[1:]
     is_media = any(formats.is_media(f"_.{ending}") for ending in endings)
-    if not (is_media or looks_temporary(name)) or formats.is_sidecar(os.fsdecode(name)):
-        reason = f"{readable(name)} is not a photo or video, by its name, and a library takes nothing else"
+    if not (is_media or looks_temporary(name) or formats.is_sidecar(os.fsdecode(name))):
+        reason = (
+            f"{readable(name)} is no photo, video or sidecar, by its name, and a library takes nothing else"
+        )
         raise refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
 
 

@@ -12,7 +12,7 @@ import pytest
 from ramet.crdt.errors import RametError
 from ramet.daemon.phones import certificates
 from ramet.daemon.webdav.gate import MAX_UPLOAD, MAX_XML
-from tests.daemon.photos.samples import jpeg, movie
+from tests.daemon.photos.samples import jpeg, movie, xmp
 from tests.e2e.harness import eventually
 from tests.e2e.phones.dav import Phone
 from tests.e2e.phones.test_merging import BASE, BOTH, DESK, PHONE, diverged
@@ -81,6 +81,16 @@ def test_a_password_opens_one_space_until_its_phone_is_removed(desk, computer):
     assert other.ask("PROPFIND", "").status == 207
 
 
+def test_guessers_at_its_own_address_do_not_lock_a_phone_out(desk):
+    added = desk.client.phone.add(space=desk.name, name="pixel", listen="127.0.0.1:0", plain=True)
+    phone, *guessers = (Phone(added) for _ in range(13))
+    for guesser in guessers:
+        guesser.connection.request("OPTIONS", "/", headers=guesser.basic("wrong"))
+    assert phone.ask("PROPFIND", "").status == 207
+    for each in phone, *guessers:
+        each.close()
+
+
 def test_a_phone_goes_on_when_the_folder_moves(desk):
     phone = diverged(desk)
     moved = desk.folder.with_name(f"{desk.name}-moved")
@@ -120,6 +130,8 @@ def test_no_spelling_reaches_what_is_outside_or_ignored(desk):
                 400 <= phone.send(method, phone.target("a.md"), headers={"Destination": target}).status < 500
             )
     assert phone.ask("GET", "link.md").status == 404
+    elsewhere = {"Destination": f"https://other.invalid{phone.target('b.md')}"}
+    assert phone.send("MOVE", phone.target("a.md"), headers=elsewhere).status == 502
     assert phone.ask("PUT", ".rametignore", "").status == phone.ask("DELETE", ".rametignore").status == 403
     assert phone.ask("MOVE", "work", to="play").status == phone.ask("DELETE", "").status == 403
     assert desk.files() == before
@@ -138,6 +150,8 @@ def test_a_browser_runs_nothing_and_sizes_have_limits(desk):
         assert phone.ask(method, "x.html", Content_Length=str(most + 1)).status == 413
         phone.close()
     assert phone.ask("PROPFIND", "", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>').status == 400
+    repeated = f'<propfind xmlns="DAV:" xmlns:x="{"n" * 1000}"><prop>{"<x:a/>" * 50}</prop></propfind>'
+    assert phone.ask("PROPFIND", "", repeated).status == 400
 
 
 @pytest.mark.parametrize("framing", [("Content-Length", "1000"), ("Transfer-Encoding", "chunked")])
@@ -224,3 +238,19 @@ def test_a_photo_library_is_an_inbox(computer):
     phone.close(), other.close()
     client.leave(space="photos")
     eventually(lambda: not list(computer.home.phones_file.parent.glob("*/*/*")))
+
+
+def test_the_inbox_takes_sidecars_before_or_after_their_photos(computer):
+    client = computer.client
+    client.create(kind="photos", name="described", options={})
+    phone, sidecar = Phone(client.phone.add(space="described", name="pixel")), xmp('xmp:Rating="4"')
+    phone.put(".nomedia", "")
+    phone.put("a.xmp", sidecar), phone.put("a.jpg", jpeg(1))
+    phone.put("b.jpg", jpeg(2)), phone.put("b.jpg.xmp", sidecar)
+    phone.put("c.tmp.jpg", jpeg(3)), phone.do("MOVE", "c.tmp.jpg", to="c.jpg")
+    phone.put("c.xmp", sidecar)  # The inbox no longer has the photo at hand, so it asks for it again.
+    assert phone.files().keys() == {".nomedia", "a.xmp", "a.jpg", "b.jpg", "b.jpg.xmp", "c.xmp"}
+    phone.put("c.jpg", jpeg(3))
+    assert [each["rating"] for each in client.photos.list(space="described")["items"]] == [4, 4, 4]
+    phone.close()
+    client.leave(space="described")
