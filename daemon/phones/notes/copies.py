@@ -10,6 +10,7 @@ from ramet.crdt.format.notes.entry import Entry, Version
 
 _YEARS_BACK = 20
 _SECONDS_BACK = int(_YEARS_BACK * 365.25) * 86400
+_CLOCK_ERROR = 86400
 _EARLIEST = 315_705_600
 """Early in 1980, before which some phones' storage has no dates."""
 
@@ -33,6 +34,12 @@ class Copy(NamedTuple):
 def backdated(seconds: int) -> int:
     """Keeps the order of files, which apps sort by."""
     return max(seconds - _SECONDS_BACK, _EARLIEST)
+
+
+def true_time(given: int | None, now: float) -> int:
+    """In nanoseconds, for the computers' files. An early time may be one that the phone was shown."""
+    is_true = given is not None and given > backdated(int(now)) + _CLOCK_ERROR
+    return given * 10**9 if given and is_true else int(now * 1e9)
 
 
 def time_shown(entry: Entry, copy: Copy | None) -> int:

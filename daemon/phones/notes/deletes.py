@@ -24,6 +24,8 @@ from ramet.daemon.phones.table import PathTable
 
 _ONE_RUN = 600.0
 """Deletes within this time count together, since a phone sends them one by one and may pause."""
+_LONG_GRACE = 60.0
+_BATCHES_OF_A_TRICKLE = 2
 _RETRY_AFTER = 10.0
 
 
@@ -47,15 +49,18 @@ class Deletes:
         self.waiting = waiting
         self._copies = copies
         self._now = kind.space.clock.monotonic
-        self._due = self._now() + GRACE
+        self._last_sent = self._now()
+        self._grace = GRACE
         self._recorded_at: list[float] = []
         self._changed = Signal()
         self._failure: str | None = None
 
     def add(self, entries: Iterable[Entry]) -> None:
         self._recorded_at = [each for each in self._recorded_at if each > self._now() - _ONE_RUN]
+        if not self.waiting:
+            self._grace = _LONG_GRACE if self._is_trickle() else GRACE
         self.waiting.update({entry.path: self.as_seen(entry) for entry in entries})
-        self._due = self._now() + GRACE
+        self._last_sent = self._now()
         self._note_change()
 
     def as_seen(self, entry: Entry) -> Delete:
@@ -70,7 +75,7 @@ class Deletes:
         """The phone has put something there again. More may follow, so the others wait on."""
         if path in self.waiting:
             self.waiting.update({path: None})
-            self._due = self._now() + GRACE
+            self._last_sent = self._now()
             self._note_change()
 
     def record_file(self, draft: Draft, delete: Delete) -> None:
@@ -94,8 +99,9 @@ class Deletes:
     async def run(self) -> None:
         while True:
             seen = self._changed.count
-            if self.waiting and (pause := self._due - self._now()) > 0:
-                await trio.sleep(pause)
+            if self.waiting and (pause := self._left_of(self._grace)) > 0:
+                with trio.move_on_after(pause):
+                    await self._changed.wait_past(seen)
                 continue
             with contextlib.suppress(RametError, OSError):
                 self.record_unless_held()
@@ -106,11 +112,12 @@ class Deletes:
     # For the notes space.
 
     def busy(self) -> bool:
-        return bool(self.waiting) and self._now() < self._due
+        return bool(self.waiting) and self._left_of(GRACE if self._is_held() else self._grace) > 0
 
     async def wait_out_grace(self) -> None:
-        while self.busy():
-            await trio.sleep(max(0, self._due - self._now()))
+        """Somebody is waiting, so the short grace will do."""
+        while self.waiting and (pause := self._left_of(GRACE)) > 0:
+            await trio.sleep(pause)
         self.record_unless_held()
 
     def held_under(self, path: bytes) -> list[bytes]:
@@ -168,6 +175,15 @@ class Deletes:
         self._copies.update(gone)
         self.waiting.update(gone)
         self._note_change()
+
+    def _is_trickle(self) -> bool:
+        """Such deletes wait longer for the next, so that a slow mass delete is held like a quick one."""
+        files = self._kind.state.file_count + len(self._recorded_at)
+        batches = {each for each in self._recorded_at if each > self._now() - _LONG_GRACE}
+        return len(batches) >= _BATCHES_OF_A_TRICKLE and is_mass_change(files, files)
+
+    def _left_of(self, grace: float) -> float:
+        return self._last_sent + grace - self._now()
 
     def _is_held(self) -> bool:
         if not (files := _file_count(self.waiting)):

@@ -24,11 +24,15 @@ class Files:
         self._view = view
 
     async def read(self, path: bytes, etag: str, offset: int, completes: bool) -> bytes:
-        upload = self._view.upload(path)
-        if upload and etag_of(upload.hash) == etag:
-            if upload.data is not None:
-                return upload.data[offset:]
-            return await self._from_blob(path, BlobRef(upload.hash, upload.size), offset)
+        shown = self._view.upload(path) or self._view.conflict_copies.content(path)
+        if shown and etag_of(shown.hash) == etag:
+            if shown.data is None:
+                data = await self._from_blob(path, BlobRef(shown.hash, shown.size), offset)
+            else:
+                data = shown.data[offset:]
+            if completes and offset + len(data) == shown.size and not self._view.upload(path):
+                self._view.conflict_copies.note_fetch(path)
+            return data
         entry = self._view.existing(path)
         if entry.is_folder or etag_of(entry.hash) != etag:
             raise RametError(f"{readable(path)} changed while it was fetched; fetch it again")

@@ -24,7 +24,8 @@ from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.tracking.log_reading import build
-from ramet.daemon.phones.notes.copies import Copy, backdated
+from ramet.daemon.phones.notes.conflict_copies import original_of
+from ramet.daemon.phones.notes.copies import Copy, backdated, time_shown, true_time
 from ramet.daemon.phones.notes.deletes import Delete, Deletes
 from ramet.daemon.phones.notes.files import Files
 from ramet.daemon.phones.notes.uploads import Uploads, content_of_bytes, content_of_file
@@ -91,9 +92,14 @@ class NotesVisit:
     async def put(self, path: bytes, file: Path, time: int | None) -> None:
         self._check_open(path, is_folder=False)
         space = self._kind.space
-        mtime_ns = int(space.clock.wall() * 1e9) if time is None else time * 10**9
-        content = await trio.to_thread.run_sync(content_of_file, space.blobs, name_of(path), file, mtime_ns)
-        await self._save(path, content, time)
+        mtime_ns = true_time(time, space.clock.wall())
+        target = path if self._view.entry(path) else self._view.conflict_copies.target_of(path)
+        self._check_open(target, is_folder=False)
+        content = await trio.to_thread.run_sync(content_of_file, space.blobs, name_of(target), file, mtime_ns)
+        shown = await self._save(target, content, time)
+        self._view.conflict_copies.note_upload(path, target, content, shown)
+        if target != path:
+            self._view.drop_upload(target)
 
     async def make_folder(self, path: bytes) -> None:
         self._check_open(path, is_folder=True)
@@ -107,7 +113,8 @@ class NotesVisit:
         await self._let_the_folder_follow()
 
     async def delete(self, path: bytes) -> None:
-        if self._view.entry(path) or not self._view.upload(path):
+        is_only_shown = self._view.conflict_copies.drop(path) or self._view.upload(path)
+        if self._view.entry(path) or not is_only_shown:
             self._deletes.add(self._removable(path))
         self._view.drop_upload(path)
 
@@ -116,6 +123,11 @@ class NotesVisit:
         self._check_open(to, entry.is_folder)
         if is_within(to, path) or is_within(path, to) or IGNORE_FILE in (path, to):
             raise refusal(HTTPStatus.FORBIDDEN, f"{readable(path)} cannot be moved there")
+        is_unseen = not (entry.is_folder or (copy and copy.hash == entry.hash))
+        if is_unseen and original_of(to) == path and not self._kind.state.entry(to):
+            content = await self._content_at(entry, path)
+            self._view.conflict_copies.note_move(to, content, time_shown(entry, copy))
+            return
         if (target := self._view.entry(to)) and target.is_folder:
             await self.delete(to)
         replaces = to in self._copies or self._kind.state.entry(to)
@@ -145,7 +157,8 @@ class NotesVisit:
 
     async def _save(
         self, path: bytes, content: Content, time: int | None, instead_of: Entry | None = None
-    ) -> None:
+    ) -> int:
+        """Returns the time that the phone is shown for it."""
         kind = self._kind
         if (known := self._copies.get(path)) and known.version and kind.state.knows(known.version):
             await build(kind.space, known.version)
@@ -181,6 +194,7 @@ class NotesVisit:
         await self._let_the_folder_follow()
         self._view.note_upload(path, content)
         self._uploaded.fire()
+        return time
 
     def _is_only_an_upload(self, entry: Entry, copy: Copy) -> bool:
         """As opposed to a file with a history, which a move must keep."""

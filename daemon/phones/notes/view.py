@@ -12,6 +12,7 @@ from ramet.daemon.control.refusal import refusal
 from ramet.daemon.control.shapes.phones import DoorItem
 from ramet.daemon.notes.disk.folder import parent_of
 from ramet.daemon.notes.kind import NotesKind
+from ramet.daemon.phones.notes.conflict_copies import ConflictCopies, original_of
 from ramet.daemon.phones.notes.copies import Copy, etag_of, time_shown
 from ramet.daemon.phones.table import PathTable
 from ramet.daemon.phones.visit import MAX_DEPTH, as_spelled, folder_item, spellings
@@ -45,9 +46,11 @@ class View:
         self._now = kind.space.clock.monotonic
         self._uploads: dict[bytes, _Upload] = {}
         self._offered: set[bytes] = set()
+        self.conflict_copies = ConflictCopies()
 
     def resolve(self, path: bytes) -> bytes:
-        return as_spelled(path, lambda each: each in self._copies or bool(self._kind.state.entry(each)))
+        state, shown = self._kind.state, self.conflict_copies.content
+        return as_spelled(path, lambda each: each in self._copies or bool(state.entry(each) or shown(each)))
 
     def is_ignored(self, path: bytes, is_folder: bool) -> bool:
         covers = self._kind.engine.ignore.covers
@@ -82,8 +85,11 @@ class View:
         entry, copy = self.entry(path), self._copies.get(path)
         if copy and self.upload(path):
             return _item_of(path, copy)
-        if entry is None or entry.is_folder:
-            return entry and folder_item(path)
+        if entry is None:
+            original = original_of(path)
+            return self.conflict_copies.item(path) if original and self.entry(original) else None
+        if entry.is_folder:
+            return folder_item(path)
         time, basis = time_shown(entry, copy), etag_of(copy.hash) if copy else ""
         return {"path": path, "size": entry.size, "time": time, "etag": etag_of(entry.hash), "basis": basis}
 
@@ -102,7 +108,7 @@ class View:
             folders = self._kind.state.projection.folders
             inner = [each for each in self.beneath(path, depth - 1) if each in folders]
             for folder in path, *inner:
-                paths += self._note_listing(folder)
+                paths += self._note_listing(folder) + self.conflict_copies.in_folder(folder)
         items = [top, *filter(None, map(self.item, paths))]
         return items if relists or not looks else [*map(self._in_turns, items)]
 
@@ -172,6 +178,7 @@ class View:
         time = time_shown(entry, known)
         self._copies.update({entry.path: Copy(entry.version, entry.hash, entry.size, time, False, earlier)})
         self._offered.discard(entry.path)
+        self.conflict_copies.note_fetch(entry.path)
 
 
 def _item_of(path: bytes, copy: Copy) -> DoorItem:

@@ -2,10 +2,12 @@
 
 import json
 import random
+import time
 import unicodedata
 
 import pytest
 
+from ramet.daemon.notes.tracking.timing import GRACE
 from tests.e2e.phones.apps import Orgzly, RemotelySave
 
 BASE = "one\n\ntwo\n\nthree\n"
@@ -180,6 +182,18 @@ def test_a_mass_delete_is_held_until_it_is_undone_or_confirmed(desk):
     assert not desk.files() and not desk.device.space(desk.name)["problems"]
 
 
+def test_a_mass_delete_that_comes_in_a_trickle_is_held_too(desk):
+    desk.write({f"{number}.md": "" for number in range(24)})
+    phone = desk.phone()
+    for number in range(24):
+        phone.do("DELETE", f"{number}.md")
+        if number < 2:
+            desk.wait()
+        elif number == 2:
+            time.sleep(GRACE + 0.3)
+    assert desk.device.space(desk.name)["held"] == 22
+
+
 def test_an_edit_does_not_bring_back_a_purged_note(desk):
     phone = diverged(desk)
     token = desk.client.purge(space=desk.name, path="a.md")["token"]
@@ -261,3 +275,13 @@ def test_an_app_that_goes_by_times_alone_comes_to_fetch_the_merge(desk):
     phone.put("a.md", PHONE)  # Its own file looks newer, so it sends that again.
     phone.stat("a.md")
     assert phone.files()["a.md"].time > edited
+
+
+def test_only_the_phones_own_conflict_copy_is_a_version_of_the_note(desk):
+    phone = diverged(desk)
+    phone.do("MOVE", "a.md", to="a.md.conflict2")
+    assert phone.get("a.md.conflict2") == DESK
+    phone.put("a.md.conflict1", PHONE)
+    assert phone.files().keys() == {"a.md", "a.md.conflict1"} and desk.files() == {"a.md": BOTH}
+    phone.put("a.md.conflict2", DESK)
+    assert desk.files() == {"a.md": BOTH, "a.md.conflict2": DESK}

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 import unicodedata
 from pathlib import Path
 
@@ -71,19 +72,35 @@ def test_rclone_copy_and_sync(desk, tmp_path):
     assert {(local / name).read_text() for name in NAMES} == {BOTH + "later\n"}
 
 
-@pytest.mark.parametrize("merges", [True, False])
-def test_rclone_bisync(desk, tmp_path, merges):
+@pytest.mark.parametrize(
+    "options", ["", "--conflict-resolve newer", "--conflict-resolve newer --conflict-loser delete"]
+)
+def test_rclone_bisync_merges(desk, tmp_path, options):
     rclone, local = rclone_for(desk.phone().added, tmp_path, "owncloud"), tmp_path / "local"
-    desk.write(dict.fromkeys(NAMES, BASE) | {f"{number}.md": "same\n" for number in range(4)})
+    desk.write(dict.fromkeys(NAMES, BASE) | {"same.md": "same\n"})
     local.mkdir()
-    bisync = "bisync", local, "door:", *["--conflict-resolve", "newer", "--conflict-loser", "delete"] * merges
+    bisync = "bisync", local, "door:", *options.split()
     rclone(*bisync, "--resync")
     edit_on_both_sides(desk, local)
+    merged = dict.fromkeys(NAMES, BOTH + "later\n") | {"same.md": "same\n"}
+    rclone(*bisync)
+    assert desk.files() == merged
     rclone(*bisync), rclone(*bisync)
-    texts = sorted(text for text in desk.files().values() if text != "same\n")
-    assert read_folder(local) == read_folder(desk.folder)
-    # By default it renames both sides itself, as it does with any server.
-    assert texts == sorted(3 * ([BOTH + "later\n"] if merges else [DESK + "later\n", PHONE]))
+    assert desk.files() == merged and read_folder(local) == read_folder(desk.folder)
+
+
+def test_rclone_gets_changes_of_one_size_and_second_and_brings_no_early_time_back(desk, tmp_path):
+    rclone, local = rclone_for(desk.phone().added, tmp_path, "owncloud"), tmp_path / "local"
+    began = time.time()
+    for text, options in ("one", []), ("two", []), ("six", ["--update"]):
+        (desk.folder / "a.md").write_text(text)
+        os.utime(desk.folder / "a.md", (began, began))
+        desk.wait()
+        rclone("copy", "door:", local, *options)
+        assert (local / "a.md").read_text() == text
+    shutil.copy2(local / "a.md", local / "b.md")
+    rclone("copy", local, "door:")
+    assert desk.files()["b.md"] == "six" and (desk.folder / "b.md").stat().st_mtime > began - 1
 
 
 def test_the_webdav_package_of_npm(desk):
