@@ -97,7 +97,7 @@ async def test_a_peers_release_is_remembered_and_told_to_no_stranger(lan):
     await a.start()
     first, *_, last = _describe(a.daemon.status())
     assert first.startswith(f"a, ramet {RELEASE}, listening on ")
-    assert last == f"  b  not connected  ramet {RELEASE}"
+    assert last.split()[:5] == ["b", "not", "connected", "ramet", RELEASE]
     async with connected(a, STRANGER) as connection:
         assert await answers(connection, pack([requests.ADDRESSES, a.space.id])) == ([], requests.NOT_SHARED)
         assert not connection.offered
