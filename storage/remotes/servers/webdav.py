@@ -1,11 +1,10 @@
 """The five WebDAV requests that a remote needs."""
 
+import base64
 import posixpath
 from collections.abc import Container
 from urllib.parse import quote, unquote, urlsplit
 from xml.etree import ElementTree
-
-import urllib3
 
 from ramet.storage.remotes.backend import Access
 from ramet.storage.remotes.connections import ADD_AGAIN, Failure, SocketOptions, printable
@@ -86,8 +85,9 @@ class WebdavServer:
         if self._http is None:
             self._http = HttpClient(address.origin, access.get("proxy"), self._options, access.get("ca"))
         if address.user:
-            login = f"{address.user}:{password_for(access)}"
-            headers |= urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
+            # urllib3 long knew only Latin-1 for this.
+            login = f"{address.user}:{password_for(access)}".encode()
+            headers["authorization"] = f"Basic {base64.b64encode(login).decode()}"
         answer = self._http.send(method, self._url_of(path), headers, body, limit)
         if answer.status not in expected:
             raise _refusal(method, answer)
