@@ -8,6 +8,9 @@ from ramet.protocol.membership.statement import Grant, Seat, Statement
 from ramet.storage.crypto.keys import KEY_ID_SIZE, SECRET_SIZE, Identity, SpaceKey, derive, tag_of
 from ramet.storage.crypto.wrapping import unwrap, wrap
 
+MAX_ADOPTED = 32
+"""A removed device can offer any number of keys, and each that is adopted adds a statement for good."""
+
 
 def _space_key(secret: bytes) -> SpaceKey:
     return SpaceKey(derive(secret, "key id")[:KEY_ID_SIZE], secret)
@@ -54,6 +57,24 @@ class Keyring:
                 continue
             yield Grant(key.id, self._wraps(key, [m for m in members if tag_of(m) not in given]), None)
 
+    def adoption_of(self, refused: Grant) -> Grant | None:
+        """A grant by which the members keep a key that a device minted when it was no member.
+
+        It excludes nobody though someone is out, so nothing is ever sealed under that key.
+        """
+        roster = self._roster
+        if refused.excluded is None or not roster.out or not roster.seats.isdisjoint(refused.excluded):
+            return None
+        adopted = sum(not excluded for mints in self._mints.values() for _, excluded in mints)
+        key = self._new_key_in(refused) if adopted <= MAX_ADOPTED else None
+        return Grant(key.id, self._wraps(key, roster.members), []) if key else None
+
+    def _new_key_in(self, grant: Grant) -> SpaceKey | None:
+        if self._identity.tag not in grant.wraps or grant.key_id in self.keys:
+            return None
+        secret = unwrap(grant.wraps[self._identity.tag], self._identity, self._info)
+        return key if secret is not None and (key := _space_key(secret)).id == grant.key_id else None
+
     def _may_pass_on(self, key_id: bytes) -> bool:
         """Whether a key may be granted to others: not while its maker knows of a removal that has yet to
         arrive here.
@@ -68,10 +89,8 @@ class Keyring:
 
     def _note(self, author: Seat, grant: Grant) -> None:
         roster = self._roster
-        if self._identity.tag in grant.wraps and grant.key_id not in self.keys:
-            secret = unwrap(grant.wraps[self._identity.tag], self._identity, self._info)
-            if secret is not None and _space_key(secret).id == grant.key_id:
-                self.keys[grant.key_id] = SpaceKey(grant.key_id, secret)
+        if key := self._new_key_in(grant):
+            self.keys[key.id] = key
         if grant.excluded is not None:
             self._mints.setdefault(grant.key_id, []).append((author, grant.excluded))
         # A device that is out may have wrapped rubbish, or minted a key in order to keep reading.

@@ -16,6 +16,7 @@ from ramet.protocol.membership.statement import (
     Admission,
     Body,
     Founding,
+    Grant,
     Heard,
     Removal,
     Seat,
@@ -97,6 +98,14 @@ class Member:
             raise DamagedError("a membership statement belongs to another space")
         while taken := self._gate.select(roster, offered):
             self._extend(taken)
+
+    def adopt_keys(self, raws: Iterable[bytes]) -> None:
+        """Keep the keys in statements that `receive` refused, so that what they sealed can be read."""
+        roster = self.roster
+        if roster.may_write(self.identity.public_key):
+            for body in [parse(raw).body for raw in raws if id_of(raw) not in roster.statements]:
+                if isinstance(body, Grant) and (adoption := self.keyring.adoption_of(body)):
+                    self._add([self._sign(adoption)])
 
     def admit(self, card: Card, receive_only: bool = False) -> None:
         """A present member keeps its role."""

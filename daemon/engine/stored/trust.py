@@ -89,6 +89,13 @@ class Trust:
             member.receive(statements)
         return self._saved != before
 
+    def adopt_keys(self, statements: Iterable[bytes]) -> bool:
+        """Returns whether the refused ones among `statements` had a new key."""
+        before = self._saved
+        with self._saving() as member:
+            member.adopt_keys(statements)
+        return self._saved != before
+
     def settle(self) -> bool:
         """Sign whatever is still owed, as after an upgrade or a first sync. Returns whether anything was."""
         before = self._saved

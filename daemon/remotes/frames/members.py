@@ -121,6 +121,9 @@ class MemberFiles:
                 self.locked.append(name)  # Another space that this device is a member of.
                 return None
             self._space.receive_statements(statements)
+            # A device that wrongly took itself for a member may have sealed files here under its own key.
+            if self._space.trust.adopt_keys(statements):
+                self._space.trust_changed()
         except DamagedError as error:
             self.damaged[name] = str(error)
             return None
