@@ -23,7 +23,7 @@ def repository(tmp_path_factory):
     copy = tmp_path_factory.mktemp("repository")
     for name in ("crdt", "storage", "protocol", "daemon", "systemd"):
         shutil.copytree(PROJECT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(PROJECT / name, copy)
     git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for words in (
@@ -64,3 +64,14 @@ def test_the_demo_and_the_units_work_from_an_installation(repository, tmp_path, 
     ]
     for folder in ("daemon/web/static", "daemon/web/templates"):
         assert sorted(os.listdir(packages / "ramet" / folder)) == sorted(os.listdir(PROJECT / folder))
+
+
+@pytest.mark.parametrize(("library", "has_iroh"), [(("glibc", "2.28"), True), (("", ""), False)])
+def test_iroh_is_required_only_where_it_has_a_wheel(repository, tmp_path, library, has_iroh):
+    script = (
+        f"import platform, setuptools.build_meta as backend; platform.libc_ver = lambda: {library}; "
+        f"backend.prepare_metadata_for_build_wheel({str(tmp_path)!r})"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=repository, check=True, capture_output=True)
+    metadata = next(tmp_path.glob("*.dist-info/METADATA")).read_text()
+    assert "Requires-Dist: trio" in metadata and ("Requires-Dist: iroh" in metadata) == has_iroh

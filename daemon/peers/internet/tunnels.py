@@ -85,7 +85,7 @@ class Tunnels:
 
     async def run(self) -> None:
         if importlib.util.find_spec("iroh") is None:
-            self._set_state(False, "the Python package iroh is not installed, or not made for this machine")
+            self._set_state(False, "the Python package iroh is missing; it needs x86-64 or ARM64, and glibc")
             return
         while True:
             await self._wait_until_needed(True)
