@@ -1,7 +1,6 @@
-"""Raw memory, and when freed memory goes back to the system, by calls that glibc has and musl lacks."""
+"""When freed memory goes back to the system, by calls that glibc has and musl lacks."""
 
 import ctypes
-from typing import Any
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -21,8 +20,3 @@ def trim_heap() -> None:
     """Give freed pages back to the system after bulk work. malloc keeps those between used ones."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
-
-
-def copy_to(pointer: Any, offset: int, data: bytes) -> None:
-    """`pointer` is one of ctypes, with room for the data."""
-    ctypes.memmove(ctypes.addressof(pointer.contents) + offset, data, len(data))

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import iroh
 
-from ramet.daemon.peers.internet.pump import speed_up_binding
+from ramet.daemon.platform.rust_buffers import speed_up_binding
 from tests.bench.transport import MIB, cpu_seconds, fill, note_delay, peak_mib
 from tests.e2e.harness import eventually
 from tests.e2e.namespaces import Namespace
@@ -61,7 +61,7 @@ def binding():
                 print(
                     f"binding {label}, {chunk >> 10} KiB at a time: {rate:.0f} MiB per CPU second", flush=True
                 )
-            speed_up_binding()
+            speed_up_binding(iroh.iroh_ffi)
 
 
 @contextlib.contextmanager

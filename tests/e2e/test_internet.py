@@ -56,8 +56,8 @@ def test_iroh_goes_direct_where_only_udp_gets_in_and_stays_so_without_the_relay(
 def test_a_hole_is_punched_between_two_nats_unless_one_is_symmetric(world, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"), prepend=":")
     world.stop_relay()
-    world.start_relay(certify(tmp_path / "packages", RELAY_HOST))
-    a, b = (world.device(name, world.site(), f'relay = "https://{RELAY_HOST}"') for name in "ab")
+    world.start_relay(certify(tmp_path / "packages", "relay.test", RELAY_HOST))
+    a, b = (world.device(name, world.site(), 'relay = "https://relay.test"') for name in "ab")
     world.pair_by_code(a, b)
     exchange_edits(a, b, "direct")
     world.move(b, world.site(SYMMETRIC))

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 import iroh
 
 from ramet.daemon.peers.internet import messages, relays
-from ramet.daemon.peers.internet.pump import pump, speed_up_binding
+from ramet.daemon.peers.internet.pump import pump
 from ramet.daemon.platform.helper_process import attach_to_daemon
+from ramet.daemon.platform.rust_buffers import speed_up_binding
 
 _CHECK = 2
 """Seconds between looks at whether the relay is still there, or is back."""
@@ -31,7 +32,7 @@ class Helper:
     It checks nobody: the daemon's own handshake runs over each socket.
     """
 
-    def __init__(self, channel: socket.socket, relay: str | None, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, channel: socket.socket, relay: relays.Relays, tasks: asyncio.TaskGroup) -> None:
         self._channel = channel
         self._relay = relay
         self._tasks = tasks
@@ -78,7 +79,7 @@ class Helper:
 
     async def _find_relay(self) -> str | None:
         try:
-            return await relays.find(self._relay)
+            return await self._relay.find()
         except relays.UnreachableError as error:
             self._note(str(error))
             raise
@@ -125,8 +126,7 @@ class Helper:
                 await asyncio.wait_for(endpoint.online(), patience)
             except TimeoutError:
                 self._online.discard(secret)
-                relay = f"the relay {self._relay}" if self._relay else "iroh's public relays"
-                self._note(f"cannot reach {relay}: no answer from an iroh relay, or a bad certificate")
+                self._note(f"cannot reach {self._relay}: no answer from an iroh relay, or a bad certificate")
                 if not connections:
                     return
             else:
@@ -171,11 +171,14 @@ def _limited(connection: iroh.Connection) -> Iterator[None]:
         connection.close(0, b"")
 
 
-async def _main(channel: socket.socket, relay: str | None) -> None:
+async def _main(channel: socket.socket, relay: relays.Relays) -> None:
+    if relay.hosts:
+        asyncio.get_running_loop().set_default_executor(relay.hosts.outside)  # Names are looked up there.
     async with asyncio.TaskGroup() as tasks:
         await Helper(channel, relay, tasks).run()
 
 
 if __name__ == "__main__":
-    speed_up_binding()
-    asyncio.run(_main(attach_to_daemon(_GOODBYE_SECONDS), sys.argv[1] if sys.argv[1:] else None))
+    speed_up_binding(iroh.iroh_ffi)
+    chosen = relays.Relays(sys.argv[1] if sys.argv[1:] else None)
+    asyncio.run(_main(attach_to_daemon(_GOODBYE_SECONDS), chosen))

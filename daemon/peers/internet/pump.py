@@ -4,27 +4,12 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import Callable
-from typing import Any
 
 import iroh
-
-from ramet.daemon.platform.memory import copy_to
 
 CHUNK = 256 << 10
 _FLUSH_SECONDS = 5
 _PATH_CHECK = 1
-
-
-def speed_up_binding() -> None:
-    """The binding copies each byte that is sent in a Python loop, whatever the size of the write."""
-
-    def write(builder: Any, data: bytes) -> None:
-        with builder._reserve(len(data)):
-            copy_to(builder.rbuf.data, builder.rbuf.len, bytes(data))
-
-    builder = getattr(iroh.iroh_ffi, "_UniffiRustBufferBuilder", None)
-    if builder and hasattr(builder, "_reserve"):
-        builder.write = write
 
 
 async def pump(

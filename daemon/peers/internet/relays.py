@@ -1,46 +1,82 @@
 """In the helper: which relays to use, whether they can be reached, and iroh endpoints on them."""
 
 import asyncio
+import contextlib
 import os
+import socket
 from urllib.parse import urlsplit
 
 import iroh
 
+from ramet.daemon.platform.private_hosts import PrivateHosts
+
 ALPN = b"ramet"
 _PROBE_SECONDS = 4
+_MAX_ADDRESSES = 12
+_NO_IPV4 = "255.255.255.255"
+"""The system refuses to send anything there."""
 
 
 class UnreachableError(Exception):
     pass
 
 
-async def find(relay: str | None) -> str | None:
-    """The URL to give iroh, or None for the public relays. Raises UnreachableError unless one answers.
+class Relays:
+    """The one relay that was named, or else iroh's public ones. Make it before any thread starts.
 
-    iroh asks public name servers when the system's fail. So it is started only once the relay has answered,
-    and is given an address in place of a name, unless a certificate needs the name.
+    iroh asks public name servers when the system's fail. So the system looks up a named relay, and iroh is
+    handed the answer: in the URL, or in a private /etc/hosts if a certificate needs the name.
     """
-    if relay is None:
-        probes = [
-            asyncio.create_task(_probe(url)) for url in iroh.RelayMode.default_mode().relay_map().urls()
-        ]
+
+    def __init__(self, url: str | None) -> None:
+        self._url = url
+        self.hosts: PrivateHosts | None = None
+        if url and url.startswith("https:"):
+            with contextlib.suppress(OSError):
+                self.hosts = PrivateHosts()
+
+    def __str__(self) -> str:
+        return f"the relay {self._url}" if self._url else "iroh's public relays"
+
+    async def find(self) -> str | None:
+        """The URL to give iroh, or None for the public relays. Raises UnreachableError unless one answers."""
         try:
-            for probe in asyncio.as_completed(probes):
-                try:
-                    await probe
-                    return None
-                except UnreachableError as error:
-                    cause = error
-        finally:
-            for probe in probes:
-                probe.cancel()
-        raise UnreachableError(f"cannot reach iroh's public relays: {cause}")
+            return await (self._find_named(self._url) if self._url else _find_public())
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise UnreachableError(f"cannot reach {self}: {cause or 'no answer'}") from None
+
+    async def _find_named(self, url: str) -> str:
+        parts, address = urlsplit(url), await _probe(url)
+        if parts.scheme == "http":
+            return parts._replace(netloc=address).geturl()
+        if self.hosts and parts.hostname:
+            self.hosts.set(parts.hostname.rstrip("."), await _in_both_families(parts.hostname))
+        return url
+
+
+async def _find_public() -> None:
+    probes = [asyncio.create_task(_probe(url)) for url in iroh.RelayMode.default_mode().relay_map().urls()]
     try:
-        address = await _probe(relay)
-    except UnreachableError as error:
-        raise UnreachableError(f"cannot reach the relay {relay}: {error}") from None
-    parts = urlsplit(relay)
-    return relay if parts.scheme == "https" else parts._replace(netloc=address).geturl()
+        for probe in asyncio.as_completed(probes):
+            try:
+                await probe
+                return
+            except OSError as error:
+                cause = error
+        raise cause
+    finally:
+        for probe in probes:
+            probe.cancel()
+
+
+async def _in_both_families(name: str) -> list[str]:
+    """Its addresses. iroh would ask name servers for a family that has none, so one is filled in."""
+    async with asyncio.timeout(_PROBE_SECONDS):
+        found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    addresses = [str(each[4][0]) for each in found[:_MAX_ADDRESSES]]
+    ipv4 = [each for each in addresses if ":" not in each] or [_NO_IPV4]
+    return ipv4 + ([each for each in addresses if ":" in each] or [f"::ffff:{ipv4[0]}"])
 
 
 async def bind(url: str | None, secret: str | None = None) -> iroh.Endpoint:
@@ -68,12 +104,8 @@ async def _probe(url: str) -> str:
     """The HOST:PORT at which it answered."""
     parts = urlsplit(url)
     port = parts.port or (443 if parts.scheme == "https" else 80)
-    try:
-        async with asyncio.timeout(_PROBE_SECONDS):
-            _, writer = await asyncio.open_connection(parts.hostname, port, happy_eyeballs_delay=0.25)
-    except OSError as error:
-        known = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise UnreachableError(known or "no answer") from None
+    async with asyncio.timeout(_PROBE_SECONDS):
+        _, writer = await asyncio.open_connection(parts.hostname, port, happy_eyeballs_delay=0.25)
     host = (writer.get_extra_info("peername") or [parts.hostname])[0]
     writer.close()
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
