@@ -157,7 +157,8 @@ async def run_daemon(
                 daemon = Daemon(home, config, nursery)
                 gc.freeze()
             # Collect cycles rarely: what is loaded by now stays, and reference counts free most of the rest.
-            gc.set_threshold(50_000, 20, 20)
+            # The young generations stay small, since the loop stands still while one is collected.
+            gc.set_threshold(20_000, 2, 350)
             await nursery.start(daemon.network.run)
             daemon.network.set_internet(config.uses_internet, config.relay)
             await nursery.start(daemon.serve_control)

@@ -87,17 +87,19 @@ async def row(pair, what, change):
     return what, f"{steps.longest * 1000:.0f}", f"{time.process_time() - began:.1f}"
 
 
-async def measure(root, files, per_folder):
+async def measure(root, files, per_folder, has_rules):
     pair = Pair(root)
     here, there = pair.folders
     fill(here / "old", files, per_folder)
+    if has_rules:
+        (here / ".rametignore").write_text("*.log\nbuild/\n")
     rows = [(f"{files:,} files, {per_folder:,} in each folder", "longest step, ms", "CPU of both, s")]
     async with pair.running():
         await trio.sleep(2)
         rows.append(await row(pair, "Renaming their folder", lambda: (here / "old").rename(here / "new")))
         assert sum(1 for _ in (there / "new").rglob("*.md")) == files and not (there / "old").exists()
         rows.append(await row(pair, "Deleting it", lambda: shutil.rmtree(here / "new")))
-        assert [path.name for path in there.iterdir()] == [".ramet"]
+        assert {path.name for path in there.iterdir()} <= {".ramet", ".rametignore"}
     print(*table(rows), sep="\n")
 
 
@@ -105,9 +107,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="?", type=int, default=6500)
     parser.add_argument("--per-folder", type=int, default=25)
+    parser.add_argument("--rules", action="store_true", help="with a .rametignore")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
-        trio.run(measure, Path(root), args.files, args.per_folder)
+        trio.run(measure, Path(root), args.files, args.per_folder, args.rules)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The notes state as bytes: the main topic's ops as they are, and the views in columns."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 import cbor2
@@ -29,7 +30,7 @@ def unpack_ops(data: bytes) -> list[tuple[Dot, Any]]:
 
 def pack(main_ops: bytes, views: dict[bytes, tuple[View, ...]], blobs: dict[bytes, int]) -> bytes:
     rows = [view for of_topic in views.values() for view in of_topic]
-    columns: list[Any] = list(zip(*rows, strict=True)) or [()] * len(_TYPES)
+    columns: list[Any] = [list(map(itemgetter(field), rows)) for field in range(len(_TYPES))]
     folders = {folder: index for index, folder in enumerate(dict.fromkeys(columns[1]))}
     columns[1] = [folders[folder] for folder in columns[1]]
     unshown = [topic for topic, of_topic in views.items() if not of_topic]

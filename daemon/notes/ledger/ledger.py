@@ -49,6 +49,8 @@ class Ledger:
         """The lowest and highest turn that the marker can hold, unless a backup was restored."""
         self.unsettled: dict[bytes, None] = {}
         """Paths whose records may be ahead of what the folder has made durable."""
+        self._unsettled_by_moves: list[bytes] = []
+        """More of them. A list takes a large folder's paths far sooner."""
         self.forgotten: list[bytes] = []
         """Paths whose latest records a power loss has made void."""
         self.was_closed = False
@@ -110,7 +112,8 @@ class Ledger:
         self._apply(item := [_MOVE, old, new])
         self._unwritten.append(item)
         moved = self.paths_under(new)
-        self.unsettled.update(dict.fromkeys((old, *moved)))
+        self.unsettled[old] = None
+        self._unsettled_by_moves += moved
         self.revision += 1
         return moved
 
@@ -153,7 +156,8 @@ class Ledger:
     def begin_checkpoint(self) -> list[bytes]:
         """Returns the paths to make durable before `end_checkpoint`."""
         self._unwritten.append([_BEGUN])
-        paths, self.unsettled = list(self.unsettled), {}
+        paths = [*self.unsettled, *self._unsettled_by_moves]
+        self.unsettled, self._unsettled_by_moves = {}, []
         return paths
 
     def end_checkpoint(self) -> None:

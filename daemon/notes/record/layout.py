@@ -267,7 +267,6 @@ class Layout:
         ledger, former_paths = self._ledger, self._ledger.paths_under(origin.path)
         for folder in ledger.folders_under(origin.path):
             self._folder_renames.forget(folder)
-        self._held_changes.clear_all(former_paths)
         self._write_queue.add_vacated(origin.path)
         self._write_queue.add_all(former_paths + ledger.move(origin.path, path))
         if moved := ledger.get(path):
@@ -277,8 +276,7 @@ class Layout:
                 ledger.put(record._replace(version=self._move(draft, record, record.path)))
         for record in filter(None, map(ledger.get, ledger.folders_under(path))):
             known[record.stat.inode] = record.path
-        self._scanner.hint(origin.path)
-        self._scanner.hint(path)
+        self._scanner.note_folder_move(former_paths, path)
 
     def _move(self, draft: Draft, origin: Record, path: bytes, always: bool = False) -> Version:
         if origin.version == LEFTOVER or not self._log.state.knows(origin.version):

@@ -3,7 +3,7 @@
 from ramet.daemon.notes.disk.folder import Folder, is_within
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.record.recorder import Recorder
-from ramet.daemon.notes.scan.held_changes import HeldChanges
+from ramet.daemon.notes.scan.held_changes import RELEASED_AT_ONCE, HeldChanges
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.platform.watching import Change
 from ramet.storage.steps import Steps
@@ -26,8 +26,11 @@ class MassChange:
             if path in waiting and (record := self._ledger.get(path)) and (record.unsure or record.earlier):
                 self._ledger.put(record._replace(unsure=False, earlier=()))
             yield
-        paths = [path for path in paths if path in waiting]
-        self._recorder.look_again(self._held_changes.release(paths))
+        paths.sort()  # A folder goes first, so that its deletion takes along all that is in it.
+        for start in range(0, len(paths), RELEASED_AT_ONCE):
+            yield
+            some = [path for path in paths[start : start + RELEASED_AT_ONCE] if path in waiting]
+            self._recorder.look_again(self._held_changes.release(some))
         return len(paths)
 
     def revert(self, folder: bytes) -> None:

@@ -16,6 +16,7 @@ from ramet.daemon.notes.tracking.timing import GRACE
 
 HOLD_FROM = 20
 """A folder with fewer files is never held."""
+RELEASED_AT_ONCE = 8192
 _ROLL_BACK_GRACE = 0.5
 _LONGEST_BATCH = 30.0
 
@@ -161,7 +162,8 @@ class HeldChanges:
         if is_mass_change(self.harmed_files().total(), ledger.file_count):
             ledger.note("held", True)
             return []
-        return self.release([path for path, change in self.waiting.items() if change.due <= now])
+        due = sorted(path for path, change in self.waiting.items() if change.due <= now)
+        return self.release(due[:RELEASED_AT_ONCE])
 
     def release(self, paths: list[bytes]) -> list[bytes]:
         self._summary = None

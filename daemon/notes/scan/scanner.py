@@ -26,6 +26,7 @@ from ramet.daemon.platform.watching import Change
 
 # How to look at a path, weakest first. The first needs no look: its folder lacks it, or is itself gone.
 _ABSENT, _LISTED, _HINTED, _WRITTEN = range(4)
+_CLEARED_AT_ONCE = 1024
 _JUST_WRITTEN_NS = 10**8
 _TIME_TO_COMMIT = 0.1
 
@@ -66,6 +67,7 @@ class Scanner:
         self._reads = reads
         self._was_unwatched = False
         self._arrivals: list[Record] = []
+        self._moved_away: list[bytes] = []
         self._to_read_anyway: set[bytes] = set()
         """Those of `files` whose `Stat` is as recorded."""
         self.watch: Callable[[bytes], None] = lambda folder: None
@@ -110,6 +112,12 @@ class Scanner:
             self.writing.pop(path, None)
         self.queue[path] = max(self.queue.pop(path, 0), _WRITTEN if change is Change.WRITTEN else _HINTED)
 
+    def note_folder_move(self, former_paths: list[bytes], path: bytes) -> None:
+        """What seemed deleted has moved. That is noted before any further look."""
+        self._moved_away += former_paths
+        self.hint(former_paths[0])
+        self.hint(path)
+
     def deadline(self) -> float:
         return min(min(timers.values(), default=math.inf) for timers in (self.writing, self.deferred))
 
@@ -136,6 +144,10 @@ class Scanner:
         if not self.files:
             self._to_read_anyway.clear()
         for _ in time_slice(self._now, 4096):
+            if self._moved_away:
+                self._held_changes.clear_all(self._moved_away[-_CLEARED_AT_ONCE:])
+                del self._moved_away[-_CLEARED_AT_ONCE:]
+                continue
             if not self.queue:
                 break
             path, how = self.queue.popitem()

@@ -13,10 +13,11 @@ def move_would_expose(folder: Folder, ignore: Ignore, old: bytes, new: bytes) ->
     """Whether the folder `old` holds something that a rule covers there, and none would under `new`."""
     for name in folder.names(old) if ignore.has_rules else ():
         before, after = join(old, name), join(new, name)
-        if (found := folder.stat(before)) and not ignore.covers(after, found.is_folder):
-            if ignore.covers(before, found.is_folder):
-                return True
-            if found.is_folder and move_would_expose(folder, ignore, before, after):
+        if found := folder.stat(before):
+            is_covered = ignore.covers(before, found.is_folder)
+            if not (is_covered or found.is_folder) or ignore.covers(after, found.is_folder):
+                continue
+            if is_covered or move_would_expose(folder, ignore, before, after):
                 return True
     return False
 
