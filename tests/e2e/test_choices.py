@@ -65,11 +65,9 @@ def test_a_device_leaves_a_folder_out_and_gets_it_when_the_rule_goes(pair):
     a.write("video/new.mov", VIDEO[1:])
     a.wait()
     assert a.space()["only_here"] == 0 and not any(a.space()["remotes"][0]["behind"].values())
-    (a.folder / "video/new.mov").unlink()
-    a.wait()
-    assert a.files().keys() == {"note.md", "video/trip.mov"} and a.space()["problems"] == []
+    assert a.files().keys() == {"note.md", "video/trip.mov", "video/new.mov"} and a.space()["problems"] == []
     b.client.ignore.remove(rules=["/video", "*.tmp"])
-    eventually(lambda: b.files() == a.files() and len(a.files()) == 3)
+    eventually(lambda: b.files() == a.files() and len(a.files()) == 4)
     assert "can match nothing" in b.refusal("ignore", "add", "a\nb")
 
 
@@ -199,6 +197,11 @@ def test_a_folder_moves_without_joining_again(pair, module_cluster, tmp_path, ot
     b.folder = Path(shutil.copytree(b.folder, tmp_path / "cut short"))
     os.truncate(b.folder / "note.md", 2)
     os.truncate(b.folder / "video/trip.mov", 100_000)
+    b.client.move(path=b.folder)
+    assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
+
+    b.folder = Path(shutil.copytree(b.folder, tmp_path / "hard links", copy_function=os.link))
+    (b.folder / "video/trip.mov").unlink()
     b.client.move(path=b.folder)
     assert module_cluster.converge() == {"note.md": b"one\n", "video/trip.mov": VIDEO}
 

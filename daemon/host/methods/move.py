@@ -64,21 +64,24 @@ async def _take_up(spaces: RunningSpaces, space: Space, new: Path, has_marker: b
         await kind.catch_up()
     async with spaces.stopped(space):
         ledger = kind.engine.ledger
-        if has_marker and (kind.root / os.fsdecode(marker_path(space.id))).exists():
+        is_copy = (kind.root / os.fsdecode(marker_path(space.id))).exists()
+        if has_marker and is_copy:
             files = [record.path for record in ledger.records() if record.stat.is_file]
             with _making(new, kind.root):
                 await trio.to_thread.run_sync(finish_cut_files, kind.root, new, files)
-        kind.engine.doubts.add(_lacking_in_copy(ledger, new) if has_marker else ledger.paths())
+        kind.engine.doubts.add(_lacking_in_copy(ledger, new, is_copy) if has_marker else ledger.paths())
         ledger.save(sync=True)
         space.change_settings(path=str(new), marked=has_marker)
 
 
-def _lacking_in_copy(ledger: Ledger, new: Path) -> list[bytes]:
+def _lacking_in_copy(ledger: Ledger, new: Path, is_copy: bool) -> list[bytes]:
     """A copy may have been cut short. A folder that was renamed is whole, so nothing counts as lacking."""
     lacking = []
     for record in ledger.records():
         try:
-            if (new / os.fsdecode(record.path)).lstat().st_ino == record.stat.inode and record.stat.is_file:
+            inode = (new / os.fsdecode(record.path)).lstat().st_ino
+            # A copy made of hard links has the same inodes too.
+            if not is_copy and inode == record.stat.inode and record.stat.is_file:
                 return []
         except OSError:
             lacking.append(record.path)

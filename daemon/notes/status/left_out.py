@@ -81,7 +81,7 @@ class LeftOut:
         except RametError:
             if not any(peer.startswith(key) for peer in space.linked()):
                 raise
-            reply = None  # Release 0.1.0 takes no questions, and has no rules of its own.
+            reply = None  # Its release does not know the question.
         files = await self._own_among(reply) if isinstance(reply, bytes) else None
         if files != self.by_device.get(key):
             if files is None:
