@@ -59,22 +59,29 @@ def test_a_moved_block_keeps_its_ids_snooze_and_unread_edits(pair, module_cluste
     assert outline.trashed(page="From") == []
 
 
-def test_a_delete_and_a_snooze_made_apart_from_a_move_are_listed(pair, module_cluster):
+def test_a_delete_a_snooze_and_a_move_made_apart_from_a_move_are_listed(pair, module_cluster):
     a, b = pair
-    a.write("Left.md", "- drop\n- later\n")
+    a.write("Left.md", "- drop\n- later\n- torn\n")
+    a.write("Else.md", "- else\n")
     a.write("Came.md", "- top\n")
     module_cluster.converge()
-    drop, later = (block["id"] for block in blocks(a, "Left").values())
+    drop, later, torn = (block["id"] for block in blocks(a, "Left").values())
     with module_cluster.apart():
-        for name in drop, later:
+        for name in drop, later, torn:
             a.client.outline.move(page="Left", id=name, to="Came")
         changes = [{"do": "trash", "id": drop}, {"do": "snooze", "id": later, "until": 2**33}]
         b.client.outline.apply(page="Left", changes=changes)
-    assert module_cluster.converge()["Came.md"] == b"- top\n- drop\n- later\n"
+        b.client.outline.move(page="Left", id=torn, to="Else")
+    assert module_cluster.converge()["Came.md"] == b"- top\n- drop\n- later\n- torn\n"
+    assert a.read("Else.md") == "- else\n- torn\n"
     a.write("Left.md", "- fresh words\n")
     module_cluster.converge()
     listed = [(item["path"], item["kind"], item["shown"]) for item in b.json("review")]
-    assert sorted(listed) == [("Left.md", "deleted", ["- drop"]), ("Left.md", "snoozed", ["- later"])]
+    assert sorted(listed) == [
+        ("Left.md", "deleted", ["- drop"]),
+        ("Left.md", "moved", ["- torn"]),
+        ("Left.md", "snoozed", ["- later"]),
+    ]
     assert "to another page" in a.run("review", "--dismiss-all").stdout
     assert a.json("review") == []
 

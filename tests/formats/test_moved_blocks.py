@@ -25,3 +25,13 @@ def test_they_show_and_list_the_same_in_any_order():
         assert page.render() == b"- stay\n\t- new\n"
         listed = [(each.kind, each.shown) for each in page.conflicts()]
         assert listed == [("deleted", ["- child"]), ("snoozed", ["- go"]), ("kept", ["- new"])]
+
+
+def test_two_destinations_are_listed():
+    moves = [[*PAYLOADS[1], [7, [FIRST, 1, 1], f"moved_to:0000000{number}", True]] for number in (1, 2)]
+    for ops in permutations(map(PageOp, DOTS, [PAYLOADS[0], *moves])):
+        page = Page()
+        for op in ops:
+            page.apply([op])
+        assert page.render() == b"- stay\n"
+        assert [(each.kind, each.shown) for each in page.conflicts()] == [("moved", ["- go"])]

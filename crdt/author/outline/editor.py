@@ -31,8 +31,6 @@ class Editor:
         self.page = page
         self.root = blocks_of(page)
         self.ids = Ids(page)
-        self.moved_away: list[int] = []
-        """The first line of each block that has gone to another page."""
         self._named: dict[str, Block] = {}
         self._by_line: dict[int, Block] = {}
         self._left: dict[Block, tuple[Block, int]] = {}

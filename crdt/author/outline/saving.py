@@ -8,7 +8,7 @@ from ramet.crdt.author.page.diff import steps_for
 from ramet.crdt.author.page.match import Match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.errors import RametError
-from ramet.crdt.format.page.ops.payload import MOVED_AWAY, OWN_TAG, SET, Payload, Step
+from ramet.crdt.format.page.ops.payload import OWN_TAG, SET, Payload, Step
 from ramet.crdt.format.page.syntax.text import join
 
 
@@ -38,8 +38,7 @@ class Saving:
         self.data = join(new, self._page.style)
         revived = {row: cell.line for row, cell in enumerate(self._cells) if cell.source == NEW and cell.line}
         steps = steps_for(self._page, new, self._match(new), revived)
-        away = [[SET, self._page.lines.refs([line]), MOVED_AWAY, True] for line in editor.moved_away]
-        self.payload: Payload | None = self._page.op(steps + self._mark_steps(steps) + away)
+        self.payload: Payload | None = self._page.op(steps + self._mark_steps(steps))
 
     def _lay_out(self, root: Block) -> list[Cell]:
         cells, previous = root.cells + root.gap, root

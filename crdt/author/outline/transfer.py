@@ -1,12 +1,22 @@
 """Moves a block to another page: one op deletes it here, and one writes it there with its ids and marks."""
 
 from typing import NamedTuple
+from zlib import crc32
 
 from ramet.crdt.author.outline.blocks import Block, Cell
 from ramet.crdt.author.outline.editor import Editor, Place
 from ramet.crdt.author.outline.reading import COLLAPSED, KEPT_ID
 from ramet.crdt.author.outline.saving import Saving
-from ramet.crdt.format.page.ops.payload import INSERT, OWN_TAG, SET, SNOOZED_UNTIL, WHOLE, Payload
+from ramet.crdt.format.page.ops.payload import (
+    INSERT,
+    MOVED_AWAY,
+    MOVED_TO,
+    OWN_TAG,
+    SET,
+    SNOOZED_UNTIL,
+    WHOLE,
+    Payload,
+)
 from ramet.crdt.format.page.page import Page, PageOp
 from ramet.crdt.format.page.steps.rule_sets import RULE_SETS
 from ramet.crdt.format.page.syntax.shape import HEADING, shape_of
@@ -24,12 +34,12 @@ class Transfer(NamedTuple):
     """The page that the block arrives on, as a file."""
 
 
-def transfer(source: Page, name: str, target: Page, place: Place) -> Transfer:
+def transfer(source: Page, name: str, target: Page, place: Place, target_key: bytes) -> Transfer:
+    """`target_key` tells the target from other pages, on every device."""
     giver, taker = Editor(source), Editor(target)
     block = giver.find(name)
     giver.trash(block)
-    giver.moved_away += filter(None, [block.cells[0].line])
-    leaving = Saving(giver).payload
+    leaving, first = Saving(giver).payload, block.cells[0].line
     family = [block, *(inner for inner, _ in block.descendants())]
     for each in family:
         if line := each.cells[0].line:
@@ -39,10 +49,14 @@ def transfer(source: Page, name: str, target: Page, place: Place) -> Transfer:
         each.cells, each.gap = ([Cell(cell.text) for cell in cells] for cells in (each.cells, each.gap))
     family[-1].gap = []
     taker.adopt(block, place)
-    saving = Saving(taker)
+    saving, context = Saving(taker), _context(taker.root, block)
+    if leaving and first:
+        destination = crc32(b"\n".join([target_key, *map(bytes.strip, [*context, block.cells[0].text])]))
+        keys = MOVED_AWAY, f"{MOVED_TO}{destination:08x}"
+        leaving = [*leaving, *([SET, source.lines.refs([first]), key, True] for key in keys)]
     # With no neighbour named, the block may fill or pass an empty bullet, as a new journal starts with.
     ignored = (b"", *_BULLETS) if place.after is None and place.before is None else (b"",)
-    unanchored = _unanchored(target, _context(taker.root, block), family, saving.data, ignored)
+    unanchored = _unanchored(target, context, family, saving.data, ignored)
     return Transfer(leaving, unanchored or saving.payload, saving.data)
 
 

@@ -93,7 +93,8 @@ async def move(
         raise RametError("both names are of one page; move the block within it, without `to`")
     to_seen = to_given or last_seen(kind, target)
     merged = not (has_seen_all(state, source, seen) and has_seen_all(state, target, to_seen))
-    moving = transfer(page_of(state, source), id, page_of(state, target), Place(parent, after, before))
+    place = Place(parent, after, before)
+    moving = transfer(page_of(state, source), id, page_of(state, target), place, key_of(target.version))
     check_size(target, moving.data)
     with kind.drafting() as draft:
         arrived = draft.edit_page(target.version, moving.arriving, now_ns(kind))

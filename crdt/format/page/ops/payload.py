@@ -44,6 +44,8 @@ REACH_NONE, REACH_DEEPER, REACH_LEVEL, REACH_ALL = range(4)
 SNOOZED_UNTIL: Final = "snoozed_until"
 MOVED_AWAY: Final = "moved_away"
 """The key of a Set on the first line of a block that its op deletes, because it goes to another page."""
+MOVED_TO: Final = "moved_to:"
+"""Starts the key of a Set beside that one. Two moves whose copies can fuse have the same key."""
 
 STARS: Final = "stars"
 """The key of a Set that gives a line's level as an Org heading, or 0, where its shape does not tell."""

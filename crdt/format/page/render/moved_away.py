@@ -5,7 +5,7 @@ from typing import Literal
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
-from ramet.crdt.format.page.ops.payload import MOVED_AWAY, SNOOZED_UNTIL
+from ramet.crdt.format.page.ops.payload import MOVED_AWAY, MOVED_TO, SNOOZED_UNTIL
 from ramet.crdt.format.page.syntax.shape import digest_of
 
 # By digest, which compaction keeps, so that it does not change what is listed.
@@ -28,8 +28,8 @@ def left_behind(lines: Lines) -> Iterator[int]:
                 yield line
 
 
-def not_carried(lines: Lines) -> Iterator[tuple[Literal["deleted", "snoozed"], Change, list[int]]]:
-    """Each op whose Delete or snooze the block left without, with the versions that it was meant for."""
+def not_carried(lines: Lines) -> Iterator[tuple[Literal["deleted", "snoozed", "moved"], Change, list[int]]]:
+    """Each op whose Delete, snooze or move the block left without, and the versions it was meant for."""
     moves = {change for change, _, key in lines.sets if key == MOVED_AWAY}
     if not moves:
         return
@@ -49,3 +49,20 @@ def not_carried(lines: Lines) -> Iterator[tuple[Literal["deleted", "snoozed"], C
     for line, change in snoozes.items():
         if missed(change, line):
             yield "snoozed", change, [next(lines.versions(line))]
+    for change, line in _moved_elsewhere(lines, movers):
+        yield "moved", change, [next(lines.versions(line))]
+
+
+def _moved_elsewhere(lines: Lines, movers: dict[int, list[Change]]) -> Iterator[tuple[Change, int]]:
+    """Each move, with its first line, that took a block which a move made apart took to another place."""
+    moves = {
+        change: (lines.line_of(line), key) for change, line, key in lines.sets if key.startswith(MOVED_TO)
+    }
+    found: dict[int, Change] = {}
+    for change, (line, key) in moves.items():
+        rivals = (
+            moves[other] for other in movers.get(line, ()) if other in moves and other.concurrent(change)
+        )
+        if any(rival != (line, key) for rival in rivals):
+            found[line] = change
+    return ((change, line) for line, change in found.items())

@@ -16,10 +16,10 @@ from ramet.crdt.format.page.syntax.values import header_size
 class Conflict(NamedTuple):
     id: str
     """The same on every device, for as long as the conflict stands."""
-    kind: Literal["overlap", "value", "kept", "deleted", "snoozed"]
+    kind: Literal["overlap", "value", "kept", "deleted", "snoozed", "moved"]
     """`overlap`: two wordings both show. `value`: `lost` do not. `kept`: a line outlived a delete.
 
-    `deleted`, `snoozed`: that was done here to a block which meanwhile went to another page.
+    `deleted`, `snoozed`, `moved`: that was done here to a block which meanwhile went to another page.
     """
     line: int
     """Counted from 1, or 0 if the lines are no longer on the page."""

@@ -16,8 +16,8 @@ from tests.crdt.format.page.devices import Device
 OLD = "- stay\n- go\n\t- child\n- last\n"
 
 
-def move(source, text, target, parent=None):
-    moving = transfer(source.page, ids(source)[text], target.page, Place(parent and ids(target)[parent]))
+def move(source, text, target, parent=None, key=b"page"):
+    moving = transfer(source.page, ids(source)[text], target.page, Place(parent and ids(target)[parent]), key)
     source.mint(moving.leaving)
     target.mint(moving.arriving)
 
@@ -70,6 +70,27 @@ def test_a_peers_delete_or_snooze_in_the_block_is_listed(apart, listed, moved_fi
         step()
     found = one.pull(other).page.conflicts()
     assert [(each.kind, each.shown) for each in found] == listed
+    assert other.pull(one).page.conflicts() == found
+    assert [each.id for each in Page(one.folded()).conflicts()] == [each.id for each in found]
+
+
+@pytest.mark.parametrize(
+    ("text", "parent", "key", "listed"),
+    [
+        ("go", None, b"page", []),
+        ("go", None, b"other", ["- go"]),
+        ("go", "top", b"page", ["- go"]),
+        ("child", None, b"page", ["- child"]),
+        ("last", None, b"other", []),
+    ],
+)
+def test_a_block_that_two_devices_move_to_different_places_is_listed_once(text, parent, key, listed):
+    one, target = Device().save(OLD), Device().save("- top\n")
+    other = Device(one)
+    move(one, "go", Device(target))
+    move(other, text, Device(target), parent, key)
+    found = one.pull(other).page.conflicts()
+    assert [(each.kind, *each.shown) for each in found] == [("moved", row) for row in listed]
     assert other.pull(one).page.conflicts() == found
     assert [each.id for each in Page(one.folded()).conflicts()] == [each.id for each in found]
 
@@ -135,7 +156,7 @@ def test_a_block_put_before_an_empty_bullet_lands_there_with_its_own_id():
     source, target = Device().save("-\n- go\n"), Device().save("- top\n")
     had = blocks(source)
     move(change(source, {"do": "snooze", "id": had[0]["id"], "until": 9}), "", target)
-    target.mint(transfer(source.page, had[1]["id"], target.page, Place(before=had[0]["id"])).arriving)
+    target.mint(transfer(source.page, had[1]["id"], target.page, Place(before=had[0]["id"]), b"").arriving)
     found = [(block["id"], block["snoozed_until"]) for block in blocks(target)[1:]]
     assert found == [(had[1]["id"], None), (had[0]["id"], 9)]
 
