@@ -5,7 +5,7 @@ from ramet.daemon.logs.otlp.severity import severity_number
 _NAMES = {
     "trace": "trace trc finest finer verbose silly",
     "debug": "debug dbg dbug fine",
-    "info": "info inf information informational notice",
+    "info": "info inf information informational notice success",
     "warn": "warn warning wrn",
     "error": "error err eror severe dpanic",
     "fatal": "fatal ftl critical crit panic alert emerg emergency",

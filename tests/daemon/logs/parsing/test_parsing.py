@@ -54,11 +54,73 @@ def test_the_usual_spellings_are_read(fields, time, level):
     assert record["attributes"] == {"user": {"id": 7}}
 
 
+ISO = "2026-03-01T12:00:00Z"
+DOCKER = {"stream": "stderr", "time": ISO}
+LOGGERS = {
+    "ECS": (
+        {"@timestamp": ISO, "log": {"level": "warn", "logger": "a"}, "message": "hi"},
+        {"log": {"logger": "a"}},
+    ),
+    "Bunyan": ({"v": 0, "level": 40, "time": ISO, "msg": "hi"}, {"v": 0}),
+    "zap": ({"level": "warn", "ts": "2026-03-01T13:00:00.000+0100", "msg": "hi"}, {}),
+    "logrus": ({"level": "warning", "time": ISO, "msg": "hi"}, {}),
+    "slog": ({"time": ISO, "level": "ERROR-2", "msg": "hi"}, {}),
+    "Serilog": ({"Timestamp": ISO, "Level": "Warning", "MessageTemplate": "hi"}, {}),
+    "tracing": ({"timestamp": ISO, "level": "WARN", "fields": {"message": "hi"}}, {}),
+    "Log4j": (
+        {"instant": {"epochSecond": NOON // 10**9, "nanoOfSecond": 0}, "level": "WARN", "message": "hi"},
+        {},
+    ),
+    "loguru": (
+        {"record": {"level": {"name": "WARNING", "no": 30}, "message": "hi", "time": {"repr": ISO}}},
+        {"record": {"level": {"no": 30}}},
+    ),
+    "Google Cloud": (
+        {"timestamp": {"seconds": NOON // 10**9, "nanos": 0}, "severity": "WARNING", "textPayload": "hi"},
+        {},
+    ),
+    "Docker": ({"log": '{"level":40,"msg":"hi","n":1}\n'} | DOCKER, {"n": 1, "stream": "stderr"}),
+}
+
+
+@pytest.mark.parametrize("logger", LOGGERS)
+def test_the_usual_loggers_give_time_level_and_message(logger):
+    fields, attributes = LOGGERS[logger]
+    (record,) = parsed("json", json.dumps(fields))
+    assert (record["time"], record["level"], record["body"]) == (NOON, "warn", "hi")
+    assert record["attributes"] == attributes
+
+
+@pytest.mark.parametrize(
+    ("fields", "level", "body"),
+    [
+        ({"log": "ERROR no \ud800\r\n"} | DOCKER, "error", "ERROR no \\ud800"),
+        ({"log": '{"stream":"mine"}\n'} | DOCKER, "", '{"stream":"mine"}'),
+        ({"@t": ISO, "@mt": "hi"}, "info", "hi"),
+        ({"log": {"level": "warn"}}, "warn", None),
+    ],
+)
+def test_a_level_or_a_message_that_is_left_out(fields, level, body):
+    (record,) = parsed("json", json.dumps(fields))
+    assert (record["level"], record["body"]) == (level, body)
+
+
+def test_nested_ids_and_services_are_read():
+    fields = {
+        "service": {"name": "shop"},
+        "trace": f"projects/p/traces/{'ab' * 16}",
+        "span": {"id": "cd" * 8},
+    }
+    (record,) = parsed("json", json.dumps(fields))
+    assert (record["trace_id"], record["span_id"]) == ("ab" * 16, "cd" * 8)
+    assert (record["resource"], record["attributes"]) == ({"service.name": "shop"}, {})
+
+
 @pytest.mark.parametrize(
     "time", ["01/02/2026", 12.5, True, None, "2026-13-01T00:00:00", "0001-01-01T00:00:00Z"]
 )
 def test_a_field_that_is_not_understood_stays_an_attribute(time):
-    fields = {"time": time, "level": "loud", "trace_id": "abc", "service": {"name": "x"}}
+    fields = {"time": time, "level": "loud", "trace_id": "abc", "service": {"name": 5}}
     (record,) = parsed("json", json.dumps(fields), severity=9)
     assert (record["attributes"], record["time_unix_nano"], record["level"]) == (fields, 0, "info")
 
