@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import is_page, is_text
 from ramet.daemon.notes.disk.folder import name_of
+from ramet.daemon.notes.scan.likeness import resemble
 from tests.sim.words import words_in, words_of
 
 _IN_DOUBT = "changed while the folder was in doubt"
@@ -40,6 +41,11 @@ def _changed_words(before, after):
     return set(words_of(b" ".join(old[len(os.path.commonprefix([old, new])) :])))
 
 
+def _only_removes(before, after):
+    remaining = iter((before or b"").splitlines())
+    return all(line in remaining for line in after.splitlines())
+
+
 class _Lately:
     """What has been done since the daemon last rested."""
 
@@ -49,7 +55,7 @@ class _Lately:
         self.saved, self.moved = set(), set()
         self.deleted, self.vacated = {}, {}
         self.unseen = {}
-        """For each path, the words that an old buffer was saved over."""
+        """For each path, what an old buffer had loaded, and the words that it was saved over."""
 
 
 class Witness:
@@ -60,6 +66,8 @@ class Witness:
         self._buffer = None
         self._was_saved_beside = False
         """Another program here has saved at the editor's path since it loaded."""
+        self._arrived_behind_buffer = set()
+        """The words that peers have sent to that path since."""
         self._last_saved = {}
         self._ever_saved = set()
         self._lately = _Lately()
@@ -94,6 +102,7 @@ class Witness:
         )
         if path in lately.moved:
             words.may_return(_MOVED_AND_CHANGED, words_of(replaced))
+            self._may_pass_for_new(path, data)
         if not data.strip() and not is_page(name_of(path), save.replaced or b""):
             words.may_return(
                 "a file that is no page was blanked, which yields to any edit", words_of(replaced)
@@ -110,9 +119,10 @@ class Witness:
         path, evidence, replaced, _, data = save
         own, lines = self._last_saved.get(path, b"").splitlines(), (replaced or b"").splitlines()
         self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in own))
+        if path == self._host.folder.spelled(self._buffer or b""):
+            self._arrived_behind_buffer |= words_of(replaced) - words_of(b" ".join(own))
         arrived = _changed_words(replaced, data) & self._lately.arrived
-        remaining = iter(lines)
-        only_removes = evidence.was_read and all(line in remaining for line in data.splitlines())
+        only_removes = evidence.was_read and _only_removes(replaced, data)
         if only_removes or (evidence.was_read_at_leisure and not path.endswith(b".json")):
             self._lately.decided_by_reads |= arrived
         elif not data.startswith(replaced or b""):
@@ -120,11 +130,12 @@ class Witness:
 
     def loaded(self, path):
         self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt
+        self._arrived_behind_buffer = set()
 
     def buffer_saved(self, how, save):
         words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
         if self._was_saved_beside:
-            words.may_be_lost("one program here saved over another's save", unseen)
+            self._saved_over_another_program(save, unseen)
         self._may_be_carried_whole(save, unseen)
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
         if save.replaced is not None and (not save.evidence.is_unread or self._was_saved_beside):
@@ -135,9 +146,19 @@ class Witness:
         if self._buffer_is_in_doubt and save.seen != save.replaced:
             words.may_return(_IN_DOUBT, _changed_words(save.seen, save.data))
         self._lately.decided_by_reads |= revived
-        self._lately.unseen.setdefault(save.path, set()).update(unseen)
+        self._lately.unseen.setdefault(save.path, (save.seen, set()))[1].update(unseen)
         self.saved(how, save)
         self.loaded(save.path)
+
+    def _saved_over_another_program(self, save, unseen):
+        """What that program wrote is this device's own affair, but what peers sent is not."""
+        own = self._last_saved.get(save.path, b"")
+        unseen = unseen & words_of(own)
+        self._words.may_be_lost(
+            "one program here saved over another's words", unseen - self._arrived_behind_buffer
+        )
+        if _only_removes(own, save.data) or _only_removes(save.replaced, save.data):
+            self._words.may_be_lost("saved over another program's save, and only removes lines", unseen)
 
     def discarded(self, save):
         """Whoever discards changes means their own, and may not know what has come since."""
@@ -158,7 +179,8 @@ class Witness:
         self._lately.deleted |= files
         self._left(files)
         for path, data in files.items():
-            self._went(path)
+            _, unseen = self._lately.unseen.pop(path, (None, ()))
+            self._words.may_be_lost("saved over unseen, and deleted before the daemon looked", unseen)
             self._words.in_deleted_files |= words_of(data)
             self._words.write(self._host, data, data, None)
             self._touched(words_of(data), words_of(data))
@@ -169,10 +191,12 @@ class Witness:
         self._words.note_move(old, words_in(files))
         for path, data in files.items():
             self._touched(words_of(data), words_of(data))
-            self._went(path)
             self._lately.vacated[path] = words_of(data)
             self._lately.moved.add(moved := new + path[len(old) :])
             self._last_saved[moved] = self._last_saved.pop(path, b"")
+            if path in self._lately.unseen:
+                self._lately.unseen[moved] = self._lately.unseen.pop(path)
+                self._may_pass_for_new(moved, data)
             if path in self._lately.saved:
                 self._words.may_return(_MOVED_AND_CHANGED, words_of(data))
 
@@ -184,9 +208,10 @@ class Witness:
                 {path: (data or b"") + changed for path, data in self._lately.deleted.items()}
             )
 
-    def _went(self, path):
-        unseen = self._lately.unseen.get(path, ())
-        self._words.may_be_lost("saved over unseen, and the file left before the daemon looked", unseen)
+    def _may_pass_for_new(self, path, data):
+        loaded, unseen = self._lately.unseen.get(path, (None, ()))
+        if not resemble(loaded, data):
+            self._words.may_be_lost("saved over unseen, and moved with little of its old text", unseen)
 
     def moved_over(self, save):
         """Some editors save so."""

@@ -57,6 +57,8 @@ class Words:
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
         self.in_deleted_files, self.in_doubted_files = set(), set()
+        self.reinstated = set()
+        """Their file was moved out of `Recovered/`, which is a choice to keep it."""
         self._unacknowledged = defaultdict(set)
         self._made = 0
         self._moves, self._in_deleted_folders = [], []
@@ -78,6 +80,8 @@ class Words:
 
     def note_move(self, path, words):
         self._moves.append((path, words))
+        if is_within(path, b"Recovered"):
+            self.reinstated |= words
 
     def note_deleted_folder(self, files):
         self._in_deleted_folders += files.items()
@@ -121,6 +125,9 @@ class Words:
         self.may_return(
             "its file was changed in doubt, and deleted elsewhere",
             self.in_deleted_files & self.in_doubted_files,
+        )
+        self.may_return(
+            "moved out of `Recovered/`, and deleted elsewhere", self.in_deleted_files & self.reinstated
         )
         bound = sorted(unlisted.keys() - self.unbound)
         back = [word for word in bound if word in self.deleted and self.copies[word] == 1]

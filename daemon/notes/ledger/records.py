@@ -16,6 +16,14 @@ UNSEEN = -1
 """For `Record.shut`: the privacy on disk has yet to be compared with the state's."""
 
 
+class PastArrival(NamedTuple):
+    """A peer's change that has since been saved over here."""
+
+    before: Version
+    after: Version
+    saves_left: int
+
+
 class Record(NamedTuple):
     path: bytes
     version: Version
@@ -45,6 +53,10 @@ class Record(NamedTuple):
     """It has had another time or inode since it arrived, which wipes the evidence of earlier reads."""
     earlier_is_unsure: bool = False
     """The first of `earlier` is not quite what the disk held, as after a joiner's copy was merged in."""
+    past_arrivals: tuple[PastArrival, ...] = ()
+
+
+_PAST_ARRIVALS = Record._fields[1:].index("past_arrivals")
 
 
 def pack(record: Record) -> bytes:
@@ -57,4 +69,6 @@ def unpack(path: bytes, packed: bytes) -> Record:
     fields[1], fields[8] = Stat._make(fields[1]), tuple(fields[8])
     if len(fields) == _FIELDS_OF_FIRST_RELEASE and fields[1].mode & 0o044 == 0o044:
         fields += [0, 0]
+    if len(fields) > _PAST_ARRIVALS:
+        fields[_PAST_ARRIVALS] = tuple(map(PastArrival._make, fields[_PAST_ARRIVALS]))
     return Record(path, *fields)

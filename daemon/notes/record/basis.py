@@ -11,6 +11,7 @@ from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.content.reader import Reading
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
+from ramet.daemon.notes.record import past_arrivals
 from ramet.daemon.notes.record.git_index import is_from_git
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -65,6 +66,14 @@ class BasisFinder:
 
     def basis_of(self, record: Record, reading: Reading, source: bytes) -> Basis:
         """`record` is what the file held before, and `source` is the path that was read."""
+        basis = self._likeliest(record, reading, source)
+        if isinstance(basis, Unknown) or not record.past_arrivals:
+            return basis
+        if past_arrivals.takes_one_back(record, basis.version, reading.content, self._text):
+            return OneOfSeveral(basis.version, drops_writing=True)
+        return basis
+
+    def _likeliest(self, record: Record, reading: Reading, source: bytes) -> Basis:
         content = reading.content
         if record.unsure or not self._log.state.knows(record.version):
             return Unknown(record.version)

@@ -16,6 +16,7 @@ from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.daemon.notes.content.reader import Reading, content_hash
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
+from ramet.daemon.notes.record import past_arrivals
 from ramet.daemon.notes.record.basis import Basis, OneOfSeveral, Unknown
 from ramet.daemon.notes.scan.likeness import resemble
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -56,7 +57,10 @@ class Saves:
     ) -> tuple[Record, Finding | None]:
         """`former` is what the file held before. Only a file of unknown origin has a finding."""
         if former:
-            return self._record_change(draft, former, reading, basis), None
+            saved = self._record_change(draft, former, reading, basis)
+            if (former.earlier or former.past_arrivals) and saved.hash != former.hash:
+                saved = saved._replace(past_arrivals=past_arrivals.after_save(former, reading.content))
+            return saved, None
         if isinstance(basis, Unknown):
             return self._record_unsure(draft, path, basis, reading)
         return self._record_new(draft, path, reading), None

@@ -6,7 +6,7 @@ Where the text is ambiguous too, keeping a line twice is better than losing one.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
@@ -59,6 +59,15 @@ class _Text:
             ]
         return Counter(_WORD.findall(b" ".join(kept).lower()))
 
+    def is_part_of(self, other: "_Text") -> bool:
+        remaining = iter(other.lines)
+        return all(line in remaining for line in self.lines)
+
+    def template(self) -> "_Text":
+        """What a new buffer may have begun with."""
+        short = b"\n".join(line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE)
+        return _Text(b"\n".join(_FRONT_MATTER_OR_HEADING.findall(short)), is_json=False)
+
     def task_marks(self) -> Counter[bytes]:
         return Counter(found[2] for found in map(_TASK_MARK.match, self.lines) if found)
 
@@ -76,6 +85,10 @@ class _Text:
                 extra[line] -= 1
                 runs.setdefault(above, []).append(line)
         return runs
+
+
+def _text_like(model: bytes, is_json: bool, data: bytes) -> _Text:
+    return _Text(data if is_json else cut_like(data, model), is_json)
 
 
 class _Change:
@@ -135,9 +148,7 @@ class Comparison:
         is_json: bool,
         is_unread: bool,
     ) -> None:
-        def text_of(content: bytes) -> _Text:
-            return _Text(content if is_json else cut_like(content, current), is_json)
-
+        text_of = partial(_text_like, current, is_json)
         self._saved, self._present = text_of(data), text_of(current)
         self._unhurried = unhurried
         self._from_present = _Change(self._present, self._saved, unhurried)
@@ -165,8 +176,7 @@ class Comparison:
 
     @property
     def only_removes(self) -> bool:
-        remaining = iter(self._present.lines)
-        return all(line in remaining for line in self._saved.lines)
+        return self._saved.is_part_of(self._present)
 
     def closest_without_the_arrival(self) -> Version | None:
         """For a save by one who cannot have seen the present text. None if it holds all of that anyway."""
@@ -233,22 +243,41 @@ class Comparison:
         return any(self._shows_no_trace(self._earlier[chosen], each) for each in older)
 
     def _shows_no_trace(self, newer: _Text, version: Version) -> bool:
-        """Whether words came after that version, and the save has none of them, even respelled."""
-        older = self._earlier[version]
-        if version == NO_FILE:  # A new buffer may have begun from the same template.
-            short = b"\n".join(line for line in newer.lines if len(line) < _LONGEST_IN_TEMPLATE)
-            older = _Text(b"\n".join(_FRONT_MATTER_OR_HEADING.findall(short)), is_json=False)
-        kept, replaced = (newer.counts & self._saved.counts) - older.counts, older.counts - newer.counts
-        if sum(map(len, kept)) > sum(map(len, replaced)) + _SURE_TRACE:
-            return False
-        arrived = newer.words_beyond(older)
-        if not arrived or arrived - newer.words_beyond(self._saved):
-            return False
-        if _moves_tasks_on(older, newer, self._saved):
-            return False
-        typed = self._saved.words_beyond(newer) & self._saved.words_beyond(older)
-        is_small = self._unhurried and len(arrived) * len(typed) <= _NEIGHBOURS**2
-        return not (is_small and any(_look_alike(old, new) for old in arrived for new in typed))
+        older = newer.template() if version == NO_FILE else self._earlier[version]
+        return _shows_no_trace(older, newer, self._saved, self._unhurried)
+
+
+def skips_an_arrival(
+    data: bytes, current: bytes, arrivals: Iterable[tuple[bytes | None, bytes | None]], is_json: bool
+) -> bool:
+    """Whether a save takes back a peer's words and all that was written after them, and is no mere removal.
+
+    `arrivals` gives the texts before and after each of a peer's changes.
+    """
+    text_of = partial(_text_like, current, is_json)
+    saved, present = text_of(data), text_of(current)
+    if not (gone := present.words_beyond(saved)) or saved.is_part_of(present):
+        return False
+    for before, after in arrivals:
+        if before is not None and after is not None:
+            newer = text_of(after)
+            older = text_of(before) if before else newer.template()
+            if newer.words_beyond(older) & gone and _shows_no_trace(older, present, saved, unhurried=True):
+                return True
+    return False
+
+
+def _shows_no_trace(older: _Text, newer: _Text, saved: _Text, unhurried: bool) -> bool:
+    """Whether words came between the two, and the save has none of them, even respelled."""
+    kept, replaced = (newer.counts & saved.counts) - older.counts, older.counts - newer.counts
+    if sum(map(len, kept)) > sum(map(len, replaced)) + _SURE_TRACE:
+        return False
+    arrived = newer.words_beyond(older)
+    if not arrived or arrived - newer.words_beyond(saved) or _moves_tasks_on(older, newer, saved):
+        return False
+    typed = saved.words_beyond(newer) & saved.words_beyond(older)
+    is_small = unhurried and len(arrived) * len(typed) <= _NEIGHBOURS**2
+    return not (is_small and any(_look_alike(old, new) for old in arrived for new in typed))
 
 
 def _moves_tasks_on(older: _Text, newer: _Text, saved: _Text) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeAlias
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE, needs_bytes
@@ -13,7 +13,7 @@ from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Stat, name_of, parent_of, read_file
 from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.records import Record
+from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
 from ramet.daemon.notes.scan.scanner import Scanner
@@ -55,7 +55,7 @@ class Renames:
         self._held_changes = held_changes
         self._scanner = scanner
         self._reads = reads
-        self._sketches: dict[Version, list[int]] = {}
+        self._sketches: dict[Version, set[int]] = {}
 
     def find(self) -> Generator[None, None, Moves]:
         """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
@@ -178,7 +178,9 @@ class Renames:
         holders: dict[int, list[bytes]] = {}
         for record in (record for record in gone.values() if new and not record.unsure):
             if record.version not in self._sketches:
-                self._sketches[record.version] = sketch(self._text(record) or b"")
+                self._sketches[record.version] = {
+                    word for text in self._texts_in_buffers(record) for word in sketch(text)
+                }
                 yield
             for word in self._sketches[record.version]:
                 holders.setdefault(word, []).append(record.path)
@@ -188,7 +190,7 @@ class Renames:
             votes = Counter(old for paths in lists if len(paths) <= _COMMON for old in paths if old in gone)
             ranked = sorted((-count, -_shared_names(old, path), old) for old, count in votes.items())
             for _, _, old in ranked[:_CANDIDATES]:
-                if resemble(self._text(gone[old]), data):
+                if any(resemble(text, data) for text in self._texts_in_buffers(gone[old])):
                     moves[path] = gone.pop(old)
                     break
             yield
@@ -240,6 +242,11 @@ class Renames:
     def _is_edit_of(self, record: Record) -> bool:
         data = self._read(record.path)
         return data is not None and (content_hash(data) == record.hash or resemble(self._text(record), data))
+
+    def _texts_in_buffers(self, record: Record) -> Iterator[bytes]:
+        """An editor that has not reloaded may have saved the file just before it moved."""
+        versions = dict.fromkeys((record.version, *record.earlier[-2:], *record.earlier[:2]))
+        return filter(None, (self._log.state.read(each) for each in versions if each != NO_FILE))
 
     def _text(self, record: Record) -> bytes | None:
         return self._log.state.read(record.version)

@@ -242,6 +242,7 @@ class Installer:
             closed=old.closed if old else entry.closed,
             shut=staged.shut,
             earlier=() if entry.is_blob else _versions_before(old),
+            past_arrivals=old.past_arrivals if old else (),
             came_back=bool(old and old.came_back),
             came_with_join=old.came_with_join if old else self.is_first_fill,
             earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),

@@ -1,0 +1,38 @@
+"""Remembers a peer's change beyond the next save here.
+
+That save may be a script's, while an editor still holds the text from before the change.
+"""
+
+from collections.abc import Callable
+
+from ramet.crdt.format.notes.content import Content, Form, Handling
+from ramet.crdt.format.notes.entry import Version
+from ramet.daemon.notes.ledger.records import PastArrival, Record
+
+_SAVES = 16
+"""For this many saves. Each that removes words must be compared with older versions."""
+_MOST = 8
+
+
+def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
+    """What to remember once `content` has taken the place of `former`."""
+    if content.data is None or content.handling == Handling.VIEW_STATE:
+        return ()
+    past = [each._replace(saves_left=each.saves_left - 1) for each in former.past_arrivals if each.saves_left]
+    past += (
+        PastArrival(each, former.version, _SAVES - 1) for each in former.earlier[former.came_with_join :]
+    )
+    return tuple(past if len(past) <= _MOST else past[: _MOST // 2] + past[-_MOST // 2 :])
+
+
+def takes_one_back(
+    record: Record, basis: Version, content: Content, read: Callable[[Version], bytes | None]
+) -> bool:
+    """Whether a save of `content` over `basis` may come from a buffer that is older than one of them."""
+    from ramet.daemon.notes.record.stale_saves import skips_an_arrival
+
+    data, text = content.data, read(basis)
+    if data is None or text is None or data.startswith(text):
+        return False
+    arrivals = ((read(each.before), read(each.after)) for each in record.past_arrivals)
+    return skips_an_arrival(data, text, arrivals, content.form == Form.JSON)

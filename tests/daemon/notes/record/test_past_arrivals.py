@@ -1,0 +1,62 @@
+"""An editor's old buffer is saved after something else has happened to the note here."""
+
+import pytest
+
+from tests.daemon.notes.desks import converge
+from tests.daemon.notes.record.test_old_buffers import NOTE, arrives, pair
+
+
+def saves(a, b, *texts):
+    for text in texts:
+        b.folder.read(NOTE)
+        b.run(5)
+        b.folder.save(NOTE, text)
+        converge(a, b)
+
+
+@pytest.mark.parametrize("then", ["nothing", "a restart", "another arrival"])
+def test_a_buffer_that_is_saved_over_a_scripts_line_lists_the_peers(then):
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n")
+    b.folder.append(NOTE, b"- logged\n")
+    converge(a, b)
+    if then == "a restart":
+        b.stop()
+        b.start()
+    elif then == "another arrival":
+        arrives(a, b, b"- soap\n- tea\n- milk\n- logged\n")
+    b.folder.save(NOTE, b"- green tea\n")
+    converge(a, b)
+    assert a.listed() == b.listed() == ["- milk", "- logged"]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [b"- tea\n", b"- green tea\n- eggs\n", b"- green tea\n- milk\n"],
+    ids=["both lines", "the peer's", "one's own"],
+)
+def test_deleting_lines_in_a_later_save_is_not_listed(last):
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n")
+    saves(a, b, b"- tea\n- milk\n- eggs\n", last)
+    assert (converge(a, b), a.listed()) == ({NOTE: last}, [])
+
+
+def test_an_arrival_is_forgotten_after_16_more_saves():
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n")
+    for number in range(17):
+        assert bool(b.engine.ledger.get(NOTE).past_arrivals) == (number > 0)
+        b.folder.append(NOTE, b"- %d\n" % number)
+        b.run(1)
+    assert not b.engine.ledger.get(NOTE).past_arrivals
+
+
+def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
+    a, b = pair(b"- tea and rice\n")
+    arrives(
+        a, b, b"- tea and rice\n" + (more := b"- milk, soap, eggs, two kinds of flour, oil, salt and a pan\n")
+    )
+    b.folder.save(NOTE, b"# Shop\n- tea and rice\n", atomic=True)
+    b.folder.move(NOTE, b"shop.md")
+    assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
