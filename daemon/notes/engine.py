@@ -26,6 +26,7 @@ from ramet.daemon.notes.record.basis import BasisFinder
 from ramet.daemon.notes.record.copies import Copies
 from ramet.daemon.notes.record.displaced import Displaced
 from ramet.daemon.notes.record.files import FileRecorder
+from ramet.daemon.notes.record.large_merges import LargeMerges
 from ramet.daemon.notes.record.layout import Layout
 from ramet.daemon.notes.record.mass_change import MassChange
 from ramet.daemon.notes.record.parents import Parents
@@ -107,7 +108,7 @@ class Engine:
             space.settings, now, folder, ledger, log, write_queue, problems, root_privacy
         )
         parents = Parents(ledger, write_queue)
-        basis_finder = BasisFinder(Path(space.settings["path"]), log, reads)
+        basis_finder = BasisFinder(Path(space.settings["path"]), folder, log, reads)
         saves = Saves(folder, log, parents)
         self.displaced = displaced = Displaced(
             space.blobs, now, folder, jobs, ledger, log, write_queue, reader, basis_finder, saves,
@@ -126,6 +127,7 @@ class Engine:
             now, ledger, doubts, urgency, privacy_recorder, reader, held_changes, scanner, renames, layout,
             file_recorder,
         )  # fmt: skip
+        self._large_merges = LargeMerges(space.blobs, jobs, ledger, log, self._stored)
         self.mass_change = MassChange(folder, ledger, held_changes, scanner, recorder)
         self._parts_for_local_changes = (
             now, folder, ledger, log, ignore, write_queue, problems, doubts, root_privacy, reader,
@@ -244,7 +246,7 @@ class Engine:
             return False
         if self.has_work or self.reader.pending or self.installer.paths or self.attachments.busy:
             return True
-        if self._old_versions.is_mending:
+        if self._old_versions.is_mending or self._large_merges.is_working:
             return True
         if self.guard.cautious:
             return not self.space.joining
@@ -340,6 +342,8 @@ class Engine:
         if now >= self._tidy_at and not self.busy() and not self.guard.cautious:
             self._tidy_at = now + _TIDY_EVERY
             self._tidy()
+        if not (self.guard.cautious or self.space.removed or self.log.receives_only):
+            self._large_merges.step(self.busy)
         self._old_versions.step(lambda: not (self.busy() or self.guard.cautious))
 
     def _write(self, only_little: bool) -> None:

@@ -5,7 +5,7 @@ from ramet.crdt.state import Op
 from tests.crdt.format.notes.devices import Device, content_hash
 
 TOPIC = b"file key...."
-INLINE, JSON, BY_ITEM, VIEW_STATE = 1, 2, 16384, 32768
+INLINE, JSON, CONTINUES, BY_ITEM, VIEW_STATE, RESTATES = 1, 2, 8, 16384, 32768, 65536
 FIRST, LAPTOP, DESKTOP = (number.to_bytes(8) + b"writer.........." for number in (1, 2, 3))
 
 
@@ -65,6 +65,31 @@ def test_without_it_they_stay_apart():
 
 def test_older_view_state_is_not_recovered():
     assert shown(*lines(INLINE | VIEW_STATE)) == {"x": "a: 1\nb: 1\nc: 1\n"}
+
+
+WHOLE, OLD = bytes.fromhex("0000000f42410000") + b"a...............", b"one\ntwo\n"
+WHOLE_LINES = bytes.fromhex("4614fdd4f47090f5")
+"""The name of the first lines, which comes from the dot of the version that was carried whole."""
+
+
+def restated_and_edited(clock, row, line, text):
+    first, second = (bytes.fromhex(clock) + bytes([n]) + b"writer.........." for n in (0, 1))
+    edit = [[WHOLE_LINES], [1, [WHOLE_LINES, row, 1], line, [3, 0, 5]]]
+    return (
+        Op(first, TOPIC, [1, WHOLE, RESTATES, content_hash(OLD), 8, 0, OLD, None], rules=2),
+        Op(second, TOPIC, [1, first, CONTINUES, content_hash(text), 13, 0, edit, None], rules=2),
+    )
+
+
+RESTATED = (
+    Op(WHOLE, TOPIC, [0, [b"", b"x"], INLINE, content_hash(OLD), 8, 0, OLD, None]),
+    *restated_and_edited("0000000f424200", 0, b"one more", b"one more\ntwo\n"),
+    *restated_and_edited("0000000f424600", 1, b"two more", b"one\ntwo more\n"),
+)
+
+
+def test_of_two_saves_that_restate_a_file_as_a_page_the_lower_gives_the_lines():
+    assert shown(*RESTATED) == shown(*RESTATED[::-1]) == {"x": "one more\ntwo more\n"}
 
 
 def test_a_later_syntax_waits_for_an_upgrade():

@@ -3,18 +3,20 @@
 import re
 from typing import Final
 
-from ramet.crdt.format.notes.content import Form, Handling, Syntax
+from ramet.crdt.format.notes.content import Content, Form, Handling, Syntax
 from ramet.crdt.format.page.syntax.text import MAX_PAGE_LINES
 
 MAX_PAGE_SIZE: Final = 8 << 20
 MAX_INLINE_SIZE: Final = 16 << 10
-MAX_JSON_SIZE: Final = 1 << 20
+MAX_JSON_SIZE: Final = 512 << 10
 MAX_TEXT_SIZE: Final = (256 << 10) - 1
 """An edit of text is inline up to this size. Every device keeps so small a blob, to compare it with."""
+MAX_LARGE_TEXT_SIZE: Final = 4 << 20
+"""Up to this size, a device that has the common base merges text, and saves the result."""
 IGNORE_FILE: Final = b".rametignore"
 MAX_IGNORE_SIZE: Final = 1 << 20
 """The ignore file is inline up to this size, so that its rules arrive with its op."""
-_JSON_ENDINGS = (b".json", b".canvas")
+JSON_ENDINGS: Final = (b".json", b".canvas")
 _SUFFIXES = (b".md", b".markdown", b".txt", b".org", b".qmd", b".mdx", b".rst", b".adoc")
 _DRAWING = re.compile(rb"(?:\xef\xbb\xbf)?---\r?\n(?:(?!---).*\n){0,200}?excalidraw-plugin:")
 _CONTROL_BYTES = bytes({*range(32)} - {*b"\t\n\f\r\x1b"})
@@ -68,12 +70,17 @@ def is_page(name: bytes, data: bytes) -> bool:
     return True
 
 
-def is_text(name: bytes, data: bytes) -> bool:
+def is_text(name: bytes, data: bytes, max_size: int = MAX_TEXT_SIZE) -> bool:
     """Whether a file that is no page may merge by line. Its encoding does not matter."""
-    if name == IGNORE_FILE or name.lower().endswith(_FRAGILE_ENDINGS) or len(data) > MAX_TEXT_SIZE:
+    if name == IGNORE_FILE or name.lower().endswith(_FRAGILE_ENDINGS) or len(data) > max_size:
         return False
     is_binary = b"\0" in data or len(data.translate(None, _CONTROL_BYTES)) < len(data)
     return not (is_binary or data.startswith(b"%PDF-") or _DRAWING.match(data))
+
+
+def may_be_large_text(content: Content) -> bool:
+    is_large = MAX_INLINE_SIZE < content.size <= MAX_LARGE_TEXT_SIZE
+    return is_large and content.form in (Form.INLINE, Form.BLOB) and content.handling == Handling.MERGED
 
 
 def syntax_of(name: bytes, data: bytes) -> Syntax:
@@ -105,6 +112,6 @@ def form_of(name: bytes, data: bytes, is_edit: bool = False, handling: Handling 
 
 
 def _whole_form(name: bytes, size: int) -> Form:
-    if size <= MAX_JSON_SIZE and name.lower().endswith(_JSON_ENDINGS):
+    if size <= MAX_JSON_SIZE and name.lower().endswith(JSON_ENDINGS):
         return Form.JSON
     return Form.INLINE if size <= (MAX_IGNORE_SIZE if name == IGNORE_FILE else MAX_INLINE_SIZE) else Form.BLOB

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE, is_page, is_text, syntax_of
+from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE, is_page, is_text, may_be_large_text, syntax_of
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.author.page.diff import NoStepsError, diff, first_payload
 from ramet.crdt.author.page.hint import rows_of
@@ -106,6 +106,7 @@ class Saver:
         log, outcome = self._base(base)
         flags, data = _whole(content)
         flags |= ops.RETURNS * returns | ops.DROPS * (drops and content.form != Form.BLOB)
+        flags |= ops.BY_ITEM * may_be_large_text(content)
         detail = None
         if outcome is not None:
             first = outcome.members[0]

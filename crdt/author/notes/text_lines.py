@@ -27,21 +27,22 @@ def detail_of(old: Lines | None, data: bytes, syntax: Syntax) -> bytes | None:
     """None if the text has too many lines to merge."""
     if (texts := split(data)) is None:
         return None
-    runs = list(runs_of(_traced(old, texts))) if old else []
+    runs = list(runs_of(traced(old, texts, THIS_SAVE))) if old else []
     if not 0 < len(runs) <= _MAX_RUNS:
         runs = list(runs_of(all_new(texts, THIS_SAVE)))
     return b"".join((bytes([syntax]), *runs))
 
 
-def _traced(old: Lines, texts: list[bytes]) -> Lines:
-    new = all_new(texts, THIS_SAVE)
+def traced(old: Lines, texts: list[bytes], stamp: int) -> Lines:
+    """`texts` as the version `stamp`, whose lines keep the ids that they had in `old`."""
+    new = all_new(texts, stamp)
     head, tail = common_ends(old.texts[1:], texts[1:])
     before, after = range(head + 1, len(old.texts) - tail), range(head + 1, len(texts) - tail)
     new.ids[: after.start], new.ids[after.stop :] = old.ids[: before.start], old.ids[before.stop :]
     new.written[: after.start] = old.written[: before.start]
     new.written[after.stop :] = old.written[before.stop :]
     if texts[0] != old.texts[0]:
-        new.written[0] = THIS_SAVE
+        new.written[0] = stamp
     middle = align(old.texts[before.start : before.stop], texts[after.start : after.stop])
     kept = [(i + before.start, j + after.start) for i, j in middle]
     for i, j in kept:

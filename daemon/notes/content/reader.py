@@ -7,20 +7,30 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from ramet.crdt.author.notes.forms import form_of, is_page_name, is_view_state, needs_bytes
+from ramet.crdt.author.notes.forms import (
+    MAX_LARGE_TEXT_SIZE,
+    form_of,
+    is_page_name,
+    is_text,
+    is_view_state,
+    needs_bytes,
+)
 from ramet.crdt.format.notes.content import Content, Form, Handling
+from ramet.crdt.format.notes.ops import HASH_SIZE
 from ramet.daemon.notes.content.never_merged import NeverMerged
 from ramet.daemon.notes.disk import databases
 from ramet.daemon.notes.disk.folder import File, Folder, Stat, name_of, read_open_file
 from ramet.daemon.notes.disk.jobs import Failure, Jobs
 from ramet.daemon.notes.disk.modes import shut_by
-from ramet.storage.blobs.content import CHUNK_SIZE, MAX_BLOB_SIZE, digest, manifest_of
+from ramet.daemon.notes.ledger.records import Record
+from ramet.storage.blobs.content import CHUNK_SIZE, MAX_BLOB_SIZE, BlobRef, digest, manifest_of
 from ramet.storage.blobs.store import BlobStore
 
 STORE_LIMIT = 1 << 20
 """Smaller attachments are also kept in the blob store. Others are served from the folder."""
 _BATCH_SIZE = 32 << 20
 _BATCH_FILES = 256
+_SAMPLE_SIZE = 4096
 _LANES = 2  # So that one huge file does not hold up the rest.
 
 
@@ -40,11 +50,28 @@ class _Request(NamedTuple):
     target: bytes
     size: int
     store: bool
+    store_text: bool
     wake: Callable[[bytes], None]
 
 
 def content_hash(data: bytes) -> bytes:
     return digest(digest(data) if 0 < len(data) <= CHUNK_SIZE else manifest_of(data))
+
+
+def begins_with(folder: Folder, path: bytes, reading: Reading, former: Record) -> bool:
+    """Whether the file only grew at its end. Of a huge one, the last part of a chunk is not compared."""
+    if (size := former.stat.size) >= reading.stat.size:
+        return False
+    if size > MAX_LARGE_TEXT_SIZE:
+        return reading.manifest.startswith(former.manifest[:-HASH_SIZE])
+    with closing(folder.open(path)) as file:
+        return content_hash(file.read(0, size)) == former.hash
+
+
+def store_version(blobs: BlobStore, read: Callable[[int, int], bytes], size: int, path: bytes) -> BlobRef:
+    if size > CHUNK_SIZE:
+        return blobs.put_version(read, size, path)
+    return blobs.put([read(0, size)] if size else [])
 
 
 def steady_chunks(file: File, found: Stat, stopping: Callable[[], bool]) -> Iterator[bytes]:
@@ -78,9 +105,11 @@ class Reader:
         wake: Callable[[bytes], None],
         keep: bool,
         is_edit: bool = False,
+        keep_text: bool = False,
     ) -> Reading | None:
         """None if a job must read it: ask again after `wake`. `keep` stores a blob of any size.
 
+        `keep_text` stores large text, as the base of a later merge.
         `target` is the path that the bytes are recorded under.
         """
         if path in self.pending:
@@ -103,7 +132,10 @@ class Reader:
         if found.size > MAX_BLOB_SIZE:
             raise OSError(errno.EFBIG, "it is larger than 1 TiB")
         self.pending.add(path)
-        self._queue.append(_Request(path, target, found.size, keep or found.size < STORE_LIMIT, wake))
+        keep_text &= found.size <= MAX_LARGE_TEXT_SIZE and handling == Handling.MERGED
+        self._queue.append(
+            _Request(path, target, found.size, keep or found.size < STORE_LIMIT, keep_text, wake)
+        )
         return None
 
     def _handling_of(self, path: bytes) -> Handling:
@@ -128,7 +160,7 @@ class Reader:
                 results.append(self._hash(folder, request))
             except OSError as error:
                 results.append(error)
-        if any(request.store for request in batch):
+        if any(request.store or request.store_text for request in batch):
             self._blobs.sync()  # Before any op refers to them.
         return results
 
@@ -137,15 +169,11 @@ class Reader:
             found = file.stat()
             closed = shut_by(found, file.acl())
             _require_whole(folder, request.path, found)
-            chunks = steady_chunks(file, found, lambda: self._jobs.stopping)
-            if request.store:
-                if found.size > CHUNK_SIZE:
-                    read = partial(_steady_read, file, found, lambda: self._jobs.stopping)
-                    stored = self._blobs.put_version(read, found.size, request.target)
-                else:
-                    stored = self._blobs.put(chunks)
+            if request.store or (request.store_text and is_text(request.target, file.read(0, _SAMPLE_SIZE))):
+                read = partial(_steady_read, file, found, lambda: self._jobs.stopping)
+                stored = store_version(self._blobs, read, found.size, request.target)
                 return Reading(found, _content(Form.BLOB, stored.id, found, closed))
-            manifest = b"".join(map(digest, chunks))
+            manifest = b"".join(map(digest, steady_chunks(file, found, lambda: self._jobs.stopping)))
             return Reading(found, _content(Form.BLOB, digest(manifest), found, closed), manifest)
 
     def _conclude(self, batch: list[_Request], results: list[Reading | Failure] | Failure) -> None:

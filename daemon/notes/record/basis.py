@@ -8,8 +8,8 @@ from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.forms import IGNORE_FILE, is_text
 from ramet.crdt.format.notes.content import Form, Handling
 from ramet.crdt.format.notes.entry import Version
-from ramet.daemon.notes.content.reader import Reading
-from ramet.daemon.notes.disk.folder import name_of
+from ramet.daemon.notes.content.reader import Reading, begins_with
+from ramet.daemon.notes.disk.folder import Folder, name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record import past_arrivals
 from ramet.daemon.notes.record.git_index import is_from_git
@@ -59,8 +59,9 @@ def _is_new(record: Record, reading: Reading) -> bool:
 class BasisFinder:
     """It changes nothing. A save with no arrival before it costs no look at the disk or at any text."""
 
-    def __init__(self, root: Path, log: LogView, reads: Reads) -> None:
+    def __init__(self, root: Path, folder: Folder, log: LogView, reads: Reads) -> None:
         self._root = root
+        self._folder = folder
         self._log = log
         self._reads = reads
 
@@ -83,17 +84,34 @@ class BasisFinder:
             is_unread = self._seen(record, reading, source) is Seen.NO
             if may_be_unaware(self._log, record, reading, is_unread):
                 return Unknown(record.version)
-        if not record.earlier or content.data is None or content.handling == Handling.VIEW_STATE:
+        if not record.earlier or content.handling == Handling.VIEW_STATE:
             return Sure(record.version)
-        if content.form == Form.INLINE and not is_text(name_of(record.path), content.data):
-            return Sure(record.version)
-        return self._after_arrival(record, reading, source)
+        is_whole = content.data is None or (
+            content.form == Form.INLINE and not is_text(name_of(record.path), content.data)
+        )
+        if is_whole or (current := self._log.state.read(record.version)) is None:
+            return self._without_texts(record, reading, source)
+        return self._after_arrival(record, current, reading, source)
 
-    def _after_arrival(self, record: Record, reading: Reading, source: bytes) -> Basis:
+    def _without_texts(self, record: Record, reading: Reading, source: bytes) -> Basis:
+        """If nothing read what arrived, the save is its rival: the two merge, or one is recovered."""
+        if (
+            record.was_touched
+            or self._seen(record, reading, source) is not Seen.NO
+            or begins_with(self._folder, source, reading, record)
+            or is_from_git(self._root / os.fsdecode(source), reading.stat)
+        ):
+            return Sure(record.version)
+        oldest = next((each for each in record.earlier if each != NO_FILE), NO_FILE)
+        if oldest == NO_FILE:
+            return Sure(record.version if record.came_with_join else NO_FILE)
+        return Sure(oldest if self._log.state.knows(oldest) else NO_FILE)
+
+    def _after_arrival(self, record: Record, current: bytes, reading: Reading, source: bytes) -> Basis:
         from ramet.daemon.notes.record.stale_saves import Comparison
 
-        current, data = self._log.state.read(record.version), reading.content.data or b""
-        if current is None or self._only_appends(record, current, data):
+        data = reading.content.data or b""
+        if self._only_appends(record, current, data):
             return Sure(record.version)
         seen = self._seen(record, reading, source)
         if seen is Seen.NO and record.was_touched:

@@ -34,6 +34,14 @@ from ramet.daemon.platform.watching import Change
 
 _COMMIT_SIZE = 512 << 10
 """Commits are kept small, so that they stream to peers while the scan goes on."""
+_PAUSE_IN_GROWTH_NS = 60 * 10**9
+
+
+def _keeps_growing(record: Record | None, found: Stat) -> bool:
+    """As a log does. To keep each of its versions would fill the disk."""
+    if record is None or record.stat.inode != found.inode or record.stat.size >= found.size:
+        return False
+    return found.mtime_ns - record.stat.mtime_ns < _PAUSE_IN_GROWTH_NS
 
 
 class FileRecorder:
@@ -115,9 +123,11 @@ class FileRecorder:
             with closing(self._folder.open(path)) as file:
                 if file.has_writers():
                     raise ChangingError
-        is_edit = self._may_be_edited_text(path, found)
-        with self._reads.own_read(path, self._ledger.get(path)):
-            reading = self._reader.read(path, path, found, self._wake, False, is_edit)
+        is_edit, record = self._may_be_edited_text(path, found), self._ledger.get(path)
+        with self._reads.own_read(path, record):
+            reading = self._reader.read(
+                path, path, found, self._wake, False, is_edit, not _keeps_growing(record, found)
+            )
         if reading and self.has_scanned and self._copies.holds_back(path, reading):
             return None
         if reading and self._displaced.has_news(path):

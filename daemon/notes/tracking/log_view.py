@@ -17,7 +17,7 @@ from ramet.daemon.notes.ledger.records import LEFTOVER, Record
 from ramet.storage.blobs.content import BlobRef
 from ramet.storage.errors import DamagedError
 
-_MAX_INLINE_HISTORY = 32 << 20
+_MAX_INLINE_HISTORY = 4 << 20
 
 
 class LogView:

@@ -241,15 +241,16 @@ class Installer:
             staged.part.manifest if staged.part else b"",
             closed=old.closed if old else entry.closed,
             shut=staged.shut,
-            earlier=() if entry.is_blob else _versions_before(old),
+            earlier=_versions_before(old),
             past_arrivals=old.past_arrivals if old else (),
             came_back=bool(old and old.came_back),
             came_with_join=old.came_with_join if old else self.is_first_fill,
             earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),
         )
         keeps_its_watch = len(self._synced) < WATCHED_FILES  # Only the latest arrivals have one.
+        keeps_its_watch &= not (entry.is_blob and self.is_first_fill)  # Few buffers are older than the join.
         # A watch would see us read the rules.
-        if keeps_its_watch and not entry.is_blob and entry.path != IGNORE_FILE:
+        if keeps_its_watch and entry.path != IGNORE_FILE:
             self._reads.expect(staged.temporary, record)
         if old is None:
             folder.rename(staged.temporary, entry.path)

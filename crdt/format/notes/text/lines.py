@@ -37,9 +37,9 @@ class Lines(NamedTuple):
         return style.removesuffix(newline) + newline.join(lines)
 
 
-def split(data: bytes) -> list[bytes] | None:
+def split(data: bytes, max_lines: int = MAX_LINES) -> list[bytes] | None:
     """None if there are too many lines."""
-    if (ends := data.count(b"\n")) > MAX_LINES:
+    if (ends := data.count(b"\n")) > max_lines:
         return None
     newline = b"\r\n" if ends and b"\r" in data and data.count(b"\r\n") == ends else b"\n"
     return [_BOM * data.startswith(_BOM) + newline, *data.removeprefix(_BOM).split(newline)]

@@ -23,8 +23,11 @@ class _OverlapError(Exception):
     pass
 
 
-def merge(ours: Side, theirs: Side, syntax: int) -> Side | None:
-    """None if the changes overlap, or if their sum might not mean what both authors meant."""
+def merge(ours: Side, theirs: Side, syntax: int, is_bounded: bool = True) -> Side | None:
+    """None if the changes overlap, or if their sum might not mean what both authors meant.
+
+    If it `is_bounded`, also None for a text that is too much to read without holding up the daemon.
+    """
     if ours.lines.ids[0] != theirs.lines.ids[0]:  # The two did not start from one text.
         return None
     seen = ours.seen | theirs.seen
@@ -32,12 +35,16 @@ def merge(ours: Side, theirs: Side, syntax: int) -> Side | None:
         lines = _merged(ours, theirs, seen)
     except _OverlapError:
         return None
-    if ours.lines.texts == theirs.lines.texts != lines.texts or len(lines.texts) > MAX_LINES + 2:
+    if ours.lines.texts == theirs.lines.texts != lines.texts or (
+        is_bounded and len(lines.texts) > MAX_LINES + 2
+    ):
         return None
     if not any(lines.texts[1:]):  # Each deleted what the other kept.
         return None
     is_new = lines.texts not in (ours.lines.texts, theirs.lines.texts)
-    return None if is_new and not _is_sound(lines, ours.lines, theirs.lines, syntax) else Side(lines, seen)
+    if is_new and not _is_sound(lines, ours.lines, theirs.lines, syntax, is_bounded):
+        return None
+    return Side(lines, seen)
 
 
 def _merged(ours: Side, theirs: Side, seen: dict[int, Dot]) -> Lines:
@@ -116,15 +123,17 @@ def _both(ours: list[_Line], theirs: list[_Line], dot_of: Callable[[int], Dot | 
     return ours + theirs if rank(ours) < rank(theirs) else theirs + ours
 
 
-def _is_sound(merged: Lines, ours: Lines, theirs: Lines, syntax: int) -> bool:
+def _is_sound(merged: Lines, ours: Lines, theirs: Lines, syntax: int, is_bounded: bool) -> bool:
     """Whether the merge has no oddity of its own, and each line has an owner that an author gave it."""
     outlines = []
     for lines in (merged, ours, theirs):
-        if (outline := outline_of(lines.texts[1:], syntax)) is None:
+        if (outline := outline_of(lines.texts[1:], syntax, is_bounded)) is None:
             return False
         outlines.append(outline)
     if outlines[0].oddities - (outlines[1].oddities | outlines[2].oddities):
         return False
+    if any(outlines[1].columns.get(name, place) != place for name, place in outlines[2].columns.items()):
+        return False  # One side's rows would stand under the wrong names.
     now, by_us, by_them = map(_owners, (merged, ours, theirs), outlines)
     if not (changed := now.items() - by_us.items() - by_them.items()):
         return True

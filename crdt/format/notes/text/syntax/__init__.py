@@ -22,9 +22,9 @@ _READERS = {
 }
 
 
-def outline_of(lines: list[bytes], syntax: int) -> Outline | None:
-    """None if the text is too much to read without holding up the daemon."""
-    outline = Outline(lines)
+def outline_of(lines: list[bytes], syntax: int, is_bounded: bool) -> Outline | None:
+    """None if it `is_bounded`, and the text is too much to read without holding up the daemon."""
+    outline = Outline(lines, is_bounded)
     try:
         _READERS[Syntax(syntax)](outline)
     except TooDenseError:

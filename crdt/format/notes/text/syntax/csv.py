@@ -1,10 +1,15 @@
-"""Tables. A row is as wide as the first, and a quoted field may go on over several lines."""
+"""Tables. Rows have one width, columns keep their order, and a quoted field may go on over several lines."""
 
 from ramet.crdt.format.notes.text.syntax.outline import TOP, Outline
 
+_SAMPLE = 50
+
 
 def read(outline: Outline) -> None:
-    separator = max((b",", b";", b"\t"), key=outline.lines[0].count)
+    # Titles may stand above the header, and commas may be decimal marks.
+    sample = outline.lines[:_SAMPLE]
+    separator = max((b"\t", b";", b","), key=lambda each: sum(each in line for line in sample))
+    outline.columns = _columns([line.split(separator) for line in sample])
     widths: list[int] = []
     start = TOP
     for row, line in enumerate(outline.lines):
@@ -21,6 +26,13 @@ def read(outline: Outline) -> None:
             start = row if not is_quoted and parts[-2][-1:] in (b"", separator) else TOP
     if start != TOP:
         outline.odd("a quote has no end")
-    outline.oddities.update(
-        ("a row has another width", widths[0], width) for width in set(widths) - {*widths[:1]}
-    )
+    outline.oddities["rows differ in width"] = max(0, len(set(widths)) - 1)
+
+
+def _columns(rows: list[list[bytes]]) -> dict[bytes, int]:
+    """The names in the first row that has several cells with text."""
+    for cells in rows:
+        names = {cell.strip(b'" \r'): place for place, cell in enumerate(cells)}
+        if len(names.keys() - {b""}) > 1:
+            return {name: place for name, place in names.items() if name.strip(b"0123456789.,-")}
+    return {}

@@ -12,7 +12,7 @@ _DISCARD = b"#_"
 
 def read(outline: Outline) -> None:
     outline.limit(b'";\\()[]{}')
-    if len(tokens := _TOKEN.findall(outline.text)) > _MAX_TOKENS:
+    if len(tokens := _TOKEN.findall(outline.text)) > _MAX_TOKENS and outline.is_bounded:
         raise TooDenseError
     outline.mask(_STRING, rb";.*")
     outline.nest(b"()[]{}")

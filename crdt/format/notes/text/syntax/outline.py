@@ -31,11 +31,14 @@ class Outline:
     neither side had counts against a merge.
     """
 
-    def __init__(self, lines: list[bytes]) -> None:
+    def __init__(self, lines: list[bytes], is_bounded: bool) -> None:
         self.lines = lines
+        self.is_bounded = is_bounded
         self.text = b"\n".join(lines)
         self.owners = [TOP] * len(lines)
         self.oddities: Counter[Hashable] = Counter()
+        self.columns: dict[bytes, int] = {}
+        """For a table, the place of each name in its header."""
         self.code = lines
         """The lines with no comments, and with `"` for each string."""
         self.openers = [b""] * len(lines)
@@ -47,7 +50,7 @@ class Outline:
     def limit(self, costly: bytes, work_of_a_line: int = _WORK_OF_A_LINE) -> None:
         """Give up on a text with too many lines and `costly` bytes."""
         found = len(self.text) - len(self.text.translate(None, costly))
-        if found + work_of_a_line * len(self.lines) > _MAX_WORK:
+        if self.is_bounded and found + work_of_a_line * len(self.lines) > _MAX_WORK:
             raise TooDenseError
 
     def mask(self, strings: bytes, comments: bytes) -> None:
