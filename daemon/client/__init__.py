@@ -15,7 +15,7 @@ import contextlib
 import os
 import socket
 from collections.abc import AsyncGenerator, Generator, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.client.binding import Async, Blocking, Mode, OnEvent
@@ -24,7 +24,11 @@ from ramet.daemon.client.paths import with_plain_paths
 from ramet.daemon.control import rpc
 from ramet.daemon.control.home import Home
 
+if TYPE_CHECKING:
+    import trio
+
 _READ_SIZE = 2**18
+_MAX_IDLE = 16
 
 
 class NotRunningError(RametError):
@@ -135,14 +139,45 @@ class AsyncClient(_BaseClient[Async]):
     async def _run(self, call: _Call) -> AsyncGenerator[Any, None]:
         import trio  # Imported here, because the command line must start without it.
 
-        with trio.socket.socket(socket.AF_UNIX) as connection:
-            with _address(self.home) as address:
-                await connection.connect(address)
+        stream = await self._connect()
+        try:
             with contextlib.suppress(trio.BrokenResourceError):
-                await trio.SocketStream(connection).send_all(call.request)
+                await stream.send_all(call.request)
             while not call.done:
                 data = b""
                 with contextlib.suppress(ConnectionError):
-                    data = await connection.recv(_READ_SIZE)
+                    data = await stream.socket.recv(_READ_SIZE)
                 for event in call.events_in(data):
                     yield event
+        finally:
+            self._release(stream, call.done)
+
+    async def _connect(self) -> trio.SocketStream:
+        import trio
+
+        with contextlib.ExitStack() as on_failure:
+            connection = on_failure.enter_context(trio.socket.socket(socket.AF_UNIX))
+            with _address(self.home) as address:
+                await connection.connect(address)
+            on_failure.pop_all()
+        return trio.SocketStream(connection)
+
+    def _release(self, stream: trio.SocketStream, is_clean: bool) -> None:
+        stream.socket.close()
+
+
+class ReusingClient(AsyncClient):
+    """Keeps its connections for later calls. It is for the daemon's own processes, which end with it."""
+
+    def __init__(self, home: str) -> None:
+        super().__init__(home)
+        self._idle: list[trio.SocketStream] = []
+
+    async def _connect(self) -> trio.SocketStream:
+        return self._idle.pop() if self._idle else await super()._connect()
+
+    def _release(self, stream: trio.SocketStream, is_clean: bool) -> None:
+        if is_clean and len(self._idle) < _MAX_IDLE:
+            self._idle.append(stream)
+        else:
+            super()._release(stream, is_clean)

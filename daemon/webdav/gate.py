@@ -15,7 +15,7 @@ import trio
 from starlette.types import Receive, Scope, Send
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.client import AsyncClient, Client
+from ramet.daemon.client import Client, ReusingClient
 from ramet.daemon.client.phone_setup import CERTIFICATE_PATH
 from ramet.daemon.control.refusal import refusal, status_and_reason
 from ramet.daemon.control.text import size
@@ -43,7 +43,7 @@ class Gate:
 
     def __init__(self, state_dir: str, uploads: Path) -> None:
         self._dav = dav_app(Client(state_dir))
-        self._client = AsyncClient(state_dir)
+        self._client = ReusingClient(state_dir)
         self._uploads = uploads
         self.logins = Logins()
         self.certificate = b""

@@ -20,14 +20,8 @@ from tests.e2e.phones.test_real_clients import rclone_for
 
 
 def cpu_of(pids):
-    return (
-        sum(
-            int(each.read_text().split()[0])
-            for pid in pids
-            for each in Path(f"/proc/{pid}").glob("task/*/schedstat")
-        )
-        / 1e9
-    )
+    """By each process's clock, which also counts the threads that have ended."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
 def main(files=6500, rounds=5):

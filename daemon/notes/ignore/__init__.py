@@ -18,12 +18,14 @@ class Ignore:
     """
 
     def __init__(self, *texts: bytes, local: "Sequence[SyncthingRules]" = (), device: bytes = b"") -> None:
+        self.changes = 0
         self.set_rules(*texts, local=local, device=device)
 
     def set_rules(self, *texts: bytes, local: "Sequence[SyncthingRules]" = (), device: bytes = b"") -> None:
         self._device = GitRules(device) if device else None
         self._shared = [GitRules(text) for text in texts]
         self._local = local
+        self.changes += 1
         self._folders: dict[bytes, bool] = {b"": False}
         self.has_rules = bool(texts or local or device)
         self.has_local_rules = bool(local or device)

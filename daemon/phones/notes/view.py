@@ -1,5 +1,6 @@
 """What one phone is shown of a notes space. It all comes from the log, so no request names a file on disk."""
 
+import functools
 from collections.abc import Container, Iterable
 from http import HTTPStatus
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _TIME_TO_CHECK = 10.0
 _TIME_AFTER_CHECK = 2.0
 _LISTINGS_TO_FORGET = 2
 """An app uploads an edit in the run that first misses the file. What comes in a later run is a new file."""
+_REMEMBERED_VERDICTS = 1 << 14
 _ORGZLY_ENDINGS = b".org", b".org.txt"
 
 _paths_by_folder = WeakKeyDictionary[NotesKind, tuple[int, dict[bytes, list[bytes]]]]()
@@ -45,6 +47,7 @@ class View:
         self._deleted = deleted
         self._now = kind.space.clock.monotonic
         self._uploads: dict[bytes, _Upload] = {}
+        self._verdicts = functools.lru_cache(maxsize=_REMEMBERED_VERDICTS)(self._is_ignored)
         self._offered: set[bytes] = set()
         self.conflict_copies = ConflictCopies()
 
@@ -53,6 +56,9 @@ class View:
         return as_spelled(path, lambda each: each in self._copies or bool(state.entry(each) or shown(each)))
 
     def is_ignored(self, path: bytes, is_folder: bool) -> bool:
+        return self._verdicts(path, is_folder, self._kind.engine.ignore.changes)
+
+    def _is_ignored(self, path: bytes, is_folder: bool, _rules: int) -> bool:
         covers = self._kind.engine.ignore.covers
         if path.isascii():
             return bool(path) and covers(path, is_folder)

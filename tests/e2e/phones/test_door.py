@@ -46,6 +46,7 @@ def test_the_door_outlasts_crashes_and_closes_behind_the_last_phone(cluster):
     os.kill(*door_processes(a), signal.SIGKILL)
     phone.close()
     phone.put("b.md", "acknowledged\n")
+    assert phone.files().keys() == {"a.md", "b.md"}
     a.kill()
     phone.close()
     eventually(lambda: is_closed(phone) and not door_processes(a))
@@ -102,11 +103,13 @@ def test_a_phone_goes_on_when_the_folder_moves(desk):
 
 def test_no_spelling_reaches_what_is_outside_or_ignored(desk):
     desk.write({"a.md": BASE, "work/later.md": "secret\n"})
+    phone = desk.phone()
+    assert "work/later.md" in phone.files()
     desk.write(
         {".rametignore": "privé/\n/work/later.md\n", "privé/s.md": "secret\n", ".git/config": "secret\n"}
     )
     (desk.folder / "link.md").symlink_to(desk.folder / "privé/s.md")
-    before, phone = desk.files(), desk.phone()
+    before = desk.files()
     assert phone.listing().keys() == {"", "a.md", ".rametignore", "work/"}
     paths = [
         ".ramet/x",
