@@ -1,4 +1,4 @@
-"""What devices did to a block while another moved it to another page. It is only listed."""
+"""What devices did to a block while another moved it to another page."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -28,15 +28,21 @@ def left_behind(lines: Lines) -> Iterator[int]:
                 yield line
 
 
-def not_carried(lines: Lines) -> Iterator[tuple[Literal["deleted", "snoozed", "moved"], Change, list[int]]]:
-    """Each op whose Delete, snooze or move the block left without, and the versions it was meant for."""
+def movers_by_line(lines: Lines) -> dict[int, list[Change]]:
+    """For each line that went to another page, the ops that took it."""
     moves = {change for change, _, key in lines.sets if key == MOVED_AWAY}
-    if not moves:
-        return
     movers: dict[int, list[Change]] = {}
-    for change, versions in lines.deletions:
+    for change, versions in lines.deletions if moves else ():
         for version in versions if change in moves else ():
             movers.setdefault(lines.line_of(version), []).append(change)
+    return movers
+
+
+def not_carried(lines: Lines) -> Iterator[tuple[Literal["deleted", "snoozed", "moved"], Change, list[int]]]:
+    """Each op whose Delete, snooze or move the block left without, and the versions it was meant for."""
+    if not (movers := movers_by_line(lines)):
+        return
+    moves = {change for changes in movers.values() for change in changes}
 
     def missed(change: Change, line: int) -> bool:
         return line in movers and not lines.heads(line) and all(map(change.concurrent, movers[line]))

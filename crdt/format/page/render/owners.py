@@ -5,6 +5,7 @@ from itertools import compress, islice, repeat
 
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, MOVED_AWAY
+from ramet.crdt.format.page.render.moved_away import movers_by_line
 from ramet.crdt.format.page.render.rows import is_by_structure
 from ramet.crdt.format.page.syntax.shape import BULLET, HEADING
 from ramet.crdt.format.page.syntax.values import COLLAPSED
@@ -20,6 +21,12 @@ def needless_lines(lines: Lines, slots: list[int], rows: list[bytes]) -> Iterato
             yield line
     for line, key in lines.marks:
         if key in (DISSOLVED, MOVED_AWAY) and _was_only_written_again(lines, line):
+            yield line
+    # A peer brought the same block here, and it has already gone on to a third page.
+    for line in movers_by_line(lines):
+        if _was_only_written_again(lines, line) and not any(
+            head in lines.parents for head in lines.heads(line)
+        ):
             yield line
 
 

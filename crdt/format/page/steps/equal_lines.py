@@ -40,10 +40,11 @@ class _Context(NamedTuple):
     """Labels that some line leaves unfilled, as in `Mood:`. Filling one in keeps its scope."""
     captions: set[int]
     """Plain lines that both sides have, such as a template's "**Morning**". They act as headings."""
+    by_structure: bool
 
 
 def pair_equal_lines(
-    lines: Lines, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool
+    lines: Lines, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool, by_structure: bool
 ) -> dict[int, int]:
     """Maps lines of `mine` to lines of `theirs`. `whole` says that `mine` is an entire page."""
     sides = [
@@ -61,7 +62,7 @@ def pair_equal_lines(
         {_name(shape, prompts) for _, shapes in side for shape in shapes if shape.kind == TEXT}
         for side in (sides[:1], sides[1:])
     )
-    context = _Context({}, prompts, own_texts & their_texts)
+    context = _Context({}, prompts, own_texts & their_texts, by_structure)
     own, born, edited = (_run(lines, slots, shapes, context, at_top) for slots, shapes in sides)
     pairs: dict[int, int] = {}
     _pair_equal(own, edited, pairs)
@@ -85,7 +86,7 @@ def _name(shape: Shape, prompts: set[int]) -> int:
 
 
 def _run(lines: Lines, slots: Sequence[int], shapes: list[Shape], context: _Context, at_top: bool) -> _Run:
-    names, prompts, captions = context
+    names, prompts, captions, by_structure = context
     header = front_matter_size(shapes) if at_top else 0
     blocks = {block.start: block for block in fenced_blocks(shapes)}
     scopes: list[Hashable] = []
@@ -117,9 +118,16 @@ def _run(lines: Lines, slots: Sequence[int], shapes: list[Shape], context: _Cont
         if shape.kind == TEXT and shape.label in prompts and depth != _CAPTION_DEPTH:
             depth -= 0.5
         # A title that differs must not keep the sections below it apart.
-        if depth > 1:
+        if depth > 1 and not (
+            by_structure and index >= header and _is_in_item(lines, slots[index], shape, depth)
+        ):
             above.append((depth, names.setdefault((scope, name), len(names))))
     return _Run(shapes, scopes)
+
+
+def _is_in_item(lines: Lines, line: int, shape: Shape, depth: float) -> bool:
+    """Whether it is a property or a further line of a list item, whose children are not nested under it."""
+    return shape.kind != BULLET and bool(lines.indent(line)) and not depth % 1
 
 
 def _unpaired(run: _Run, taken: set[int], by_label: bool) -> dict[Hashable, int]:

@@ -95,6 +95,24 @@ def test_a_block_that_two_devices_move_to_different_places_is_listed_once(text, 
     assert [each.id for each in Page(one.folded()).conflicts()] == [each.id for each in found]
 
 
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize(
+    ("then", "left"),
+    [
+        (lambda page: move(page, "go", Device().save("")), ""),
+        (lambda page: change(page, {"do": "collapse", "id": "go"}), "- go\n  collapsed:: true\n\t- child\n"),
+        (lambda page: change(page, {"do": "edit", "id": "go", "text": "go\non"}), "- go\n  on\n\t- child\n"),
+    ],
+)
+def test_two_devices_move_a_block_to_one_page_and_one_goes_on_with_it(then, left, first):
+    old, one, other = Device().save(OLD), Device().save(""), Device().save("")
+    steps = [lambda: (move(Device(old), "go", one), then(one)), lambda: move(Device(old), "go", other)]
+    for step in steps if first else reversed(steps):
+        step()
+    for page in one.pull(other).page, Page(one.folded()):
+        assert (page.render().decode(), page.conflicts()) == (left, [])
+
+
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize(
     ("template", "parent"),
