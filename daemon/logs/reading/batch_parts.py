@@ -2,20 +2,21 @@
 
 import functools
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from itertools import accumulate, compress, groupby
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, compress, groupby, pairwise
 
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from ramet.daemon.logs.otlp.protobuf import Request
-from ramet.daemon.logs.reading.columns import views
+from ramet.daemon.logs.reading.columns import severities_in, views
 from ramet.daemon.logs.reading.records import severity_of, time_of
 
 # A scope with one empty record. Put after each group, it shows among the records where the group ends.
 _END_OF_GROUP = b"\x12\x02\x12\x00"
-# An impossible severity. Put after each record, it shows in a column which records have no number.
-_END = 127
-_END_OF_RECORD = bytes([0x10, _END])
+# An impossible severity. Put around each record, it shows in a column which records have no number.
+_END = b"\x7f"
+_END_OF_RECORD = b"\x10" + _END
+_LARGE_GROUP = 32
 _IS_ZERO = b"\1" + bytes(255)
 
 
@@ -44,9 +45,14 @@ class BatchParts:
     def group_sizes(self) -> list[int]:
         if len(self._groups) == 1:
             return [self.size]
+        if len(self._groups) * _LARGE_GROUP < self.size:
+            return self._sizes_one_by_one()
         *runs, _ = bytes(map(bool, self._records_and_ends)).split(b"\0")
         if len(runs) == len(self._groups):
             return list(map(len, runs))
+        return self._sizes_one_by_one()
+
+    def _sizes_one_by_one(self) -> list[int]:
         return [len(views().group.FromString(group).scope.records) for group in self._groups]
 
     @functools.cached_property
@@ -57,8 +63,16 @@ class BatchParts:
         return [b"".join(views().group.FromString(group).resources) for group in self._groups]
 
     @functools.cached_property
+    def distinct_resources(self) -> set[bytes]:
+        return set(self.resources)
+
+    @functools.cached_property
     def _starts(self) -> list[int]:
         return [0, *accumulate(self.group_sizes)]
+
+    def by_group(self, column: bytes) -> Iterator[bytes]:
+        """A column with a value for each record, cut into one part for each group."""
+        return (column[start:end] for start, end in pairwise(self._starts))
 
     def group_of(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
@@ -87,9 +101,11 @@ class BatchParts:
 
     @functools.cached_property
     def severities(self) -> Sequence[int]:
-        column = views().levels.FromString(_END_OF_RECORD.join([*self.records, b""])).severities[:]
+        column = severities_in(_END_OF_RECORD.join([b"", *self.records, b""]))
         if aligned := _aligned(column, self.size):
-            unnumbered = b"".join(compress(self.records, aligned.translate(_IS_ZERO)))
+            unnumbered = (
+                b"".join(compress(self.records, aligned.translate(_IS_ZERO))) if 0 in aligned else b""
+            )
             if not any(views().level_names.FromString(unnumbered).severity_texts):
                 return aligned
         return [severity_of(LogRecord.FromString(record)) for record in self.records]
@@ -109,14 +125,10 @@ def _with_only(group: bytes, positions: list[int]) -> bytes:
     return bytes(message.SerializeToString())
 
 
-def _aligned(column: list[int], size: int) -> bytes | None:
-    """A severity for each record, with 0 for none, from a column that has `_END` after each record."""
-    try:
-        marked = bytes(column)
-    except ValueError:
-        return None
-    if marked.count(_END) != size:
-        return None
-    for number in set(marked.replace(bytes([_END]), b"")):
-        marked = marked.replace(bytes([number, _END]), bytes([number]))
-    return marked.replace(bytes([_END]), b"\0") if len(marked) == size else None
+def _aligned(column: bytes, size: int) -> bytes | None:
+    """A severity for each record, with 0 for none, from a column that has `_END` around each record."""
+    for _ in range(2):  # Neighbours share an end, so one pass fills only every other gap.
+        column = column.replace(_END * 2, _END + b"\0" + _END)
+    severities = column[1::2]
+    is_sound = column[::2] == _END * (size + 1) and _END not in severities and severities.isascii()
+    return severities if is_sound else None

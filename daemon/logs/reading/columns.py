@@ -22,6 +22,7 @@ _SCHEMA: dict[str, list[tuple[str, int, Any, Any]]] = {
     "TimesScope": [("record", 2, _ONE, "TimesRecord")],
     "TimesRecord": [("times", 1, _MANY, _TIME), ("observed_times", 11, _MANY, _TIME)],
     "Levels": [("severities", 2, _MANY, _Field.TYPE_INT32)],
+    "PackedLevels": [("severities", 2, _ONE, _BYTES)],
     "LevelNames": [("severity_texts", 3, _MANY, _BYTES)],
     "Numbers": [("resource", 1, _ONE, "NumbersResource")],
     "NumbersResource": [("scope", 2, _ONE, "NumbersScope")],
@@ -51,6 +52,7 @@ class Views(NamedTuple):
     """Of a request: the times of the records that have them."""
     levels: Any
     """Of records that are joined end to end: the severity numbers of those that have one."""
+    packed_levels: Any
     level_names: Any
     numbers: Any
 
@@ -67,9 +69,17 @@ def views() -> Views:
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     roots = map(
-        pool.FindMessageTypeByName, ("Groups", "Group", "Scopes", "Times", "Levels", "LevelNames", "Numbers")
+        pool.FindMessageTypeByName,
+        ("Groups", "Group", "Scopes", "Times", "Levels", "PackedLevels", "LevelNames", "Numbers"),
     )
     return Views(*map(message_factory.GetMessageClass, roots))
+
+
+def severities_in(records: bytes) -> bytes:
+    """The severity numbers of records that are joined end to end. Each under 128 takes one byte."""
+    levels = views().levels.FromString(records)
+    levels.DiscardUnknownFields()
+    return bytes(views().packed_levels.FromString(levels.SerializeToString()).severities)
 
 
 def numbers_in(payload: bytes) -> list[float]:

@@ -2,8 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
@@ -29,17 +28,15 @@ class Equals:
                 meanings.append(float(text))
         self._key = key
         self._values = [any_value(meaning) for meaning in meanings]
-        # For a few bytes in a short record, a pattern is quicker than `in`.
-        self._finders = [re.compile(re.escape(each.SerializeToString())).search for each in self._values]
+        # For a few bytes, a pattern is quicker than `in`.
+        self._patterns = [re.compile(re.escape(each.SerializeToString())) for each in self._values]
 
     def may_be_in(self, data: bytes) -> bool:
-        return any(find(data) for find in self._finders)
+        return any(pattern.search(data) for pattern in self._patterns)
 
-    def narrow(self, payload: bytes, records: list[bytes], positions: Sequence[int]) -> set[int]:
-        """Those of a request's records that may have the value."""
-        present = [find for find in self._finders if find(payload)]
-        left = records if len(positions) == len(records) else [records[at] for at in positions]
-        return {at for find in present for at in compress(positions, map(find, left))}
+    def encodings_in(self, data: bytes) -> list[re.Pattern[bytes]]:
+        """A pattern for each encoding of the value that the data has."""
+        return [pattern for pattern in self._patterns if pattern.search(data)]
 
     def holds(self, attributes: Iterable[KeyValue], prefix: str = "") -> bool:
         """A key with dots also reaches into maps."""

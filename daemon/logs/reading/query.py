@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import trio
@@ -46,6 +45,9 @@ class Reader:
         self._otlp = otlp
         self._emit = emit
         self._cursor = Coverage()
+        self._page: list[dict[str, Any]] = []
+        """Records that wait to be emitted together, since an event costs as much as several records."""
+        self._page_bytes = 0
 
     async def run(self, last: int | None, follow: bool) -> None:
         changed = self._store.space.changed
@@ -57,6 +59,7 @@ class Reader:
             for batch in batches:
                 if found := await self._find(batch):
                     await self._send(batch, found)
+            await self._emit_page()
             if not follow:
                 return
             await trio.sleep(_FOLLOW_SECONDS)  # Let records gather, so that a flood takes few passes.
@@ -94,10 +97,18 @@ class Reader:
             await self._emit(select(request.SerializeToString(), range(len(found.positions))))
             return
         device = self._store.space.trust.name_of(batch.writer)
-        records = plain_records(request, device, found.search.written)
         # Each plain record repeats its resource, so a large resource must make the pages shorter.
         origin = max(each.resource.ByteSize() for each in request.resource_logs)
-        while page := list(islice(records, min(_PAGE_RECORDS, 1 + _PAGE_BYTES // (1 + origin)))):
+        size = origin + request.ByteSize() // len(found.positions)
+        for record in plain_records(request, device, found.search.written):
+            self._page.append(record)
+            self._page_bytes += size
+            if len(self._page) >= _PAGE_RECORDS or self._page_bytes >= _PAGE_BYTES:
+                await self._emit_page()
+
+    async def _emit_page(self) -> None:
+        page, self._page, self._page_bytes = self._page, [], 0
+        if page:
             await self._emit(page)
             await breathe()
 

@@ -1,6 +1,7 @@
 """Finds the records of one batch that pass a filter. It parses only those that the quick tests leave."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, compress, repeat
@@ -14,6 +15,7 @@ from ramet.daemon.logs.reading.batch_parts import BatchParts
 from ramet.daemon.logs.reading.filters import Equals, Filter
 from ramet.daemon.logs.reading.records import plain_map
 
+_MARK = re.compile(b"\1")
 _FEW = 8
 """When under one record in so many is left, it is quicker to look each up than to go through all."""
 
@@ -45,8 +47,8 @@ class Search:
         try:
             for resource, severities in self._severities_by_resource().items():
                 service = _service_of(resource)
-                for severity, records in Counter(severities).items():
-                    counts[service, level_of(severity)] += records
+                for severity in set(severities):
+                    counts[service, level_of(severity)] += severities.count(severity)
         except DecodeError:
             counts.clear()
         return counts
@@ -60,6 +62,11 @@ class Search:
             return {}
         batch = self._batch
         severities = batch.severities
+        if len(passed) == batch.size and isinstance(severities, bytes):
+            runs: dict[bytes, list[bytes]] = defaultdict(list)
+            for resource, run in zip(batch.resources, batch.by_group(severities), strict=True):
+                runs[resource].append(run)
+            return {resource: b"".join(each) for resource, each in runs.items()}
         if len(passed) < batch.size:
             severities = [severities[at] for at in passed]
         if len(batch.resources) == 1:
@@ -71,8 +78,10 @@ class Search:
 
     def _passing(self) -> Sequence[int]:
         wanted, payload = self._filter, self._payload
-        conditions = filter(None, (wanted.service, *wanted.where))
-        if wanted.trace_bytes not in payload or not all(each.may_be_in(payload) for each in conditions):
+        if wanted.trace_bytes not in payload or (wanted.service and not wanted.service.may_be_in(payload)):
+            return []
+        encodings = wanted.where[0].encodings_in(payload) if wanted.where else []
+        if wanted.where and not encodings:
             return []
         sieve = wanted.text.sieve_for(payload) if wanted.text else None
         if wanted.text and not sieve:
@@ -86,7 +95,7 @@ class Search:
         if passed and wanted.service:
             passed = self._by_resource(wanted.service, passed)
         if passed and wanted.where:
-            passed = self._by_attributes(passed)
+            passed = self._by_attributes(passed, encodings)
         if passed and sieve and wanted.text:
             passed = [at for at in sieve.narrow(batch.records, passed) if wanted.text.holds(batch.record(at))]
         return passed
@@ -103,24 +112,31 @@ class Search:
         if passed and least:
             severities = self._batch.severities
             if isinstance(severities, bytes) and len(passed) == len(severities):
-                return list(compress(passed, severities.translate(bytes(least).ljust(256, b"\1"))))
+                marks = severities.translate(bytes(least).ljust(256, b"\1"))
+                return [mark.start() for mark in _MARK.finditer(marks)]
             passed = [at for at in passed if severities[at] >= least]
         return passed
 
     def _by_resource(self, condition: Equals, passed: Sequence[int]) -> list[int]:
-        if not condition.may_be_in(b"".join(self._batch.resources)):
+        if not condition.may_be_in(b"".join(distinct := self._batch.distinct_resources)):
             return []
-        distinct = set(self._batch.resources)
         wanted = {each for each in distinct if condition.holds(Resource.FromString(each).attributes)}
         return list(compress(passed, map(wanted.__contains__, self._resources_of(passed)))) if wanted else []
 
-    def _by_attributes(self, passed: Sequence[int]) -> Sequence[int]:
-        """The quick tests of all conditions go first, so that only what passes them all is parsed."""
+    def _by_attributes(self, passed: Sequence[int], encodings: list[re.Pattern[bytes]]) -> Sequence[int]:
+        """The quick tests of all conditions go first, so that only what passes them all is parsed.
+
+        `encodings` are those of the first condition's value that the batch has.
+        """
         batch = self._batch
         inherited: dict[Equals, set[int]] = {}
         for condition in self._filter.where:
-            inherited[condition] = set(self._by_resource(condition, passed))
-            passed = sorted(inherited[condition] | condition.narrow(self._payload, batch.records, passed))
+            left = batch.records if len(passed) == batch.size else [batch.records[at] for at in passed]
+            patterns = condition.encodings_in(b"".join(left)) if inherited else encodings
+            inherited[condition] = sure = set(self._by_resource(condition, passed))
+            likely = (compress(passed, map(pattern.search, left)) for pattern in patterns)
+            if not (passed := sorted(sure.union(*likely))):
+                break
         for condition, sure in inherited.items():
             passed = [at for at in passed if at in sure or condition.holds(batch.record(at).attributes)]
         return passed

@@ -31,6 +31,7 @@ class Contains:
         # A search for fixed bytes is several times quicker than a pattern, so it goes first.
         self._fixed = b"".join(each[0] for each in plain)
         pattern = b"".join(b"(?:%s)" % b"|".join(map(re.escape, each)) for each in known)
+        self._has_letters = bool(re.search("[a-z]", text))
         self._pattern = re.compile(pattern) if known != plain else None
 
     def sieve_for(self, payload: bytes) -> "Sieve | None":
@@ -44,7 +45,8 @@ class Contains:
         return Sieve(self, [any_value(number).SerializeToString() for number in found.values()])
 
     def may_be_written_in(self, data: bytes) -> bool:
-        data = data.lower()
+        if self._has_letters:
+            data = data.lower()
         return self._fixed in data and (not self._pattern or bool(self._pattern.search(data)))
 
     def holds(self, record: LogRecord) -> bool:
