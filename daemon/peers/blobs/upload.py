@@ -68,22 +68,27 @@ class Uploader:
             with contextlib.suppress(OSError, DamagedError):
                 if source := self._sources.pop(ref, None) or self._space.kind.blob_source(ref):
                     self._sources[ref] = source
-        self._channel.send(*await trio.to_thread.run_sync(lambda: [self._read(*piece) for piece in batch]))
+        self._channel.send(*await trio.to_thread.run_sync(self._read_all, batch))
         self._close_all_but(_KEPT_OPEN)
         # The next batch is read while the rest of this one goes out.
         await self._channel.wait_sent(leaving=_BATCH_SIZE)
+
+    def _read_all(self, batch: list[Request]) -> list[bytes]:
+        """Sources close only at the end: a receiver that patches can ask for the last chunk before others."""
+        answers = [self._read(*piece) for piece in batch]
+        for (ref, wanted), data in zip(batch, answers, strict=True):
+            if (not data or wanted == ref.chunk_count - 1) and ref in self._sources:
+                self._sources.pop(ref).close()
+        return answers
 
     def _read(self, ref: BlobRef, wanted: int | Detail) -> bytes:
         is_unknown = isinstance(wanted, int) and wanted < MANIFEST
         if self._space.paused or is_unknown or (source := self._sources.get(ref)) is None:
             return b""
         try:
-            data = _answer(source, wanted)
+            return _answer(source, wanted)
         except (OSError, DamagedError):
-            data = b""
-        if not data or wanted == ref.chunk_count - 1:
-            self._sources.pop(ref).close()
-        return data
+            return b""
 
     def _close_all_but(self, newest: int) -> None:
         while len(self._sources) > newest:

@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import pytest
+import trio
 
 from ramet.daemon.peers.blobs import upload
 from ramet.protocol.requests import Detail, read_request, request_for
@@ -58,6 +61,17 @@ async def test_a_chunk_comes_whole_if_the_peer_lacks_the_request_or_answers_it_w
         pair.alter = lambda wanted, data, spoil=spoil: spoil(wanted, data) if type(wanted) is Detail else data
         sent = await pair.bytes_to_send(b"edit %d" % number + ORIGINAL[6 : 3 * CHUNK_SIZE])
         assert CHUNK_SIZE < sent < 2 * CHUNK_SIZE
+
+
+async def test_a_piece_that_is_asked_for_after_the_last_chunk_is_served(lan):
+    a, _ = await lan.sharing()
+    (ref,) = a.put(ORIGINAL[: CHUNK_SIZE + 5])
+    answers = []
+    channel = SimpleNamespace(
+        send=lambda *data: answers.extend(data), wait_sent=lambda **_: trio.sleep(0)
+    )
+    await upload.Uploader(a.space, channel)._serve([(ref, 1), (ref, Detail(0, ((3, 4),)))])
+    assert answers == [ORIGINAL[CHUNK_SIZE : CHUNK_SIZE + 5], ORIGINAL[3:7]]
 
 
 async def test_an_older_version_that_cannot_be_read_is_done_without(lan, monkeypatch):
