@@ -1,7 +1,6 @@
 """Keeps the process of one door running, and tells it whom to let in."""
 
 import socket
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from ramet.daemon.control.messages import explain
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.interfaces import listen
-from ramet.daemon.platform.helper_process import keep_running
+from ramet.daemon.platform.helper_process import keep_running, send_descriptor
 
 _RETRY_AFTER = 3.0
 _LOOK_EVERY = 60.0
@@ -80,8 +79,7 @@ class DoorProcess:
 
     async def _attend(self, channel: trio.socket.SocketType) -> None:
         assert self._listening
-        descriptor = self._listening.fileno().to_bytes(4, sys.byteorder)
-        await channel.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor)])
+        await send_descriptor(channel, self._listening.fileno())
         sent = None
         while True:
             wanted = self._wanted.count

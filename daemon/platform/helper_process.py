@@ -76,6 +76,11 @@ async def _run_once(command: list[str], attend: Callable[["trio.socket.SocketTyp
     return code
 
 
+async def send_descriptor(channel: "trio.socket.SocketType", fd: int) -> None:
+    """For `socket.recv_fds` in the helper. Trio's sockets have no `send_fds`."""
+    await channel.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, fd.to_bytes(4, sys.byteorder))])
+
+
 def attach_to_daemon(grace: float = 0) -> socket.socket:
     """For the helper: its end of the socket. From now on it exits with the daemon, even if busy.
 
