@@ -59,6 +59,22 @@ def test_what_is_over_the_cap_is_announced_for_days_of_running_before_it_goes(pa
     assert stored(b) < cap and not b.space.problems and b.files() == {"film.mp4": versions[-1]}
 
 
+def test_the_cap_spares_what_is_under_recovered(pair):
+    a, b = pair({"film.mp4": LARGE})
+    a.write("film.mp4", LARGE + b"a")
+    b.write("film.mp4", LARGE + b"b")
+    a.run(3), b.run(3)
+    rest(a, b)
+    for desk in a, b:
+        desk.space.old_versions_cap = 0
+    files, stored_before = a.files(), stored(a) + stored(b)
+    assert sorted(files.values()) == [LARGE + b"a", LARGE + b"b"] and stored_before > len(LARGE)
+    for desk in a, b:
+        pass_hours(desk, 76)
+        assert desk.files() == files and not desk.space.problems
+    assert stored(a) + stored(b) == stored_before
+
+
 def test_a_higher_cap_ends_the_notice(pair):
     b = go_through(pair, [LARGE, LARGE[::-1]])
     b.space.old_versions_cap = 0
