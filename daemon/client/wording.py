@@ -63,7 +63,8 @@ def peer_state(peer: PeerStatus) -> str:
 def peer_lag(peer: PeerStatus) -> str:
     """What a peer lacks and, if it is away, when it was last seen."""
     lacks, seen = peer.get("lacks"), peer.get("last_seen")
-    lacking = f"lacks {count(lacks, 'change')}" if lacks else ""
+    bound = "" if peer["connected"] else "at most "  # It may have got them by another way since.
+    lacking = f"lacks {bound}{count(lacks, 'change')}" if lacks else ""
     if peer["connected"] or "last_seen" not in peer:
         return lacking
     if seen and lacks is None:  # This device is still reading its own history.

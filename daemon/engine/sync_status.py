@@ -49,16 +49,19 @@ def _held_by(space: Space, key: bytes) -> Vector | None:
     if vectors := [link.vector for link in links_of(space, key) if link.vector is not None]:
         return vectors[0]
     seen = space.links.last_seen.by_key.get(key)
-    if seen is None:
-        return None
-    # What it wrote since came by another way, and it has that too.
-    tag = tag_of(key)
-    return seen.vector | {w: seq for w, seq in space.replica.vector.items() if device_tag(w) == tag}
+    return None if seen is None else space.lacking.with_own_frames(seen.vector, tag_of(key))
+
+
+def _count_lacking(space: Space, key: bytes) -> int | None:
+    if not links_of(space, key) and (seen := space.links.last_seen.by_key.get(key)):
+        held: Vector | None = space.lacking.with_linked_frames(seen.vector, tag_of(key))
+    else:
+        held = _held_by(space, key)
+    return None if held is None else space.lacking.count(space.lacking.beyond(held))
 
 
 def _peer_status(space: Space, key: bytes, is_open: bool) -> dict[str, Any]:
     links, reason = links_of(space, key), why_stuck(space, key)
-    held = _held_by(space, key) if is_open else None
     last_seen = seen.time if (seen := space.links.last_seen.by_key.get(key)) else None
     if links:  # To the minute, or the status would never rest.
         last_seen = space.clock.wall() // 60 * 60
@@ -67,7 +70,7 @@ def _peer_status(space: Space, key: bytes, is_open: bool) -> dict[str, Any]:
         "connected": bool(links),
         "in_sync": bool(links) and all(map(space.links.in_sync, links)),
         "last_seen": last_seen,
-        "lacks": None if held is None else space.lacking.count(space.lacking.beyond(held)),
+        "lacks": _count_lacking(space, key) if is_open else None,
         "stuck": reason,
         "paused": reason == PAUSED,
         "paused_here": space.paused,

@@ -26,7 +26,7 @@ def test_an_absent_peer_and_a_remote_alone(cluster, tmp_path):
     (peer,), (remote,) = space["peers"], space["remotes"]
     assert (peer["lacks"], remote["lacks"], space["only_here"]) == (3, 3, 3)
     assert (peer["last_seen"], remote["last_seen"]) == seen and before <= seen[0] <= time.time()
-    assert "lacks 3 changes, last seen 2" in a.run("status").stdout
+    assert "lacks at most 3 changes, last seen 2" in a.run("status").stdout
     eventually(lambda: "remote usb: " in a.refusal("wait", "--timeout", 1))
 
     (tmp_path / "unplugged").rename(usb)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ramet.daemon.client.wording import peer_lag
 from ramet.daemon.engine.sync_status import status_of
 from tests.daemon.engine.sync.test_gossip import KINDS, devices
 from tests.daemon.notes.desks import Desk, connect
@@ -66,6 +67,22 @@ def test_a_peer_has_its_own_changes_that_came_by_another_way():
     meet(a, c)
     a.clock.advance(2 * DAY)
     assert a.values == {b"x": "from b"} and peer(a)["lacks"] == 0 and problems(a) == []
+
+
+def test_a_peer_has_what_its_own_changes_followed():
+    a, b, c = devices(3)
+    for number in range(5):
+        a.write(b"x", number)
+    meet(a, c)
+    c.write(b"y", "from c")
+    meet(c, b)
+    for number in range(3):
+        b.write(b"z", number)
+    meet(b, c)
+    a.write(b"x", "not passed on")
+    meet(a, c)
+    assert peer(a)["lacks"] == peer(restart(a))["lacks"] == 1
+    assert peer_lag(peer(a)).startswith("lacks at most 1 change, last seen")
 
 
 def test_a_link_that_fell_silent_was_last_seen_when_it_spoke():
