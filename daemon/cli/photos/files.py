@@ -51,8 +51,8 @@ def init(args: argparse.Namespace) -> Output:
 def import_files(call: Call) -> Output:
     """Copy files, folders and zip files, such as a Google Takeout, into the library.
 
-    What it has already is not added again, but gains what it lacks, and comes back from the trash.
-    The files are left as they are.
+    What it has already is not added again, but gains what it lacks. It also comes back from the trash,
+    unless it is from a Takeout. The files are left as they are.
     """
     paths = [_path(word) for word in call.words]
     with ProgressBar() as bar:
@@ -62,8 +62,12 @@ def import_files(call: Call) -> Output:
     for failure in report["failures"]:
         tell(f"not imported: {failure['path']}: {failure['reason']}")
     for sidecar in report["unread_sidecars"]:
-        tell(f"sidecar not read: {sidecar['path']}: {sidecar['reason']}")
-    return Output(report, _import_lines(report), code=1 if report["failed"] else 0)
+        tell(
+            f"sidecar not read: {sidecar['path']}: {sidecar['reason']}; repair or remove it, and import again"
+        )
+    return Output(
+        report, _import_lines(report), code=1 if report["failed"] or report["unread_sidecars"] else 0
+    )
 
 
 def _import_lines(report: Imported) -> Iterator[str]:

@@ -59,6 +59,9 @@ class Describer:
             for group, album in collections.groups.items()
             if album in albums
         }
+        self._covered_by: dict[bytes | None, list[list[str]]] = {}
+        for album in sorted(albums):
+            self._covered_by.setdefault(collections.chosen_cover(album), []).append(names[album])
 
     def albums_of(self, item: bytes) -> list[bytes]:
         """An item in a group counts as in the group's album."""
@@ -83,9 +86,13 @@ class Describer:
         albums, keywords = sorted(self._paths[key] for key in self.albums_of(item.id)), details.keywords()
         properties = details.properties()
         standard = {"title", "description", "keywords", *["rating"] * bool(details.rating())}
+        holding = self._state.collections.holding.get(item.id, ())
+        groups = [key for key in holding if key in self._album_of and key not in self._paths]
         own = {
             "id": item.id.hex(),
-            "albums": albums,
+            "albums": sorted(self._paths[key] for key in holding if key in self._paths),
+            "covers": self._covered_by.get(item.id, []),
+            "groups": {key[1:].hex(): self._paths[self._album_of[key]] for key in groups},
             "place": item.gps,
             "favorite": details.is_favorite(),
             "properties": {key: properties[key] for key in sorted(properties.keys() - standard)},

@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from ramet.crdt.format.photos.collections import album_key
+from ramet.crdt.format.photos.collections import album_key, group_key
 from ramet.crdt.format.photos.ops import Code
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.draft import Draft
@@ -18,8 +18,8 @@ from ramet.daemon.photos.reading.facts import as_text
 class Recorder:
     """Adds staged files to one commit. A file that the library already has gets no second item.
 
-    An explicit import takes an item out of the trash, unless its sidecar says that it is trashed. The inbox
-    leaves it there.
+    An import takes an item out of the trash, unless it comes from the inbox or a Takeout. Those bring the
+    same files again and again, which says nothing of what the user wants back.
     """
 
     def __init__(
@@ -52,10 +52,11 @@ class Recorder:
         self._create(item, is_new)
         sidecar, was_trashed = item.file.sidecar, table.is_trashed(media)
         in_their_trash = bool(sidecar and sidecar.is_trashed)
-        stays_trashed = was_trashed and (self._from_inbox or in_their_trash)
+        stays_trashed = was_trashed and (self._from_inbox or in_their_trash or self._user_trashed(item))
         for each in (media, *table.companions.get(media, ()), *(c.media.id for c in item.companions)):
             if is_new and in_their_trash:
                 self._draft.add_once(Code.MediaTrashSet, each, True)
+                self._report.put_in_trash.add(each)
             elif not stays_trashed and table.is_trashed(each):
                 self._draft.add_once(Code.MediaTrashSet, each, False)
         gained = [self._fill_in(file) for file in (item, *item.companions)]
@@ -74,7 +75,12 @@ class Recorder:
             self._report.restored += 1
         else:
             self._report.known += 1
-            self._report.updated += any(gained)
+            if any(gained):
+                self._report.updated.add(media)
+
+    def _user_trashed(self, item: Staged) -> bool:
+        """For a Takeout's file. One Takeout may have the same bytes both in and out of its trash."""
+        return item.file.has_sidecar_from("takeout") and item.media.id not in self._report.put_in_trash
 
     def _can_show(self, item: Staged) -> bool:
         media, table = item.media.id, self._table
@@ -144,6 +150,20 @@ class Recorder:
         self._add(self._albums.find_or_create(folders, self._into), item.media.id)
         for path in (path for file in (item, *item.companions) for path in file.albums):
             self._add_unless_removed(self._albums.follow(path, revive=is_new), item.media.id)
+        if sidecar := item.file.sidecar:
+            for group, path in sidecar.groups.items():
+                self._add_to_group(group, self._albums.follow(path, revive=is_new), item.media.id)
+            for path in sidecar.covers if is_new else ():
+                album = self._albums.follow(path, revive=False)
+                if album and not self._draft.state.collections.chosen_cover(album):
+                    self._draft.add(Code.AlbumThumbnailSet, album, item.media.id)
+
+    def _add_to_group(self, group: bytes, album: bytes | None, media: bytes) -> None:
+        members = self._draft.state.collections.members.get(group_key(group))
+        if members is None and album:
+            self._draft.add_once(Code.GroupCreation, group, album)
+        if album and (members is None or not (media in members or media in members.ever_removed())):
+            self._draft.add_once(Code.GroupMediaAdd, group, media)
 
     def record_albums(self, albums: list[tuple[AlbumPath, list[str]]], items: dict[str, list[bytes]]) -> None:
         """Make albums that came without files, and add the items that other folders had for their assets."""

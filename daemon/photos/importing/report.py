@@ -21,10 +21,12 @@ class Report:
     """Paths, and why they are not in the library."""
     unread_sidecars: dict[str, str] = field(default_factory=dict)
     """Paths, and why. Their photos are imported without them."""
-    updated: int = 0
-    """Those of `known` that gained something."""
+    updated: set[bytes] = field(default_factory=set)
+    """Known items that gained something. A Takeout has a file for the item in each of its albums."""
     busy: set[str] = field(default_factory=set)
     """Those of `failed` that were being written, so that another try may work."""
+    put_in_trash: set[bytes] = field(default_factory=set)
+    """New items whose sidecars say that they were in a trash."""
 
     def ignore(self, name: str, sort: str = "") -> None:
         self.ignored[sort or formats.extension(name) or "no extension"] += 1
@@ -37,7 +39,7 @@ class Report:
             "imported": self.imported,
             "companions": self.companions,
             "known": self.known,
-            "updated": self.updated,
+            "updated": len(self.updated),
             "restored": self.restored,
             "ignored": dict(self.ignored.most_common(_MAX_LISTED)),
             "failed": len(self.failed),

@@ -18,7 +18,7 @@ from ramet.daemon.photos.importing.pairing import Candidate, is_companion
 from ramet.daemon.photos.importing.report import Report
 from ramet.daemon.photos.importing.sidecars.apple import origin_of
 from ramet.daemon.photos.importing.sidecars.reader import SidecarReader
-from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Sidecar
+from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.shots import Shot
 from ramet.daemon.photos.importing.sources.source_file import BusyError, RefusedError, SourceFile
@@ -105,7 +105,7 @@ class Stager:
         )
         own = self.readers.read(source.fd, entry.name, 0 if photos else side) if is_read else Facts()
         file = Candidate(as_text(entry.name), own, sidecar)
-        owners = [photo for photo in photos if is_adjustments or self._pairs(photo, file, id_)]
+        owners = [photo for photo in photos if is_adjustments or self._pairs(photo, file, id_, photos)]
         if side and photos and is_read and (thumbnail or not owners):  # A companion needs no thumbnail.
             file = file._replace(own=self.readers.read(source.fd, entry.name, side))
         if self.from_inbox and own.cut_short and not known:
@@ -118,7 +118,7 @@ class Stager:
         self._store(staged, source, content)
         return staged, owners
 
-    def _pairs(self, photo: Staged, file: Candidate, item: bytes) -> bool:
+    def _pairs(self, photo: Staged, file: Candidate, item: bytes, photos: list[Staged]) -> bool:
         """An item that the user has edited or, for the inbox, trashed is not hidden behind another."""
         table = self.table
         if item in table.companions.get(photo.media.id, ()):
@@ -126,7 +126,7 @@ class Stager:
         is_trashed = table.is_trashed(item) or table.is_trashed(photo.media.id)
         if table.details(item).has_edits() or (self.from_inbox and is_trashed):
             return False
-        return item != photo.media.id and is_companion(photo.file, file)
+        return item != photo.media.id and is_companion(photo.file, file, [each.file for each in photos])
 
     def _describe(
         self, path: str, file: Candidate, id_: bytes, content: bytes, source: SourceFile, is_read: bool
@@ -178,8 +178,10 @@ class Stager:
 def _attach(companion: Staged, photo: Staged) -> None:
     """An editor's ratings and keywords are often beside the RAW file, and are meant for the whole shot."""
     photo.companions.append(companion)
-    theirs, ours = companion.file.sidecar, photo.file.sidecar or Sidecar("other", Facts())
-    if formats.is_raw(companion.file.name) and theirs and theirs.writer == "other" and ours.writer != "ramet":
+    if not (theirs := companion.file.sidecar) or not formats.is_raw(companion.file.name):
+        return
+    ours = photo.file.sidecar or theirs._replace(facts=Facts())
+    if "ramet" not in (theirs.writer, ours.writer):
         ours.facts.fill(theirs.facts)
         ours.facts.rating = max(filter(None, (ours.facts.rating, theirs.facts.rating)), default=None)
         photo.file = file = photo.file._replace(sidecar=ours)

@@ -17,6 +17,9 @@ _OFFSET = re.compile(r"[-+]([01]\d|2[0-3]):?[0-5]\d|Z", re.ASCII)
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _MAX_KEYWORDS = 256
 _QUARTER_HOUR = 900
+_ZONES = {*range(-12 * 60, 15 * 60, 60), -570, -270, -210, -150, 210, 270, 330, 345, 390, 510, 525, 570, 630}
+_ZONES |= {690, 765, 825}
+"""The offsets that clocks have used since cameras had them, in minutes."""
 
 
 @dataclass
@@ -87,7 +90,7 @@ def camera_name(make: Any, model: Any) -> str:
 def zone_between(clock: int, utc: int, slack: int) -> int | None:
     """The offset in minutes that makes these one moment, give or take `slack` seconds."""
     quarters = round((clock - utc) / _QUARTER_HOUR)
-    fits = abs(clock - utc - quarters * _QUARTER_HOUR) <= slack and -12 * 4 <= quarters <= 14 * 4
+    fits = abs(clock - utc - quarters * _QUARTER_HOUR) <= slack and quarters * 15 in _ZONES
     return quarters * 15 if fits else None
 
 

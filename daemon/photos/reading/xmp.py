@@ -115,11 +115,13 @@ def facts_in(values: Values) -> Facts:
 
 def _keywords(values: Values) -> list[str]:
     """darktable also lists tags of its own, such as darktable|format|nef, and each part of them."""
+    if "ramet:Item" in values:
+        return values.get("dc:subject", [])
     paths = [path.split("|") for path in values.get("lr:hierarchicalSubject", ())]
     paths += [path.split("/") for path in values.get("digiKam:TagsList", ())]
     users = [path for path in paths if path[0] != "darktable"]
     own = {part for path in paths for part in path} - {part for path in users for part in path}
-    if "dc:subject" not in values and "ramet:Item" not in values:
+    if "dc:subject" not in values:
         return [path[-1] for path in users]
     return [word for word in values.get("dc:subject", ()) if word not in own and "darktable|" not in word]
 

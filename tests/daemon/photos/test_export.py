@@ -136,6 +136,31 @@ async def test_an_export_imported_into_a_new_library_gives_the_same(a, tmp_path,
     assert (row["Subject"], row["Rating"], row["GPSLatitude"]) == (["a, b", "é|x"], -1, pytest.approx(-1 / 3))
 
 
+async def test_groups_and_covers_come_back_and_a_later_import_undoes_no_change(a, tmp_path, nursery):
+    async def collections(library):
+        (album,) = await library("albums")
+        groups = [await library.names(group=group["id"]) for group in album["groups"]]
+        return await library.albums(), album["cover"], groups, await library.shown("keywords")
+
+    await a.take({f"{seed}.jpg": jpeg(seed) for seed in range(4)})
+    ids = list((await a.ids()).values())
+    await a("album.create", path="Trip")
+    await a("album.add", album="Trip", ids=ids[:2])
+    await a("album.cover", album="Trip", id=ids[1])
+    await a("group.create", album="Trip", ids=ids[2:])
+    await a("edit", ids=ids[:1], add_keywords=["darktable"])
+    await a("export", directory=str(out := tmp_path / "out"))
+    b = await Library(Lan(tmp_path, nursery), "b").start()
+    b.daemon.spaces.create("photos", "new", {})
+    await b("import", paths=[str(out)])
+    assert await collections(b) == await collections(a)
+    await b("group.remove", group=(await b("albums"))[0]["groups"][0]["id"], ids=ids[3:])
+    await b("album.cover", album="Trip")
+    vector = dict(b.space.replica.vector)
+    await b("import", paths=[str(out)])
+    assert b.space.replica.vector == vector
+
+
 async def test_a_sidecar_is_updated_unless_another_program_changed_it(a, tmp_path):
     await a.take({"a.jpg": jpeg(1), "b.jpg": jpeg(2)})
     assert (await a("export", directory=str(out := tmp_path / "out")))["sidecars"] == 2

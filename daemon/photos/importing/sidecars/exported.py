@@ -3,13 +3,17 @@
 import contextlib
 import json
 import math
+import re
 from typing import Any
 
+from ramet.crdt.format.photos.ops import ID_SIZE
 from ramet.daemon.photos.draft import MAX_PROPERTIES
 from ramet.daemon.photos.editing.albums import MAX_DEPTH
 from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar, as_list, as_map
 from ramet.daemon.photos.reading import xmp
 from ramet.daemon.photos.reading.facts import long_text, place, short_text
+
+_ID = re.compile(f"[0-9a-f]{{{2 * ID_SIZE}}}")
 
 
 def from_xmp(values: xmp.Values) -> Sidecar:
@@ -26,8 +30,15 @@ def from_xmp(values: xmp.Values) -> Sidecar:
     listed = list(as_map(item.get("properties")).items())[:MAX_PROPERTIES]
     properties = {short_text(key): long_text(value) for key, value in listed}
     facts.favorite = item.get("favorite") is True
+    groups = {id_: path for id_, path in as_map(item.get("groups")).items() if _ID.fullmatch(id_)}
     return Sidecar(
-        "ramet", facts, short_text(item.get("id")), albums=_paths(item.get("albums")), properties=properties
+        "ramet",
+        facts,
+        short_text(item.get("id")),
+        albums=_paths(item.get("albums")),
+        covers=_paths(item.get("covers")),
+        groups=dict(zip(map(bytes.fromhex, groups), _paths(list(groups.values())), strict=True)),
+        properties=properties,
     )
 
 

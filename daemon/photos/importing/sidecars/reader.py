@@ -1,6 +1,7 @@
 """Reads the sidecars of a file, and makes one of them."""
 
 import json
+import os
 import struct
 from typing import Any
 
@@ -10,13 +11,12 @@ from ramet.daemon.photos.importing.sidecars import apple, exported, takeout
 from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar, as_map
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.shots import Shot
-from ramet.daemon.photos.importing.sources.sidecar_names import is_borrowed
+from ramet.daemon.photos.importing.sources.sidecar_names import differs_after_the_cut, is_borrowed
 from ramet.daemon.photos.importing.sources.source_file import RefusedError
 from ramet.daemon.photos.reading import xmp
 from ramet.daemon.photos.reading.facts import Facts, parse_date, short_text
 
-_MAX_SIZE = 4 << 20
-_MAX_ALBUM_LIST = 64 << 20
+_MAX_SIZE = 64 << 20
 
 
 class BrokenSidecarError(RefusedError):
@@ -30,7 +30,8 @@ def parse_sidecar(name: str, data: bytes) -> tuple[Sidecar | None, str]:
             values, is_whole = xmp.parse(data.rstrip(b"\0"))
             if not is_whole:
                 raise BrokenSidecarError("it is not well-formed XML")
-            return exported.from_xmp(values), ""
+            ending = "".join(values.get("photoshop:SidecarForExtension", ())[:1])
+            return exported.from_xmp(values), f"{os.path.splitext(name)[0]}.{ending}"
         case ".moi":
             return _from_moi(data), ""
     match parse_json(data):
@@ -57,6 +58,22 @@ def _from_moi(data: bytes) -> Sidecar | None:
     *minute, milliseconds = struct.unpack_from(">H4BH", data, 6)
     clock = "{:04}-{:02}-{:02} {:02}:{:02}:{:02}".format(*minute, milliseconds // 1000)
     return Sidecar("other", Facts(date=parse_date(clock)))
+
+
+def _is_meant(file: Entry, shot: Shot, described: str) -> bool:
+    """Whether IMG.xmp or IMG.json is for this file. Others of its name may be different photos.
+
+    If the sidecar does not say, it is for the RAW file, or else the photo.
+    """
+    endings = {formats.extension(each.name) for each in shot.files}
+    if formats.extension(described) in endings:
+        return formats.extension(described) == formats.extension(file.name)
+    if formats.is_media(described):
+        return formats.is_video(described) == formats.is_video(file.name)
+    for is_of_kind in formats.is_raw, formats.is_image:
+        if any(is_of_kind(each.name) for each in shot.files):
+            return is_of_kind(file.name)
+    return True
 
 
 class SidecarReader:
@@ -91,20 +108,17 @@ class SidecarReader:
             return None
         if entry.name.lower().startswith(file.name.lower()) or formats.extension(entry.name) == ".moi":
             return sidecar
-        # IMG.json describes IMG.jpg or IMG.mov, but not both. If it does not say which, a photo goes first.
-        if formats.is_media(described):
-            is_for_video = formats.is_video(described)
-        else:
-            is_for_video = not any(formats.is_image(other.name) for other in shot.files)
-        return sidecar if is_for_video == formats.is_video(file.name) else None
+        if sidecar.writer == "takeout" and differs_after_the_cut(described, file):
+            return None
+        return sidecar if _is_meant(file, shot, described) else None
 
     def folder_albums(self, shot: Shot, has_takeout_photo: bool) -> tuple[AlbumPath, ...]:
         """The Takeout album that the shot's folder stands for, if any."""
         for entry in shot.album_files:
             if entry not in self._album_files:
-                self._album_files[entry] = self._read_json(entry, _MAX_SIZE, matters=has_takeout_photo)
+                self._album_files[entry] = self._read_json(entry, matters=has_takeout_photo)
             if title := takeout.album_title(self._album_files[entry], has_takeout_photo):
-                return ((Level(title),),)
+                return ((Level(takeout.numbered_like(os.path.dirname(entry.path), title)),),)
         return ()
 
     def listed_albums(self, shot: Shot) -> list[tuple[AlbumPath, list[str]]]:
@@ -113,16 +127,16 @@ class SidecarReader:
         Takeout sometimes puts only a photo's sidecar in its album, and the photo under its year.
         """
         if not shot.spare_sidecars:
-            listed = self._read_json(shot.album_files[0], _MAX_ALBUM_LIST, matters=True)
+            listed = self._read_json(shot.album_files[0], matters=True)
             return [(path, []) for path in exported.listed_albums(listed)]
         albums = self.folder_albums(shot, True)
-        infos = (as_map(self._read_json(entry, _MAX_SIZE, matters=False)) for entry in shot.spare_sidecars)
+        infos = (as_map(self._read_json(entry, matters=False)) for entry in shot.spare_sidecars)
         assets = [asset for info in infos if (asset := takeout.from_photo(info).asset)] if albums else []
         return [(albums[0], assets)] if assets else []
 
-    def _read_json(self, entry: Entry, limit: int, matters: bool) -> Any:
+    def _read_json(self, entry: Entry, matters: bool) -> Any:
         try:
-            return parse_json(entry.head(limit))
+            return parse_json(entry.head(_MAX_SIZE))
         except RefusedError as error:
             if matters:
                 self._report.unread_sidecars[entry.path] = str(error)

@@ -27,6 +27,10 @@ class Sidecar(NamedTuple):
     is_live: bool = False
     is_trashed: bool = False
     albums: tuple[AlbumPath, ...] = ()
+    covers: tuple[AlbumPath, ...] = ()
+    """The albums whose cover it is."""
+    groups: Mapping[bytes, AlbumPath] = {}
+    """The ids of its groups, and the album of each."""
     properties: Mapping[str, str] = {}
 
 

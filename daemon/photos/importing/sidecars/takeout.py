@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ramet.crdt.format.photos.dates import Date
+from ramet.crdt.format.photos.ops import MAX_NAME
 from ramet.daemon.photos.importing.sidecars.sidecar import Sidecar, as_list, as_map
 from ramet.daemon.photos.reading.facts import Facts, as_keywords, long_text, place, short_text
 
@@ -45,3 +46,11 @@ def album_title(value: Any, has_takeout_photo: bool) -> str | None:
         return None
     title = short_text(info["title"]).strip() or "Untitled"
     return None if _YEAR_OR_DAY.fullmatch(title) else title
+
+
+def numbered_like(folder: str, title: str) -> str:
+    """Albums may share a title. Takeout then numbers their folders, and that keeps them apart here too."""
+    number = re.search(r"(?<! )\(\d{1,9}\)$", folder)
+    if not number or title.endswith(number[0]):
+        return title
+    return title[: MAX_NAME - len(number[0])] + number[0]

@@ -11,6 +11,7 @@ from ramet.daemon.photos.importing.report import Report
 from ramet.daemon.photos.importing.sources.archive import members
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.source_file import RefusedError
+from ramet.daemon.photos.importing.sources.unknown import why_not_unpacked
 
 _TAKEOUT_FOLDER = re.compile(r".*/(?:Takeout|[Tt]akeout[ _-]?\(?\d[^/]*)/(.*)", re.DOTALL)
 _TAKEOUT_NAME = re.compile(r"takeout-\d{8}T\d{6}Z", re.I)
@@ -127,7 +128,8 @@ def find_folders(paths: list[str], report: Report) -> list[Folder]:
         elif formats.is_media(path) or formats.is_sidecar(path):
             named.setdefault(os.path.dirname(path), []).append(Entry.on_disk(*os.path.split(path)))
         else:
-            report.fail(path, "its extension is not that of a known photo or video format")
+            unknown = "its extension is not that of a known photo or video format"
+            report.fail(path, why_not_unpacked(path) or unknown)
     for folder in folders:
         for entry in [each for each in folder.entries if each.name.lower().startswith("takeout")]:
             if formats.is_zip(entry.name):

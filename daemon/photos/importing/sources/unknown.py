@@ -33,13 +33,20 @@ _SIGNATURE = re.compile(
 )
 
 
+def why_not_unpacked(name: str) -> str | None:
+    """A tar file can be read only from its start, and a photo's JSON may be anywhere in it."""
+    if name.lower().endswith((".tgz", ".tar.gz", ".tar")):
+        return "ramet reads zip files, not tar files; unpack it with `tar -xf`, and import the folder"
+    return None
+
+
 def why_it_matters(entry: Entry) -> str | None:
     """None if the file shows no sign of being, or holding, a photo or a video."""
     ending = formats.extension(entry.name)
     if ending in _NOT_WORTH_KEEPING:
         return None
     if entry.name.lower().startswith("takeout") and ending in (".tgz", ".gz", ".tar", ".zip"):
-        return "it is a packed Takeout; unpack it, and import the folder"
+        return why_not_unpacked(entry.name) or "it is a packed Takeout; unpack it, and import the folder"
     with contextlib.suppress(RefusedError):
         if formats.is_zip(entry.name) and not entry.member:
             if any(formats.is_media(member.info.filename) for member in members(entry.path)):

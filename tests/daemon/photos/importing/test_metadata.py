@@ -8,7 +8,17 @@ from ramet.crdt.format.photos.record import Media, media_id
 from ramet.daemon.photos.importing.dating import date_in_name
 from ramet.storage.blobs.content import digest, manifest_of
 from tests.daemon.peers.hosts import until
-from tests.daemon.photos.samples import bag, encoded, jpeg, motion_photo, picture, tags, video, xmp
+from tests.daemon.photos.samples import (
+    bag,
+    encoded,
+    jpeg,
+    motion_photo,
+    picture,
+    tags,
+    takeout_json,
+    video,
+    xmp,
+)
 
 
 def raw(seed, **fields):
@@ -56,6 +66,26 @@ async def test_darktables_sidecar_describes_a_raw_and_its_jpeg_as_one_item(a):
     words = ["Paris, France", "places", "iron"]
     assert shown["a.jpg"] == ["2001-05-17T11:00:00", [48.85, -2.35], "Tower", words, 4, True, "NIKON D70"]
     assert (await a.names(camera="d70 nikon"), await a.names(kind="raw")) == (["a.jpg"], ["b.nef", "a.jpg"])
+
+
+async def test_lightrooms_sidecar_describes_no_other_photo_of_its_name(a):
+    told = 'xmp:Rating="4" exif:DateTimeOriginal="2010-01-01T11:00:00"'
+    files = {"pair.jpg": jpeg(1), "pair.nef": raw(1), "apart.jpg": jpeg(2), "apart.nef": raw(3)}
+    files |= {
+        "pair.xmp": xmp(told),
+        "apart.xmp": xmp(told),
+        "c.jpg": jpeg(4),
+        "c.tif": encoded(picture(), "TIFF"),
+    }
+    await a.take({**files, "c.xmp": xmp(told + ' photoshop:SidecarForExtension="TIF"')})
+    assert sorted(await a.names(rating=4)) == ["apart.nef", "c.tif", "pair.jpg"]
+    assert sorted(await a.names(until="2009")) == ["apart.jpg", "c.jpg"]
+
+
+async def test_a_raw_does_not_follow_a_jpeg_that_was_trashed_alone(a):
+    told = {"a.jpg.json": takeout_json("a.jpg", trashed=True), "a.nef.json": takeout_json("a.nef")}
+    await a.take({"a.jpg": jpeg(1), "a.nef": raw(1), **told})
+    assert (await a.names(), await a.names(trash=True)) == (["a.nef"], ["a.jpg"])
 
 
 async def test_a_raw_that_came_first_hands_its_albums_to_its_jpeg_unless_it_was_edited(a):

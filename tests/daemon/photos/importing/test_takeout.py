@@ -5,7 +5,7 @@ import pytest
 
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.sidecar_names import SidecarNames
-from tests.daemon.photos.samples import jpeg, takeout_json, video, write_files, zipped
+from tests.daemon.photos.samples import LIVE_ID, jpeg, movie, takeout_json, video, write_files, zipped
 
 LONG = "a_long_name_" * 4
 YEAR, ALBUM = "Takeout/Google Photos/Photos from 2019/", "Takeout/Google Photos/Rome_ 2019/"
@@ -139,3 +139,65 @@ async def test_a_picture_that_is_left_out_fails_the_import_and_clutter_does_not(
     report = await a.take(clutter | pictures)
     assert [each["path"].rpartition("/")[2] for each in report["failures"]] == list(pictures)
     assert sum(report["ignored"].values()) == len(clutter)
+
+
+async def test_a_tar_file_is_refused_with_the_way_out(a, tmp_path):
+    folder = write_files(tmp_path / "in", {"takeout-20240101T000000Z-001.tgz": b"x"})
+    for path in folder, *folder.iterdir():
+        (failure,) = (await a("import", paths=[str(path)]))["failures"]
+        assert "tar -xf" in failure["reason"]
+
+
+async def test_long_names_that_were_cut_alike_keep_their_own_json(a):
+    start, other = LONG[:46], LONG[:46].replace("long", "late")
+    files = {f"{start}{end}": jpeg(n) for n, end in enumerate(["a.jpg", "b.jpg", "b(1).jpg", "a.png"])}
+    files |= {f"{other}{end}": jpeg(n) for n, end in enumerate(["a.jpg", "b.jpg"], 4)}
+    titles = {"": "b1.jpg", "(1)": "a1.png", "(2)": "b2.jpg", "(3)": "a2.jpg"}
+    files |= {f"{start}{n}.json": takeout_json(start + end, description=end) for n, end in titles.items()}
+    await a.take({**files, f"{other}.json": takeout_json(f"{other}b1.jpg", description="only")})
+    assert await a.shown("description") == dict(
+        zip(files, ["a2.jpg", "b1.jpg", "b2.jpg", "a1.png", None, "only"], strict=False)
+    )
+
+
+async def test_two_takeouts_do_not_swap_their_json(a):
+    old = {"a.jpg": jpeg(1), "a.jpg.json": takeout_json("a.jpg", description="old")}
+    new = {"a.jpg": jpeg(2), "a.jpg.supplemental-metadata.json": takeout_json("a.jpg", description="new")}
+    await a.take(
+        {f"{n}/{YEAR}{name}": data for n, each in enumerate([old, new]) for name, data in each.items()}
+    )
+    assert (await a("list", search="old"))["total"] == (await a("list", search="new"))["total"] == 1
+
+
+async def test_albums_that_share_a_title_stay_apart(a):
+    files = {}
+    for seed, (folder, title) in enumerate({"Rome": "Rome", "Rome(1)": "Rome", "B(2)": "B(2)"}.items()):
+        files[f"{folder}/metadata.json"] = json.dumps({"title": title}).encode()
+        files |= {
+            f"{folder}/{seed}.jpg": jpeg(seed),
+            f"{folder}/{seed}.jpg.json": takeout_json(f"{seed}.jpg"),
+        }
+    await a.take(files)
+    assert await a.albums() == {"Rome": ["0.jpg"], "Rome(1)": ["1.jpg"], "B(2)": ["2.jpg"]}
+
+
+async def test_a_video_is_not_hidden_behind_another_photo_of_its_name(a):
+    photos = {"a.jpg": jpeg(1), "b.jpeg": jpeg(2, live_id=LIVE_ID), "b.jpg": jpeg(3, date=None)}
+    videos = {"a.mp4": video(creation_time="2018-01-01T00:00:00Z"), "b.mov": movie(live_id=LIVE_ID)}
+    await a.take(photos | videos | {f"{name}.json": takeout_json(name) for name in photos})
+    assert await a.shown("live") == {"a.jpg": False, "a.mp4": False, "b.jpeg": True, "b.jpg": False}
+
+
+async def test_a_takeout_leaves_in_the_trash_what_the_user_put_there(a):
+    files = {"Bin/a.jpg": jpeg(1), "Bin/a.jpg.json": takeout_json("a.jpg", trashed=True)}
+    files |= {"Year/a.jpg": jpeg(1), "Year/a.jpg.json": takeout_json("a.jpg")}
+    await a.take(files)
+    await a("trash", ids=[(await a.ids())["a.jpg"]])
+    assert ((await a.take(files))["restored"], await a.names()) == (0, [])
+
+
+async def test_a_corrected_time_makes_up_no_time_zone(a):
+    photo = jpeg(date="2019:07:14 19:15:00")
+    await a.take({"z.jpg": jpeg(1, date="2019:07:14 13:00:00", offset="+02:00")})
+    await a.take({"a.jpg": photo, "a.jpg.json": takeout_json("a.jpg")})
+    assert (await a.shown("date"))["a.jpg"] == "2019-07-14T14:00:00+02:00"
