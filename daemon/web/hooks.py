@@ -1,4 +1,8 @@
-"""This device's hooks, and its switch for desktop notifications."""
+"""This device's hooks, and its switch for desktop notifications.
+
+The page's address stays in a browser's history, and may be forwarded. So unless `ramet web` was told
+otherwise, it sets no program to run, and only writes the command that would.
+"""
 
 import os
 import shlex
@@ -10,6 +14,7 @@ from starlette.routing import Route
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.client.wording import hook_command, hook_occasion, notifications_state
+from ramet.daemon.control.text import quoted
 from ramet.daemon.web.pages import client_of, device_page, form, go_to, number
 
 _EVENTS = {
@@ -24,6 +29,7 @@ async def hooks(request: Request, **values: Any) -> Response:
     client = client_of(request)
     notifications = await client.notifications()
     values |= {"notifications": notifications, "state": notifications_state(notifications), "events": _EVENTS}
+    values["allows_hooks"] = request.app.state.allows_hooks
     listed = [(each, hook_occasion(each), hook_command(each)) for each in (await client.hook.list())["hooks"]]
     return await device_page(request, "hooks.html", hooks=listed, **values)
 
@@ -43,17 +49,30 @@ async def change(request: Request) -> Response:
             case "remove":
                 await client.hook.remove(name=given.get("hook", ""))
             case _:
-                await client.hook.add(
-                    name=given.get("name", ""),
-                    events=[event for event in _EVENTS if event in given],
-                    command=_words(given.get("command", "")),
-                    null="null" in given,
-                    timeout=number(given.get("timeout", "60")),
-                    space=given.get("only"),
-                )
+                hook: dict[str, Any] = {
+                    "name": given.get("name", ""),
+                    "events": [event for event in _EVENTS if event in given],
+                    "command": _words(given.get("command", "")),
+                    "null": "null" in given,
+                    "timeout": number(given.get("timeout", "60")),
+                    "space": given.get("only"),
+                }
+                if not hook["events"]:
+                    raise RametError("choose one or more of these events")
+                if not request.app.state.allows_hooks:
+                    return await hooks(request, to_run=_add_command(**hook), given=given)
+                await client.hook.add(**hook)
     except RametError as error:
         return await hooks(request, error=str(error), given=given)
     return go_to("hooks")
+
+
+def _add_command(
+    name: str, events: list[str], command: list[str], null: bool, timeout: int, space: str | None
+) -> str:
+    options = [f"--on={','.join(events)}", f"--timeout={timeout}"]
+    options += [f"--space={space}"] * bool(space) + ["--null"] * null
+    return " ".join(map(quoted, ["ramet", "hook", "add", name, *options, "--", *command]))
 
 
 def _words(command: str) -> list[str]:

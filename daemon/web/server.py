@@ -33,7 +33,9 @@ def _tell_briefly(record: logging.LogRecord) -> bool:
     return False
 
 
-def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], None]) -> None:
+def run_page(
+    home: Home, listening: socket.socket, on_ready: Callable[[Guard], None], *, allows_hooks: bool
+) -> None:
     """Serve on a socket that is bound already, until Ctrl-C or SIGTERM."""
     # Links are followed because an editable install makes each file a symbolic link.
     static = Mount("/static", StaticFiles(directory=HERE / "static", follow_symlink=True))
@@ -52,7 +54,7 @@ def run_page(home: Home, listening: socket.socket, on_ready: Callable[[Guard], N
         ],
         exception_handlers={RametError: show_error},
     )
-    app.state.client = AsyncClient(home)
+    app.state.client, app.state.allows_hooks = AsyncClient(home), allows_hooks
     app.state.joins, app.state.sharing = joining.Joins(app.state.client), trio.Lock()
     guard = Guard(app, listening.getsockname()[1])
     config = Config()

@@ -16,10 +16,13 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 
 
 @contextlib.contextmanager
-def served(device, complaints=b""):
+def served(device, complaints=b"", options=()):
     """The page's address. `complaints` is all that it may print, as a pattern."""
     with subprocess.Popen(
-        [*RAMET, "web", "--json"], env=device.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [*RAMET, "web", "--json", *options],
+        env=device.environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     ) as web:
         try:
             yield json.loads(web.stdout.readline())["url"]

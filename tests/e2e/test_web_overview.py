@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import os
+import shlex
 import signal
 from urllib.parse import urlencode
 
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.daemon.photos.samples import jpeg
+from tests.e2e.browser import served
 from tests.e2e.harness import PATIENCE
 from tests.e2e.test_web import card, fetch
 
@@ -93,15 +95,19 @@ def test_a_remote_is_shown_and_synced(devices, page, tmp_path):
 
 
 @pytest.mark.parametrize("page", [360], indirect=True)
-def test_a_hook_is_added_tested_and_removed(devices, page):
+def test_a_hook_is_written_out_tested_and_removed(devices, page):
     a, _ = devices
     page.get_by_role("link", name="Notifications and hooks").click()
     page.get_by_label("Name").fill("mine")
     page.get_by_label("Command").fill("sh -c 'echo \"<b>oh no\" >&2; exit 1'")
-    page.get_by_role("button", name="Add hook").click()
+    page.get_by_role("button", name="Show the command").click()
     expect_alert(page, "one or more of these events")
     page.get_by_label("Changes arrive").check()
-    page.get_by_role("button", name="Add hook").click()
+    page.get_by_role("button", name="Show the command").click()
+    expect(page.locator("pre")).to_be_in_viewport()
+    assert not a.client.hook.list()["hooks"]
+    assert a.run(*shlex.split(page.locator("pre").inner_text())[1:]).returncode == 0
+    page.goto(page.url.partition("#")[0])
     page.get_by_role("button", name="Test", exact=True).click()
     expect_alert(page, "status 1: <b>oh no")
     page.get_by_role("button", name="Remove").click()
@@ -109,6 +115,16 @@ def test_a_hook_is_added_tested_and_removed(devices, page):
     expect(page.get_by_text("Notifications are off.")).to_be_visible()
     assert not a.client.hook.list()["hooks"] and not a.client.notifications()["on"]
     a.client.notifications(on=True)
+
+
+def test_a_page_that_may_add_hooks_does(devices):
+    a, _ = devices
+    form = urlencode({"name": "mine", "command": "true 'two words'", "hold": "on"})
+    with served(a, options=["--allow-hooks"]) as url:
+        assert fetch(f"{url}hooks?{form}", "POST", Origin=url.rsplit("/", 2)[0]).status == 303
+    (hook,) = a.client.hook.list()["hooks"]
+    assert (hook["events"], hook["command"][1:]) == (["hold"], ["two words"])
+    a.client.hook.remove(name="mine")
 
 
 def test_every_page_says_when_the_daemon_hangs_or_stops_and_recovers(devices, browser, url, tmp_path):

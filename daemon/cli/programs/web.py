@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 def configure(parser: Parser) -> None:
     parser.add_argument("--port", type=int, default=0, help="default: any that is free")
     parser.add_argument("--no-open", action="store_true", help="print the address, and start no browser")
+    parser.add_argument("--allow-hooks", action="store_true", help="let the page add hooks, which run as you")
 
 
 def run(args: argparse.Namespace) -> Output:
@@ -39,5 +40,5 @@ def run(args: argparse.Namespace) -> Output:
         listening = socket.create_server(("127.0.0.1", args.port))
     except (OSError, OverflowError) as error:
         raise RametError(f"cannot listen on port {args.port} ({error}); choose another --port") from None
-    run_page(running_client().home, listening, announce)
+    run_page(running_client().home, listening, announce, allows_hooks=args.allow_hooks)
     raise SystemExit  # The result was printed at the start, so `main` must not print another.

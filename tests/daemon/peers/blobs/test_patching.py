@@ -67,9 +67,7 @@ async def test_a_piece_that_is_asked_for_after_the_last_chunk_is_served(lan):
     a, _ = await lan.sharing()
     (ref,) = a.put(ORIGINAL[: CHUNK_SIZE + 5])
     answers = []
-    channel = SimpleNamespace(
-        send=lambda *data: answers.extend(data), wait_sent=lambda **_: trio.sleep(0)
-    )
+    channel = SimpleNamespace(send=lambda *data: answers.extend(data), wait_sent=lambda **_: trio.sleep(0))
     await upload.Uploader(a.space, channel)._serve([(ref, 1), (ref, Detail(0, ((3, 4),)))])
     assert answers == [ORIGINAL[CHUNK_SIZE : CHUNK_SIZE + 5], ORIGINAL[3:7]]
 
