@@ -11,7 +11,7 @@ from ramet.crdt.vector import Vector
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.engine import Engine
-from ramet.daemon.notes.record.git_index import Repository, repository_of
+from ramet.daemon.notes.record.basis.git_index import Repository, repository_of
 
 _PAUSE = 0.02
 

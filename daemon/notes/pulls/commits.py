@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ramet.daemon.notes.record.git_index import Repository
+from ramet.daemon.notes.record.basis.git_index import Repository
 from ramet.storage.blobs.content import CHUNK_SIZE, digest
 
 _MOST_MOVES, _MOST_COMMITS = 200, 5000

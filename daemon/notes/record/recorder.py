@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator
 from ramet.daemon.notes.content.reader import Reader
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.files import FileRecorder
-from ramet.daemon.notes.record.layout import Layout
+from ramet.daemon.notes.record.layout.layout import Layout
+from ramet.daemon.notes.record.saves.files import FileRecorder
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
 from ramet.daemon.notes.scan.renames import Moves, Renames
 from ramet.daemon.notes.scan.scanner import Scanner

@@ -63,7 +63,7 @@ def _dropped(
 
 def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     """Each line of which the save left fewer, as many times as it was there before."""
-    from ramet.daemon.notes.record.stale_saves import NOT_WRITING
+    from ramet.daemon.notes.record.basis.stale_saves import NOT_WRITING
 
     before, after = (_lines(state, make_version(FILE, topic, dots)) for dots in (save.parents, [save.dot]))
     added = list((after - before).keys())[:_COMPARED_LINES]
@@ -74,7 +74,7 @@ def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
 
 
 def _lines(state: NotesState, version: Version) -> Counter[bytes]:
-    from ramet.daemon.notes.record.stale_saves import lines_to_compare
+    from ramet.daemon.notes.record.basis.stale_saves import lines_to_compare
 
     is_json = state.logs.get(key_of(version)).saves[dots_of(version)[-1]].form == Form.JSON
     return Counter(lines_to_compare(state.read(version) or b"", is_json))

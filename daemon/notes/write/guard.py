@@ -8,7 +8,7 @@ from ramet.daemon.notes.disk.folder import name_of, parent_of
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
-from ramet.daemon.notes.record.parents import Parents
+from ramet.daemon.notes.record.layout.parents import Parents
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts

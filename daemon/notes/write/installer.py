@@ -20,7 +20,7 @@ from ramet.daemon.notes.disk.jobs import Failure, Jobs, reason
 from ramet.daemon.notes.disk.modes import shut_by, with_run_bit, without
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
-from ramet.daemon.notes.record.displaced import Displaced, Successor
+from ramet.daemon.notes.record.saves.displaced import Displaced, Successor
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
 from ramet.daemon.notes.tracking.reads import Reads

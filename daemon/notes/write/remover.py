@@ -7,7 +7,7 @@ from ramet.daemon.notes.disk.folder import Folder
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
-from ramet.daemon.notes.record.displaced import Displaced
+from ramet.daemon.notes.record.saves.displaced import Displaced
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView

@@ -10,8 +10,8 @@ from ramet.daemon.notes.disk.modes import with_run_bit
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.privacy.to_disk import PrivacyWriter
-from ramet.daemon.notes.record.basis import Sure
-from ramet.daemon.notes.record.saves import Saves
+from ramet.daemon.notes.record.basis.basis import Sure
+from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.write_queue import WriteQueue

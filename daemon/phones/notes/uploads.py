@@ -13,8 +13,8 @@ from ramet.crdt.format.notes.tree.view import WAS_MOVED
 from ramet.daemon.notes.content.reader import Reading, content_hash
 from ramet.daemon.notes.disk.folder import Stat, name_of, parent_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
-from ramet.daemon.notes.record.basis import Basis, OneOfSeveral, Sure, Unknown
-from ramet.daemon.notes.record.saves import Saves
+from ramet.daemon.notes.record.basis.basis import Basis, OneOfSeveral, Sure, Unknown
+from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.scan.likeness import resemble
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.phones.notes.copies import Copy

@@ -35,7 +35,7 @@ daemon.engine.relay_kind storage.remotes storage.replica.audit
 daemon.phones daemon.webdav daemon.events daemon.peers.internet daemon.peers.discovery.mdns
 daemon.engine.stored.founding daemon.peers.pairing.dry_run daemon.peers.links.questions
 daemon.peers.blobs.patching daemon.notes.join_plan daemon.notes.review daemon.notes.record.local_changes
-daemon.notes.record.stale_saves daemon.notes.scan.restored_files crdt.author.notes.former_paths
+daemon.notes.record.basis.stale_saves daemon.notes.scan.restored_files crdt.author.notes.former_paths
 crdt.author.outline crdt.author.notes.json_keys crdt.author.notes.text_lines
 crdt.format.notes.text crdt.format.notes.versions.json_merge crdt.format.notes.versions.fold
 crdt.format.notes.describe crdt.format.page.render.fields crdt.format.page.render.flows

@@ -3,7 +3,7 @@
 import pytest
 
 from ramet.crdt.format.notes import state
-from ramet.daemon.notes.record import layout
+from ramet.daemon.notes.record.layout import layout
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
 

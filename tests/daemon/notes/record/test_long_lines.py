@@ -1,6 +1,6 @@
 """Edits of one very long line."""
 
-from ramet.daemon.notes.record.long_lines import cut_like
+from ramet.daemon.notes.record.basis.long_lines import cut_like
 from tests.daemon.notes.desks import converge
 
 LINE = " ".join(f"w{number}" for number in range(100_000)) + "\n"

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from ramet.daemon.notes.disk.real_folder import RealFolder
-from ramet.daemon.notes.record import basis
+from ramet.daemon.notes.record.basis import basis
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
 

@@ -29,7 +29,7 @@ def takes_one_back(
     record: Record, basis: Version, content: Content, read: Callable[[Version], bytes | None]
 ) -> bool:
     """Whether a save of `content` over `basis` may come from a buffer that is older than one of them."""
-    from ramet.daemon.notes.record.stale_saves import skips_an_arrival
+    from ramet.daemon.notes.record.basis.stale_saves import skips_an_arrival
 
     data, text = content.data, read(basis)
     if data is None or text is None or data.startswith(text):

@@ -16,11 +16,11 @@ from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.basis import BasisFinder, Sure, Unknown
-from ramet.daemon.notes.record.copies import Copies
-from ramet.daemon.notes.record.default_settings import is_default
-from ramet.daemon.notes.record.displaced import Displaced
-from ramet.daemon.notes.record.saves import Finding, Saves, purged_topic
+from ramet.daemon.notes.record.basis.basis import BasisFinder, Sure, Unknown
+from ramet.daemon.notes.record.saves.copies import Copies
+from ramet.daemon.notes.record.saves.default_settings import is_default
+from ramet.daemon.notes.record.saves.displaced import Displaced
+from ramet.daemon.notes.record.saves.saves import Finding, Saves, purged_topic
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.likeness import resemble
 from ramet.daemon.notes.scan.scanner import Scanner

@@ -11,8 +11,8 @@ from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.content.reader import Reading, begins_with
 from ramet.daemon.notes.disk.folder import Folder, name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
-from ramet.daemon.notes.record import past_arrivals
-from ramet.daemon.notes.record.git_index import is_from_git
+from ramet.daemon.notes.record.basis import past_arrivals
+from ramet.daemon.notes.record.basis.git_index import is_from_git
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads, Seen, could_be_noticed, time_on_disk_ns
@@ -108,7 +108,7 @@ class BasisFinder:
         return Sure(oldest if self._log.state.knows(oldest) else NO_FILE)
 
     def _after_arrival(self, record: Record, current: bytes, reading: Reading, source: bytes) -> Basis:
-        from ramet.daemon.notes.record.stale_saves import Comparison
+        from ramet.daemon.notes.record.basis.stale_saves import Comparison
 
         data = reading.content.data or b""
         if self._only_appends(record, current, data):

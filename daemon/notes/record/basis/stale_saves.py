@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
-from ramet.daemon.notes.record.long_lines import cut_like
+from ramet.daemon.notes.record.basis.long_lines import cut_like
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""

@@ -16,12 +16,12 @@ from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.ignored_files import (
+from ramet.daemon.notes.record.layout.ignored_files import (
     files_left_out,
     spared_for_their_names,
     spared_from_deletion,
 )
-from ramet.daemon.notes.record.parents import Parents
+from ramet.daemon.notes.record.layout.parents import Parents
 from ramet.daemon.notes.scan.folder_renames import FolderRenames
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
 from ramet.daemon.notes.scan.renames import Moves

@@ -16,8 +16,8 @@ from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.daemon.notes.content.reader import Reading, content_hash
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
-from ramet.daemon.notes.record import past_arrivals
-from ramet.daemon.notes.record.basis import Basis, OneOfSeveral, Unknown
+from ramet.daemon.notes.record.basis import past_arrivals
+from ramet.daemon.notes.record.basis.basis import Basis, OneOfSeveral, Unknown
 from ramet.daemon.notes.scan.likeness import resemble
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PURGED

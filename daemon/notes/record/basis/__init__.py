@@ -1,0 +1,1 @@
+"""Which version a save was made on."""

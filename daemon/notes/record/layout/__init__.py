@@ -1,0 +1,1 @@
+"""Recording where things are: folders, moves and deletions."""
