@@ -17,7 +17,7 @@ from ramet.daemon.host import kinds
 from ramet.daemon.logs.kind import LogsKind
 from ramet.daemon.notes.kind import NotesKind
 from ramet.protocol import handshake
-from ramet.storage.replica import replica
+from ramet.storage.replica import draft
 
 TRIAL = max(RULE_SETS) + 1
 
@@ -50,8 +50,8 @@ def _run_as_later_release():
     trial_rules().start()
     handshake.VERSION += 1
     PhotosState.understands = LogState.understands = lambda state, op: True
-    encode = replica.encode_op
-    replica.encode_op = lambda topic, body, rules: encode(topic, body, TRIAL)
+    encode = draft.encode_op
+    draft.encode_op = lambda topic, body, rules: encode(topic, body, TRIAL)
     kinds._KINDS["tasks"] = "TasksKind"
     sys.modules["ramet.daemon.tasks.kind"] = types.SimpleNamespace(TasksKind=LogsKind)
     runpy.run_module("ramet.daemon.cli", run_name="__main__")

@@ -2,19 +2,18 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
-from ramet.crdt.clock import Dot, HybridClock, Writer, make_dot
+from ramet.crdt.clock import HybridClock, Writer
 from ramet.crdt.errors import RametError
 from ramet.crdt.plain import MISSHAPEN
-from ramet.crdt.state import FIRST_RULES, Op, State
+from ramet.crdt.state import Op, State
 from ramet.crdt.vector import Vector, advance
 from ramet.storage.crypto.keys import Identity
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import Disk
 from ramet.storage.files.private import PrivateFiles
 from ramet.storage.garbage_collector import collector_paused
-from ramet.storage.log.frame import Frame, FrameCodec, Keyring, encode_op
+from ramet.storage.log.frame import Frame, FrameCodec, Keyring
 from ramet.storage.log.frame_writer import FrameWriter
 from ramet.storage.log.index import Entry, Range
 from ramet.storage.log.intake import Arrival, authenticate
@@ -22,28 +21,15 @@ from ramet.storage.log.log import CACHE_FRAMES, Log
 from ramet.storage.log.reclaim import retire_segments
 from ramet.storage.log.staging import stage_segments
 from ramet.storage.log.vouching import Proofs
-from ramet.storage.replica.checkout import Checkout, Rules, is_ready
+from ramet.storage.replica.admission import next_round
+from ramet.storage.replica.checkout import Checkout, Rules
+from ramet.storage.replica.draft import Draft
 from ramet.storage.steps import Steps, finish
 
 SNAPSHOT_LAYOUT = 1
 """A snapshot is only a cache, so one in another layout is passed over."""
-_INTAKE_BYTES = 8 << 20  # of plain bodies held at once, however well they were compressed
 _FRAME_WORK = 4
 _OP_BYTES = 200
-
-
-class Draft:
-    """A commit being built."""
-
-    def __init__(self, author: FrameWriter, clock: int, wall_ms: int) -> None:
-        self.author = author
-        self.clock = clock
-        self.wall_ms = wall_ms
-        self.entries: list[bytes] = []
-
-    def mint(self, topic: bytes, body: Any, rules: int = FIRST_RULES) -> Dot:
-        self.entries.append(encode_op(topic, body, rules))
-        return make_dot(self.clock + len(self.entries) - 1, self.author.writer)
 
 
 class Replica:
@@ -200,9 +186,10 @@ class Replica:
         waiting, unjudged = authenticate(raws, self.log, self.keyring, self.codec, self.proofs)
         taken: list[Arrival] = []
         while waiting:
-            admitted, waiting = self._admit(waiting)
+            admitted, frames, waiting = next_round(waiting, self.log, self.codec, self.rules, self.vector)
             if not admitted:
                 break
+            self._store([arrival.raw for arrival in admitted], frames)
             taken += admitted
         self.proofs.forget(arrival.header for arrival in taken)
         return taken, [*unjudged, *(arrival.raw for arrival in waiting)]
@@ -317,36 +304,6 @@ class Replica:
                 log.index.raise_floors(self._private.read("floors") or {})
         yield from log.scanning(own_tag=self._cut_tag)
         log.note_losses(self.log.index)
-
-    def _admit(self, arrivals: list[Arrival]) -> tuple[list[Arrival], list[Arrival]]:
-        """Store one round of those that are ready. A base ends a round, since it moves the floors."""
-        vector = dict(self.vector) if self.rules.causal else {}
-        admitted: list[Arrival] = []
-        frames: list[Frame] = []
-        waiting: list[Arrival] = []
-        size, is_base_round = 0, False
-        for arrival in arrivals:
-            header = arrival.header
-            if not self.log.index.lacks(header.writer, header.seq):
-                continue
-            is_base = header.is_base
-            if size >= _INTAKE_BYTES or (admitted and is_base != is_base_round):
-                waiting.append(arrival)
-                continue
-            is_base_round = is_base
-            if is_base and self.rules.windowed:
-                raise DamagedError("a base arrived for a kind of space that has none")
-            frame = self.codec.open(arrival.raw, header)
-            if self.rules.causal and not is_ready(frame, vector):
-                waiting.append(arrival)
-                continue
-            vector[header.writer] = header.seq
-            admitted.append(arrival)
-            frames.append(frame)
-            size += frame.size
-        if admitted:
-            self._store([arrival.raw for arrival in admitted], frames)
-        return admitted, waiting
 
     def _store(self, raws: list[bytes], frames: list[Frame]) -> None:
         entries = self.log.append(raws, (frame.header for frame in frames), int(self._wall()))
