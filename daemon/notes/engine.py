@@ -1,62 +1,19 @@
 """Keeps one folder and one log in step. It is synchronous: hints come in, and `step` does a little work."""
 
 import contextlib
-import functools
 import math
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.content.attachments import Attachments
-from ramet.daemon.notes.content.old_versions import OldVersions
-from ramet.daemon.notes.content.reader import Reader
-from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Folder
-from ramet.daemon.notes.disk.jobs import Jobs, reason
-from ramet.daemon.notes.ignore import Ignore
+from ramet.daemon.notes.disk.jobs import reason
 from ramet.daemon.notes.ignore.text import RulesError
-from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.marker import FolderMatch, Marker, UnavailableError
-from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.privacy.root import RootPrivacy
-from ramet.daemon.notes.privacy.to_disk import PrivacyWriter
-from ramet.daemon.notes.record.basis.basis import BasisFinder
-from ramet.daemon.notes.record.layout.layout import Layout
-from ramet.daemon.notes.record.layout.parents import Parents
-from ramet.daemon.notes.record.mass_change import MassChange
-from ramet.daemon.notes.record.recorder import Recorder
-from ramet.daemon.notes.record.saves.copies import Copies
-from ramet.daemon.notes.record.saves.displaced import Displaced
-from ramet.daemon.notes.record.saves.files import FileRecorder
-from ramet.daemon.notes.record.saves.large_merges import LargeMerges
-from ramet.daemon.notes.record.saves.saves import Saves
-from ramet.daemon.notes.rules.current import Rules
-from ramet.daemon.notes.scan.held_changes import HeldChanges
-from ramet.daemon.notes.scan.renames import Renames
-from ramet.daemon.notes.scan.scanner import Scanner
-from ramet.daemon.notes.tracking.doubts import Doubts
-from ramet.daemon.notes.tracking.log_view import LogView
-from ramet.daemon.notes.tracking.problems import PathProblems
-from ramet.daemon.notes.tracking.reads import Reads
-from ramet.daemon.notes.tracking.urgency import Urgency
-from ramet.daemon.notes.tracking.write_queue import WriteQueue
-from ramet.daemon.notes.write.folder_check import FolderCheck
-from ramet.daemon.notes.write.guard import WriteGuard
-from ramet.daemon.notes.write.installer import Installer
-from ramet.daemon.notes.write.log_follower import LogFollower
-from ramet.daemon.notes.write.placer import Placer
-from ramet.daemon.notes.write.purging import Purging
-from ramet.daemon.notes.write.remover import Remover
-from ramet.daemon.notes.write.updater import Updater
-from ramet.daemon.notes.write.writer import Writer
+from ramet.daemon.notes.ledger.marker import FolderMatch, UnavailableError
+from ramet.daemon.notes.parts import Parts
 from ramet.daemon.platform.watching import Change
 from ramet.storage.errors import DamagedError
 from ramet.storage.steps import Steps
-
-if TYPE_CHECKING:
-    from ramet.daemon.notes.record.local_changes import LocalChanges
 
 _RETRY_AFTER, _RETRY_REFUSAL_AFTER = 3.0, 60.0
 _TIDY_FIRST, _TIDY_EVERY = 60.0, 3600.0
@@ -65,109 +22,23 @@ _LITTLE = 3
 _NOW = -math.inf
 
 
-class Engine:
-    """Owns the parts that keep one folder and one log in step, and the order in which they work.
+class Engine(Parts):
+    """Owns the order in which the parts work.
 
     A step takes in new ops, checks the marker, records changes on disk, and only then writes. It is short,
     and leaves slow I/O to jobs. A failure pauses the folder with a `fault`, and is tried again.
 
-    No part may know the engine: each is given what it uses here. Nothing in it awaits or starts a thread.
+    Nothing in it awaits or starts a thread.
     """
 
     def __init__(self, space: Space, disk: Folder) -> None:
-        self.space = space
-        self.folder = folder = ExactFolder(disk)
-        self.now = now = space.clock.monotonic
-        self.jobs = jobs = Jobs(folder)
-        self.ledger = ledger = Ledger(space.private.journal("ledger"), folder.boot_id())
-        self.marker = marker = Marker(space, now, folder, jobs, ledger)
-
-        # What both directions use.
-        self.log = log = LogView(space, ledger)
-        self.ignore = ignore = Ignore()
-        self.problems = problems = PathProblems()
-        write_queue, urgency = WriteQueue(ledger, lambda arrival: space.on_arrival(arrival)), Urgency()
-        self.doubts = doubts = Doubts(now, ledger, log)
-        root_privacy = RootPrivacy(space.settings, folder, ledger)
-        self.reader = reader = Reader(space.blobs, folder, jobs)
-        self.attachments = attachments = Attachments(
-            space.blobs, space.downloads, now, folder, jobs, ledger, log, write_queue, problems, space.settled
-        )
-        self._old_versions = OldVersions(space, now, jobs, ledger, log)
-        self.rules = rules = Rules(space.settings, now, folder, ledger, log, ignore, attachments)
-
-        # From the folder to the log.
-        self.reads = reads = Reads(folder)
-        self.held_changes = held_changes = HeldChanges(now, ledger, log)
-        self.scanner = scanner = Scanner(
-            now, folder, ledger, ignore, write_queue, problems, doubts, root_privacy, rules,
-            held_changes, reads,
-        )  # fmt: skip
-        renames = Renames(now, folder, ledger, log, held_changes, scanner, reads)
-        privacy_recorder = PrivacyRecorder(
-            space.settings, now, folder, ledger, log, write_queue, problems, root_privacy
-        )
-        parents = Parents(ledger, write_queue)
-        basis_finder = BasisFinder(Path(space.settings["path"]), folder, log, reads)
-        saves = Saves(folder, log, parents)
-        self.displaced = displaced = Displaced(
-            space.blobs, now, folder, jobs, ledger, log, write_queue, reader, basis_finder, saves,
-            self._stored,
-        )  # fmt: skip
-        layout = Layout(
-            now, folder, ledger, log, ignore, write_queue, problems, doubts, privacy_recorder, held_changes,
-            scanner, parents,
-        )  # fmt: skip
-        copies = Copies(now, ledger, log, doubts, held_changes, scanner)
-        self.file_recorder = file_recorder = FileRecorder(
-            now, ledger, log, write_queue, problems, doubts, folder, privacy_recorder, reader,
-            held_changes, scanner, reads, copies, basis_finder, saves, displaced,
-        )  # fmt: skip
-        self.recorder = recorder = Recorder(
-            now, ledger, doubts, urgency, privacy_recorder, reader, held_changes, scanner, renames, layout,
-            file_recorder,
-        )  # fmt: skip
-        self._large_merges = LargeMerges(space.blobs, jobs, ledger, log, self._stored)
-        self.mass_change = MassChange(folder, ledger, held_changes, scanner, recorder)
-        self._parts_for_local_changes = (
-            now, folder, ledger, log, ignore, write_queue, problems, doubts, root_privacy, reader,
-            held_changes, scanner,
-        )  # fmt: skip
-
-        # From the log to the folder.
-        self.guard = guard = WriteGuard(
-            folder, ledger, log, ignore, problems, doubts, held_changes, scanner, parents
-        )
-        self.installer = installer = Installer(
-            now, folder, jobs, ledger, log, write_queue, problems, attachments, displaced, reads, scanner.hint
-        )
-        privacy_writer = PrivacyWriter(folder)
-        placer = Placer(folder, ledger, log, ignore, write_queue, held_changes, scanner, installer, guard)
-        remover = Remover(
-            folder, ledger, log, ignore, write_queue, problems, held_changes, scanner, displaced, guard
-        )
-        updater = Updater(folder, ledger, log, write_queue, privacy_writer, scanner, saves, installer, guard)
-        self.writer = writer = Writer(
-            now, ledger, log, ignore, write_queue, problems, urgency, root_privacy, attachments,
-            held_changes, scanner, installer, guard, placer, remover, updater,
-        )  # fmt: skip
-        self._follower = LogFollower(space, now, ledger, log, write_queue, doubts, attachments, writer)
-        self._folder_check = FolderCheck(space, ledger, marker, doubts, self._follower)
-        self.purging = Purging(space, now, ledger, log, marker, self._tidy)
-
+        super().__init__(space, disk, self._tidy)
         self.fault: str | None = None
         """Why nothing can be done for now."""
         self.steps = 0
         self._must_resume = self._must_adopt = True
         self._look_at = _NOW
-        self._tidy_at = now() + _TIDY_FIRST
-
-    @functools.cached_property
-    def local_changes(self) -> "LocalChanges":
-        """Only a receive-only device has any, so only that one loads their code."""
-        from ramet.daemon.notes.record.local_changes import LocalChanges
-
-        return LocalChanges(*self._parts_for_local_changes)
+        self._tidy_at = self.now() + _TIDY_FIRST
 
     # Input.
 
@@ -177,7 +48,7 @@ class Engine:
 
     def state_replaced(self, preview: NotesState | None = None) -> None:
         self.log.preview = preview
-        self._follower.must_compare = True
+        self.follower.must_compare = True
 
     def resume(self) -> None:
         """Scan the whole folder again, since events may have been missed."""
@@ -206,7 +77,7 @@ class Engine:
                 self.marker.make()
             finally:
                 self.folder.release()
-            self._folder_check.doubt_everything()
+            self.folder_check.doubt_everything()
             self._look_at = _NOW
             return 0
         return (yield from self.mass_change.confirming())
@@ -234,8 +105,8 @@ class Engine:
     def has_work(self) -> bool:
         if (
             self._must_resume
-            or self._follower.has_work
-            or self._old_versions.has_work
+            or self.follower.has_work
+            or self.old_versions.has_work
             or self.doubts.restore_goes_on
         ):
             return True
@@ -246,7 +117,7 @@ class Engine:
             return False
         if self.has_work or self.reader.pending or self.installer.paths or self.attachments.busy:
             return True
-        if self._old_versions.is_mending or self._large_merges.is_working:
+        if self.old_versions.is_mending or self.large_merges.is_working:
             return True
         if self.guard.cautious:
             return not self.space.joining
@@ -313,9 +184,9 @@ class Engine:
         if self.space.replica.needs_replay or (self.fault and now < self._look_at):
             return
         self.installer.is_first_fill |= self.space.joining
-        self._follower.step()
+        self.follower.step()
         self._verify_folder(now)
-        self.guard.cautious = self.space.joining or self._folder_check.must_wait(now)
+        self.guard.cautious = self.space.joining or self.folder_check.must_wait(now)
         self.displaced.step()
         self.attachments.hand_over()
         changes = self.space.changed.count
@@ -328,7 +199,7 @@ class Engine:
                 self._must_adopt = False
             (self.local_changes if self.log.receives_only else self.recorder).step()
         if has_committed := changes != self.space.changed.count:
-            self._follower.step()
+            self.follower.step()
         self._write(only_little=has_committed)
         if has_committed:
             self.space.links.send_now()  # With all done, one message carries both the frames and the digest.
@@ -343,14 +214,14 @@ class Engine:
             self._tidy_at = now + _TIDY_EVERY
             self._tidy()
         if not (self.guard.cautious or self.space.removed or self.log.receives_only):
-            self._large_merges.step(self.busy)
-        self._old_versions.step(lambda: not (self.busy() or self.guard.cautious))
+            self.large_merges.step(self.busy)
+        self.old_versions.step(lambda: not (self.busy() or self.guard.cautious))
 
     def _write(self, only_little: bool) -> None:
         state, writer = self.log.state, self.writer
         if (
             state.unsettled
-            or self._follower.is_behind
+            or self.follower.is_behind
             or (self.rules.are_behind_the_log() and not self.guard.cautious)
         ):
             return
@@ -363,7 +234,7 @@ class Engine:
             state.recent_patches.clear()
 
     def _verify_folder(self, now: float) -> None:
-        match = self._folder_check.verify(now, is_first_step=self.steps <= 1)
+        match = self.folder_check.verify(now, is_first_step=self.steps <= 1)
         self._look_at = math.inf
         if match is not FolderMatch.SAME or self._must_resume:
             self.folder.probe()
@@ -378,7 +249,7 @@ class Engine:
         )
         if not self.log.state.unsettled and self.rules.follow(may_unite):
             self.recorder.start_over()
-            self._follower.must_compare = True
+            self.follower.must_compare = True
         self.guard.cautious |= self.rules.awaits_text
 
     def _fail(self, error: OSError | RametError) -> None:
@@ -391,11 +262,6 @@ class Engine:
         self._look_at = self.now() + (_RETRY_AFTER if may_pass else _RETRY_REFUSAL_AFTER)
         self._must_resume = True
 
-    def _stored(self, content_hash: bytes) -> None:
-        self.attachments.have_another_look(content_hash)
-        self._old_versions.check_soon()
-        self.space.announce_blobs()
-
     def _tidy(self) -> bool:
         """Remove the downloads and blobs that nothing needs. Returns False if that has to wait."""
         if self.busy():
@@ -403,4 +269,4 @@ class Engine:
         self.attachments.tidy()
         if not self.space.knows_all_history or len(self.displaced):
             return False
-        return self._old_versions.keep_only_named()
+        return self.old_versions.keep_only_named()
