@@ -16,8 +16,8 @@ from ramet.daemon.control.arguments import bind_arguments, parts_for
 from ramet.daemon.control.home import Home
 from ramet.daemon.control.messages import explain, is_bug
 from ramet.daemon.control.method import Emit, Method, caller
-from ramet.daemon.platform.sockets import peer_process
-from ramet.daemon.platform.systemd import inherited_socket
+from ramet.daemon.platform.network.sockets import peer_process
+from ramet.daemon.platform.services.systemd import inherited_socket
 
 MAX_CALLS = 64
 

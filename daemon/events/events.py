@@ -14,7 +14,7 @@ from ramet.daemon.control.text import quoted
 from ramet.daemon.events.hooks import Hook, run_hook
 from ramet.daemon.events.listener import Listener, Sources
 from ramet.daemon.events.notifications import NOTIFIED, keep_notifying
-from ramet.daemon.platform.desktop import session_bus
+from ramet.daemon.platform.services.desktop import session_bus
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.private import parsing
 

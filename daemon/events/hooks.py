@@ -17,7 +17,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.control.shapes.events import Event
 from ramet.daemon.engine.space import Space
 from ramet.daemon.events.listener import EVENTS
-from ramet.daemon.platform.systemctl import SERVICE_VARIABLES
+from ramet.daemon.platform.services.systemctl import SERVICE_VARIABLES
 
 _LONGEST_TIMEOUT = 86400
 _ERROR_TAIL = 300

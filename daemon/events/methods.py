@@ -11,7 +11,7 @@ from ramet.daemon.events.events import Events
 from ramet.daemon.events.hooks import Hook, checked_hook
 from ramet.daemon.events.listener import blank_event
 from ramet.daemon.events.notifications import show
-from ramet.daemon.platform.desktop import session_bus
+from ramet.daemon.platform.services.desktop import session_bus
 
 
 async def add(

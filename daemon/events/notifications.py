@@ -6,7 +6,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.control.shapes.events import Event
 from ramet.daemon.control.text import count, safe
 from ramet.daemon.events.listener import HOLD, PROBLEM, REVIEW, Listener
-from ramet.daemon.platform.desktop import notify
+from ramet.daemon.platform.services.desktop import notify
 
 NOTIFIED = HOLD, REVIEW, PROBLEM
 

@@ -21,7 +21,7 @@ from ramet.daemon.host.running_spaces import RunningSpaces
 from ramet.daemon.host.state_format import migrate
 from ramet.daemon.peers.network import Network
 from ramet.daemon.peers.reports import internet_status, peer_details
-from ramet.daemon.platform.desktop import session_bus
+from ramet.daemon.platform.services.desktop import session_bus
 from ramet.daemon.release import RELEASE
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.identity import load_identity

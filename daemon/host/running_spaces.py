@@ -25,7 +25,7 @@ from ramet.daemon.host.space_dirs import SpaceDirs, cannot_open
 from ramet.daemon.host.space_tasks import SpaceTasks
 from ramet.daemon.peers.network import Network
 from ramet.daemon.platform.memory import trim_heap
-from ramet.daemon.platform.systemd import SignOfLife
+from ramet.daemon.platform.services.systemd import SignOfLife
 from ramet.protocol.membership import describe_space
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.garbage_collector import collector_paused

@@ -12,8 +12,8 @@ from ramet.daemon.control.messages import first_leaf, is_bug
 from ramet.daemon.control.text import count, safe
 from ramet.daemon.host.config import Config
 from ramet.daemon.host.daemon import Daemon, run_daemon
-from ramet.daemon.platform import systemd
 from ramet.daemon.platform.memory import tune_heap
+from ramet.daemon.platform.services import systemd
 
 log = logging.getLogger(__name__)
 

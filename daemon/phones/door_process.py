@@ -13,7 +13,7 @@ from ramet.daemon.control.messages import explain
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.peers.transport.addresses import Address
 from ramet.daemon.peers.transport.interfaces import listen
-from ramet.daemon.platform.helper_process import keep_running, send_descriptor
+from ramet.daemon.platform.services.helper_process import keep_running, send_descriptor
 
 _RETRY_AFTER = 3.0
 _LOOK_EVERY = 60.0

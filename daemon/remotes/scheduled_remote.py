@@ -11,7 +11,7 @@ from ramet.daemon.control.shapes.remotes import RemoteStatus
 from ramet.daemon.control.text import quoted
 from ramet.daemon.engine.invitations import end_invitations, expired_invitations
 from ramet.daemon.engine.space import Space
-from ramet.daemon.platform.sockets import options_to_limit_unsent
+from ramet.daemon.platform.network.sockets import options_to_limit_unsent
 from ramet.daemon.platform.syncing import sync_file_system
 from ramet.daemon.remotes.objects.threads import TrioThreads
 from ramet.daemon.remotes.remote import Remote

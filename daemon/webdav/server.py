@@ -16,7 +16,7 @@ from hypercorn.trio import serve
 
 from ramet.daemon.platform.descriptors import path_of
 from ramet.daemon.platform.files import memory_file
-from ramet.daemon.platform.helper_process import attach_to_daemon
+from ramet.daemon.platform.services.helper_process import attach_to_daemon
 from ramet.daemon.webdav.gate import Gate
 from ramet.daemon.webdav.logins import Login
 

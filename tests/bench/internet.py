@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import iroh
 
-from ramet.daemon.platform.rust_buffers import speed_up_binding
+from ramet.daemon.platform.network.rust_buffers import speed_up_binding
 from tests.bench.transport import MIB, cpu_seconds, fill, note_delay, peak_mib
 from tests.e2e.harness import eventually
 from tests.e2e.namespaces import Namespace

@@ -8,7 +8,7 @@ from typing import Self
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.home import AlreadyRunningError, Home
-from ramet.daemon.platform.systemctl import SERVICE_VARIABLES
+from ramet.daemon.platform.services.systemctl import SERVICE_VARIABLES
 
 # -P: a file in the working directory must not shadow a module.
 RAMET = [sys.executable, "-P", "-X", "utf8", "-m", "ramet.daemon.cli"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.launch import RAMET
 from ramet.daemon.control.home import Home, xdg_dir
-from ramet.daemon.platform.systemctl import quote, systemctl
+from ramet.daemon.platform.services.systemctl import quote, systemctl
 
 
 def unit_name(home: Home) -> str:

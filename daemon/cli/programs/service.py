@@ -24,7 +24,7 @@ from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.control.home import Home
 from ramet.daemon.control.text import quoted
 from ramet.daemon.host.config import load_config
-from ramet.daemon.platform.systemctl import SYSTEM_UNITS, is_lingering, systemctl
+from ramet.daemon.platform.services.systemctl import SYSTEM_UNITS, is_lingering, systemctl
 
 
 class _Service(NamedTuple):

@@ -15,7 +15,7 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo
 
 from ramet.daemon.peers.discovery.announcement import LIFETIME, Record
 from ramet.daemon.peers.transport.addresses import MAX_ADDRESSES, Address, is_loopback
-from ramet.daemon.platform.sockets import restrict_to_loopback
+from ramet.daemon.platform.network.sockets import restrict_to_loopback
 
 SERVICE_TYPE = "_ramet._tcp.local."
 _LOOKUP_MILLISECONDS = 3000

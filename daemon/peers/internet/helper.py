@@ -12,8 +12,8 @@ import iroh
 
 from ramet.daemon.peers.internet import messages, relays
 from ramet.daemon.peers.internet.pump import pump
-from ramet.daemon.platform.helper_process import attach_to_daemon
-from ramet.daemon.platform.rust_buffers import speed_up_binding
+from ramet.daemon.platform.network.rust_buffers import speed_up_binding
+from ramet.daemon.platform.services.helper_process import attach_to_daemon
 
 _CHECK = 2
 """Seconds between looks at whether the relay is still there, or is back."""

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import iroh
 
-from ramet.daemon.platform.private_hosts import PrivateHosts
+from ramet.daemon.platform.network.private_hosts import PrivateHosts
 
 ALPN = b"ramet"
 _PROBE_SECONDS = 4

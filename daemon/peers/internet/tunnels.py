@@ -14,7 +14,7 @@ from ramet.daemon.engine.signal import Signal
 from ramet.daemon.peers.internet import messages
 from ramet.daemon.peers.transport.addresses import MeetingPoint
 from ramet.daemon.peers.transport.tls import Tunnel
-from ramet.daemon.platform.helper_process import keep_running
+from ramet.daemon.platform.services.helper_process import keep_running
 
 HELPER = "ramet.daemon.peers.internet.helper"
 _LINGER = 15

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.peers.transport.addresses import Address, is_loopback
-from ramet.daemon.platform.netlink import watch_network
+from ramet.daemon.platform.network.netlink import watch_network
 
 
 def listen(wanted: Address, last_port: int) -> socket.socket:

@@ -11,7 +11,7 @@ from ramet.daemon.peers.transport.addresses import Address, MeetingPoint, plain_
 from ramet.daemon.peers.transport.certificate import key_in, pem_of
 from ramet.daemon.platform.descriptors import path_of
 from ramet.daemon.platform.files import memory_file
-from ramet.daemon.platform.sockets import options_to_limit_unsent
+from ramet.daemon.platform.network.sockets import options_to_limit_unsent
 from ramet.protocol.handshake import MAX_OPENING_MESSAGE, MessageReader, delimited
 from ramet.storage.crypto.keys import Identity
 

@@ -60,7 +60,7 @@ def test_nothing_outside_it_uses_what_only_linux_has():
 
 
 def test_it_imports_no_other_part():
-    nodes = [node for path in PLATFORM.glob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    nodes = [node for path in PLATFORM.rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
     own = {name for node in nodes for name in imports_of(node) if name.startswith("ramet.")}
     assert {name for name in own if not name.startswith("ramet.daemon.platform.")} == {
         "ramet.crdt.errors.RametError"

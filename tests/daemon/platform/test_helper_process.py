@@ -7,18 +7,18 @@ from pathlib import Path
 import pytest
 import trio
 
-from ramet.daemon.platform.helper_process import keep_running
+from ramet.daemon.platform.services.helper_process import keep_running
 from tests.e2e.harness import eventually
 
 HELPER = """
 import os, time
-from ramet.daemon.platform.helper_process import attach_to_daemon
+from ramet.daemon.platform.services.helper_process import attach_to_daemon
 attach_to_daemon().send(b"%d" % os.getpid())
 time.sleep(600)
 """
 DAEMON = """
 import trio
-from ramet.daemon.platform.helper_process import keep_running
+from ramet.daemon.platform.services.helper_process import keep_running
 async def attend(channel):
     print(int(await channel.recv(20)), flush=True)
     await trio.sleep_forever()

@@ -7,7 +7,7 @@ import pytest
 
 SCRIPT = """
 import json, pathlib, sys
-from ramet.daemon.platform.private_hosts import PrivateHosts
+from ramet.daemon.platform.network.private_hosts import PrivateHosts
 try:
     hosts = PrivateHosts()
 except OSError:

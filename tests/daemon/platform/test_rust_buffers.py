@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from ramet.daemon.platform.rust_buffers import speed_up_binding
+from ramet.daemon.platform.network.rust_buffers import speed_up_binding
 
 iroh = pytest.importorskip("iroh")
 

@@ -9,7 +9,7 @@ import pytest
 
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.sync_status import problems_of
-from ramet.daemon.platform import systemd
+from ramet.daemon.platform.services import systemd
 from ramet.protocol.gossip.messages import Snapshot, decode
 from tests.daemon.engine.sync.test_gossip import KINDS, devices
 from tests.daemon.engine.upkeep.test_compaction import age, logged

@@ -8,7 +8,7 @@ import sys
 import threading
 
 from ramet.daemon.peers.internet import messages
-from ramet.daemon.platform.helper_process import attach_to_daemon
+from ramet.daemon.platform.services.helper_process import attach_to_daemon
 
 
 def in_thread(function, *arguments):

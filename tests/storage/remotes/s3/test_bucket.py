@@ -16,7 +16,7 @@ from botocore import auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from ramet.daemon.platform.sockets import options_to_limit_unsent
+from ramet.daemon.platform.network.sockets import options_to_limit_unsent
 from ramet.storage.remotes import connections
 from ramet.storage.remotes.backend import RemoteError
 from ramet.storage.remotes.location import access_for, check_access, open_backend

@@ -9,7 +9,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from ramet.daemon.platform.systemctl import SERVICE_VARIABLES
+from ramet.daemon.platform.services.systemctl import SERVICE_VARIABLES
 
 if TYPE_CHECKING:
     import trio

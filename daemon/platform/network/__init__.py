@@ -1,0 +1,1 @@
+"""Sockets, interfaces, and what the library for NATs needs."""

@@ -1,0 +1,1 @@
+"""systemd, the desktop's bus, and the daemon's own second processes."""
