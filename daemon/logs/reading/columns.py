@@ -28,10 +28,12 @@ _SCHEMA: dict[str, list[tuple[str, int, Any, Any]]] = {
     "NumbersResource": [("scope", 2, _ONE, "NumbersScope")],
     "NumbersScope": [("record", 2, _ONE, "NumbersRecord")],
     "NumbersRecord": [("body", 5, _ONE, "Value"), ("pair", 6, _ONE, "Pair")],
-    "Pair": [("value", 2, _ONE, "Value")],
+    # Protobuf gets past a key or a text that it may overwrite more quickly than past an unknown field.
+    "Pair": [("key", 1, _ONE, _BYTES), ("value", 2, _ONE, "Value")],
     "Array": [("value", 1, _ONE, "Value")],
     "Map": [("pair", 1, _ONE, "Pair")],
     "Value": [
+        ("text", 1, _ONE, _BYTES),
         ("booleans", 2, _MANY, _Field.TYPE_BOOL),
         ("integers", 3, _MANY, _Field.TYPE_INT64),
         ("doubles", 4, _MANY, _Field.TYPE_DOUBLE),
