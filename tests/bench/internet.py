@@ -1,6 +1,6 @@
 """Saves, bulk and moves through iroh, in namespaces: `python -m tests.bench.internet [binding|sync|moves]`.
 
-Needs what tests/e2e/nats.py does.
+Needs what tests/e2e/peers/nats.py does.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from ramet.daemon.platform.network.rust_buffers import speed_up_binding
 from tests.bench.transport import MIB, cpu_seconds, fill, note_delay, peak_mib
 from tests.e2e.harness import eventually
 from tests.e2e.namespaces import Namespace
-from tests.e2e.nats import SYMMETRIC, World, connections_of, helpers_of
+from tests.e2e.peers.nats import SYMMETRIC, World, connections_of, helpers_of
 
 FILES, FILE_SIZE = 64, 4 * MIB
 IDLE_SECONDS = 10

@@ -11,7 +11,7 @@ import pytest
 
 from ramet.crdt.errors import RametError
 
-MANUAL = Path(__file__).parents[2] / "docs" / "outline.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "outline.md"
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from ramet.daemon.cli.common.launch import RAMET
 from tests.e2e.browser import chromium, served
-from tests.e2e.firefox import firefox
 from tests.e2e.harness import eventually
-from tests.e2e.test_web import fetch
+from tests.e2e.web.firefox import firefox
+from tests.e2e.web.test_web import fetch
 from tests.storage.remotes.real_servers import OpenSsh, program, reserve_port
 
 

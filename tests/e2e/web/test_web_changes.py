@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from ramet.daemon.cli.common.launch import RAMET
 from tests.e2e.browser import button
 from tests.e2e.harness import PATIENCE, eventually
-from tests.e2e.photo_library import Library
+from tests.e2e.web.photo_library import Library
 
 
 @pytest.fixture(scope="module")

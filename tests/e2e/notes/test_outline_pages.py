@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ramet.crdt.errors import RametError
-from tests.e2e.test_outline import MANUAL, blocks
+from tests.e2e.notes.test_outline import MANUAL, blocks
 
 
 @pytest.fixture(scope="module")

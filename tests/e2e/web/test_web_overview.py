@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from tests.daemon.photos.samples import jpeg
 from tests.e2e.browser import served
 from tests.e2e.harness import PATIENCE
-from tests.e2e.test_web import card, fetch
+from tests.e2e.web.test_web import card, fetch
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.daemon.photos.samples import encoded, jpeg, motion_photo, picture, video
 from tests.e2e.browser import button, served
 from tests.e2e.harness import PATIENCE
-from tests.e2e.photo_library import Library, many_items
+from tests.e2e.web.photo_library import Library, many_items
 
 MANY = 900
 HEVC = Path(__file__).with_name("hevc_with_sound.mp4")

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e import nats
-from tests.e2e.certified_relay import certify
 from tests.e2e.harness import eventually
-from tests.e2e.nats import CLOSED, NO_UDP, RELAY, RELAY_HOST, SYMMETRIC, connections_of, helpers_of
+from tests.e2e.peers import nats
+from tests.e2e.peers.certified_relay import certify
+from tests.e2e.peers.nats import CLOSED, NO_UDP, RELAY, RELAY_HOST, SYMMETRIC, connections_of, helpers_of
 
 
 @pytest.fixture
