@@ -16,6 +16,7 @@ _IN_NAME = re.compile(
     r"[-_.:h]?(?P<minute>[0-5]\d)[-_.:m]?(?P<second>[0-5]\d)"
     r"(?:\d{3})?(?:\s?(?P<half>[AP]M))?)?(?![0-9])"
 )
+_UNSTATED = re.compile(r"(-01){0,2}T00:00:00$")
 _HASH = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[-0-9a-f]{22}|(?=\d*[a-f])[0-9a-f]{20,}", re.I)
 
 
@@ -80,7 +81,5 @@ def dates_of(name: str, modified: Date, own: Facts, sidecar: Sidecar | None) -> 
 
 
 def _repeats(told: Date, own: Date | None) -> bool:
-    """Editors copy the file's date into their sidecars, and may drop its offset or its time."""
-    return (
-        own is not None and told.offset is None and told.seconds in (own.seconds, own.seconds // _DAY * _DAY)
-    )
+    """Editors copy the file's date into their sidecars, and may drop its offset, time, day or month."""
+    return own is not None and own.iso().startswith(_UNSTATED.sub("", told.iso()))

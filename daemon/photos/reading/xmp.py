@@ -101,6 +101,8 @@ def facts_in(values: Values) -> Facts:
 
     dates = [first(name) for name in ("exif:DateTimeOriginal", "photoshop:DateCreated", "xmp:CreateDate")]
     with_times_first = sorted(dates, key=lambda text: len(text) <= len("2019-07-14"))
+    # XMP allows a year or a month alone, as people give to old scans.
+    with_times_first += (f"{text}-01-01"[:10] for text in dates if re.fullmatch(r"\d{4}(-\d\d)?", text))
     stars = first("xmp:Rating").strip().partition(".")[0]
     return Facts(
         date=next(filter(None, map(parse_date, with_times_first)), None),

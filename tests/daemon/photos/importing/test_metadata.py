@@ -88,6 +88,15 @@ async def test_a_raw_does_not_follow_a_jpeg_that_was_trashed_alone(a):
     assert (await a.names(), await a.names(trash=True)) == (["a.nef"], ["a.jpg"])
 
 
+async def test_a_year_or_a_month_alone_dates_a_scan_and_blurs_no_exact_date(a):
+    files = {}
+    for seed, told in enumerate(["1985-07", "1985", "2002", "2003-05", "2004-05-17"]):
+        files |= {f"{seed}.jpg": jpeg(seed), f"{seed}.xmp": xmp(f'photoshop:DateCreated="{told}"')}
+    await a.take(files)
+    exact = [f"{year}-05-17T10:00:00" for year in (2004, 2003, 2002)]
+    assert list((await a.shown("date")).values()) == [*exact, "1985-07-01T00:00:00", "1985-01-01T00:00:00"]
+
+
 async def test_a_raw_that_came_first_hands_its_albums_to_its_jpeg_unless_it_was_edited(a):
     raws = {"a.nef": raw(1), "b.nef": raw(2)}
     await a.take(raws, into="Best")
