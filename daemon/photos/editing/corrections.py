@@ -33,6 +33,8 @@ class Correction:
             for keyword, present in self.keywords.items():
                 held = draft.state.media.details(item).keywords()
                 spellings = [each for each in held if each.casefold() == keyword.casefold()]
+                if present:  # One correction may remove a spelling and add another.
+                    spellings = [each for each in spellings if self.keywords.get(each, True)]
                 for spelling in spellings or [keyword]:
                     draft.add(Code.MediaKeywordSet, item, spelling, present)
         return len(items)

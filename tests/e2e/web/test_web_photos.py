@@ -130,6 +130,7 @@ def test_a_range_is_trashed_and_brought_back_and_put_in_an_album(devices, url, p
 def test_corrections_change_only_the_fields_that_were_typed(devices, url, page):
     library = Library(devices[0], 3)
     library("edit", ids=library.ids[1:2], title="Kept", add_keywords=["old"])
+    library("edit", ids=library.ids[:1], add_keywords=["Paris, France", "B"])
     page.goto(f"{url}photos?space={library.name}")
     page.get_by_title("0.jpg").click()
     button(page, "Edit").click()

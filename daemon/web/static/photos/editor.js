@@ -16,7 +16,7 @@ export const edit = (ids) =>
     const item = ids.length === 1 ? await get("photo-details", { id: ids[0] }) : null;
     fill(item);
     const shown = values();
-    ask(dialog, `Edit ${item?.name ?? counted(ids.length)}`, () => save(ids, shown, values()));
+    ask(dialog, `Edit ${item?.name ?? counted(ids.length)}`, () => save(ids, shown, values(), item?.keywords ?? []));
   });
 
 function fill(item) {
@@ -28,8 +28,8 @@ function fill(item) {
   for (const [key, value] of Object.entries(known)) form.elements[key].value = value ?? "";
 }
 
-async function save(ids, shown, typed) {
-  const changes = corrections(shown, typed);
+async function save(ids, shown, typed, keywords) {
+  const changes = corrections(shown, typed, keywords);
   const [corrected, renamed] = [Object.keys(changes).length > 0, typed.name !== shown.name];
   // The name goes first, because it can be sent again after a failure and a shift cannot.
   if (renamed) await change("rename", { id: ids[0], name: typed.name || null });
@@ -38,7 +38,7 @@ async function save(ids, shown, typed) {
 }
 
 // The arguments of `photos.edit`.
-function corrections(shown, typed) {
+function corrections(shown, typed, keywords) {
   const changes = {};
   const changed = (key) => typed[key] !== shown[key];
   const reset = (key) => (changes.reset ??= []).push(key);
@@ -50,9 +50,11 @@ function corrections(shown, typed) {
     else if (text || shown[key]) changes[key] = key === "date" ? text : coordinates(text);
   }
   if (Number(typed.shift)) changes.shift = Math.round(typed.shift * typed.unit);
-  const [before, after] = [words(shown.keywords), words(typed.keywords)];
-  const added = [...words(typed.add_keywords), ...after.filter((word) => !before.includes(word))];
-  const removed = [...words(typed.remove_keywords), ...before.filter((word) => !after.includes(word))];
+  // An imported keyword may hold a comma. It stays for as long as all its parts do.
+  const after = words(typed.keywords);
+  const kept = keywords.filter((keyword) => words(keyword).every((word) => after.includes(word)));
+  const added = [...words(typed.add_keywords), ...after.filter((word) => !kept.flatMap(words).includes(word))];
+  const removed = [...words(typed.remove_keywords), ...keywords.filter((keyword) => !kept.includes(keyword))];
   if (added.length) changes.add_keywords = added;
   if (removed.length) changes.remove_keywords = removed;
   return changes;
