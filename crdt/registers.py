@@ -62,18 +62,17 @@ class Registers:
         wanted = text.encode()
         return [entity for entity, packed in self.packed.items() if packed.find(wanted) >= 0]
 
-    def get_each(self, entities: list[bytes], field: str) -> list[Any]:
-        """`get` for many, and faster."""
-        unpacked = unpack_each([self.packed.get(entity, _NO_ENTRIES) for entity in entities])
-        return [entries[field][1] if field in entries else None for entries in unpacked]
+    def entries_of(self, entities: list[bytes]) -> tuple[dict[str, tuple[Dot, Any]], ...]:
+        """`entries` for many, and faster."""
+        return unpack_each([self.packed.get(entity, _NO_ENTRIES) for entity in entities])
 
-    def get_texts(self, entities: Iterable[bytes], field: str) -> list[str]:
-        """Faster still, for a field that holds text and whose name ends no other's. Unwritten is empty."""
+    def get_texts(self, entities: Iterable[bytes], field: str) -> list[str | None]:
+        """`get` for many, without unpacking. The field must hold text, and its name end no other's."""
         # The field's name and the bytes that start its dot. They are not UTF-8, so no text holds them.
         start = msgpack.packb({field: (bytes(DOT_SIZE), "")})[1 : -DOT_SIZE - 1]
         skip, get = len(start) + DOT_SIZE, self.packed.get
         return [
-            ""
+            None
             if (at := (packed := get(entity, b"")).find(start) + skip) < skip
             else packed[at + 1 : at + 1 + length].decode()
             if (length := packed[at] - SHORT_TEXT) < SHORT_LENGTHS

@@ -104,6 +104,18 @@ def library_bodies(items=ITEMS):
             yield body(Code.AlbumMediaAdd, chance.choice(albums), media.id)
 
 
+def edited_bodies(items=ITEMS):
+    """As after a Takeout and some tidying: most items have a text of their own, a keyword and a rating."""
+    for number, each in enumerate(library_bodies(items)):
+        yield each
+        if each[0] == Code.MediaCreation:
+            yield body(Code.MediaFactFound, each[1], "date", each[3])
+            if number % 4:
+                yield body(Code.MediaFactFound, each[1], "description", f"A day by the sea, number {number}")
+                yield body(Code.MediaKeywordSet, each[1], f"tag{number % 50}", True)
+                yield body(Code.MediaPropsUpdate, each[1], "rating", str(number % 6))
+
+
 def state(cluster, items):
     bodies = library_bodies(items)
     ops = [Op(make_dot(number, bytes(16)), MAIN_TOPIC, each) for number, each in enumerate(bodies)]
@@ -165,8 +177,8 @@ def commands(cluster, items):
     yield watch.row("the second after", lambda: time.sleep(1))
 
 
-def finding(cluster, items):
-    device = large_library(cluster, list(library_bodies(items))).start()
+def finding(cluster, items, bodies=library_bodies):
+    device = large_library(cluster, list(bodies(items))).start()
     yield f"Finding among {items:,} items, in the daemon's CPU time", "first after a start", "later", "memory"
 
     def cpu(query, runs):
@@ -191,6 +203,10 @@ def finding(cluster, items):
         device.wait("large", local=True)
         before = memory(device, "VmRSS")
         yield str(query), cpu(query, 1), cpu(query, 10), f"{before}, then {memory(device, 'VmRSS')}"
+
+
+def finding_edited(cluster, items):
+    return finding(cluster, items, edited_bodies)
 
 
 def card(folder, items):
@@ -293,4 +309,5 @@ def video(cluster, gib):
 
 if __name__ == "__main__":
     parts = {imports: [10], state: [ITEMS], commands: [1000, ITEMS], finding: [ITEMS]}
+    parts[finding_edited] = [ITEMS]
     run_parts(__doc__, parts | {files: [200, 5000], inbox: [200, 5000], remote: [200, 5000], video: [2]})

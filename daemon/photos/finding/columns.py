@@ -1,29 +1,54 @@
 """One detail of all items, unpacked when a query first needs it."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from ramet.crdt.format.photos.details import KEYWORD, Details
+from ramet.crdt.format.photos.details import PROPERTY, Details
 from ramet.crdt.format.photos.media import MediaTable
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.photos.finding.query import folded
 
 STEP = 500
-SEARCHED = ("name", "title", "description", "keywords")
-_NEVER_EDITED = ("camera", "motion")
-_NOT_TEXTS = ("keywords", "motion")
+_EMPTY = b"", ""
 
-# How to read each detail of an item that has edits, and the form in which it is compared.
-_DETAILS: dict[str, tuple[Callable[[Details], Any], Callable[[Any], Any]]] = {
-    "name": (lambda details: details.edited("name"), folded),
-    "title": (lambda details: details.text("title"), folded),
-    "description": (lambda details: details.text("description"), folded),
-    "keywords": (lambda details: tuple(details.keywords()), lambda words: folded("\n".join(words))),
-    "camera": (lambda details: details.found("camera"), folded),
-    "rating": (lambda details: details.text("rating"), str),
-    "favorite": (lambda details: details.text("favorite"), str),
-    "motion": (lambda details: details.found("motion"), bool),
+
+class _Detail(NamedTuple):
+    facts: tuple[str, ...]
+    """The found facts that it is made of."""
+    edits: str | None
+    """Part of the name of each edit that changes it. None if there are no such edits."""
+    read: Callable[[MediaTable, list[bytes]], Iterable[Any]]
+
+
+def _texts(table: MediaTable, items: list[bytes]) -> Iterable[str]:
+    """All that a search looks through, apart from the file's name and the albums."""
+    for edits, found in zip(table.edits.entries_of(items), table.found.entries_of(items), strict=True):
+        if edits:
+            details = Details(edits, found)
+            name = details.edited("name") or ""
+            texts = [name, details.text("title"), details.text("description"), *details.keywords()]
+        else:  # The same, in a third of the time.
+            texts = [found.get("title", _EMPTY)[1], found.get("description", _EMPTY)[1]]
+            texts += found.get("keywords", _EMPTY)[1]
+        yield folded("\n".join(texts).strip())
+
+
+def _property(key: str) -> _Detail:
+    def read(table: MediaTable, items: list[bytes]) -> Iterable[str | None]:
+        edited, found = table.edits.get_texts(items, PROPERTY + key), table.found.get_texts(items, key)
+        return (old if new is None else new for new, old in zip(edited, found, strict=True))
+
+    return _Detail((key,), PROPERTY + key, read)
+
+
+_DETAILS = {
+    "text": _Detail(("title", "description", "keywords"), "", _texts),
+    "camera": _Detail(("camera",), None, lambda table, items: table.found.get_texts(items, "camera")),
+    "motion": _Detail(
+        ("motion",), None, lambda table, items: (bool(table.found.get(i, "motion")) for i in items)
+    ),
+    "rating": _property("rating"),
+    "favorite": _property("favorite"),
 }
 
 
@@ -32,7 +57,7 @@ class Column:
 
     def __init__(self, table: MediaTable, detail: str) -> None:
         self._table = table
-        self._detail = detail
+        self._detail = _DETAILS[detail]
         self._values: dict[bytes, Any] = {}
         self._unread: list[bytes] | None = None
         """The items whose values are missing or out of date. None stands for all."""
@@ -43,28 +68,26 @@ class Column:
             if len(self._unread) > 2 * len(self._table.records):
                 self._unread = None
 
-    async def where(self, fits: Callable[[Any], bool]) -> set[bytes]:
-        """The items whose value fits."""
-        convert = functools.cache(_DETAILS[self._detail][1])
+    async def values(self) -> dict[bytes, Any]:
+        """By item. Items with equal values mostly share one object."""
         while self._unread != []:
-            self._read_some(convert)
+            self._read_some()
             await breathe()
-        fitting = set(filter(fits, set(self._values.values())))
-        return {item for item, value in self._values.items() if value in fitting} if fitting else set()
+        return self._values
 
-    def _read_some(self, convert: Callable[[Any], Any]) -> None:
+    def _read_some(self) -> None:
         table, detail, values = self._table, self._detail, self._values
         if self._unread is None:
             values.clear()
-            self._unread = table.edits.mentioning(detail)
-            self._unread += table.found.mentioning(detail) if detail != "name" else ()
-            self._unread += table.edits.mentioning(KEYWORD) if detail == "keywords" else ()
+            self._unread = [] if detail.edits is None else table.edits.mentioning(detail.edits)
+            for fact in detail.facts:
+                self._unread += table.found.mentioning(fact)
+            self._unread = list(dict.fromkeys(self._unread))
         items = self._unread[-STEP:]
         del self._unread[-STEP:]
-        read, edited = _DETAILS[detail][0], () if detail in _NEVER_EDITED else table.edits.packed
-        get_found = table.found.get_each if detail in _NOT_TEXTS else table.found.get_texts
-        for item, found in zip(items, get_found(items, detail), strict=True):
-            if value := read(table.details(item)) if item in edited else found:
-                values[item] = convert(value)
+        shared: dict[Any, Any] = {}
+        for item, value in zip(items, detail.read(table, items), strict=True):
+            if value:
+                values[item] = shared.setdefault(value, value)
             else:
                 values.pop(item, None)

@@ -6,7 +6,7 @@ Each other detail comes from a column that holds only the items that have it.
 
 import os
 from collections.abc import Callable
-from functools import lru_cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import compress
 from typing import Any
 
@@ -17,7 +17,7 @@ from ramet.crdt.format.photos.state import PhotosState
 from ramet.crdt.format.photos.timeline import Timeline
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.photos import formats
-from ramet.daemon.photos.finding.columns import SEARCHED, STEP, Column
+from ramet.daemon.photos.finding.columns import STEP, Column
 from ramet.daemon.photos.finding.query import Query, circle, folded
 
 _Filter = Callable[[list[Record]], list[Record]]
@@ -34,17 +34,28 @@ def _of_kind(kind: str, records: list[Record]) -> list[Record]:
     return list(compress(records, [kind in _kinds(name.rpartition(".")[2]) for name in names_of(records)]))
 
 
-def _with_terms(terms: dict[str, set[bytes]], records: list[Record]) -> list[Record]:
+def _with_terms(terms: dict[str, set[bytes]]) -> _Filter:
     """Each term comes with the items that have it somewhere other than in their file's name."""
-    names = names_of(records)
-    joined = folded("\n".join(names))
-    if named := [term for term in terms if term in joined]:
-        names = joined.split("\n") if joined.count("\n") < len(names) else list(map(folded, names))
-    for term in named:
-        ids = terms[term]
-        fits = [term in name or id_of(record) in ids for name, record in zip(names, records, strict=True)]
-        names, records = list(compress(names, fits)), list(compress(records, fits))
-    return reduce(among, sorted((terms[term] for term in terms if term not in named), key=len), records)
+
+    @cache
+    def with_all(some: tuple[str, ...]) -> set[bytes]:
+        return reduce(set.intersection, sorted(map(terms.__getitem__, some), key=len))
+
+    def keep(records: list[Record]) -> list[Record]:
+        names = names_of(records)
+        joined = folded("\n".join(names))
+        if named := [term for term in terms if term in joined]:
+            names = joined.split("\n") if joined.count("\n") < len(names) else list(map(folded, names))
+        for term in named:
+            if not all(fits := [term in name for name in names]):
+                fits = [
+                    fit or id_of(record) in terms[term] for fit, record in zip(fits, records, strict=True)
+                ]
+                names, records = list(compress(names, fits)), list(compress(records, fits))
+        others = tuple(term for term in terms if term not in named)
+        return among(records, with_all(others)) if others else records
+
+    return keep
 
 
 class Finder:
@@ -95,12 +106,14 @@ class Finder:
         if query.rating is not None:
             filters.append(await self._rating_filter(query.rating))
         if words := folded(query.camera or "").split():
-            cameras = await self._where("camera", lambda camera: all(word in camera for word in words))
+            cameras = await self._where(
+                "camera", lambda camera: all(word in folded(camera) for word in words)
+            )
             filters.append(partial(among, ids=cameras))
         if query.kind:
             filters.append(await self._kind_filter(query.kind))
         if terms := {term: await self._mentioning(term) for term in query.terms()}:
-            filters.append(partial(_with_terms, terms))
+            filters.append(_with_terms(terms))
         if query.near or query.has_place is not None:
             fits = circle(*query.near) if query.near else lambda place: bool(place) == query.has_place
             filters.append(lambda records: list(compress(records, map(fits, places_of(records)))))
@@ -124,9 +137,8 @@ class Finder:
 
     async def _mentioning(self, term: str) -> set[bytes]:
         """The items with the term in a text, in a companion's name or in an album's path."""
-        ids = await self._with_companion(partial(_with_terms, {term: set()}))
-        for detail in SEARCHED:
-            ids |= await self._where(detail, lambda text: term in text)
+        ids = {item for item, text in (await self._values("text")).items() if term in text}
+        ids |= await self._with_companion(_with_terms({term: set()}))
         collections = self.state.collections
         for album, path in collections.paths().items():
             if term in folded(path):
@@ -134,9 +146,14 @@ class Finder:
         return ids
 
     async def _where(self, detail: str, fits: Callable[[Any], bool]) -> set[bytes]:
+        values = await self._values(detail)
+        fitting = set(filter(fits, set(values.values())))
+        return {item for item, value in values.items() if value in fitting} if fitting else set()
+
+    async def _values(self, detail: str) -> dict[bytes, Any]:
         if detail not in self._columns:
             self._columns[detail] = Column(self.state.media, detail)
-        return await self._columns[detail].where(fits)
+        return await self._columns[detail].values()
 
     async def _with_companion(self, keep: _Filter) -> set[bytes]:
         """The items with a companion that the filter keeps. A deleted one has no name to match."""

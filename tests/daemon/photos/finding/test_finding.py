@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ramet.crdt.errors import RametError
-from tests.daemon.photos.samples import LIVE_ID, jpeg, movie
+from tests.daemon.photos.samples import LIVE_ID, bag, jpeg, movie, xmp
 
 
 async def test_search_and_filters_follow_every_change(a):
@@ -44,6 +44,15 @@ async def test_search_and_filters_follow_every_change(a):
     for bad in {"since": "July"}, {"until": "2019-13"}, {"place": "Rome"}, {"kind": "x"}, {"after": "zz"}:
         with pytest.raises(RametError):
             await a("list", **bad)
+
+
+async def test_an_edit_hides_from_a_search_what_an_import_found(a):
+    told = xmp('xmp:Rating="4"', bag("dc:title", "Tower") + bag("dc:subject", "iron", "rust"))
+    await a.take({"a.jpg": jpeg(1), "a.xmp": told, "b.jpg": jpeg(2), "b.xmp": told})
+    await a("edit", ids=[(await a.ids())["a.jpg"]], title="", rating=0, remove_keywords=["iron"])
+    for query in {"search": "tower"}, {"search": "iron rust"}, {"rating": 4}:
+        assert await a.names(**query) == ["b.jpg"]
+    assert await a.names(search="rust jpg", rating=0) == ["a.jpg"]
 
 
 async def test_months_and_a_jump_to_a_date(a):
