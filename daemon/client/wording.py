@@ -24,6 +24,7 @@ REVIEW_KINDS = {
     "snoozed": "one device changed this block's snooze while another moved it to another page; set it there",
     "moved": "two devices moved this block to different pages or places; if it shows twice, delete one",
     "dropped": "a save removed lines from another device, which its editor may not have shown",
+    "revived": "a save brought back what another device deleted, which its editor may not have shown",
     "recovered": "writing that a delete or a rival version had not seen",
 }
 

@@ -16,6 +16,7 @@ HABITS = ["tinker", "chmod", "buffer", "index", "keep_open", "git", "race", "odd
 ACCIDENTS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "damage"]
 UPKEEP = ["compact", "repair", "upgrade", "purge"]
 FAULTS = [*HABITS, *ACCIDENTS, *UPKEEP]
+_CUT_HISTORY = {"compact", "purge", "restore", "damage"}
 _WEIGHTS = {"buffer": 2, "restore": 1.5, "odd_mounts": 0}
 _LENGTHS = [4, 5, 6, 7, 8, 9, 10, 12, 16, 32]
 
@@ -136,6 +137,8 @@ class Scenario:
         for item in review(space.kind.state):
             shown, lost = words_of_item(item, files)
             desk.witness.listed.add(frozenset(shown))
+            if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
+                self.words.may_return("listed as revived", shown)
             topic = key_of(space.kind.state.entry(item.path).version)
             self._once_listed |= dict.fromkeys(lost, (item.kind, topic))
 
@@ -181,11 +184,13 @@ class Scenario:
         is_eventful = self.happened & {*ACCIDENTS, *UPKEEP}
         check_logs(hosts, replayed=hosts if is_eventful else [self.rng.choice(hosts)])
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
+        if self.happened & _CUT_HISTORY:
+            self.words.may_return("an old buffer has it, and the history was cut", self.words.revived)
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 
     def _rightly_off_the_list(self):
         """Lost words leave the list when their key is edited, their note is deleted, or history is cut."""
-        is_cut = self.happened & {"compact", "purge", "restore", "damage"}
+        is_cut = self.happened & _CUT_HISTORY
         state = self.world.hosts[0].space.kind.state
         for word, (kind, topic) in self._once_listed.items():
             lives = any(not is_recovered(v.version) and state.page(v.version) for _, v in state.wanted(topic))

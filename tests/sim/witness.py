@@ -138,8 +138,8 @@ class Witness:
             self._saved_over_another_program(save, unseen)
         self._may_be_carried_whole(save, unseen)
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
-        if save.replaced is not None and (not save.evidence.is_unread or self._was_saved_beside):
-            words.may_return("an old buffer has it, and the file may have been read", revived)
+        if save.replaced is not None:
+            self._revived(save, revived)
         others = {path: data for path, data in self._host.folder.files().items() if path != save.path}
         if save.replaced is not None and revived & (words_in(others) | words.in_deleted_files):
             words.may_return("an old buffer of a file that has left its path", revived)
@@ -149,6 +149,19 @@ class Witness:
         self._lately.unseen.setdefault(save.path, (save.seen, set()))[1].update(unseen)
         self.saved(how, save)
         self.loaded(save.path)
+
+    def _revived(self, save, revived):
+        """Unless nothing read the file, an old buffer looks like typing. Only a whole old line shows it."""
+        if self._was_saved_beside:
+            self._words.may_return("an old buffer has it, and another program saved since", revived)
+        elif not save.evidence.is_unread:
+            kept = set((save.seen or b"").splitlines()) & set(save.data.splitlines())
+            is_by_line = is_text(name_of(save.path), save.data) and not save.path.endswith(b".json")
+            listed = words_of(b" ".join(kept)) if is_by_line else set()
+            self._words.may_return(
+                "an old buffer has it in JSON, or in a line that it changed", revived - listed
+            )
+            self._words.revived |= revived
 
     def _saved_over_another_program(self, save, unseen):
         """What that program wrote is this device's own affair, but what peers sent is not."""

@@ -57,6 +57,8 @@ class Words:
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
         self.in_deleted_files, self.in_doubted_files = set(), set()
+        self.revived = set()
+        """An old buffer brought these back, and the file may have been read."""
         self.reinstated = set()
         """Their file was moved out of `Recovered/`, which is a choice to keep it."""
         self._unacknowledged = defaultdict(set)

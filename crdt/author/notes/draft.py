@@ -111,16 +111,17 @@ class Draft:
         additive: bool = False,
         drops: bool = False,
         rank: Rank = Rank.BY_TIME,
+        revives: bool = False,
     ) -> Version:
         """Returns the version that is exactly `content`.
 
         An additive save removes nothing that `base` holds, so its version may hold more than `content`.
-        `drops` has `review` list the lines that a file loses by this save.
+        `drops` has `review` list the lines that a file loses by this save, and `revives` those it regains.
         """
         version = (
             self._saver.add(base, name, content, rank)
             if additive
-            else self._saver.save(base, name, content, drops)
+            else self._saver.save(base, name, content, drops, revives=revives)
         )
         if version != base:
             self._delete_duplicates(base)

@@ -99,7 +99,13 @@ class Saver:
         return FILE + topic + self._mint(topic, body, self._rules_for(content))
 
     def save(
-        self, base: Version, name: bytes, content: Content, drops: bool = False, returns: bool = False
+        self,
+        base: Version,
+        name: bytes,
+        content: Content,
+        drops: bool = False,
+        returns: bool = False,
+        revives: bool = False,
     ) -> Version:
         """A save that `returns` takes back the deletes of `base`."""
         base = base if returns else self._save_as_page(self._save_agreed_bytes(base), name, content)
@@ -107,6 +113,7 @@ class Saver:
         flags, data = _whole(content)
         flags |= ops.RETURNS * returns | ops.DROPS * (drops and content.form != Form.BLOB)
         flags |= ops.BY_ITEM * may_be_large_text(content)
+        flags |= ops.REVIVES * revives
         detail = None
         if outcome is not None:
             first = outcome.members[0]

@@ -43,7 +43,9 @@ VIEW_STATE: Final = 1 << 15
 """An editor's note of what is on its screen. A version that loses is not recovered."""
 RESTATES: Final = 1 << 16
 """A page's first text, with the bytes of its one parent. All such saves of a parent give the same lines."""
-ALL_FLAGS: Final = (RESTATES << 1) - 1
+REVIVES: Final = 1 << 17
+"""The save brings back lines that another device deleted, and its writer may not know of that."""
+ALL_FLAGS: Final = (REVIVES << 1) - 1
 
 HASH_SIZE: Final = 32
 _MAX_SIZE = 1 << 40

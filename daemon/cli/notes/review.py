@@ -88,6 +88,8 @@ def _advice(kinds: set[str]) -> Iterator[str]:
         yield "Pick a wording with `ramet review --keep ID N`, or edit the note."
     if "dropped" in kinds:
         yield "`ramet review --put-back ID` puts back all the lines that a save removed."
+    if "revived" in kinds:
+        yield "`ramet review --edit ID ''` deletes again the lines that a save brought back."
     if "recovered" in kinds:
         yield "Compare a recovered file with --diff, then `ramet review --recovered ID keep|replace|discard`."
     yield "`ramet review --dismiss ID` leaves one as it is." if kinds else "There is nothing to review."

@@ -2,20 +2,26 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
 
 from ramet.crdt.author.page.compare import only_removes
-from ramet.crdt.clock import Dot
+from ramet.crdt.clock import Dot, writer_of
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
-from ramet.crdt.format.notes.ops import ASIDE, COPY, DISCARD, DROPS, FOLDED, Save
+from ramet.crdt.format.notes.ops import ASIDE, COPY, DISCARD, DROPS, FOLDED, REVIVES, Save
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import HAS_DROPPED, TO_REVIEW, View
+from ramet.crdt.format.page.syntax.text import readable, split
 
-DROPPED, RECOVERED_ITEM = "dropped", "recovered"
+DROPPED, REVIVED, RECOVERED_ITEM = "dropped", "revived", "recovered"
 _ID_SIZE = 6
 _COMPARED_LINES = 50
+_COMPARED_VERSIONS = 32
+
+LineCache: TypeAlias = dict[tuple[str, Dot], list[bytes]]
+"""The lines that saves dropped or revived, which spares building old pages again."""
 
 
 class Item(NamedTuple):
@@ -30,8 +36,7 @@ class Item(NamedTuple):
     """For lines that a save dropped, the version that had them."""
 
 
-def items_of(state: NotesState, path: bytes, view: View, removed: dict[Dot, list[bytes]]) -> Iterator[Item]:
-    """`removed` is a cache of the lines that saves took away, which spares building old pages again."""
+def items_of(state: NotesState, path: bytes, view: View, cache: LineCache) -> Iterator[Item]:
     if not state.logs.get(key_of(view.version)).knows(dots_of(view.version)):
         return  # It has just been purged.
     if is_recovered(view.version) and (
@@ -43,22 +48,57 @@ def items_of(state: NotesState, path: bytes, view: View, removed: dict[Dot, list
         item = _id(key_of(view.version) + conflict.id.encode())
         yield Item(path, conflict.line, item, conflict.kind, conflict.shown, conflict.lost)
     if view.flags & HAS_DROPPED:
-        yield from _dropped(state, path, view.version, removed)
+        yield from _dropped(state, path, view.version, cache)
+        yield from _revived(state, path, view.version, cache)
 
 
-def _dropped(
-    state: NotesState, path: bytes, version: Version, removed: dict[Dot, list[bytes]]
-) -> Iterator[Item]:
+def _flagged_saves(state: NotesState, version: Version, flag: int) -> list[Save]:
+    saves = state.logs.get(key_of(version)).replaced_by(dots_of(version))
+    return [save for _, save in sorted(saves.items()) if save.flags & (flag | FOLDED) == flag]
+
+
+def _dropped(state: NotesState, path: bytes, version: Version, cache: LineCache) -> Iterator[Item]:
     """For each save that may have come from an old buffer, the lines that are gone since."""
     topic = key_of(version)
     present = _lines(state, version)
-    for dot, save in sorted(state.logs.get(topic).replaced_by(dots_of(version)).items()):
-        if save.flags & DROPS and not save.flags & FOLDED and _id(topic + dot) not in state.dismissed:
-            if dot not in removed:
-                removed[dot] = _removed_by(state, topic, save)
-            if lost := [line.decode(errors="replace") for line in Counter(removed[dot]) - present]:
-                source = make_version(FILE, topic, save.parents)
-                yield Item(path, 0, _id(topic + dot), DROPPED, [], lost, source)
+    for save in _flagged_saves(state, version, DROPS):
+        if (item := _id(topic + save.dot)) not in state.dismissed:
+            if (key := (DROPPED, save.dot)) not in cache:
+                cache[key] = _removed_by(state, topic, save)
+            if lost := [line.decode(errors="replace") for line in Counter(cache[key]) - present]:
+                yield Item(path, 0, item, DROPPED, [], lost, make_version(FILE, topic, save.parents))
+
+
+def _revived(state: NotesState, path: bytes, version: Version, cache: LineCache) -> Iterator[Item]:
+    """For each save that brought back deleted lines, each run of them that still stands unchanged."""
+    topic = key_of(version)
+    for save in _flagged_saves(state, version, REVIVES):
+        if (key := (REVIVED, save.dot)) not in cache:
+            cache[key] = _revived_by(state, topic, save)
+        revived, number = set(cache[key]), 1
+        for is_revived, rows in groupby(_rows(state, version), revived.__contains__):
+            run = b"\n".join(rows)
+            if is_revived:
+                yield Item(path, number, _id(topic + save.dot + run), REVIVED, [readable(run)], [])
+            number += run.count(b"\n") + 1
+
+
+def _revived_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
+    """The buffer held one of the latest versions, or else the last that its own device saved."""
+    from ramet.daemon.notes.record.stale_saves import revived_lines
+
+    def text(dots: Sequence[Dot]) -> bytes:
+        return b"\n".join(_rows(state, make_version(FILE, topic, dots)))
+
+    older = sorted(state.logs.get(topic).replaced_by(save.parents))
+    own = [dot for dot in older if writer_of(dot) == writer_of(save.dot)]
+    before, after = text(save.parents), text([save.dot])
+    lines = revived_lines(before, after, (text([dot]) for dot in own[-1:] + older[-_COMPARED_VERSIONS:]))
+    return list(lines or revived_lines(before, after, [after]))  # If none had them, all that it added.
+
+
+def _rows(state: NotesState, version: Version) -> list[bytes]:
+    return [row.rstrip(b"\r") for row in split(state.read(version) or b"")[0]]
 
 
 def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:

@@ -7,14 +7,13 @@ from typing import TypeAlias
 
 import trio
 
-from ramet.crdt.clock import Dot
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import Version, is_recovered, key_of
 from ramet.crdt.format.notes.tree.view import TO_REVIEW, View
 from ramet.daemon.engine.pace import Slice
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.status.review_items import Item, items_of
+from ramet.daemon.notes.status.review_items import Item, LineCache, items_of
 from ramet.daemon.notes.tracking.log_reading import build, state_of
 from ramet.daemon.release import RELEASE
 from ramet.storage.files.private import parsing
@@ -40,7 +39,7 @@ class ReviewList:
     def __init__(self, space: Space) -> None:
         self._space = space
         self._items: dict[_Key, list[Item]] = {}
-        self._removed: dict[Dot, list[bytes]] = {}
+        self._lines: LineCache = {}
         self._stored: set[_Key] = set()
         self._bases: list[bytes] | None = None
         """The log's bases that the items were worked out from. None until the stored copy is read."""
@@ -112,7 +111,7 @@ class ReviewList:
         bases = list(self._space.replica.checkout.bases)
         if bases == self._bases:
             return
-        self._items, self._removed, self._stored, self._bases = {}, {}, set(), bases
+        self._items, self._lines, self._stored, self._bases = {}, {}, set(), bases
         with contextlib.suppress(RametError, OSError), parsing(_FILE):
             if stored := self._space.private.read(_FILE):
                 if stored[:2] == [RELEASE, bases]:
@@ -143,5 +142,5 @@ class ReviewList:
         return path, view.version, len(self._space.replica.checkout.topic_frames(topic)), copies
 
     def _read(self, path: bytes, view: View) -> None:
-        items = list(items_of(state_of(self._space), path, view, self._removed))
+        items = list(items_of(state_of(self._space), path, view, self._lines))
         self._items[self._key(path, view)] = items

@@ -22,7 +22,7 @@ CLOSED: Final = EVERYONE << CLOSED_SHIFT
 PRIVACY_WAS_SET: Final = 1 << 10
 """The topic has a privacy op. Its dot is not in the view, so `newest_op` cannot tell."""
 HAS_DROPPED: Final = 1 << 11
-"""Some save of the file has the flag `DROPS`."""
+"""Some save of the file has the flag `DROPS` or `REVIVES`."""
 
 
 class View(NamedTuple):

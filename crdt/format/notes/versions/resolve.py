@@ -14,6 +14,7 @@ from ramet.crdt.format.notes.ops import (
     EXECUTABLE,
     FOLDED,
     FORM_BITS,
+    REVIVES,
     UNSETTLED,
     FileOp,
     Move,
@@ -143,7 +144,7 @@ def _privacy_flags(log: FileLog, lineages: Container[Dot]) -> int:
 
 
 def _dropped_flag(log: FileLog) -> int:
-    return shown.HAS_DROPPED * any(save.flags & DROPS for save in log.saves.values())
+    return shown.HAS_DROPPED * any(save.flags & (DROPS | REVIVES) for save in log.saves.values())
 
 
 def _content_flags(flags: int) -> int:
@@ -151,5 +152,5 @@ def _content_flags(flags: int) -> int:
         (shown.IS_EXECUTABLE if flags & EXECUTABLE else 0)
         | (shown.IS_BLOB if flags & FORM_BITS == Form.BLOB else 0)
         | (shown.TO_REVIEW if flags & UNSETTLED else 0)
-        | (shown.HAS_DROPPED if flags & DROPS else 0)
+        | (shown.HAS_DROPPED if flags & (DROPS | REVIVES) else 0)
     )

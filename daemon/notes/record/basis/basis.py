@@ -37,6 +37,8 @@ class OneOfSeveral(NamedTuple):
     version: Version
     drops_writing: bool = False
     """It takes back a peer's writing that its writer may never have seen, so `review` must list it."""
+    revives_lines: bool = False
+    """It brings back lines that a peer deleted, which `review` lists too."""
 
 
 class Unknown(NamedTuple):
@@ -71,7 +73,7 @@ class BasisFinder:
         if isinstance(basis, Unknown) or not record.past_arrivals:
             return basis
         if past_arrivals.takes_one_back(record, basis.version, reading.content, self._text):
-            return OneOfSeveral(basis.version, drops_writing=True)
+            return OneOfSeveral(*basis)._replace(drops_writing=True)
         return basis
 
     def _likeliest(self, record: Record, reading: Reading, source: bytes) -> Basis:
@@ -139,11 +141,14 @@ class BasisFinder:
         if stale == NO_FILE and (record.came_with_join or reading.content.form != Form.PAGE):
             # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
             return OneOfSeveral(record.version, drops_writing=True)
-        if stale is None or is_from_git(self._root / os.fsdecode(source), reading.stat):
+        file = self._root / os.fsdecode(source)
+        if stale is None or is_from_git(file, reading.stat):
             drops = record.earlier_is_unsure or texts.may_drop_unseen_writing() or self._took_a_path(record)
             is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_A_BUFFER_NS
             drops = drops or (texts.lacks_a_version and (is_recent or seen is Seen.NO))
-            return OneOfSeveral(record.version, drops or (_is_new(record, reading) and texts.loses_words()))
+            drops = drops or (_is_new(record, reading) and texts.loses_words())
+            revives = reading.content.form != Form.JSON and texts.revives_lines()
+            return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
         if record.earlier_is_unsure:
             return Unknown(stale)
         if texts.lacks_a_version or texts.may_be_older_than(stale):

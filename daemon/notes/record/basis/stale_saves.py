@@ -236,6 +236,10 @@ class Comparison:
             return True
         return any(not any(_look_alike(old, new) for new in typed) for old in gone.keys() - _TASK_WORDS)
 
+    def revives_lines(self) -> bool:
+        """Whether it has lines that a peer deleted. They may be an old buffer's, or typed again."""
+        return bool(_revived(self._present, self._saved, self._earlier.values()))
+
     def may_be_older_than(self, chosen: Version) -> bool:
         """Whether it lacks words that came with the chosen version, and the buffer may be older still."""
         versions = list(self._earlier)
@@ -245,6 +249,19 @@ class Comparison:
     def _shows_no_trace(self, newer: _Text, version: Version) -> bool:
         older = newer.template() if version == NO_FILE else self._earlier[version]
         return _shows_no_trace(older, newer, self._saved, self._unhurried)
+
+
+def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[bytes]:
+    """The lines that a save added and some older text had, unless their words were all still there."""
+    text_of = partial(_Text, is_json=False)
+    return _revived(text_of(before), text_of(after), map(text_of, older))
+
+
+def _revived(before: _Text, after: _Text, older: Iterable[_Text]) -> set[bytes]:
+    added = after.counts.keys() - before.counts.keys()
+    old = {line for text in older for line in added if line in text.counts}
+    words = after.words_beyond(before).keys() - _TASK_WORDS if old else set()
+    return {line for line in old if not words.isdisjoint(after.writing(Counter([line])))}
 
 
 def skips_an_arrival(

@@ -103,7 +103,9 @@ class Saves:
             return self._record_unsure(draft, path, basis, reading)[0]
         drops = isinstance(basis, OneOfSeveral) and basis.drops_writing
         if basis.version == record.version:
-            return self._ledger_record(path, draft.save(basis.version, name, content, drops=drops), reading)
+            revives = isinstance(basis, OneOfSeveral) and basis.revives_lines
+            version = draft.save(basis.version, name, content, drops=drops, revives=revives)
+            return self._ledger_record(path, version, reading)
         if basis.version == NO_FILE:
             version = draft.create(self._parents.parent_version(draft, path), name, content)
         else:
