@@ -126,7 +126,10 @@ def _closest_merge(
 
 def _distance(state: NotesState, version: Version, data: bytes) -> float:
     page = state.page(version)
-    return distance(page.render(), data) if page and page.complete else float("inf")
+    if not page or not page.complete:
+        return float("inf")
+    text = page.render()
+    return -1 if text == data else distance(text, data)  # The distance ignores the order of lines.
 
 
 def _known(tag: bytes, parent: bytes, name: bytes, is_known: Callable[[bytes], bool]) -> Iterator[bytes]:

@@ -40,3 +40,19 @@ def test_a_backup_of_a_merge_is_an_earlier_version(pair, tmp_path, name, is_dele
     shutil.rmtree(a.folder)
     shutil.copytree(tmp_path / "backup", a.folder)
     assert converge(a.start(), b) == expected
+
+
+def test_a_backup_of_a_merge_stays_deleted_although_its_lines_were_reordered_since(pair, tmp_path):
+    a, b = pair({"note.md": "top\nend\n"})
+    a.write("note.md", "top\nfrom a\nend\n")
+    b.write("note.md", "top\nend\nfrom b\n")
+    converge(a, b)
+    shutil.copytree(a.folder, tmp_path / "backup")
+    a.write("note.md", "end\ntop\nfrom a\nfrom b\n")
+    converge(a, b)
+    a.delete("note.md")
+    converge(a, b)
+    a.stop()
+    shutil.rmtree(a.folder)
+    shutil.copytree(tmp_path / "backup", a.folder)
+    assert converge(a.start(), b) == {}
