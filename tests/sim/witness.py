@@ -136,7 +136,8 @@ class Witness:
         words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
         if self._was_saved_beside:
             self._saved_over_another_program(save, unseen)
-        self._may_be_carried_whole(save, unseen)
+        if not save.evidence.is_unread or self._was_saved_beside:
+            self._may_be_carried_whole(save, unseen)
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
         if save.replaced is not None:
             self._revived(save, revived)
@@ -182,7 +183,7 @@ class Witness:
 
     def _may_be_carried_whole(self, save, unseen):
         if not all(is_text(name_of(save.path), data or b"") for data in (save.replaced, save.data)):
-            self._words.may_be_lost("saved over unseen, in a binary file", unseen)
+            self._words.may_be_lost("saved over unseen, in a binary file that may have been read", unseen)
 
     def appended_aside(self, path, before, data):
         self._world.note(self._host.name, "appends to the replaced", path, data)

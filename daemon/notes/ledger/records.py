@@ -8,6 +8,7 @@ from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.disk.folder import Stat
 
 _FIELDS_OF_FIRST_RELEASE = 10
+_MOST_EARLIER = 32
 LEFTOVER: Version = b""
 """The version of a folder that was deleted elsewhere, and stays here because it holds unsynced files."""
 NO_FILE: Version = b""
@@ -54,6 +55,11 @@ class Record(NamedTuple):
     earlier_is_unsure: bool = False
     """The first of `earlier` is not quite what the disk held, as after a joiner's copy was merged in."""
     past_arrivals: tuple[PastArrival, ...] = ()
+
+    def earlier_with(self, version: Version) -> tuple[Version, ...]:
+        """`earlier`, and one more version that an editor may hold and can still save."""
+        earlier = (*self.earlier, version)
+        return earlier if len(earlier) <= _MOST_EARLIER else earlier[:1] + earlier[2:]
 
 
 _PAST_ARRIVALS = Record._fields[1:].index("past_arrivals")

@@ -1,5 +1,6 @@
 """What merges could not settle in one version of a file."""
 
+import functools
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -60,12 +61,12 @@ def _flagged_saves(state: NotesState, version: Version, flag: int) -> list[Save]
 def _dropped(state: NotesState, path: bytes, version: Version, cache: LineCache) -> Iterator[Item]:
     """For each save that may have come from an old buffer, the lines that are gone since."""
     topic = key_of(version)
-    present = _lines(state, version)
+    present = functools.cache(lambda form: _lines(state, version, form))
     for save in _flagged_saves(state, version, DROPS):
         if (item := _id(topic + save.dot)) not in state.dismissed:
             if (key := (DROPPED, save.dot)) not in cache:
                 cache[key] = _removed_by(state, topic, save)
-            if lost := [line.decode(errors="replace") for line in Counter(cache[key]) - present]:
+            if lost := [line.decode(errors="replace") for line in Counter(cache[key]) - present(save.form)]:
                 yield Item(path, 0, item, DROPPED, [], lost, make_version(FILE, topic, save.parents))
 
 
@@ -85,7 +86,7 @@ def _revived(state: NotesState, path: bytes, version: Version, cache: LineCache)
 
 def _revived_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     """The buffer held one of the latest versions, or else the last that its own device saved."""
-    from ramet.daemon.notes.record.stale_saves import revived_lines
+    from ramet.daemon.notes.record.basis.stale_saves import revived_lines
 
     def text(dots: Sequence[Dot]) -> bytes:
         return b"\n".join(_rows(state, make_version(FILE, topic, dots)))
@@ -105,7 +106,9 @@ def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     """Each line of which the save left fewer, as many times as it was there before."""
     from ramet.daemon.notes.record.basis.stale_saves import NOT_WRITING
 
-    before, after = (_lines(state, make_version(FILE, topic, dots)) for dots in (save.parents, [save.dot]))
+    before, after = (
+        _lines(state, make_version(FILE, topic, dots), save.form) for dots in (save.parents, [save.dot])
+    )
     added = list((after - before).keys())[:_COMPARED_LINES]
     gone = [line for line in before - after if line.strip() not in NOT_WRITING]
     # A line that only gained words has lost nothing.
@@ -113,11 +116,11 @@ def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     return [line for line in gone for _ in range(before[line])]
 
 
-def _lines(state: NotesState, version: Version) -> Counter[bytes]:
+def _lines(state: NotesState, version: Version, form: int) -> Counter[bytes]:
+    """A file may change its form, so all versions are read as the listed save's."""
     from ramet.daemon.notes.record.basis.stale_saves import lines_to_compare
 
-    is_json = state.logs.get(key_of(version)).saves[dots_of(version)[-1]].form == Form.JSON
-    return Counter(lines_to_compare(state.read(version) or b"", is_json))
+    return Counter(lines_to_compare(state.read(version) or b"", form == Form.JSON))
 
 
 def _has_a_rival(state: NotesState, path: bytes, view: View) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE
-from ramet.crdt.format.notes.entry import Entry, Version
+from ramet.crdt.format.notes.entry import Entry
 from ramet.crdt.format.notes.names import join
 from ramet.crdt.format.notes.versions.recent_patches import apply_patches
 from ramet.daemon.notes.content.attachments import Attachments, Part
@@ -32,7 +32,6 @@ from ramet.daemon.platform.watching import WATCHED_FILES
 _PREFIX = b"new "
 _INLINE = 3
 """Up to this many notes are synced without the delay of a thread."""
-_EARLIER = 32
 
 
 class _Staged(NamedTuple):
@@ -56,12 +55,6 @@ def restamped(folder: Folder, record: Record) -> Record:
         if found and found.same_but_for_ctime(record.stat):
             return record._replace(stat=found)
     return record
-
-
-def _versions_before(old: Record | None) -> tuple[Version, ...]:
-    """An editor that loaded the old file can still save it, so what that had must be remembered."""
-    earlier = (*old.earlier, old.version) if old else (NO_FILE,)
-    return earlier if len(earlier) <= _EARLIER else earlier[:1] + earlier[2:]
 
 
 class Installer:
@@ -241,7 +234,7 @@ class Installer:
             staged.part.manifest if staged.part else b"",
             closed=old.closed if old else entry.closed,
             shut=staged.shut,
-            earlier=_versions_before(old),
+            earlier=old.earlier_with(old.version) if old else (NO_FILE,),
             past_arrivals=old.past_arrivals if old else (),
             came_back=bool(old and old.came_back),
             came_with_join=old.came_with_join if old else self.is_first_fill,

@@ -27,6 +27,7 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 _STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
 """A property such as `modified`, which a plugin rewrites at every save."""
 _FRONT_MATTER_OR_HEADING = re.compile(rb"\A---\n.*?\n---$|^#+ [^\n]*", re.DOTALL | re.MULTILINE)
+_JSON_LITERALS = (b"true", b"false", b"null")
 _JSON_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _JSON_STRING)
 
@@ -44,13 +45,22 @@ class _Text:
         self.lines = lines_to_compare(data, is_json)
         self.counts = Counter(self.lines)
 
+    @cached_property
+    def bodies(self) -> Counter[bytes]:
+        """Its lines without their indentation."""
+        return Counter(map(bytes.strip, self.lines))
+
     def words_beyond(self, other: "_Text") -> Counter[bytes]:
         return self.writing(self.counts - other.counts) - self.writing(other.counts - self.counts)
 
     def writing(self, lines: Counter[bytes]) -> Counter[bytes]:
-        """The words that a person may have chosen. In JSON those are in strings, and keys are not."""
+        """The words that a person may have chosen. In JSON those are in strings and comments, not keys."""
         if self._is_json:
-            kept = [line.rpartition(b'": ')[2] for line in lines.elements() if line.endswith(b'"')]
+            kept = [
+                line.rpartition(b'": ')[2]
+                for line in lines.elements()
+                if line.endswith(b'"') or (line[:1].isalpha() and line not in _JSON_LITERALS)
+            ]
         else:
             kept = [
                 line
@@ -181,12 +191,8 @@ class Comparison:
     def closest_without_the_arrival(self) -> Version | None:
         """For a save by one who cannot have seen the present text. None if it holds all of that anyway."""
         closest = min(reversed(self._own), key=lambda each: self._own[each].size, default=None)
-        added = [
-            line for line in self._saved.counts - self._present.counts if line.strip() not in NOT_WRITING
-        ]
-        if holders := [
-            each for each in self._own if any(line in self._earlier[each].counts for line in added)
-        ]:
+        added = (self._saved.bodies - self._present.bodies).keys() - NOT_WRITING
+        if holders := [each for each in self._own if not added.isdisjoint(self._earlier[each].bodies)]:
             return min(reversed(holders), key=lambda each: self._own[each].size)  # It has a deleted line.
         if closest is None or (not self._at_stake and self._from_present.size < self._own[closest].size):
             return None

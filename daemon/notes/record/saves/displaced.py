@@ -248,6 +248,8 @@ class Displaced:
             )
             tail = saved.tail or saved.version
             if current := self._ledger.get(record.path):
+                if current.earlier and not saved.unsure:  # Its writer has not seen what took its place.
+                    current = current._replace(earlier=current.earlier_with(saved.version))
                 self._write_queue.note_and_add(current._replace(tail=tail))
         item.record = saved
         copies = self._from[record.path]

@@ -257,3 +257,32 @@ def test_a_read_of_a_save_that_still_waits_is_no_read_of_what_it_replaced():
     b.run(1)
     b.folder.read(NOTE)
     assert converge(a, b) == {NOTE: text}
+
+
+def test_an_unread_rewording_holds_against_a_buffer_that_moves_and_indents_the_line():
+    a, b = pair(b"- tea\n")
+    for text in (b"- soap\n- milk\n", b"- soap\n- cream\n", b"- soap\n- cream\n- eggs\n"):
+        arrives(a, b, b"- tea\n- rice\n" + text)
+    b.folder.save(NOTE, b"- tea\n  - milk\n- rice\n- soap\n")
+    assert b"milk" not in converge(a, b)[NOTE]
+
+
+def test_a_buffer_that_was_saved_into_a_replaced_file_is_known_at_its_next_save():
+    a, b = pair(b"- tea\n- rice\n")
+    held = b.folder.hold(NOTE)
+    arrives(a, b, b"- soap\n- tea\n- rice\n")
+    b.folder.write_held(held, b"- tea\n- brown rice\n- milk\n")
+    b.folder.let_go(held)
+    converge(a, b)
+    b.folder.save(NOTE, b"- tea\n- brown rice\n- milk\n- eggs\n")
+    assert (converge(a, b), a.listed()) == ({NOTE: b"- soap\n- tea\n- brown rice\n- milk\n- eggs\n"}, [])
+
+
+def test_a_comment_that_an_old_buffer_drops_from_json_is_listed():
+    a, b = pair(None)
+    for desk, word in (b, b"monday"), (a, b"thursday"), (b, b"soon"):
+        desk.folder.read(b"app.json")
+        desk.run(20)
+        desk.folder.save(b"app.json", b'{"zoom": 1}\n// %s\n' % word)
+        converge(a, b)
+    assert a.listed() == ["// monday", "// thursday"]
