@@ -107,6 +107,9 @@ class Witness:
             words.may_return(
                 "a file that is no page was blanked, which yields to any edit", words_of(replaced)
             )
+        if seen and words_of(seen) == words_of(data) and not is_page(name_of(path), seen):
+            moved = _changed_words(seen, data)
+            words.may_return("moved within code or data, where that deletes and adds it", moved)
         if path in lately.saved:  # The daemon may see both saves as one.
             words.may_return(_NO_WITNESS, lately.decided_by_reads)
         self._saved_over_an_arrival(save)
