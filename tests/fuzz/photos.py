@@ -77,7 +77,8 @@ def _videos():
     return [samples.movie(), avchd.ljust(188) * 2, dated, samples.video(0, "asf", "wmv2"), motion]
 
 
-_ITEM = '{"id": "a", "albums": [["x", "y"]], "place": [48.85, 2.35], "properties": {"k": "v"}}'
+_ITEM = '{"id": "a", "albums": [["x", "y"]], "place": [48.85, 2.35], "properties": {"k": "v"}, '
+_ITEM += f'"covers": [["x"]], "groups": {{"{bytes(16).hex()}": ["x"]}}}}'
 _XMP = samples.xmp(
     'xmp:Rating="4" exif:DateTimeOriginal="2001-05-17T11:00+02:00" '
     'exif:GPSLatitude="48,51.0N" exif:GPSLongitude="2,21,0E"',

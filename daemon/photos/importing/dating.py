@@ -80,6 +80,11 @@ def dates_of(name: str, modified: Date, own: Facts, sidecar: Sidecar | None) -> 
     return dates
 
 
+def is_same_moment(clock: Date | None, utc: Date | None) -> bool:
+    """In any time zone."""
+    return bool(clock and utc and zone_between(clock.seconds, utc.seconds, 1) is not None)
+
+
 def _repeats(told: Date, own: Date | None) -> bool:
     """Editors copy the file's date into their sidecars, and may drop its offset, time, day or month."""
     return own is not None and own.iso().startswith(_UNSTATED.sub("", told.iso()))

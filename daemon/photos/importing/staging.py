@@ -13,7 +13,7 @@ from ramet.crdt.format.photos.media import MediaTable, Origin
 from ramet.crdt.format.photos.record import Media, media_id
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.blobs.refs import original_ref, original_role, thumbnail_ref, thumbnail_role
-from ramet.daemon.photos.importing.dating import dates_of
+from ramet.daemon.photos.importing.dating import dates_of, is_same_moment
 from ramet.daemon.photos.importing.pairing import Candidate, is_companion
 from ramet.daemon.photos.importing.report import Report
 from ramet.daemon.photos.importing.sidecars.apple import origin_of
@@ -104,6 +104,8 @@ class Stager:
             side or not was_read or sidecar or len(shot.files) > 1 or formats.is_video(entry.name)
         )
         own = self.readers.read(source.fd, entry.name, 0 if photos else side) if is_read else Facts()
+        if sidecar and sidecar.is_guess and not is_same_moment(own.date, sidecar.facts.date):
+            sidecar = None
         file = Candidate(as_text(entry.name), own, sidecar)
         owners = [photo for photo in photos if is_adjustments or self._pairs(photo, file, id_, photos)]
         if side and photos and is_read and (thumbnail or not owners):  # A companion needs no thumbnail.

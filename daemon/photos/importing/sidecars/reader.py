@@ -11,7 +11,11 @@ from ramet.daemon.photos.importing.sidecars import apple, exported, takeout
 from ramet.daemon.photos.importing.sidecars.sidecar import AlbumPath, Level, Sidecar, as_map
 from ramet.daemon.photos.importing.sources.entry import Entry
 from ramet.daemon.photos.importing.sources.shots import Shot
-from ramet.daemon.photos.importing.sources.sidecar_names import differs_after_the_cut, is_borrowed
+from ramet.daemon.photos.importing.sources.sidecar_names import (
+    differs_after_the_cut,
+    is_borrowed,
+    lacks_the_number,
+)
 from ramet.daemon.photos.importing.sources.source_file import RefusedError
 from ramet.daemon.photos.reading import xmp
 from ramet.daemon.photos.reading.facts import Facts, parse_date, short_text
@@ -108,8 +112,10 @@ class SidecarReader:
             return None
         if entry.name.lower().startswith(file.name.lower()) or formats.extension(entry.name) == ".moi":
             return sidecar
-        if sidecar.writer == "takeout" and differs_after_the_cut(described, file):
-            return None
+        if sidecar.writer == "takeout":
+            if differs_after_the_cut(described, file):
+                return None
+            sidecar = sidecar._replace(is_guess=lacks_the_number(entry, described, file))
         return sidecar if _is_meant(file, shot, described) else None
 
     def folder_albums(self, shot: Shot, has_takeout_photo: bool) -> tuple[AlbumPath, ...]:

@@ -26,6 +26,8 @@ class Sidecar(NamedTuple):
     modified: Date | None = None
     is_live: bool = False
     is_trashed: bool = False
+    is_guess: bool = False
+    """It counts only if the file's own date is the same."""
     albums: tuple[AlbumPath, ...] = ()
     covers: tuple[AlbumPath, ...] = ()
     """The albums whose cover it is."""

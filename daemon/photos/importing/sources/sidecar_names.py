@@ -112,7 +112,9 @@ class SidecarNames:
             return []
         stem, ending = os.path.splitext(_key(file.name))
         found = [
-            self._json(file, stem, ending) if self._has_json else None,
+            (self._json(file, stem, ending) or self._unnumbered(file, stem, ending))
+            if self._has_json
+            else None,
             self._first(file, iter((f"{stem}{ending}.xmp", f"{stem}.xmp"))),
             self._first(file, iter((f"{stem}.moi",))) if formats.is_video(file.name) else None,
         ]
@@ -129,6 +131,13 @@ class SidecarNames:
         original = edited[1] + (edited[3] or "")
         return self._first(file, (name for each in endings for name in _json_names(original, each)))
 
+    def _unnumbered(self, file: Entry, stem: str, ending: str) -> Entry | None:
+        """A second edited copy is numbered, and so is one whose suffix was cut off. Neither has its own."""
+        if not (numbered := _NUMBERED.fullmatch(stem)):
+            return None
+        is_copy = len(numbered[1]) >= _CUT_AT or numbered[1].rpartition("-")[2] in _EDITED
+        return self._json(file, numbered[1], ending) if is_copy else None
+
     def _first(self, file: Entry, names: Iterator[str]) -> Entry | None:
         """Of namesakes, prefer the one that lies with the file and is spelled like it."""
         if not (found := next(filter(None, map(self._named.get, names)), None)):
@@ -142,6 +151,12 @@ class SidecarNames:
 def is_borrowed(sidecar: Entry, file: Entry) -> bool:
     """Whether it was found only by taking the file for an edited copy, which only Takeout's may be."""
     return _keys(sidecar.name).isdisjoint(_json_names(*os.path.splitext(_key(file.name))))
+
+
+def lacks_the_number(sidecar: Entry, title: str, file: Entry) -> bool:
+    """Whether it may as well be a namesake's, because this photo's own JSON is missing."""
+    numbered = _NUMBERED.fullmatch(os.path.splitext(file.name)[0])
+    return bool(numbered and numbered[2] not in title and not re.search(r"\(\d+\)", sidecar.name))
 
 
 def differs_after_the_cut(title: str, file: Entry) -> bool:

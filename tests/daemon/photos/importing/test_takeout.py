@@ -201,3 +201,12 @@ async def test_a_corrected_time_makes_up_no_time_zone(a):
     await a.take({"z.jpg": jpeg(1, date="2019:07:14 13:00:00", offset="+02:00")})
     await a.take({"a.jpg": photo, "a.jpg.json": takeout_json("a.jpg")})
     assert (await a.shown("date"))["a.jpg"] == "2019-07-14T14:00:00+02:00"
+
+
+async def test_a_numbered_copy_shares_the_json_of_its_original_only_if_their_times_agree(a):
+    then, files = "2019:07:14 14:00:00", {}
+    for seed, (name, told) in enumerate({"a-edited": "a.jpg", LONG[:47]: LONG[:46]}.items()):
+        files |= {f"{name}(1).jpg": jpeg(seed, date=then), f"{name}(2).jpg": jpeg(seed)}
+        files[f"{told}.json"] = takeout_json(told.replace(LONG[:46], f"{LONG}.jpg"), description="Forum")
+    await a.take(files)
+    assert sorted(await a.names(search="forum")) == ["a-edited(1).jpg", f"{LONG[:47]}(1).jpg"]
