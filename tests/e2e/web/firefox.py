@@ -13,6 +13,25 @@ import pytest
 from tests.e2e.harness import PATIENCE, eventually
 
 _PORT = 2828
+# Fewer processes, no start page and few frames: these save a third of the CPU that a start takes.
+_PREFERENCES = {
+    "fission.autostart": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "dom.ipc.processCount": 1,
+    "extensions.webextensions.remote": False,
+    "extensions.enabledScopes": 1,
+    "network.process.enabled": False,
+    "media.rdd-process.enabled": False,
+    "browser.tabs.remote.separatePrivilegedContentProcess": False,
+    "browser.newtabpage.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.startup.page": 0,
+    "browser.aboutwelcome.enabled": False,
+    "layout.frame_rate": 5,
+    "ui.prefersReducedMotion": 1,
+    "toolkit.telemetry.enabled": False,
+    "app.normandy.enabled": False,
+}
 
 
 class Firefox:
@@ -57,6 +76,8 @@ def firefox(host, folder):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("Firefox is not installed")
     folder.mkdir()
+    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in _PREFERENCES.items())
+    (folder / "user.js").write_text("".join(lines))
     with host.entered():
         process = subprocess.Popen(
             [program, "--headless", "--marionette", "--no-remote", "--profile", folder],

@@ -1,19 +1,22 @@
-"""Sharing, joining, remotes and hooks on the page, and what every page does when it loses the daemon."""
+"""Sharing, joining, remotes and hooks on the page, an SSH forward, and the loss of the daemon."""
 
 import concurrent.futures
 import contextlib
+import getpass
 import os
 import shlex
 import signal
-from urllib.parse import urlencode
+import subprocess
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.daemon.photos.samples import jpeg
 from tests.e2e.browser import served
-from tests.e2e.harness import PATIENCE
+from tests.e2e.harness import PATIENCE, eventually
 from tests.e2e.web.test_web import card, fetch
+from tests.storage.remotes.real_servers import OpenSsh, program, reserve_port
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +128,46 @@ def test_a_page_that_may_add_hooks_does(devices):
     (hook,) = a.client.hook.list()["hooks"]
     assert (hook["events"], hook["command"][1:]) == (["hold"], ["two words"])
     a.client.hook.remove(name="mine")
+
+
+def test_the_page_works_through_a_forward_from_another_port(devices, browser, url, tmp_path):
+    a, _ = devices
+    (shared := tmp_path / "far").mkdir()
+    (shared / "note.md").write_text("one\n")
+    (folder := tmp_path / "ssh").mkdir()
+    with contextlib.ExitStack() as stack:
+        address, port = urlsplit(url), reserve_port(stack)
+        sshd = stack.enter_context(OpenSsh(folder, "DisableForwarding no", f"PermitOpen {address.netloc}"))
+        command = [program("ssh"), "-NF", "none", "-p", str(sshd.port), "-i", sshd.access["identity"]]
+        command += ["-oBatchMode=yes", "-oIdentityAgent=none", f"-oUserKnownHostsFile={folder / 'known'}"]
+        command += ["-L", f"127.0.0.1:{port}:{address.netloc}", f"{getpass.getuser()}@127.0.0.1"]
+        forwarded = f"http://localhost:{port}{address.path}"
+
+        def answers():
+            with contextlib.suppress(ConnectionRefusedError):
+                return fetch(f"http://127.0.0.1:{port}{address.path}").status == 200
+
+        def forward():
+            ssh = stack.enter_context(subprocess.Popen(command))
+            stack.callback(ssh.kill)
+            eventually(answers)
+            return ssh
+
+        ssh, page = forward(), stack.enter_context(browser.new_page())
+        page.goto(forwarded)
+        page.get_by_label("Folder to share").fill(str(shared))
+        page.get_by_role("button", name="Share").click()
+        page.get_by_role("link", name="Back to the spaces").click()
+        expect(card(page, "far")).to_contain_text("1 file")
+        ssh.kill()
+        ssh.wait()
+        expect(page.get_by_role("alert")).to_contain_text("lost the daemon")
+        (shared / "more.md").write_text("two\n")
+        forward()
+        expect(card(page, "far")).to_contain_text("2 files")
+        expect(page.get_by_role("alert")).to_have_count(0)
+        assert page.url.startswith(forwarded)
+    a.client.leave(space="far")
 
 
 def test_every_page_says_when_the_daemon_hangs_or_stops_and_recovers(devices, browser, url, tmp_path):

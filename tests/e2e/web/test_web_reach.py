@@ -1,18 +1,14 @@
-"""Ways to reach the page: the browser that `ramet web` opens, an SSH forward, and Firefox."""
+"""Ways to reach the page: the browser that `ramet web` opens, and Firefox."""
 
 import contextlib
-import getpass
 import subprocess
 from urllib.parse import urlsplit
 
-from playwright.sync_api import expect
-
 from ramet.daemon.cli.common.launch import RAMET
-from tests.e2e.browser import chromium, served
+from tests.e2e.browser import served
 from tests.e2e.harness import eventually
 from tests.e2e.web.firefox import firefox
 from tests.e2e.web.test_web import fetch
-from tests.storage.remotes.real_servers import OpenSsh, program, reserve_port
 
 
 def test_the_browser_is_opened_with_an_address_that_works_once(cluster, tmp_path):
@@ -29,44 +25,6 @@ def test_the_browser_is_opened_with_an_address_that_works_once(cluster, tmp_path
             assert (fetch(url).status, fetch(opened).status) == (200, 403)
         finally:
             web.terminate()
-
-
-def test_the_page_works_through_a_forward_from_another_port(cluster, tmp_path):
-    (a,) = cluster.start("a")
-    a.write("note.md", "one\n")
-    (folder := tmp_path / "ssh").mkdir()
-    with contextlib.ExitStack() as stack:
-        address, port = urlsplit(stack.enter_context(served(a))), reserve_port(stack)
-        sshd = stack.enter_context(OpenSsh(folder, "DisableForwarding no", f"PermitOpen {address.netloc}"))
-        command = [program("ssh"), "-NF", "none", "-p", str(sshd.port), "-i", sshd.access["identity"]]
-        command += ["-oBatchMode=yes", "-oIdentityAgent=none", f"-oUserKnownHostsFile={folder / 'known'}"]
-        command += ["-L", f"127.0.0.1:{port}:{address.netloc}", f"{getpass.getuser()}@127.0.0.1"]
-        forwarded = f"http://localhost:{port}{address.path}"
-
-        def answers():
-            with contextlib.suppress(ConnectionRefusedError):
-                return fetch(f"http://127.0.0.1:{port}{address.path}").status == 200
-
-        def forward():
-            ssh = stack.enter_context(subprocess.Popen(command))
-            stack.callback(ssh.kill)
-            eventually(answers)
-            return ssh
-
-        ssh, page = forward(), stack.enter_context(chromium()).new_page()
-        page.goto(forwarded)
-        page.get_by_label("Folder to share").fill(str(a.folder))
-        page.get_by_role("button", name="Share").click()
-        page.get_by_role("link", name="Back to the spaces").click()
-        expect(page.locator(".cards")).to_contain_text("1 file")
-        ssh.kill()
-        ssh.wait()
-        expect(page.get_by_role("alert")).to_contain_text("lost the daemon")
-        a.write("more.md", "two\n")
-        forward()
-        expect(page.locator(".cards")).to_contain_text("2 files")
-        expect(page.get_by_role("alert")).to_have_count(0)
-        assert page.url.startswith(forwarded)
 
 
 def test_firefox_joins_by_the_code_alone_and_follows_the_daemon(lan, tmp_path):
