@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError
-from ramet.daemon.cli.table import VERBS, configured
+from ramet.daemon.cli.table import GROUPS, VERBS, configured
 from ramet.daemon.control.messages import explain, first_leaf
 from ramet.daemon.control.text import safe, table, tell
 from ramet.daemon.release import RELEASE
@@ -79,8 +79,10 @@ def _run(words: list[str], printer: "_Printer") -> Output:
 
 def _overview() -> Iterator[str]:
     yield from ("usage: ramet COMMAND [ARGUMENTS] [--json]", "")
-    yield from ("Keeps notes, photos and logs in sync between your devices, and merges edits.", "")
-    yield from table(("", verb, summary) for verb, summary in VERBS.items())
+    yield "Keeps notes, photos and logs in sync between your devices, and merges edits."
+    rows = table(("", verb, summary) for verb, summary in VERBS.items())
+    for heading, verbs in GROUPS.items():
+        yield from ("", heading, *(next(rows) for _ in verbs))
     yield from ("", "Start with `ramet share ~/notes`. `ramet COMMAND --help` has examples.")
 
 
