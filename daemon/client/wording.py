@@ -69,8 +69,8 @@ def peer_lag(peer: PeerStatus) -> str:
     if peer["connected"] or "last_seen" not in peer:
         return lacking
     if seen and lacks is None:  # This device is still reading its own history.
-        return f"last seen {_minute(seen)}"
-    return f"{lacking or 'lacks nothing'}, last seen {_minute(seen)}" if seen else "not seen yet"
+        return f"last seen {local_minute(seen)}"
+    return f"{lacking or 'lacks nothing'}, last seen {local_minute(seen)}" if seen else "not seen yet"
 
 
 def internet_state(internet: Internet) -> str:
@@ -99,14 +99,14 @@ def remote_lag(remote: RemoteStatus) -> str:
     lacking = [count(changes, "change")] * bool(changes)
     lacking += [count(blobs, "attachment or photo", "attachments or photos")] * bool(blobs)
     parts = [f"lacks {' and '.join(lacking)}"] if lacking else []
-    return ", ".join([*parts, f"synced {_minute(at)}"] if (at := remote["synced_at"]) else parts)
+    return ", ".join([*parts, f"synced {local_minute(at)}"] if (at := remote["synced_at"]) else parts)
 
 
 def remote_summary(remote: RemoteStatus) -> str:
     return ", ".join(filter(None, [remote_state(remote), remote_lag(remote)]))
 
 
-def _minute(moment: float) -> str:
+def local_minute(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 

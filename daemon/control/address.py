@@ -11,3 +11,7 @@ def parse_address(text: str) -> tuple[str, int]:
     if not colon or not valid_port or (":" in host and not bracketed):
         raise RametError(f"{text!r} is not an address; write HOST:PORT, as in 192.0.2.7:7420 or [::1]:7420")
     return host[1:-1] if bracketed else host, int(port)
+
+
+def format_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -166,6 +166,10 @@ class NotesKind(SpaceKind[NotesState]):
         while engine.marker.checkpoints < checkpoints:
             await self._driver.next_step()
 
+    def require_history(self) -> None:
+        if self.space.joining:
+            raise RametError("this device is still fetching the history; try again after `ramet wait`")
+
     async def catch_up(self) -> None:
         """A quick `flush`, for before and after a commit of one's own. It does not wait out any grace."""
         engine = self.engine

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.control.address import parse_address
-from ramet.daemon.peers.transport.addresses import Address, is_loopback
+from ramet.daemon.peers.transport.addresses import Address, is_ip, is_loopback
 from ramet.daemon.peers.transport.interfaces import listen, own_addresses, own_hosts
 from ramet.daemon.phones import certificates
 from ramet.daemon.phones.registry import DoorSettings
@@ -21,7 +21,7 @@ _MAX_PEM_SIZE = 64 << 10
 _HOST_NAME = re.compile(r"(?=.{1,253}$)[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63})*")
 
 
-class Wish(NamedTuple):
+class DoorOptions(NamedTuple):
     """The options of `phone add`."""
 
     listen: str | None
@@ -32,24 +32,25 @@ class Wish(NamedTuple):
 
 
 def choose_door(
-    doors: Iterable[DoorSettings], wish: Wish, device: str
+    doors: Iterable[DoorSettings], options: DoorOptions, device: str
 ) -> tuple[DoorSettings, str, socket.socket | None]:
     """A door that fits, the host for the phone's address, and the socket of a door that is new."""
-    bound, port = parse_address(wish.listen) if wish.listen else ("127.0.0.1" * wish.plain, 0)
+    bound, port = parse_address(options.listen) if options.listen else ("127.0.0.1" * options.plain, 0)
     bound = "127.0.0.1" if bound == "localhost" else bound
-    host = _checked_host(wish, bound)
+    host = _checked_host(options, bound)
     for door in doors:
-        if door.port == port or (not port and (door.bound == bound or not wish.listen)):
-            if not (misfit := _misfit(door, wish, bound, host)):
+        if door.port == port or (not port and (door.bound == bound or not options.listen)):
+            if not (misfit := _misfit(door, options, bound, host)):
                 return door, host or _name_in(door.certificate_file), None
             if port:
                 raise RametError(f"the door on port {port} {misfit}; choose another port with --listen")
-    door = DoorSettings(bound, port, certificate_file=wish.certificate or "", key_file=wish.key or "")
+    door = DoorSettings(bound, port, certificate_file=options.certificate or "", key_file=options.key or "")
     if door.certificate_file:
         own_certificate(door)
-    elif not wish.plain:
+    elif not options.plain:
         door = door._replace(authority=certificates.new_authority(device, [host or present_host(door)]))
-    listening = listen(Address(bound, port), 0 if wish.listen else _PLAIN_PORT if wish.plain else _TLS_PORT)
+    usual_port = _PLAIN_PORT if options.plain else _TLS_PORT
+    listening = listen(Address(bound, port), 0 if options.listen else usual_port)
     return door._replace(port=listening.getsockname()[1]), host or _name_in(door.certificate_file), listening
 
 
@@ -86,35 +87,27 @@ def _name_in(certificate_file: str) -> str:
     return certificate_file and (certificates.first_name(Path(certificate_file).read_bytes()) or "")
 
 
-def _checked_host(wish: Wish, bound: str) -> str:
-    if bound and not _is_ip(bound):
+def _checked_host(options: DoorOptions, bound: str) -> str:
+    if bound and not is_ip(bound):
         raise RametError(f"listen on an IP address of this machine, not on {bound!r}; --host gives its name")
-    if wish.plain and not is_loopback(bound):
+    if options.plain and not is_loopback(bound):
         raise RametError("plain HTTP is only for a proxy on this machine; listen on 127.0.0.1, or use TLS")
-    if wish.plain and wish.certificate:
+    if options.plain and options.certificate:
         raise RametError("plain HTTP takes no certificate; give one or the other")
-    if wish.key and not wish.certificate:
+    if options.key and not options.certificate:
         raise RametError("a key needs its certificate; give --certificate too")
-    if wish.host and not (_is_ip(wish.host) or _HOST_NAME.fullmatch(wish.host)):
-        raise RametError(f"{wish.host[:80]!r} is not a host; give a name or an IP address, with no port")
-    return wish.host or ""
+    if options.host and not (is_ip(options.host) or _HOST_NAME.fullmatch(options.host)):
+        raise RametError(f"{options.host[:80]!r} is not a host; give a name or an IP address, with no port")
+    return options.host or ""
 
 
-def _misfit(door: DoorSettings, wish: Wish, bound: str, host: str) -> str | None:
-    if wish.listen and door.bound != bound:
+def _misfit(door: DoorSettings, options: DoorOptions, bound: str, host: str) -> str | None:
+    if options.listen and door.bound != bound:
         return f"listens on {door.bound or 'every interface'}"
-    if door.is_plain != wish.plain:
+    if door.is_plain != options.plain:
         return "speaks plain HTTP" if door.is_plain else "speaks TLS"
-    if wish.certificate and wish.certificate != door.certificate_file:
+    if options.certificate and options.certificate != door.certificate_file:
         return "has another certificate"
     if host and door.authority and not certificates.may_name(door.authority, host):
         return f"has a certificate that cannot name {host}"
     return None
-
-
-def _is_ip(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True

@@ -8,7 +8,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.control.method import Method
 from ramet.daemon.control.shapes import phones as shapes
 from ramet.daemon.engine.spaces import Spaces
-from ramet.daemon.phones.door_settings import Wish
+from ramet.daemon.phones.door_settings import DoorOptions
 from ramet.daemon.phones.phones import KINDS, Phones
 from ramet.daemon.phones.registry import Phone
 from ramet.daemon.phones.visit import MAX_DEPTH, Visit, check_path
@@ -30,7 +30,7 @@ async def add(
 ) -> shapes.AddedPhone:
     fitting = [each for each in spaces.values() if each.kind_name in KINDS]
     found = fitting[0] if space is None and len(fitting) == 1 else spaces.find(space)
-    return await open_phones().add(found, name, Wish(listen, host, certificate, key, plain))
+    return await open_phones().add(found, name, DoorOptions(listen, host, certificate, key, plain))
 
 
 async def list_phones(spaces: Spaces, open_phones: OpenPhones, *, space: str | None = None) -> shapes.Phones:

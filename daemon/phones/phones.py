@@ -60,12 +60,12 @@ class Phones:
             )
         return visit
 
-    async def add(self, space: Space, name: str, wish: door_settings.Wish) -> shapes.AddedPhone:
+    async def add(self, space: Space, name: str, options: door_settings.DoorOptions) -> shapes.AddedPhone:
         async with self._lock:
             self._check_new(space, name)
             registry = self._registry
             door, host, listening = door_settings.choose_door(
-                registry.doors.values(), wish, self._device.name
+                registry.doors.values(), options, self._device.name
             )
             phone, password = new_phone(space, name, door.port, host)
             registry.save([*registry.phones, phone], door)

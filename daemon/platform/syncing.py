@@ -1,10 +1,10 @@
 """Faster ways to get written bytes onto the disk."""
 
-import ctypes
 import errno
 import os
 
 from ramet.daemon.platform import libc
+from ramet.daemon.platform.files import file_system_type
 
 # Where syncfs(2) is known to reach the disk. On FUSE, for one, it reports success and does nothing.
 _HONOUR_SYNCFS = {
@@ -19,7 +19,7 @@ _HONOUR_SYNCFS = {
 
 def sync_file_system(fd: int) -> bool:
     """Make all writes to the file system of `fd` durable. False if that cannot be relied on here."""
-    if _file_system_type(fd) not in _HONOUR_SYNCFS:
+    if file_system_type(fd) not in _HONOUR_SYNCFS:
         return False
     try:
         libc.call("syncfs", fd)
@@ -33,12 +33,3 @@ def sync_file_system(fd: int) -> bool:
 def start_write_back(fd: int, offset: int, length: int) -> None:
     """A hint to begin writing these bytes now, so that a later sync has less to wait for."""
     os.posix_fadvise(fd, offset, length, os.POSIX_FADV_DONTNEED)
-
-
-def _file_system_type(fd: int) -> int | None:
-    statfs = (ctypes.c_ulong * 32)()  # The first field is the type.
-    try:
-        libc.call("fstatfs", fd, statfs)
-    except OSError:
-        return None
-    return int(statfs[0]) & 0xFFFFFFFF

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.client.wording import join_command, moved_folder
+from ramet.daemon.client.wording import moved_folder
 from ramet.daemon.control.text import count
 from ramet.daemon.web.pages import client_of, form, go_to, page, query, whole_path
 
@@ -115,13 +115,6 @@ async def _phrase(request: Request, given: dict[str, str]) -> dict[str, Any]:
     return {"phrase": await client_of(request).phrase_for_all(existing=existing)}
 
 
-async def invite_receive_only(request: Request) -> Response:
-    client = client_of(request)
-    invited = await client.invite(space=query(request).get("space"), receive_only=True)
-    command = join_command(invited, await client.status())
-    return await page(request, "invite.html", invited=invited, command=command, receive_only=True)
-
-
 _ACTIONS: dict[str, _Action] = {
     "pause": _pause,
     "resume": _resume,
@@ -138,5 +131,4 @@ _ACTIONS: dict[str, _Action] = {
 ROUTES = [
     Route("/settings", settings),
     Route("/settings", change, methods=["POST"]),
-    Route("/invite-receive-only", invite_receive_only, methods=["POST"]),
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from starlette.requests import Request
@@ -45,11 +46,11 @@ async def live_status(socket: WebSocket) -> None:
     await follow(socket, feed)
 
 
-async def invite(request: Request) -> Response:
+async def invite(request: Request, receive_only: bool = False) -> Response:
     client = client_of(request)
-    invited = await client.invite(space=query(request).get("space"))
+    invited = await client.invite(space=query(request).get("space"), receive_only=receive_only)
     command = join_command(invited, await client.status())
-    return await page(request, "invite.html", invited=invited, command=command)
+    return await page(request, "invite.html", invited=invited, command=command, receive_only=receive_only)
 
 
 async def share(request: Request) -> Response:
@@ -99,6 +100,7 @@ ROUTES = [
     Route("/", overview),
     WebSocketRoute("/live-status", live_status),
     Route("/invite", invite, methods=["POST"]),
+    Route("/invite-receive-only", partial(invite, receive_only=True), methods=["POST"]),
     WebSocketRoute("/pulse", follow),
     Route("/share", share, methods=["POST"]),
     Route("/sync-remote", sync_remote, methods=["POST"]),

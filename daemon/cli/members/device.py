@@ -10,13 +10,13 @@ from __future__ import annotations
 
 import argparse
 import sys
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import read_phrase, show_new_phrase
 from ramet.daemon.client import Client
+from ramet.daemon.client.wording import local_minute
 from ramet.daemon.control.text import quoted, safe, table
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ def _state(device: Member) -> str:
 
 
 def _terms(invitation: OpenInvitation) -> str:
-    until = time.strftime("%Y-%m-%d %H:%M", time.localtime(invitation["expires"]))
+    until = local_minute(invitation["expires"])
     return f"invitation until {until}" + ", receive-only" * invitation["receive_only"]
 
 

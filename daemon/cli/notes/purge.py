@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.numbers import seconds
+from ramet.daemon.cli.common.questions import answers_yes
 from ramet.daemon.cli.common.verb import Output, Parser, absolute
 from ramet.daemon.client import Client
 from ramet.daemon.control.text import count, table, tell
@@ -69,7 +70,7 @@ def _listing(result: Purged) -> Iterator[str]:
 
 def _is_confirmed() -> bool:
     print("Purge them? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return answers_yes()
 
 
 def _outcome(result: Mapping[str, Any], pending: list[PendingPurge]) -> Iterator[str]:

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from ramet.daemon.cli.common.numbers import SECONDS_IN
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError
 from ramet.daemon.cli.photos.call import Call, action
 from ramet.daemon.control.text import count
 
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _AMOUNT = re.compile(r"([-+]?)((?:\d{1,12}[dhms])+)", re.ASCII)
 
 
@@ -43,7 +43,7 @@ def shift(call: Call) -> Output:
     """Move dates by an amount such as +2h, -1d12h or 90s, for a camera whose clock was wrong."""
     if not (match := _AMOUNT.fullmatch(call.words[0])):
         raise UsageError(f"{call.words[0]!r} is not an amount of time; write it as +2h, -1d12h, 45m or 90s")
-    seconds = sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(\w)", match[2]))
+    seconds = sum(int(number) * SECONDS_IN[unit] for number, unit in re.findall(r"(\d+)(\w)", match[2]))
     return _edit(call, shift=-seconds if match[1] == "-" else seconds)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.numbers import parse_count
+from ramet.daemon.cli.common.questions import answers_yes
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.photos.call import Call, action
 from ramet.daemon.client.wording import emptied_trash
@@ -169,7 +170,7 @@ def _empty_after_asking(call: Call) -> EmptiedTrash:
         tell(_line(item))
     if items:
         tell(f"Delete {count(len(items), 'item')} for good, on every device? [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not answers_yes():
             raise RametError("nothing was deleted")
     return call.photos.empty_trash(space=call.space, ids=[item["id"] for item in items], leftovers=True)
 

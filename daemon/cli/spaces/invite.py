@@ -14,7 +14,7 @@ from ramet.daemon.cli.common.numbers import parse_duration
 from ramet.daemon.cli.common.progress import ProgressBar
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError
 from ramet.daemon.client import Client
-from ramet.daemon.client.wording import internet_command, join_command
+from ramet.daemon.client.wording import internet_command, join_command, local_minute
 from ramet.daemon.control.text import quoted
 
 
@@ -48,7 +48,7 @@ def _through_remote(client: Client, args: argparse.Namespace) -> Output:
     terms = {"receive_only": args.receive_only} | ({} if args.expires is None else {"seconds": args.expires})
     with ProgressBar() as bar:
         invited = client.remote.invite(on_event=bar.show, space=args.space, name=args.remote or None, **terms)
-    until = time.strftime("%Y-%m-%d %H:%M", time.localtime(time.time() + invited["seconds"]))
+    until = local_minute(time.time() + invited["seconds"])
     is_disk = invited["url"].startswith("/")
     lines = [
         f"On the other device, before {until}, run:",

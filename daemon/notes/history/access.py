@@ -33,8 +33,7 @@ async def record_what_can_be(kind: NotesKind) -> None:
 
 async def record_all(kind: NotesKind) -> None:
     """Call before changing files through the log, so that the change is made on what the disk holds."""
-    if kind.space.joining:
-        raise RametError("this device is still fetching the history; try again after `ramet wait`")
+    kind.require_history()
     await kind.flush()
 
 

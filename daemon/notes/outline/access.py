@@ -19,8 +19,7 @@ from ramet.daemon.notes.tracking.log_reading import build
 
 async def notes_of(spaces: Spaces, space: str | None) -> NotesKind:
     kind = cast("NotesKind", spaces.find(space, "notes").kind)
-    if kind.space.joining:
-        raise RametError("this device is still fetching the history; try again after `ramet wait`")
+    kind.require_history()
     await kind.catch_up()
     return kind
 

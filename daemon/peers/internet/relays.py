@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import iroh
 
+from ramet.daemon.control.address import format_address
 from ramet.daemon.platform.network.private_hosts import PrivateHosts
 
 ALPN = b"ramet"
@@ -108,4 +109,4 @@ async def _probe(url: str) -> str:
         _, writer = await asyncio.open_connection(parts.hostname, port, happy_eyeballs_delay=0.25)
     host = (writer.get_extra_info("peername") or [parts.hostname])[0]
     writer.close()
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return format_address(host, port)

@@ -3,6 +3,7 @@
 import ipaddress
 from typing import Any, NamedTuple
 
+from ramet.daemon.control.address import format_address
 from ramet.protocol.wire import expect
 
 MAX_ADDRESSES = 6
@@ -14,7 +15,7 @@ class Address(NamedTuple):
     port: int
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return format_address(self.host, self.port)
 
 
 class MeetingPoint(NamedTuple):
@@ -36,6 +37,10 @@ def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return ipaddress.ip_address(host)
     except ValueError:
         return None
+
+
+def is_ip(host: str) -> bool:
+    return _ip(host) is not None
 
 
 def is_loopback(host: str) -> bool:

@@ -154,6 +154,15 @@ def test_an_open_page_outlives_a_restart_of_the_daemon_and_says_when_its_server_
         expect(page.get_by_role("alert")).to_contain_text("ramet web")
 
 
+def test_only_its_own_button_invites_a_receive_only_device(url):
+    origin = f"http://{urlsplit(url).netloc}"
+    plain, limited = (
+        fetch(f"{url}{path}?space=notes", "POST", Origin=origin).body
+        for path in ("invite", "invite-receive-only")
+    )
+    assert b"Invite a device" in plain and b"Invite a receive-only device" in limited
+
+
 def test_invite_and_join(devices, page, url):
     a, b = devices
     card(page, "logs").get_by_role("button", name="Invite").click()
