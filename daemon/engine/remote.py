@@ -30,6 +30,8 @@ class RemoteView(Protocol):
     def lacks_blobs(self) -> bool:
         """Whether it is known to lack some blob that it should have."""
 
+    def has_blob(self, ref: BlobRef) -> bool: ...
+
     def is_shared(self) -> bool:
         """Whether another device syncs with it too, in a space that drops old frames."""
 

@@ -15,6 +15,7 @@ from ramet.daemon.platform.network.sockets import options_to_limit_unsent
 from ramet.daemon.platform.syncing import sync_file_system
 from ramet.daemon.remotes.objects.threads import TrioThreads
 from ramet.daemon.remotes.remote import Remote
+from ramet.storage.blobs.content import BlobRef
 from ramet.storage.remotes.backend import Access
 from ramet.storage.remotes.location import open_backend
 
@@ -130,6 +131,9 @@ class ScheduledRemote:
 
     def lacks_blobs(self) -> bool:
         return bool(self.remote.blobs.absent)
+
+    def has_blob(self, ref: BlobRef) -> bool:
+        return bool(self.remote.blobs.inventory.copies(ref))
 
     def status(self) -> RemoteStatus:
         remote = self.remote

@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import TypeVar
 
-from ramet.daemon.engine.stored.local_space import LocalSpace
+from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.content.reader import STORE_LIMIT
 from ramet.daemon.notes.disk.folder import Folder
 from ramet.daemon.notes.disk.jobs import Failure, Jobs
@@ -30,11 +30,12 @@ _PROBLEM = "old versions"
 class OldVersions:
     """Owns the order in which versions became old, and for how long the drop of each has been announced.
 
-    Any of them may be a last copy, so none goes for the cap before `NOTICE` has passed.
+    Any of them may be a last copy, so none goes for the cap before `NOTICE` has passed. In a space with
+    remotes, none goes before one of those holds it.
     """
 
     def __init__(
-        self, space: LocalSpace, now: Callable[[], float], jobs: Jobs, ledger: Ledger, log: LogView
+        self, space: Space, now: Callable[[], float], jobs: Jobs, ledger: Ledger, log: LogView
     ) -> None:
         self._space = space
         self._blobs = space.blobs
@@ -123,29 +124,43 @@ class OldVersions:
     def _apply_cap(self, measured: tuple[dict[BlobRef, bool], int]) -> None:
         (fits, total), before, still_old = measured, self._load(), set(self._old())
         passed, self._checked_at = min(self._now() - self._checked_at, 2 * _EVERY), self._now()
-        announced = {}
+        announced, waiting = {}, 0
         for ref in filter(still_old.__contains__, reversed(fits)):
             seconds = before.get(ref.id, _FITS)
             if fits[ref]:
                 announced[ref.id] = _FITS
             elif seconds < NOTICE:
                 announced[ref.id] = 0 if seconds == _FITS else seconds + passed
+            elif self._is_owed_to_a_remote(ref):
+                announced[ref.id], waiting = seconds, waiting + 1
             else:
                 self._blobs.remove(ref)
                 self.check_soon()  # For the new total.
         self._save(announced)
-        self._announce([seconds for seconds in announced.values() if seconds != _FITS], total)
+        self._announce([seconds for seconds in announced.values() if seconds != _FITS], waiting, total)
 
-    def _announce(self, waited: list[float], total: int) -> None:
+    def _is_owed_to_a_remote(self, ref: BlobRef) -> bool:
+        space = self._space
+        remotes = space.remotes.by_name.values() if space.remotes else ()
+        return bool(space.settings.get("remotes")) and not any(each.has_blob(ref) for each in remotes)
+
+    def _announce(self, waited: list[float], waiting_for_remote: int, total: int) -> None:
         space = self._space
         before = space.problems.pop(_PROBLEM, None)
-        if waited:
+        excess = (
+            f"old versions of attachments take {total / (1 << 30):,.2f} GiB here, over the cap of "
+            f"{space.old_versions_cap / (1 << 30):g} GiB; {len(waited):,} will be dropped"
+        )
+        advice = "to keep them, raise `old_versions_gib` in config.toml and restart"
+        if waiting_for_remote:
+            space.problems[_PROBLEM] = f"{excess} once a remote has them, so sync one; {advice}"
+        elif waited:
             hours = max(1, math.ceil((NOTICE - max(waited)) / 3600))
+            when = f"the first after {hours} more hour{'s' * (hours != 1)} of running"
             space.problems[_PROBLEM] = (
-                f"old versions of attachments take {total / (1 << 30):,.2f} GiB here, over the cap of "
-                f"{space.old_versions_cap / (1 << 30):g} GiB; {len(waited):,} will be dropped, the first "
-                f"after {hours} more hour{'s' * (hours != 1)} of running, and there may be no other copy; "
-                "to keep them, raise `old_versions_gib` in config.toml and restart, or add a remote"
+                f"{excess}, {when}, and only once a remote has it; {advice}"
+                if space.settings.get("remotes")
+                else f"{excess}, {when}, and there may be no other copy; {advice}, or add a remote"
             )
         if before != space.problems.get(_PROBLEM):
             space.settled()

@@ -1,4 +1,5 @@
 from contextlib import closing
+from types import SimpleNamespace
 
 from ramet.daemon.notes.content.old_versions import NOTICE
 from ramet.storage.blobs.content import CHUNK_SIZE
@@ -73,6 +74,19 @@ def test_the_cap_spares_what_is_under_recovered(pair):
         pass_hours(desk, 76)
         assert desk.files() == files and not desk.space.problems
     assert stored(a) + stored(b) == stored_before
+
+
+def test_with_a_remote_a_version_goes_only_once_that_holds_it(pair):
+    b = go_through(pair, [LARGE, LARGE[::-1]])
+    b.space.old_versions_cap = 0
+    pass_hours(b, 70)
+    b.space.change_settings(remotes={"usb": {}})
+    pass_hours(b, 10)
+    assert "once a remote has them" in b.space.problems["old versions"]
+    assert b.space.blobs.verify(ref_of(LARGE))
+    b.space.remotes = SimpleNamespace(by_name={"usb": SimpleNamespace(has_blob=ref_of(LARGE).__eq__)})
+    pass_hours(b, 1)
+    assert not b.space.problems and not b.space.blobs.has(ref_of(LARGE))
 
 
 def test_a_higher_cap_ends_the_notice(pair):
