@@ -28,7 +28,7 @@ from ramet.storage.remotes.location import (
 )
 
 
-class _Pass(NamedTuple):
+class _Credential(NamedTuple):
     """What a phrase or a code stands for."""
 
     identity: Identity
@@ -48,7 +48,7 @@ async def recover(
 ) -> dict[str, Any]:
     paper, card = identity_of(phrase), card_of(device.identity, device.name)
     admit = partial(admit_by_phrase, phrase=paper, card=card)
-    return await _enter(spaces, emit, url, access, options or {}, _Pass(paper, admit, WRONG_PHRASE))
+    return await _enter(spaces, emit, url, access, options or {}, _Credential(paper, admit, WRONG_PHRASE))
 
 
 async def join(
@@ -63,11 +63,11 @@ async def join(
 ) -> dict[str, Any]:
     paper, card = invitation_of(code), card_of(device.identity, device.name)
     admit = partial(admit_by_invitation, invitation=paper, card=card, now=device.clock.wall())
-    return await _enter(spaces, emit, url, access, options or {}, _Pass(paper, admit, WRONG_CODE))
+    return await _enter(spaces, emit, url, access, options or {}, _Credential(paper, admit, WRONG_CODE))
 
 
 async def _enter(
-    spaces: Spaces, emit: Emit, url: str, access: Access | None, options: dict[str, Any], words: _Pass
+    spaces: Spaces, emit: Emit, url: str, access: Access | None, options: dict[str, Any], words: _Credential
 ) -> dict[str, Any]:
     """Nothing is written, here or there, until the words have opened the remote."""
     url = whole_url(url)
