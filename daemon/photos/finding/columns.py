@@ -82,7 +82,8 @@ class Column:
             self._unread = [] if detail.edits is None else table.edits.mentioning(detail.edits)
             for fact in detail.facts:
                 self._unread += table.found.mentioning(fact)
-            self._unread = list(dict.fromkeys(self._unread))
+            if detail.edits is not None:  # Several sources may name one item.
+                self._unread = list(dict.fromkeys(self._unread))
         items = self._unread[-STEP:]
         del self._unread[-STEP:]
         shared: dict[Any, Any] = {}
