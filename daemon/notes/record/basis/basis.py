@@ -1,6 +1,7 @@
 """What the writer of some bytes had seen. Evidence of reads decides first, and likeness of text after it."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +24,8 @@ _LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
 _LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
 _MAX_COMPARED_BY_KEY = 256 << 10
 """Larger JSON is compared by line, which is quicker."""
+_NAME_BY_EDITOR = rb"(?i)\d{4}|\d[-_. ]\d|untitled|today"
+"""Two devices come up with such a name by themselves, and fill the note from one template of any size."""
 
 
 class Sure(NamedTuple):
@@ -53,9 +56,9 @@ Basis: TypeAlias = Sure | OneOfSeveral | Unknown
 
 
 def _is_new(record: Record, reading: Reading) -> bool:
-    """If so, an unsaved buffer from the same template would look just like an edit of it."""
+    """Whether an editor may still hold an unsaved buffer from before the file came."""
     is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_AN_UNSAVED_BUFFER_NS
-    return is_recent and NO_FILE in record.earlier and not record.came_with_join
+    return is_recent and not record.came_with_join
 
 
 class BasisFinder:
@@ -143,10 +146,14 @@ class BasisFinder:
             return OneOfSeveral(record.version, drops_writing=True)
         file = self._root / os.fsdecode(source)
         if stale is None or is_from_git(file, reading.stat):
-            drops = record.earlier_is_unsure or texts.may_drop_unseen_writing() or self._took_a_path(record)
+            may_be_new = NO_FILE in record.earlier and (
+                bool(re.search(_NAME_BY_EDITOR, name_of(record.path))) or not texts.keeps_most_writing()
+            )
+            drops = record.earlier_is_unsure or texts.may_drop_unseen_writing(may_be_new)
+            drops = drops or self._took_a_path(record)
             is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_A_BUFFER_NS
             drops = drops or (texts.lacks_a_version and (is_recent or seen is Seen.NO))
-            drops = drops or (_is_new(record, reading) and texts.loses_words())
+            drops = drops or (may_be_new and _is_new(record, reading) and texts.loses_words())
             revives = reading.content.form != Form.JSON and texts.revives_lines()
             return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
         if record.earlier_is_unsure:

@@ -136,6 +136,10 @@ def _is_edit(old: bytes, new: bytes, unhurried: bool) -> bool:
     return unhurried and (2 * kept >= before.total() or _look_alike(old, new))
 
 
+def _is_label(line: bytes) -> bool:
+    return line.rstrip(b"* ").endswith(b":")
+
+
 def _look_alike(one: bytes, other: bytes) -> bool:
     import difflib  # Few saves get here, so a start does not load it.
 
@@ -219,8 +223,16 @@ class Comparison:
         )
         return bool(self._saved.writing((present & saved) - older))
 
-    def may_drop_unseen_writing(self) -> bool:
-        """Whether words that arrived are gone, and an old buffer may be why."""
+    def keeps_most_writing(self) -> bool:
+        """Whether the save has most words of the present text, leaving out what templates are made of."""
+        if sum(map(len, self._present.counts & self._saved.counts)) > _SURE_TRACE:
+            return True
+        text = _FRONT_MATTER_OR_HEADING.sub(b"", b"\n".join(self._present.lines)[:_SURE_TRACE])
+        words = self._present.writing(Counter(line for line in text.split(b"\n") if not _is_label(line)))
+        return 2 * (words & self._saved.writing(self._saved.counts)).total() > words.total()
+
+    def may_drop_unseen_writing(self, may_be_new: bool) -> bool:
+        """Whether words that arrived are gone, and an old buffer may be why. `may_be_new`: or a new one."""
         if self._at_stake and any(self._shows_no_trace(self._present, each) for each in self._earlier):
             return True
         writing = (line for line in self._at_stake if line.strip() not in NOT_WRITING)
@@ -231,7 +243,7 @@ class Comparison:
         if any(own.size < distance for version, own in self._own.items() if version != NO_FILE):
             return True
         # A new file is close to any short text, so here even a loose likeness shows an edit.
-        new = self._own.get(NO_FILE)
+        new = self._own.get(NO_FILE) if may_be_new else None
         return new is not None and new.size < _Change(self._present, self._saved, unhurried=True).size
 
     def loses_words(self) -> bool:

@@ -119,6 +119,26 @@ def test_a_new_buffer_from_the_same_template_is_listed_if_an_indexer_read(pair, 
     assert listed(a) == ([("dropped", lost)] if lost else [])
 
 
+@pytest.mark.parametrize("name, is_listed", [("ferry.md", False), ("2027-01-02.md", True)])
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        ("The ferry calls\nat two islands.\n", "The ferry calls\nat three islands.\n"),
+        ("| A | B |\n| rope | 2 |\n| tarp | 1 |\n", "| A     | B |\n| rope  | 2 |\n| lamps | 4 |\n"),
+    ],
+)
+def test_a_first_edit_is_listed_only_under_a_name_that_editors_choose(
+    pair, much_later, old, new, name, is_listed
+):
+    a, b = pair()
+    a.write(name, old)
+    deliver(a, b)
+    b.read(name)
+    b.write(name, new)
+    assert converge(a, b) == {name: new.encode()}
+    assert bool(listed(a)) == is_listed
+
+
 def test_no_access_time_is_needed_while_the_daemon_runs(milk, monkeypatch):
     a, b = milk
     monkeypatch.setattr(b.engine.folder, "last_read_ns", lambda path: None)
