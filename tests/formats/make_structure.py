@@ -15,6 +15,8 @@ from tests.crdt.structure.typist import StructureTypist
 from tests.formats import merges as corpus
 from tests.formats.test_structure import FILE
 
+KINDS = "layout", "owners", "values", "editors"
+
 
 def main():
     devices = {
@@ -45,9 +47,7 @@ def _examples():
         return devices
 
     with mock.patch("tests.crdt.structure.outcomes.merges", noting):
-        pytest.main(
-            ["-q", *(f"tests/crdt/structure/test_{name}.py" for name in ("layout", "owners", "values"))]
-        )
+        pytest.main(["-q", *(f"tests/crdt/structure/test_{name}.py" for name in KINDS)])
     return found
 
 

@@ -10,7 +10,7 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.page.syntax.shape import FENCE, FIELD, fenced_blocks, shape_of
 from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of, readable
-from ramet.crdt.format.page.syntax.values import field_of, header_size
+from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size
 
 _KEY = re.compile(r"\w[\w./-]*")
 _PLAIN_YAML = re.compile(r"\w[\w ./+-]*(?<! )")
@@ -72,11 +72,12 @@ def _entries(block: Block, is_root: bool) -> dict[str, range]:
     """The rows of each property. A key in front matter also has the rows nested under it."""
     rows = [cell.text for cell in block.cells]
     in_header = is_root and header_size(rows) > 0
+    dialect = YAML if in_header else BODY
     candidates = range(in_header, len(rows) - in_header) if is_root else _property_rows(block)
     entries: dict[str, range] = {}
     key = None
     for at in candidates:
-        if not (in_header and indent_of(rows[at])) and (field := field_of(body_of(rows[at]), in_header)):
+        if not (in_header and indent_of(rows[at])) and (field := field_of(body_of(rows[at]), dialect)):
             key = readable(field.key.rstrip(b":"))
             entries[key] = range(at, at + 1)
         elif key is not None and rows[at].startswith((b" ", b"\t", b"- ")):
@@ -90,7 +91,7 @@ def properties_of(block: Block, is_root: bool = False) -> dict[str, str]:
     properties = {}
     for key, rows in _entries(block, is_root).items():
         first, *nested = (cell.text for cell in block.cells[rows.start : rows.stop])
-        field = field_of(body_of(first), is_root)
+        field = field_of(body_of(first), YAML if is_root else BODY)
         assert field is not None
         value = readable(b"\n".join([field.value, *nested]).strip(b"\n"))
         if not field.key.endswith(b"::") and value.startswith('"'):

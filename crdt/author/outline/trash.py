@@ -8,6 +8,7 @@ from ramet.crdt.author.outline.blocks import Block, Cell, parse
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.render.versions import readings
+from ramet.crdt.format.page.syntax.values import BODY
 from ramet.crdt.rga import HEAD
 
 
@@ -38,6 +39,6 @@ def trashed_blocks(lines: Lines) -> list[Trashed]:
 
 def _cells(lines: Lines, line: int, change: Change) -> Iterator[Cell]:
     last = sorted(version for version in lines.versions(line) if change in lines.ended.get(version, ()))
-    for index, reading in enumerate(readings(lines, last, in_header=False)):
+    for index, reading in enumerate(readings(lines, last, BODY)):
         if not reading.body.startswith(FOLDED_MARK):
             yield Cell(lines.indent(line) + reading.body, line=0 if index else line)

@@ -3,7 +3,7 @@
 from ramet.crdt.author.page.match import Match, match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.stretches import around
-from ramet.crdt.author.page.structure.moves import regrafted
+from ramet.crdt.author.page.structure.moves import regrafted, under_new_headings
 from ramet.crdt.author.page.structure.regions import Region, may_have_regions, regions
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
@@ -12,7 +12,8 @@ from ramet.crdt.format.page.syntax.text import body_of, indent_of
 def match_by_structure(old: list[bytes], new: list[bytes], syntax: Syntax) -> tuple[Match, list[Region]]:
     found = match(old, new, syntax)
     window = range(0) if found.moved or found.stretches else range(found.head, len(new) - found.tail)
-    if moved := set(regrafted(old, new, found.source, window, syntax)):
+    moved = set(regrafted(old, new, found.source, window, syntax))
+    if moved := moved or set(under_new_headings(new, found.source, window, syntax)):
         found = found._replace(moved=moved, tail=min(found.tail, len(new) - 1 - max(moved)))
     if not may_have_regions(old, new, found.head, found.tail):
         return found, []

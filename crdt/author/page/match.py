@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import accumulate, chain, count, groupby, islice, product, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import Pairs, align, common_ends, gaps, unique_pairs
@@ -14,7 +15,7 @@ from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
 from ramet.crdt.format.page.syntax.text import SPACE, body_of, has_writing, indent_of
-from ramet.crdt.format.page.syntax.values import field_of, header_size
+from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size
 
 _CONTEXT = 50
 _LONG_PAGE = 300
@@ -39,6 +40,16 @@ class Match(NamedTuple):
     """Long unchanged runs between `head` and `tail`."""
     distinct: Container[int] = ()
     """Added rows that must not fuse with a peer's equal ones."""
+
+
+class _Order(NamedTuple):
+    """What follows from pairing the old rows with `targets`."""
+
+    targets: list[int]
+    pairs: Pairs
+    gaps: list[tuple[range, range]]
+    """What lies between the pairs that stay in place."""
+    moved: set[int]
 
 
 def match(old: list[bytes], new: list[bytes], syntax: Syntax = MARKDOWN) -> Match:
@@ -91,7 +102,7 @@ class _Matcher:
 
     def __init__(self, old: list[bytes], new: list[bytes], syntax: Syntax) -> None:
         self.old, self.new, self._syntax = old, new, syntax
-        self._last_staying: tuple[Pairs, Pairs] = [], []
+        self._last_order = _Order([], [], [], set())
         head, tail = common_ends(old, new)
         if min(len(old), len(new)) - head - tail > 1:
             # Blocks often end in equal rows. Leave those unpaired, as they may belong to a moved block.
@@ -110,6 +121,9 @@ class _Matcher:
 
     def run(self) -> Match:
         moved: set[int] = set()
+        if self._is_one_edit():
+            self._pair(self.head, self.head)
+            return Match(self.source, moved, self.head, self.tail, {})
         if self.olds and self.news:
             self._pair_unique(body_of, self.olds, self.news)
             news = [j for j in self.news if self.source[j] == NEW]
@@ -121,7 +135,7 @@ class _Matcher:
             self._pair_equal(lambda row: True)
             self._pair_replacements()
             self._keep_with_owners()
-            moved = self._moved()
+            moved = self._order().moved
         old, new = Side(self.old, self.target), Side(self.new, self.source)
         added, removed = slide(new, old, self.news), slide(old, new, self.olds)
         margin = sum(max((run.distance for run in runs), default=0) for runs in (added, removed))
@@ -130,28 +144,32 @@ class _Matcher:
             self.source, moved, max(self.head - margin, 0), max(self.tail - margin, 0), slide_offsets
         )
 
+    def _is_one_edit(self) -> bool:
+        """Whether one row of words took another's place, as in most saves. The passes would pair them."""
+        if not len(self.olds) == len(self.news) == 1:
+            return False
+        old, new = self.old[at := self.head], self.new[at]
+        is_level = indent_of(old) == indent_of(new) and has_writing(old) and has_writing(new)
+        return is_level and self._key(0, at) == self._key(1, at) and not self._syntax.is_attached(new)
+
     def _pair(self, i: int, j: int) -> None:
         self.target[i], self.source[j] = j, i
 
-    def _pairs(self) -> list[tuple[int, int]]:
-        return [(i, j) for i in self.olds if (j := self.target[i]) != NEW]
-
-    def _staying(self, pairs: Pairs) -> Pairs:
-        if pairs != self._last_staying[0]:
-            self._last_staying = pairs, staying(self.old, self.new, pairs, self._syntax)
-        return self._last_staying[1]
-
-    def _moved(self) -> set[int]:
-        pairs = self._pairs()
-        if len(pairs) < 2:
-            return set()
-        return {j for _, j in pairs}.difference(j for _, j in self._staying(pairs))
+    def _order(self) -> _Order:
+        """Most passes pair nothing more, so the last answer is kept."""
+        targets = self.target[self.olds.start : self.olds.stop]
+        if targets != self._last_order.targets:
+            pairs = [(i, j) for i, j in enumerate(targets, self.olds.start) if j != NEW]
+            kept = staying(self.old, self.new, pairs, self._syntax)
+            moved = set() if kept is pairs else set(targets).difference([NEW], map(itemgetter(1), kept))
+            self._last_order = _Order(targets, pairs, list(gaps(kept, self.olds, self.news)), moved)
+        return self._last_order
 
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows between rows that stayed in place, where both sides have some."""
         if NEW not in self.target[self.olds.start : self.olds.stop]:
             return
-        for left, right in gaps(self._staying(self._pairs()), self.olds, self.news):
+        for left, right in self._order().gaps:
             olds = [i for i in left if self.target[i] == NEW]
             news = [j for j in right if self.source[j] == NEW]
             if olds and news:
@@ -159,7 +177,7 @@ class _Matcher:
 
     def _beside_moves(self, step: int) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows just below a moved row, or just above it, where both sides have some."""
-        for j in sorted(self._moved()):
+        for j in sorted(self._order().moved):
             olds = list(
                 takewhile(
                     lambda i: i in self.olds and self.target[i] == NEW, count(self.source[j] + step, step)
@@ -206,7 +224,9 @@ class _Matcher:
                     self._pair(olds[i], news[j])
 
     def _key(self, side: int, index: int) -> bytes | None:
-        field = field_of(body_of((self.old, self.new)[side][index]), index < self.headers[side])
+        field = field_of(
+            body_of((self.old, self.new)[side][index]), YAML if index < self.headers[side] else BODY
+        )
         return field.key if field else None
 
     def _unpaired(self, side: int) -> dict[int, Unpaired]:
@@ -236,7 +256,7 @@ class _Matcher:
 
         So are the blank lines around a moved list item: they belong to the list.
         """
-        moved = self._moved()
+        moved = self._order().moved
         for _, group in groupby(sorted(moved), lambda j: j - self.source[j]):
             run = list(group)
             written = [j for j in run if self.new[j].strip(SPACE)]
@@ -280,9 +300,8 @@ class _Matcher:
 
     def _keep_with_owners(self) -> None:
         """Part a property from an equal one of another block, and pair it in its own block instead."""
-        pairs = [
-            (i, j) for i, j in self._pairs() if self._syntax.is_attached(self.new[j]) and j >= self.headers[1]
-        ]
+        is_attached, header = self._syntax.is_attached, self.headers[1]
+        pairs = [(i, j) for i, j in self._order().pairs if j >= header and is_attached(self.new[j])]
         if not pairs:
             return
         old_blocks, new_blocks = self._blocks(self.old, self.olds), self._blocks(self.new, self.news)

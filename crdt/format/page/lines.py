@@ -9,13 +9,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from ramet.crdt.format.page.history import Change, History
-from ramet.crdt.format.page.ops.payload import AS_WRITTEN, ORG, OWN_TAG, STARS, Refs
+from ramet.crdt.format.page.ops.payload import ORG, OWN_TAG, STARS, Refs
 from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.org import DEEPEST_HEADING, org_shape_of
 from ramet.crdt.format.page.syntax.shape import (
     ARMOUR,
     FENCE,
     HEADING,
+    RULE,
     TEXT,
     FoldedText,
     Shape,
@@ -306,9 +307,13 @@ class Lines:
 def _shape_in(body: bytes, syntax: int | None) -> Shape:
     """The shape that an op of this syntax gives a text. Rule set 1 has no syntax."""
     shape = org_shape_of(body) if syntax == ORG else shape_of(body)
-    if syntax is not None and (armour := ARMOUR.fullmatch(body)):
+    if syntax is None:
+        return shape
+    if body == b"+++":
+        return Shape(RULE, 0, shape.plain)
+    if armour := ARMOUR.fullmatch(body):
         return Shape(FENCE, 5, shape.plain, 2 * body[0] + bool(armour[1]))
-    content = body if syntax in (None, AS_WRITTEN) else without_layout(body)
+    content = without_layout(body)
     return shape if content == body else shape._replace(plain=shape_of(content).plain)
 
 

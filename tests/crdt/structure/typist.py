@@ -14,8 +14,14 @@ BLOCKS = [
     "## {}\n### {}\n{}",
     "* {}\n** {}\nDEADLINE: <2027-02-01 Mon>\n:PROPERTIES:\n:ID: {}\n:END:",
     "-----BEGIN X-----\n{}\n{}\n-----END X-----",
+    "```\n{}\n{} {}\n```\n> [!note]\n> {}",
+    "{}  | {}\n--- | --\n{}  | {}",
+    "## {}\n- {}\n\t- {}\n\t\t- {}\n- {}\n- {}",
 ]
-HEADER = "---\nruns:\n  - day: {}\n    km: {}\nat:\n  - 1\n  - 2\n---"
+HEADERS = [
+    "---\nruns:\n  - day: {}\n    km: {}\nat:\n  - 1\n  - 2\n---",
+    "+++\na = {}\ntags = [{}, {}]\nb = [\n  {},\n]\n[t]\na = {}\n+++",
+]
 
 
 class StructureTypist(Typist):
@@ -27,7 +33,7 @@ class StructureTypist(Typist):
         return form.format(*(self.word() for _ in range(form.count("{}"))))
 
     def page(self):
-        forms = [HEADER] * (self.random.randrange(4) == 0) + self.random.sample(
+        forms = self.random.sample(HEADERS, self.random.randrange(3) == 0) + self.random.sample(
             BLOCKS, self.random.randint(1, 2)
         )
         return "\n\n".join(map(self.filled, forms)) + "\n"

@@ -23,7 +23,7 @@ class Notices:
 
     def __init__(self, plan: Plan, syntax: Syntax) -> None:
         self._new, old = plan.new, plan.view.rows
-        rows = (j for j in plan.lines if plan.new[j].lstrip(b" \t>")[:1] in b"0123456789|#*")
+        rows = (j for j in sorted(plan.changed) if plan.new[j].lstrip(b" \t>")[:1] in b"0123456789|#*")
         pairs = {j: None if (i := plan.source[j]) == NEW else old[i] for j in rows}
         self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
         self.columns: dict[int, tables.Columns] = {}

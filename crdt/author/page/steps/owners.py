@@ -5,31 +5,37 @@ from collections.abc import Iterator
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.structure.owners import dissolved, owners_above
-from ramet.crdt.author.page.syntax import front_matter, org, tables
+from ramet.crdt.author.page.syntax import blocks, front_matter, org, tables
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, SET, STARS, Step
 from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
-from ramet.crdt.format.page.syntax.values import COLLAPSED, header_size
+from ramet.crdt.format.page.syntax.values import COLLAPSED
 
 
 def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax) -> set[int]:
     """The owners of what the save writes. The op writes them again, so that they outlive a peer's delete."""
-    new, header = plan.new, header_size(plan.new)
-    written = [j for j, line in plan.lines.items() if not line or j in edited]
-    rows = {at for j in written if 0 < j < header - 1 for at in front_matter.enclosing_rows(new, header, j)}
-    placed = [
-        j for j, line in plan.lines.items() if not line or j in plan.moved or _was_nested(plan, j, syntax)
-    ]
+    new, header = plan.new, front_matter.size_of(plan.new)
+    added = {j for j, line in plan.lines.items() if not line}
+    rows = {
+        at for j in added | edited if 0 < j < header - 1 for at in front_matter.enclosing_rows(new, header, j)
+    }
+    placed = [*added, *(j for j in plan.changed if j in plan.moved or _was_nested(plan, j, syntax))]
     placed += (j for j in edited if _has_new_content(plan, j) and not _is_being_typed(lines, plan.line(j)))
     if owned := {j for j in placed if j >= header and has_writing(new[j]) and body_of(new[j]) != COLLAPSED}:
         owners = {at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j)}
-        owners.update(owners_above(new, owned, syntax), tables.heading_rows(new, owned))
+        owners.update(owners_above(new, owned, syntax), _enclosing_rows(new, sorted(owned)))
         # Writing a line again would settle a conflict on it. A moved line still gives way to a delete.
         rows.update(j for j in owners - plan.moved if j >= header and _is_settled(lines, plan.line(j)))
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
+
+
+def _enclosing_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
+    """The rows that make these a table, a callout or code."""
+    for find in tables.heading_rows, blocks.callout_rows, blocks.fence_rows:
+        yield from find(rows, indexes)
 
 
 def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
@@ -68,10 +74,10 @@ def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:
         return
     view = plan.view
     gone = plan.dead_rows | {plan.source[j] for j in plan.moved} - {NEW}
-    left = (at for i in plan.dead_rows for at in (i + 1, i + 2) if at < len(view.rows) and at not in gone)
-    headings = plan.dead_rows.intersection(tables.heading_rows(view.rows, left))
+    left = {at for i in plan.dead_rows for at in (i - 1, i + 1, i + 2) if 0 <= at < len(view.rows)} - gone
+    enclosing = plan.dead_rows.intersection(_enclosing_rows(view.rows, sorted(left)))
     for i in (
-        sorted({*dissolved(view.rows, plan.dead_rows, gone, syntax), *headings}) if plan.dead_rows else ()
+        sorted({*dissolved(view.rows, plan.dead_rows, gone, syntax), *enclosing}) if plan.dead_rows else ()
     ):
         yield [SET, lines.refs([view.slots[i]]), DISSOLVED, True]
     for j in sorted(plan.moved) if syntax is ORG else ():

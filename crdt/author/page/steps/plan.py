@@ -79,6 +79,10 @@ class Plan:
         """The new rows that may differ."""
         self.lines = {j: self._line_of_old(self.source[j]) for j in chain(*self.windows)} | revived
         """For each row in `windows`, its line, or 0 if it must be inserted."""
+        self.changed = {
+            j for j in self.lines if (i := self.source[j]) == NEW or view.rows[i] != new[j] or j in self.moved
+        }
+        """The rows that are new, moved, or not as they were."""
         olds = list(
             chain(*around(range(head, len(view.rows) - tail), [stretch.olds for stretch in stretches]))
         )

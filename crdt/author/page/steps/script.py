@@ -7,8 +7,9 @@ from ramet.crdt.author.page.steps.notices import Notices
 from ramet.crdt.author.page.steps.owners import marks_for, owners_to_rewrite
 from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
 from ramet.crdt.author.page.structure.flows import flow, flow_of_edit, written_anew
+from ramet.crdt.author.page.structure.moves import refiled_items
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
-from ramet.crdt.author.page.syntax.front_matter import starts_map
+from ramet.crdt.author.page.syntax.front_matter import is_toml_key, size_of, starts_map
 from ramet.crdt.author.page.words import hunks_between
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import (
@@ -30,10 +31,8 @@ from ramet.crdt.format.page.ops.payload import (
     Refs,
     Step,
 )
-from ramet.crdt.format.page.syntax.layout import may_have_layout, without_layout
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, LIST_ITEM, TEXT_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
-from ramet.crdt.format.page.syntax.values import header_size
 
 
 class Script:
@@ -42,7 +41,7 @@ class Script:
     def __init__(self, lines: Lines, plan: Plan, syntax: Syntax) -> None:
         self._syntax = syntax
         self._lines, self._plan, self._new = lines, plan, plan.new
-        self._header = header_size(plan.new)
+        self._header = size_of(plan.new)
         self._texts = 0
         self._own: dict[int, int] = {}
         """For inserted rows, the index of their text in the op."""
@@ -53,10 +52,7 @@ class Script:
 
     def steps(self) -> Iterator[Step]:
         lines, plan = self._lines, self._plan
-        added = (body_of(self._new[j]) for j, line in plan.lines.items() if not line)
-        if self._syntax is ORG or any(
-            may_have_layout(body) and without_layout(body) != body for body in added
-        ):
+        if self._syntax is ORG:
             yield [SYNTAX, self._syntax.number]
         if plan.dead:
             yield [DELETE, lines.refs(head for line in plan.dead for head in lines.heads(line))]
@@ -66,9 +62,14 @@ class Script:
         for run in plan.runs():
             if not plan.line(run.start):
                 yield self._insert(run)
-            elif not plan.is_kept_merge(run.start):
-                if run.start in plan.moved:
-                    yield self._move(run)
+            elif plan.is_kept_merge(run.start):
+                continue
+            elif run.start in plan.moved:
+                items = refiled_items(plan.view.rows, self._new, plan.source, run, self._syntax)
+                for item in items:
+                    yield self._move(item, is_last=item == items[-1])
+                    yield from self._indents(item)
+            else:
                 yield from self._indents(run)
         yield from ([SET, ref, key, True] for j, key in self._notices.keys if (ref := self._ref(j)))
         for members, rows, kind in plan.flows:
@@ -144,6 +145,10 @@ class Script:
             first = stop = plan.source[above] + 1
             while stop < len(slots) and slots[stop] in plan.dead:
                 stop += 1
+            # The same goes for lines that move to just below it, where a match alone would leave them.
+            below = run.stop
+            while below in plan.moved and plan.source[below] == stop and slots[stop]:
+                below, stop = below + 1, stop + 1
             if stop > first and len(indent_of(self._new[run.start])) <= len(indent_of(olds[first])):
                 anchor = self._lines.refs([slots[stop - 1]])
         self._own.update(zip(run, range(self._texts, self._texts + len(run)), strict=True))
@@ -153,7 +158,10 @@ class Script:
             map(starts_map, self._new[run.start : min(run.stop, self._header)])
         )
         mode = DISTINCT if run.start in plan.distinct or run.start in plan.flowing or adds_map else PLAIN
-        if run.start - 1 in plan.flowing.get(run.start, ()):
+        # A TOML key must stay above any `[table]` that a peer starts at its place.
+        if above in plan.flowing.get(run.start, ()) or (
+            run.start and self._plan.line(0) and is_toml_key(self._new, self._header, run.start)
+        ):
             mode = CONTINUE
         return [
             INSERT,
@@ -163,7 +171,7 @@ class Script:
             plan.slide_offsets.get(run.start, 0),
         ]
 
-    def _move(self, run: range) -> Step:
+    def _move(self, run: range, is_last: bool) -> Step:
         moved, depth = self._lines.refs(map(self._plan.line, run)), self._syntax.depth(self._new[run.start])
         i, old = self._plan.source[run.start], self._plan.view.rows
         steps_out = (
@@ -173,7 +181,8 @@ class Script:
             and run.start - 1 not in self._plan.moved
             and depth < self._syntax.depth(old[i])
         )
-        return [MOVE, moved, self._ref(run.start - (not steps_out)), self._move_reach(run), depth]
+        reach = self._move_reach(run) if is_last else REACH_DEEPER
+        return [MOVE, moved, self._ref(run.start - (not steps_out)), reach, depth]
 
     def _move_reach(self, run: range) -> int:
         """Choose which lines that a peer added after the run should move with it."""
@@ -201,6 +210,9 @@ class Script:
         """One Indent for each row whose indentation changed. It also names the children that went along."""
         plan, j = self._plan, run.start
         while j < run.stop:
+            if j not in plan.changed and not plan.view.has_merges:
+                j += 1
+                continue
             old, new = self._lines.indent(plan.lines[j]), indent_of(self._new[j])
             stop = j + 1
             carries = (old != new or j in plan.moved) and not is_blank(self._new[j])
@@ -209,9 +221,24 @@ class Script:
             if old != new or (carries and new):
                 parent = self._parent(j)
                 beyond = new if parent is None else new[len(indent_of(self._new[parent])) :]
-                shifted = self._lines.refs(map(plan.line, range(j, stop)))
-                yield [INDENT, shifted, self._ref(parent), beyond, self._indent_reach(j, stop - 1, parent)]
+                last = self._last_restyled(j, range(stop, run.stop), parent)
+                shifted = self._lines.refs(map(plan.line, range(j, last + 1)))
+                yield [INDENT, shifted, self._ref(parent), beyond, self._indent_reach(j, last, parent)]
             j = stop
+
+    def _last_restyled(self, root: int, later: range, parent: int | None) -> int:
+        """In a new style of indentation, an item's Indent also names the children that get one of their own.
+
+        A sibling that a peer adds after those children then gets the new style too.
+        """
+        old, last = self._lines.indent(self._plan.lines[root]), later.start - 1
+        for j in later if old and root not in self._plan.moved else ():
+            was = self._lines.indent(self._plan.lines[j])
+            if is_blank(self._new[j]) or not was.startswith(old) or was in (old, indent_of(self._new[j])):
+                break
+            last = j
+        is_restyled = last in later and self._indent_reach(root, last, parent) == REACH_LEVEL
+        return last if is_restyled else later.start - 1
 
     def _goes_along(self, j: int, old_root: bytes, new_root: bytes) -> bool:
         old, new = self._lines.indent(self._plan.lines[j]), indent_of(self._new[j])

@@ -7,7 +7,7 @@ from ramet.crdt.author.page.syntax.tables import Columns
 from ramet.crdt.author.page.words import hunks_between
 from ramet.crdt.format.page.ops.payload import FLOW, NEW_LAYOUT, OWN_TAG, SAME_LAYOUT, Refs, Step
 from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
-from ramet.crdt.format.page.syntax.layout import cells_of, laid_out, may_have_layout
+from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT, cells_of, laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.text import body_of
 
 
@@ -23,15 +23,21 @@ def kept_spans(old: bytes, new: bytes) -> Spans:
 def flow_of_edit(
     olds: Refs, old_bodies: list[bytes], index: int, body: bytes, columns: Columns | None
 ) -> Step | None:
-    """The Flow for the Edit that writes the op's text `index`, if its rows have layout."""
-    if not any(map(may_have_layout, (body, *old_bodies))) or all(old == body for old in old_bodies):
+    """The Flow for the Edit that writes the op's text `index`, if its rows have layout.
+
+    A change of only the spaces at the end counts as one of layout.
+    """
+    if all(old == body for old in old_bodies):
+        return None
+    is_trimmed = all(old.rstrip(b" \t") == body.rstrip(b" \t") for old in old_bodies)
+    if not (is_trimmed and len(body) <= MAX_LAID_OUT) and not any(map(may_have_layout, (body, *old_bodies))):
         return None
     laid = list(map(laid_out, (body, *old_bodies)))
     if len({lead.count(b">") for _, lead, _ in laid}) > 1:
         # Quoting a row is no layout, though content cannot show it. So it must not merge with a rewrap.
         return written_anew(olds, index, body)
     layouts = {(lead, *marks.values()) for _, lead, marks in laid}
-    kind = NEW_LAYOUT if len(layouts) > 1 else SAME_LAYOUT
+    kind = NEW_LAYOUT if is_trimmed or len(layouts) > 1 else SAME_LAYOUT
     content, *old_contents = contents_of([body, *old_bodies])
     return _step(
         olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]

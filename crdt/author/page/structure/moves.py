@@ -1,16 +1,18 @@
 """Of rows that changed their order, chooses those that a person moved: a card, and not its lane's heading."""
 
 from collections.abc import Iterator
-from itertools import accumulate, compress, count, pairwise
+from itertools import accumulate, compress, count, pairwise, takewhile
 from operator import lt
 
 from ramet.crdt.author.page.align import Pairs, heaviest_rising, longest_rising
-from ramet.crdt.author.page.structure.owners import owners_in
+from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.structure.owners import owners_above, owners_in
 from ramet.crdt.author.page.syntax.choice import Syntax
-from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, TEXT_DEPTH
 from ramet.crdt.format.page.syntax.text import has_writing
 
 _BLANK, _WITH_NEW_OWNER, _WITH_SAME_OWNER = 1, 10, 100_000
+_MAX_ITEMS = 50
 _MAX_TANGLE = 600
 """Among more rows than this, the fewest count as moved."""
 
@@ -52,6 +54,49 @@ def regrafted(
                 if is_whole and is_alone and syntax.depth(new[j - 1]) >= min(was, now):
                     yield from range(j, stop)
         j = stop
+
+
+def under_new_headings(new: list[bytes], source: list[int], window: range, syntax: Syntax) -> Iterator[int]:
+    """The rows of each short list that a new heading took from its section, as when a card is archived.
+
+    They count as moved, so that an item which a peer adds to that list stays in its section.
+    """
+    starts = [j for j in window if source[j] == NEW and j + 1 < len(new) and source[j + 1] != NEW]
+    for last in starts if len(starts) <= _MAX_ITEMS else ():
+        if syntax.depth(new[last + 1]) != TEXT_DEPTH or not syntax.is_owner(new[last + 1]):
+            continue
+        added = list(takewhile(lambda j: source[j] == NEW, range(last, -1, -1)))
+        level = min(syntax.depth(new[j]) for j in added)
+        above = (syntax.depth(new[j]) for j in reversed(range(added[-1])[-_MAX_TANGLE:]))
+        if level >= BLANK_DEPTH or next((each for each in above if each < BLANK_DEPTH), 0) < level:
+            continue
+        stop, shift = last + 1, source[last + 1] - last - 1
+        while stop < min(len(new), last + _MAX_ITEMS) and source[stop] == stop + shift:
+            if (depth := syntax.depth(new[stop])) < TEXT_DEPTH:
+                break
+            if depth == TEXT_DEPTH and not syntax.is_owner(new[stop]):
+                break
+            stop += 1
+        if stop == len(new) or syntax.depth(new[stop]) < TEXT_DEPTH:
+            yield from range(last + 1, stop)
+
+
+def refiled_items(
+    old: list[bytes], new: list[bytes], source: list[int], run: range, syntax: Syntax
+) -> list[range]:
+    """A moved run, cut into its items if they got another owner. A peer's new item between them stays."""
+    depths = {j: depth for j in run if (depth := syntax.depth(new[j])) != BLANK_DEPTH}
+    top = min(depths.values(), default=0)
+    starts = [j for j, depth in depths.items() if depth == top]
+    if not 1 < len(starts) <= _MAX_ITEMS or source[run.start] == NEW:
+        return [run]
+    was, now = (
+        next(owners_above(rows, [at], syntax), None)
+        for rows, at in ((old, source[starts[0]]), (new, starts[0]))
+    )
+    if was == (None if now is None else source[now]) or not all(syntax.is_owner(new[j]) for j in starts):
+        return [run]
+    return [range(*ends) for ends in pairwise([run.start, *starts[1:], run.stop])]
 
 
 def _size(rows: list[bytes], start: int, syntax: Syntax) -> int:

@@ -1,21 +1,37 @@
-"""YAML front matter: a key owns what is nested under it. A tuple is one value, and so is a map in a list."""
+"""Front matter: a key owns what is nested under it. A tuple is one value, and so is a map in a list."""
 
 from collections.abc import Iterator
 
 from ramet.crdt.format.page.ops.payload import SOLE_VALUE, VALUE
 from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
-from ramet.crdt.format.page.syntax.values import are_tuple, field_of
+from ramet.crdt.format.page.syntax.values import (
+    TOML,
+    YAML,
+    are_tuple,
+    field_of,
+    header_size,
+    toml_header_size,
+)
+
+
+def size_of(rows: list[bytes]) -> int:
+    return header_size(rows) or toml_header_size(rows)
+
+
+def is_toml_key(rows: list[bytes], header: int, index: int) -> bool:
+    """Whether the row gives a key of the TOML table that is above it."""
+    return index < header and rows[0][:1] == b"+" and field_of(body_of(rows[index]), TOML) is not None
 
 
 def enclosing_rows(rows: list[bytes], header: int, index: int) -> Iterator[int]:
-    """The `---` rows, and the keys that a row of the front matter is under."""
+    """Its two rules, and the keys that a row of the front matter is under."""
     yield from (0, header - 1)
     yield from (at for at in _parents(rows, index) if not _is_item(rows[at]))
 
 
 def starts_map(row: bytes) -> bool:
     """Whether the row starts an item of a list of maps."""
-    return _is_item(row) and field_of(body_of(row)[2:], True) is not None
+    return _is_item(row) and field_of(body_of(row)[2:], YAML) is not None
 
 
 def value_around(rows: list[bytes], header: int, index: int) -> tuple[range, int] | None:
@@ -26,7 +42,7 @@ def value_around(rows: list[bytes], header: int, index: int) -> tuple[range, int
             stop += 1
         if starts_map(rows[at]):
             return range(at, stop), VALUE
-        field, nested = field_of(body_of(rows[at]), True), rows[at + 1 : stop]
+        field, nested = field_of(body_of(rows[at]), YAML), rows[at + 1 : stop]
         if (
             field
             and all(map(_is_item, nested))

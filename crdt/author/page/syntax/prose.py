@@ -1,4 +1,4 @@
-"""The values in a line of prose that must never be blended: dates, times and tuples of numbers."""
+"""The values in a line of prose that must never be blended: dates, times, phone numbers and tuples."""
 
 import re
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _NUMBER = rb"[-+]?\d++(?:\.\d++)?"
 _TUPLE = rb"[\[(] ?%b(?:,? %b|,%b)++ ?[\])]|[-+]?\d++\.\d++, ?[-+]?\d++\.\d++" % (_NUMBER, _NUMBER, _NUMBER)
 _CANDIDATE = rb"(%b)|%b" % (_TUPLE, _PARTS)
 _IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_LANGUAGE)
+_IS_PHONE = rb"\d\d[- ]\d\d+[- ]\d\d"
 _HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec])")
 _NAME = re.compile(rb"[JjFfMmAaSsOoNnDd](?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec)")
 _DIGIT = re.compile(rb"\d")
@@ -39,5 +40,6 @@ def may_have_values(text: bytes, start: int, stop: int) -> bool:
 
 def values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[range]:
     for found in re.compile(_CANDIDATE, re.I).finditer(text, start, stop):
-        if tuples if found[1] else _DIGIT.search(found[0]) and re.search(_IS_TIME, found[0], re.I):
+        is_value = _DIGIT.search(found[0]) and re.search(_IS_TIME + b"|" + _IS_PHONE, found[0], re.I)
+        if tuples if found[1] else is_value:
             yield range(*found.span())

@@ -37,9 +37,9 @@ def heading_rows(rows: list[bytes], indexes: Iterable[int]) -> Iterator[int]:
     """The header and the delimiter row of each table that has one of these rows."""
     done = len(rows)
     for index in sorted(indexes, reverse=True):
-        if index < done and is_row(rows[index]):
-            done = index
-            while done and is_row(rows[done - 1]):
+        if index < done and b"|" in rows[index]:
+            done, is_bare = index, not is_row(rows[index])
+            while done and b"|" in rows[done - 1] and (is_bare or is_row(rows[done - 1])):
                 done -= 1
-            if index > done + 1 and is_header(rows, done):
+            if index > done + 1 and is_delimiter_row(body_of(rows[done + 1])):
                 yield from (done, done + 1)

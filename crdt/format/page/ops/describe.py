@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ramet.crdt.format.page.ops.payload import EDIT, INSERT, RIVAL, SET, STYLE, SYNTAX, Payload, parse
+from ramet.crdt.format.page.ops.payload import EDIT, INSERT, ORG, RIVAL, SET, STYLE, SYNTAX, Payload, parse
 from ramet.crdt.format.page.syntax.text import Style, readable
 
 _NAMES = ("insert", "edit", "delete", "move", "indent", "style", "rival", "set", "flow", "syntax")
@@ -28,7 +28,7 @@ def describe(payload: Payload) -> list[dict[str, Any]]:
         elif kind == STYLE:
             fields[Style._fields[step[1]]] = step[2]
         elif kind == SYNTAX:
-            fields["syntax"] = ("as written", "markdown", "org")[step[1]]
+            fields["syntax"] = "org" if step[1] == ORG else "markdown"
         elif kind == SET:
             fits = abs(step[3] or 0) < 1 << 63  # MessagePack carries the description.
             fields |= {"key": step[2], "value": step[3] if fits else "[too large]"}

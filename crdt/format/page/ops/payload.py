@@ -29,8 +29,8 @@ SYNTAX: Final = 9  # MARKDOWN or ORG
 # and got another. Two values that were written apart both stay, except for a SOLE_VALUE.
 SAME_LAYOUT, NEW_LAYOUT, VALUE, SOLE_VALUE = range(4)
 
-# An op's syntax says how to take the shapes of its texts.
-AS_WRITTEN, MARKDOWN, ORG = range(3)
+# An op's syntax says how to take the shapes of its texts. Any number below ORG means Markdown.
+MARKDOWN, ORG = 1, 2
 
 # An Insert's mode says when its lines fuse with equal ones that a peer inserted concurrently:
 # PLAIN if both look like the same change, WHOLE wherever they match, and DISTINCT never.

@@ -6,7 +6,17 @@ from typing import NamedTuple
 from ramet.crdt.format.page.render.rows import Apart, Row
 from ramet.crdt.format.page.syntax.stamps import is_later_stamp
 from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
-from ramet.crdt.format.page.syntax.values import Field, are_tuple, bare, field_of, inline_list
+from ramet.crdt.format.page.syntax.values import (
+    BODY,
+    TOML,
+    YAML,
+    Dialect,
+    Field,
+    are_tuple,
+    bare,
+    field_of,
+    inline_list,
+)
 
 _MAX_NESTING = 16
 
@@ -20,15 +30,17 @@ class _Entry(NamedTuple):
 
 
 def settle(
-    rows: list[Row], in_header: bool, apart: Apart, rank: Callable[[int], int], nesting: int = 0
+    rows: list[Row], dialect: Dialect, apart: Apart, rank: Callable[[int], int], nesting: int = 0
 ) -> list[Row]:
     """Merge the rows that give one key concurrent values. Of two lines, the higher `rank` is newer."""
     groups: list[list[_Entry]] = []
     by_key: dict[bytes, list[_Entry]] = {}
     earlier_items: dict[bytes, list[_Entry]] = {}
-    for entry in _entries(rows, in_header):
-        if in_header and body_of(entry.row.text).startswith(b"- "):
+    for entry in _entries(rows, dialect):
+        if dialect == YAML and body_of(entry.row.text).startswith(b"- "):
             earlier_items.update(by_key)
+            by_key.clear()
+        elif dialect == TOML and body_of(entry.row.text).startswith(b"["):
             by_key.clear()
         group = by_key.get(entry.field.key) if entry.field else None
         # Rule set 1 takes the keys of all the maps in a list as those of one map.
@@ -51,7 +63,7 @@ def settle(
                 [],
             )
         if nested and nesting < _MAX_NESTING and not _are_items(nested):
-            nested = settle(nested, in_header, apart, rank, nesting + 1)
+            nested = settle(nested, dialect, apart, rank, nesting + 1)
         result += [row, *nested]
     return result
 
@@ -60,30 +72,32 @@ def _is_orphaned(entry: _Entry, apart: Apart) -> bool:
     """Whether lines were added under a key while another device gave it a value that cannot hold any."""
     if not entry.field or not entry.field.value or _opens_string(entry.field):
         return False
-    return any(field_of(body_of(row.text), True) and apart(entry.row.line, row.line) for row in entry.nested)
+    return any(field_of(body_of(row.text), YAML) and apart(entry.row.line, row.line) for row in entry.nested)
 
 
-def _entries(rows: list[Row], in_header: bool) -> Iterator[_Entry]:
+def _entries(rows: list[Row], dialect: Dialect) -> Iterator[_Entry]:
     entry = None
     for row in rows:
-        if entry and entry.field and in_header and _nests(row.text, indent_of(entry.row.text)):
+        if entry and entry.field and dialect != BODY and _nests(row.text, indent_of(entry.row.text), dialect):
             entry.nested.append(row)
             continue
         if entry:
             yield entry
-        entry = _Entry(row, field_of(body_of(row.text), in_header), [])
+        entry = _Entry(row, field_of(body_of(row.text), dialect), [])
     if entry:
         yield entry
 
 
-def _nests(text: bytes, indent: bytes) -> bool:
-    return not text.strip(SPACE) or len(indent_of(text)) > len(indent) or text.startswith(indent + b"- ")
+def _nests(text: bytes, indent: bytes, dialect: Dialect) -> bool:
+    """A YAML item may be level with its key, and so may the end of a TOML array."""
+    level = indent + (b"]" if dialect == TOML else b"- ")
+    return not text.strip(SPACE) or len(indent_of(text)) > len(indent) or text.startswith(level)
 
 
 def _are_items(rows: list[Row]) -> bool:
     """A list of plain values, as opposed to a map, a long string or a list of maps."""
     bodies = [body for row in rows if (body := row.text.strip(SPACE))]
-    return bool(bodies) and all(body.startswith(b"- ") and not field_of(body[2:], True) for body in bodies)
+    return bool(bodies) and all(body.startswith(b"- ") and not field_of(body[2:], YAML) for body in bodies)
 
 
 def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -> tuple[Row, list[Row]]:
@@ -164,8 +178,9 @@ def _rival_tuples(
 
 def _latest_stamp(group: list[_Entry], rank: Callable[[int], int]) -> bytes | None:
     latest, *others = (body_of(each.row.text) for each in sorted(group, key=lambda each: rank(each.row.line)))
+    were_added = len({each.row.line for each in group}) == len(group)
     for body in others:
-        if (is_later := is_later_stamp(latest, body)) is None:
+        if (is_later := is_later_stamp(latest, body, were_added)) is None:
             return None
         latest = body if is_later else latest
     return latest if others else None

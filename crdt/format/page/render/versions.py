@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias, cast
 
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
+from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.splice import (
     UNCHANGED,
     Side,
@@ -14,8 +15,8 @@ from ramet.crdt.format.page.render.splice import (
 )
 from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.shape import digest_of, is_wordless, shape_of, split_status
-from ramet.crdt.format.page.syntax.stamps import is_later_stamp
-from ramet.crdt.format.page.syntax.values import Field, bare, field_of, inline_list
+from ramet.crdt.format.page.syntax.stamps import is_later_stamp, without_upkeep
+from ramet.crdt.format.page.syntax.values import Dialect, Field, bare, field_of, inline_list
 from ramet.crdt.format.page.syntax.words import whole_words
 
 _PROSE_WORDS = 5
@@ -34,20 +35,20 @@ class Reading(NamedTuple):
     """Texts whose task status the merge dropped. Review lists them."""
 
 
-def line_readings(lines: Lines, line: int, in_header: bool, bodies: Mapping[int, bytes]) -> list[Reading]:
+def line_readings(lines: Lines, line: int, dialect: Dialect, bodies: Mapping[int, bytes]) -> list[Reading]:
     """The `readings` of a line's heads, cached if there are several."""
     heads = lines.heads(line)
     if len(heads) == 1 or any(head in bodies for head in heads):
-        return readings(lines, heads, in_header, bodies)
+        return readings(lines, heads, dialect, bodies)
     # An op that is redone has a new Change, so an undo cannot leave a stale entry that still fits.
-    key = heads, [lines.writers[head] for head in heads], in_header
+    key = heads, [lines.writers[head] for head in heads], dialect
     if line not in lines.merges or lines.merges[line][0] != key:
-        lines.merges[line] = key, readings(lines, heads, in_header)
+        lines.merges[line] = key, readings(lines, heads, dialect)
     return cast("list[Reading]", lines.merges[line][1])
 
 
 def readings(
-    lines: Lines, heads: Iterable[int], in_header: bool, bodies: Mapping[int, bytes] | None = None
+    lines: Lines, heads: Iterable[int], dialect: Dialect, bodies: Mapping[int, bytes] | None = None
 ) -> list[Reading]:
     """Merge versions as far as they can be merged. More than one result means an overlap.
 
@@ -57,7 +58,7 @@ def readings(
     for head in heads:
         reading = Reading(bodies[head] if bodies and head in bodies else lines.body(head), {head: UNCHANGED})
         for index, earlier in enumerate(results):
-            if merged := _merge(lines, earlier, reading, in_header):
+            if merged := _merge(lines, earlier, reading, dialect):
                 results[index] = merged._replace(lost=earlier.lost + merged.lost)
                 break
         else:
@@ -65,7 +66,7 @@ def readings(
     return results
 
 
-def _merge(lines: Lines, one: Reading, other: Reading, in_header: bool) -> Reading | None:
+def _merge(lines: Lines, one: Reading, other: Reading, dialect: Dialect) -> Reading | None:
     """Merge two texts of a line, or return None if they overlap. `other` is the later."""
     if one.body == other.body:
         return Reading(one.body, other.origins | one.origins)
@@ -79,18 +80,20 @@ def _merge(lines: Lines, one: Reading, other: Reading, in_header: bool) -> Readi
     if one.body.startswith(FOLDED_MARK) or other.body.startswith(FOLDED_MARK):
         return None
     by_structure = any(lines.writers[head].by_structure for head in (*one.origins, *other.origins))
-    if by_structure and without_layout(one.body) == without_layout(other.body):
+    is_org = any(lines.writers[head].syntax == ORG for head in (*one.origins, *other.origins))
+    typed = (without_upkeep(without_layout(each.body), is_org) for each in (one, other))
+    if by_structure and len(set(typed)) == 1:
         return _alone(other)
     if by_structure and (is_later := is_later_stamp(one.body, other.body)) is not None:
         return _alone(other if is_later else one)
     shared = next((digest for digest in past if digest in other_past), None)
     if shared is None:
-        return _merge_unrelated(one, other, in_header)
+        return _merge_unrelated(one, other, dialect)
     spans, other_spans = past[shared], other_past[shared]
     if spans is None or other_spans is None:
         return None
     sides = Side(one.body, spans), Side(other.body, other_spans)
-    fields = field_of(one.body, in_header), field_of(other.body, in_header)
+    fields = field_of(one.body, dialect), field_of(other.body, dialect)
     if fields[0] and fields[1] and fields[0].key == fields[1].key:
         if by_structure and fields[0].is_tuple and fields[1].is_tuple and not all(map(_only_adds, sides)):
             return None
@@ -149,7 +152,7 @@ def _pasts(lines: Lines, *origins: _Origins) -> tuple[list[dict[bytes, Spans | N
     return pasts, None
 
 
-def _merge_unrelated(one: Reading, other: Reading, in_header: bool) -> Reading | None:
+def _merge_unrelated(one: Reading, other: Reading, dialect: Dialect) -> Reading | None:
     """Merge texts with no common ancestor, if one is empty, or only has another status or more words."""
     for bare_bullet, filled in (one, other), (other, one):
         if is_wordless(shape_of(bare_bullet.body)) and not is_wordless(shape_of(filled.body)):
@@ -160,7 +163,7 @@ def _merge_unrelated(one: Reading, other: Reading, in_header: bool) -> Reading |
             return _alone(one if status else other)
         return Reading(other.body, other.origins, () if status in _NOT_BEGUN else (one.body,))
     shorter, longer = sorted((one, other), key=lambda reading: len(reading.body))
-    field = field_of(shorter.body, in_header)
+    field = field_of(shorter.body, dialect)
     remaining = iter(whole_words(longer.body))
     if not (field and field.value) and all(word in remaining for word in whole_words(shorter.body)):
         return _alone(longer)

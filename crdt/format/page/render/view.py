@@ -9,8 +9,9 @@ from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.moved_away import left_behind, not_carried
 from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
+from ramet.crdt.format.page.syntax.shape import fenced_blocks
 from ramet.crdt.format.page.syntax.text import body_of, indent_of, readable
-from ramet.crdt.format.page.syntax.values import header_size
+from ramet.crdt.format.page.syntax.values import BODY, Dialect, header_size
 
 
 class Conflict(NamedTuple):
@@ -78,6 +79,11 @@ class View:
             or (line in lines.deleted and self._outlived_delete(index, header))
             if self.rows[index].strip(b" \t-")
         }
+        # A closing fence that stays with its opening one needs no item of its own.
+        indexes = list(kinds)
+        for block in fenced_blocks([lines.newest_shape(self.slots[index]) for index in indexes]):
+            if kinds[last := indexes[block[-1]]] == "kept" and not self._was_edited(last):
+                del kinds[last]
         kept = [
             self._conflict(kind, index, self.slots[index], [self.rows[index]], ())
             for index, kind in kinds.items()
@@ -139,10 +145,10 @@ class View:
         if not found:
             return
         self.rows, self.slots, done = [], [], 0
-        for zone, in_header in found:
+        for zone, dialect in found:
             self.rows += rows[done : zone.start]
             self.slots += slots[done : zone.start]
-            self._add_zone(slots[zone.start : zone.stop], in_header)
+            self._add_zone(slots[zone.start : zone.stop], dialect)
             done = zone.stop
         self.rows += rows[done:]
         self.slots += slots[done:]
@@ -160,7 +166,7 @@ class View:
                 if index in sheet.lost:
                     self._found.append(self._conflict("value", index, line, [row], (sheet.lost[index],)))
 
-    def _rows_of(self, line: int, in_header: bool) -> list[Row]:
+    def _rows_of(self, line: int, dialect: Dialect) -> list[Row]:
         from ramet.crdt.format.page.render.versions import line_readings
         from ramet.crdt.format.page.syntax.footnotes import defined_label
 
@@ -174,13 +180,13 @@ class View:
         if any(defined_label(bodies[head]) for head in renamed):  # Two notes that had fused.
             texts = dict.fromkeys(bodies.get(head) or lines.body(head) for head in heads)
             return [Row(indent + text, 0 if at else line, False, (), True) for at, text in enumerate(texts)]
-        found = line_readings(lines, line, in_header, bodies)
+        found = line_readings(lines, line, dialect, bodies)
         settled = len(found) > 1 or bool(renamed)
         return [
             Row(indent + one.body, line, len(heads) > 1, one.lost, settled, by_structure) for one in found
         ]
 
-    def _add_zone(self, members: list[int], in_header: bool) -> None:
+    def _add_zone(self, members: list[int], dialect: Dialect) -> None:
         from ramet.crdt.format.page.render.drawers import settle_attached
         from ramet.crdt.format.page.render.fields import settle
 
@@ -189,9 +195,9 @@ class View:
         def rank(line: int) -> int:
             return max(lines.heads(line))
 
-        rows = [row for line in members for row in self._rows_of(line, in_header)]
-        rows = settle(rows, in_header, self._apart, rank)
-        if not in_header and len(rows) > 1 and any(row.by_structure for row in rows):
+        rows = [row for line in members for row in self._rows_of(line, dialect)]
+        rows = settle(rows, dialect, self._apart, rank)
+        if dialect == BODY and len(rows) > 1 and any(row.by_structure for row in rows):
             is_org = any(lines.writers[rank(line)].syntax == ORG for line in members)
             rows = settle_attached(rows, self._apart, rank, is_org)
         start = len(self.rows)

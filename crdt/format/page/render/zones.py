@@ -7,30 +7,32 @@ from ramet.crdt.format.page.render.rows import is_by_structure
 from ramet.crdt.format.page.syntax.org import is_attached
 from ramet.crdt.format.page.syntax.shape import BULLET, HEADING, PROPERTY, shape_of
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
-from ramet.crdt.format.page.syntax.values import header_size
+from ramet.crdt.format.page.syntax.values import BODY, TOML, YAML, Dialect, header_size, toml_header_size
 
 _MAX_BLOCK = 100
 
 
 def zones(
     lines: Lines, slots: list[int], rows: list[bytes], replaced: Collection[int]
-) -> Iterator[tuple[range, bool]]:
-    """Row ranges in order, each with whether it is the front matter.
+) -> Iterator[tuple[range, Dialect]]:
+    """Row ranges in order, each with the way that keys are written in it.
 
     They are the front matter, the properties and drawers that a concurrent op wrote to, each contested line,
     and each run of the lines in `replaced`.
     """
-    done = header_size(rows)
+    done, dialect = header_size(rows), YAML
+    if any(is_by_structure(lines, line) for line in slots[: toml_header_size(rows)]):
+        done, dialect = toml_header_size(rows), TOML
 
-    def contested_rule(index: int) -> list[tuple[range, bool]]:
+    def contested_rule(index: int) -> list[tuple[range, Dialect]]:
         line = slots[index]
         is_special = line in replaced or (lines.contested.get(line) and is_by_structure(lines, line))
-        return [(range(index, index + 1), False)] if is_special else []
+        return [(range(index, index + 1), BODY)] if is_special else []
 
     if done:
         yield from contested_rule(0)
         if done > 2:
-            yield range(1, done - 1), True
+            yield range(1, done - 1), dialect
         yield from contested_rule(done - 1)
     special = set(replaced)
     for change in lines.concurrent_changes:
@@ -45,7 +47,7 @@ def zones(
             stop = zone.stop
             while stop < len(rows) and slots[stop - 1] in replaced and slots[stop] in replaced:
                 stop += 1
-            yield range(zone.start, stop), False
+            yield range(zone.start, stop), BODY
             done = stop
 
 

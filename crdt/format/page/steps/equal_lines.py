@@ -47,8 +47,10 @@ def pair_equal_lines(
     lines: Lines, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool, by_structure: bool
 ) -> dict[int, int]:
     """Maps lines of `mine` to lines of `theirs`. `whole` says that `mine` is an entire page."""
+    # One text has another shape under each rule set, and must pair all the same.
+    known = {lines.digest(line): lines.shape(line) for line in theirs}
     sides = [
-        (mine, list(map(lines.shape, mine))),
+        (mine, [known.get(lines.digest(line)) or lines.shape(line) for line in mine]),
         (theirs, list(map(lines.shape, theirs))),
         (theirs, list(map(lines.newest_shape, theirs))),
     ]

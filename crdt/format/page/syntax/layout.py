@@ -7,13 +7,18 @@ from zlib import crc32
 MAX_LAID_OUT: Final = 20_000
 """A longer row is all content."""
 
-_MAY_HAVE_LAYOUT = re.compile(rb"[>|]|#{2,6} |\*{1,20} |\+ |\d{1,3}[.)] |(?:- )?[^\s:]{1,60}::?[ \t]{2}")
+_MAY_HAVE_LAYOUT = re.compile(
+    rb"[>|]|#{2,6} |\*{1,20} |\+ |\d{1,3}[.)] |:?--+:?\||(?:- )?[^\s:]{1,60}::?[ \t]{2}"
+)
 _QUOTE = re.compile(rb"(?:>[ \t]*)*")
 _NUMBER = re.compile(rb"(\d{1,3})[.)]( +)")
 _LEVEL = re.compile(rb"(#+|\*+|\+) ")
 _KEY = re.compile(rb"(?:- )?[^\s:]{1,60}::?([ \t]{2,})")
 _PIPE = re.compile(rb"(?<!\\)\|")
 _DELIMITER_ROW = re.compile(rb"[-|:+ \t]+")
+_BARE_DELIMITER_ROW = re.compile(rb":?--++:? *+\|[-|: ]*")
+_BARE_PADDING = re.compile(rb"(?<=\|)  ++|(?<! )  ++(?=\|)")
+_BARE_DASHES = re.compile(rb"--+|  +")
 _DASHES = re.compile(rb"-+|[^-]")
 
 
@@ -35,7 +40,7 @@ class Laid(NamedTuple):
 
 
 def may_have_layout(body: bytes) -> bool:
-    return len(body) <= MAX_LAID_OUT and _MAY_HAVE_LAYOUT.match(body) is not None
+    return len(body) <= MAX_LAID_OUT and (_MAY_HAVE_LAYOUT.match(body) is not None or b" |" in body)
 
 
 def laid_out(body: bytes) -> Laid:
@@ -53,7 +58,7 @@ def laid_out(body: bytes) -> Laid:
         return Laid((b"#" if body.startswith(b"#") else b"-") + body[found.end(1) :], lead, {0: found[1]})
     if found := _KEY.match(body):
         return Laid(body[: found.start(1)] + b" " + body[found.end() :], lead, {found.start(1): found[1]})
-    return Laid(body, lead, {})
+    return _bare_table_row(body, lead)
 
 
 def without_layout(body: bytes) -> bytes:
@@ -74,7 +79,17 @@ def column_name(heading: bytes) -> str:
 
 
 def is_delimiter_row(body: bytes) -> bool:
-    return body.startswith(b"|") and b"-" in body and _DELIMITER_ROW.fullmatch(body) is not None
+    pattern = _DELIMITER_ROW if body.startswith(b"|") else _BARE_DELIMITER_ROW
+    return b"-" in body and pattern.fullmatch(body) is not None
+
+
+def _bare_table_row(body: bytes, lead: bytes) -> Laid:
+    """A row with no pipe at its start. Its content has one space for a run of them beside a pipe."""
+    content, marks, done = bytearray(), {}, 0
+    for run in (_BARE_DASHES if is_delimiter_row(body) else _BARE_PADDING).finditer(body):
+        content += body[done : run.start() + 1]
+        marks[len(content) - 1], done = run[0], run.end()
+    return Laid(bytes(content + body[done:]), lead, marks)
 
 
 def _table_row(body: bytes, lead: bytes) -> Laid:

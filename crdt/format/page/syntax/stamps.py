@@ -1,21 +1,43 @@
-"""The time of the last save, which editors and plugins write into a note. Two of them are no conflict."""
+"""What editors and plugins write into a note by themselves, such as the time of a save. It is no conflict."""
 
 import re
 
-_STAMP = re.compile(
-    rb"(?:- |#\+|:)?[\"']?(?:(?:date|time|last|file)[-_ ]?){0,2}"
-    rb"(?:modified|modification|updated?|edited|changed|saved|viewed|opened|accessed|lastmod|mtime|time-stamp)"
-    rb"(?:[-_ ]?(?:at|on|date|time)){0,2}[\"']?(?:::?| ?=)[ \t]+(.{6,60})",
-    re.I,
+from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
+
+_KEY_AND_VALUE = (
+    rb"(?i)(?:- |#[+ ]|:)?[\"']?(?:(?:date|time|last|file)[-_ ]?){0,2}(?:%b)"
+    rb"(?:[-_ ]?(?:at|on|date|time)){0,2}[\"']?(?:::?| ?=)[ \t]+(.{6,60})"
 )
+_STAMP = _KEY_AND_VALUE % (
+    rb"modified|modification|updated?|edited|changed|saved|viewed|opened|accessed|lastmod|mtime|time-stamp"
+)
+_CREATION = _KEY_AND_VALUE % rb"created|creation|ctime"
+_EMACS_USER = rb"(?<=:\d\d) [a-z_][\w.-]{2,}>"
+_UPKEEP = rb'(?<="list-collapse":)\[[a-z,]*\]|(?<=%b )\d{4}-\d\d-\d\d' % "✅".encode()
+"""Which lanes of a Kanban board are folded, and the day that the Tasks plugin notes with a tick."""
+_ORG_COOKIE = rb"(?<= )\[\d*(?:/\d*|%)\]"
 _MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
 _NAMES = frozenset([*_MONTHS, *b"mon tue wed thu fri sat sun am pm st nd rd th at t z utc gmt".split()])
 _CLOCK = re.compile(rb"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)? ?([ap]m)?(?: ?([-+]\d\d):?(\d\d))?")
 
 
-def is_later_stamp(one: bytes, other: bytes) -> bool | None:
-    """Whether `other` holds over `one`, as it does if their order is unclear. None unless both are stamps."""
-    values = [found[1].lower() for body in (one, other) if (found := _STAMP.fullmatch(body))]
+def without_upkeep(body: bytes, is_org: bool) -> bytes:
+    """The row without the parts that its editor keeps up to date, such as Org's count of finished tasks."""
+    return body if len(body) > MAX_LAID_OUT else re.sub(_ORG_COOKIE if is_org else _UPKEEP, b"", body)
+
+
+def is_later_stamp(one: bytes, other: bytes, were_added: bool = False) -> bool | None:
+    """Whether `other` holds over `one`, as it does if their order is unclear. None unless both are stamps.
+
+    If both `were_added`, they may also be times of creation, of which the earlier holds.
+    """
+    is_later = _is_later(_STAMP, one, other)
+    return _is_later(_CREATION, other, one) if is_later is None and were_added else is_later
+
+
+def _is_later(pattern: bytes, one: bytes, other: bytes) -> bool | None:
+    matches = (re.fullmatch(pattern, body) for body in (one, other))
+    values = [re.sub(_EMACS_USER, b"", found[1].lower()) for found in matches if found]
     if len(values) < 2 or not all(map(_is_time, values)):
         return None
     first, second = map(_minutes_and_seconds, values)

@@ -1,8 +1,8 @@
-"""Lines that give a key a value: YAML's `key: value` in front matter, and Logseq's `key:: value` anywhere."""
+"""Lines that give a key a value: YAML's or TOML's in front matter, and Logseq's `key:: value` anywhere."""
 
 import re
 from collections.abc import Sequence
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from ramet.crdt.format.page.syntax.shape import PROPERTY
 from ramet.crdt.format.page.syntax.text import SPACE
@@ -10,7 +10,12 @@ from ramet.crdt.format.page.syntax.text import SPACE
 COLLAPSED: Final = b"collapsed:: true"
 """Logseq's note that a block is folded. It is layout, though it has a row of its own."""
 
+Dialect: TypeAlias = int
+"""Where a line stands, which decides how it may write a key."""
+BODY, YAML, TOML = range(3)
+
 _MAX_HEADER_LINES = 1000
+_TOML_KEY = re.compile(rb"""((?:[\w.-]|"[^"]*"|'[^']*')++)[ \t]*=[ \t]*""")
 _YAML_KEY = re.compile(
     rb"""((?:"[^"]*"|'[^']*'|(?!- |#)[^\s"'](?:[^:]|:(?=[^\s\xfd\xfe]))*):)(?:[ \t]+|$|(?=[\xfd\xfe]))"""
 )
@@ -24,7 +29,7 @@ _NUMBER = re.compile(rb"[-+]?\d+(?:\.\d+)?")
 
 class Field(NamedTuple):
     key: bytes
-    """The key, with its one or two colons."""
+    """The key, with its one or two colons, or with ` =`."""
     value: bytes
     offset: int
     """Where the value starts in the line."""
@@ -72,20 +77,31 @@ def are_tuple(key: bytes, items: Sequence[bytes]) -> bool:
 
 
 def _names_list(key: bytes) -> bool:
-    return key.removeprefix(b"- ").rstrip(b":").lower() in _LIST_KEYS
+    return key.removeprefix(b"- ").removesuffix(b" =").rstrip(b":").lower() in _LIST_KEYS
 
 
-def field_of(body: bytes, in_header: bool) -> Field | None:
-    found = (b"::" in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if in_header else None)
+def field_of(body: bytes, dialect: Dialect) -> Field | None:
+    if dialect == TOML:
+        found = _TOML_KEY.match(body)
+        return Field(found[1] + b" =", body[found.end() :].rstrip(SPACE), found.end()) if found else None
+    found = (b"::" in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if dialect == YAML else None)
     return Field(found[1], body[found.end() :].rstrip(SPACE), found.end()) if found else None
 
 
 def header_size(rows: Sequence[bytes]) -> int:
-    """How many of the first lines are front matter, with both its rules."""
-    if not rows or rows[0].rstrip(SPACE) != b"---":
+    """How many of the first lines are YAML front matter, with both its rules."""
+    return _size_between(rows, (b"---", b"..."))
+
+
+def toml_header_size(rows: Sequence[bytes]) -> int:
+    return _size_between(rows, (b"+++",))
+
+
+def _size_between(rows: Sequence[bytes], rules: tuple[bytes, ...]) -> int:
+    if not rows or rows[0].rstrip(SPACE) != rules[0]:
         return 0
     last = min(len(rows), _MAX_HEADER_LINES)
-    return next((index + 1 for index in range(1, last) if rows[index].rstrip(SPACE) in (b"---", b"...")), 0)
+    return next((index + 1 for index in range(1, last) if rows[index].rstrip(SPACE) in rules), 0)
 
 
 def bare(item: bytes) -> bytes:

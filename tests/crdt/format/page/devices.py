@@ -1,6 +1,8 @@
 """Devices that hold one page each, and trade its ops as CBOR."""
 
+from contextlib import nullcontext
 from itertools import count, permutations
+from unittest import mock
 
 import cbor2
 
@@ -35,9 +37,11 @@ class Device:
 
     def save(self, text, clock=None):
         data = text.encode()
-        self.mint(
-            diff(self.page, data, name=self.name) if self.ops else first_payload(data, self.name), clock
-        )
+        # Rule set 1 cannot outdent by a Move, and its authors never tried to.
+        as_then = mock.patch("ramet.crdt.author.page.collapse.regrafted", lambda *_: ())
+        with as_then if self.rules == 1 else nullcontext():
+            payload = diff(self.page, data, name=self.name) if self.ops else first_payload(data, self.name)
+        self.mint(payload, clock)
         assert self.page.render() == data
         return self
 
