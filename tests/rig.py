@@ -217,7 +217,7 @@ def fetch_blobs(space, others):
         moved |= any(_fetch_blob(space, other, ref) for other in others)
     if downloads.unsynced:
         space.blobs.sync()
-        downloads.note_synced(downloads.arrivals)
+        downloads.note_synced(downloads.arrivals.count)
     downloads.stalled = bool(wanted) and not moved
     return moved
 

@@ -101,7 +101,7 @@ class Kind(ABC, Generic[StateT]):
         """
 
     def react(self) -> None:
-        """A peer's message has been taken in. Quick work may follow now, without a task switch."""
+        """A peer's message has changed the space. Quick work may follow now, without a task switch."""
 
     async def flush(self) -> None:
         """Return once all that the user has handed over so far is durably recorded."""

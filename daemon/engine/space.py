@@ -56,7 +56,7 @@ class Space(LocalSpace):
         self._holder: SpaceHolder = SpaceHolder(
             self,
             self._preview,
-            busy=self.busy,
+            is_downloading=lambda: self.downloads.busy,
             receive=self.receive,
             receive_statements=self.receive_statements,
             gained=lambda heads: self.gossip.gained(heads),

@@ -98,10 +98,10 @@ class SpaceTasks:
         space = self._space
         while True:
             while not space.downloads.unsynced:
-                await space.changed.wait_past(space.changed.count)
+                await space.downloads.arrivals.wait_past(space.downloads.arrivals.count)
             if any(True for _ in space.downloads.wanted()):
                 await trio.sleep(_BLOB_BATCH)
-            arrivals = space.downloads.arrivals
+            arrivals = space.downloads.arrivals.count
             await trio.to_thread.run_sync(space.blobs.sync)
             space.downloads.note_synced(arrivals)
 

@@ -40,7 +40,10 @@ class Driver:
         self._watcher: Watcher | None = None
         self._woken = Signal()
         self._stepped = Signal()
-        self._is_resting = self._is_closed = False
+        self._rest_timer: trio.CancelScope | None = None
+        """Set while `_drive` rests and has not been asked to go on."""
+        self._trimmed_at = -_BULK
+        self._is_closed = False
         self._failure: Exception | None = None
 
     async def serve(self, peers: Peers) -> None:
@@ -59,44 +62,62 @@ class Driver:
                     self._engine.jobs.stopping = True
 
     def react(self) -> None:
-        """Step in the caller's task if a step is due, which saves a turn of the event loop."""
-        if self._is_resting and self._engine.deadline() <= self._space.clock.monotonic():
-            self._is_resting = False
-            try:
+        """Do what is due in the caller's task. `_drive` is woken only if work remains, as that takes time."""
+        if (timer := self._rest_timer) is None:
+            return
+        self._rest_timer, delay = None, self._delay()
+        try:
+            if delay <= 0:
                 self._step()
-            except Exception as error:  # `_drive` raises it, so that it does not end the caller's task.
-                self._failure = error
-        self._woken.fire()
+                delay = self._delay()
+            if delay <= 0 and not self._engine.has_work:  # As after a write, to check the replaced file.
+                self._step()
+                delay = self._delay()
+        except Exception as error:  # `_drive` raises it, so that it does not end the caller's task.
+            self._failure = error
+        if delay <= 0 or self._engine.jobs.waiting or self._has_done_bulk_work():
+            self._woken.fire()
+        else:
+            self._rest_timer, timer.deadline = timer, trio.current_time() + delay
+            self._stepped.fire()
+
+    def _delay(self) -> float:
+        return self._engine.deadline() - self._space.clock.monotonic()
+
+    def _has_done_bulk_work(self) -> bool:
+        return self._engine.ledger.revision >= self._trimmed_at + _BULK and not self._engine.busy()
 
     async def _drive(self, nursery: trio.Nursery, peers: Peers) -> None:
-        engine, now = self._engine, self._space.clock.monotonic
-        trimmed_at = -_BULK
+        turns = 0
         while True:
             if failure := self._failure:
                 self._failure = None
                 raise failure
             while self._engine.jobs.waiting:
                 nursery.start_soon(self._run, self._engine.jobs.waiting.popleft())
-            if (delay := engine.deadline() - now()) > 0:
-                if self._engine.ledger.revision >= trimmed_at + _BULK and not engine.busy():
-                    trimmed_at = self._engine.ledger.revision
+            if (delay := self._delay()) > 0:
+                if self._has_done_bulk_work():
+                    self._trimmed_at = self._engine.ledger.revision
                     nursery.start_soon(self._trim_after_bulk_work)
                 await self._rest(delay)
-                continue
-            self._step()
-            if peers.is_greeting and not self._space.gossip.links:
-                await trio.sleep(_WHILE_GREETING)
-            for _ in range(_TURNS_BETWEEN_STEPS):
-                await trio.lowlevel.checkpoint()
+                turns = 0
+            elif turns:
+                if peers.is_greeting and not self._space.gossip.links:
+                    await trio.sleep(_WHILE_GREETING)
+                for _ in range(turns):
+                    await trio.lowlevel.checkpoint()
+                turns = 0
+            else:
+                self._step()
+                turns = _TURNS_BETWEEN_STEPS
 
     async def _rest(self, delay: float) -> None:
         self._stepped.fire()
-        self._is_resting = True
         try:
-            with trio.move_on_after(delay):
+            with trio.move_on_at(trio.current_time() + delay) as self._rest_timer:
                 await self._woken.wait_past(self._woken.count)
         finally:
-            self._is_resting = False
+            self._rest_timer = None
 
     def _step(self) -> None:
         self._take_events()

@@ -91,12 +91,13 @@ class LocalSpace:
 
     def upgrade_advice(self) -> str | None:
         """None unless the space holds something that only a later release understands."""
-        writers = set().union(*self.replica.checkout.unknown.values())
-        authors = sorted({*map(self.trust.name_of, writers), *self.trust.unknown_authors()})
+        authors = set(self.trust.unknown_authors())
+        for writers in self.replica.checkout.unknown.values():
+            authors.update(map(self.trust.name_of, writers))
         if not self.kind.is_known:
             what = f"spaces of the kind {self.kind_name!r}"
         elif authors:
-            what = f"some changes from {', '.join(authors)}"
+            what = f"some changes from {', '.join(sorted(authors))}"
         else:
             return None
         name = self.trust.name_of(self.identity.public_key)

@@ -198,9 +198,9 @@ class Trust:
 
     def fork_advice(self) -> str | None:
         """None unless a former member gave this device other frames than its remover has."""
-        if not (names := sorted(set(map(self.name_of, self._member.forked)))):
+        if not self._member.forked:
             return None
-        here = self.name_of(self._own_key)
+        names, here = sorted(set(map(self.name_of, self._member.forked))), self.name_of(self._own_key)
         return (
             f"{', '.join(names)} gave {here} another history than the other devices have; "
             f"run `ramet leave` on {here} and join again, which keeps its files"

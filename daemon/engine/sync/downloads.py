@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
+from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.protocol.requests import Piece
 from ramet.storage.blobs.content import BlobRef, BlobSink
@@ -25,8 +26,8 @@ class Downloads:
         self._on_arrival = on_arrival
         self._active: set[BlobRef] = set()
         self._stalled = False
-        self.arrivals = 0
-        """How many blobs have come into the store, each of which needs a sync."""
+        self.arrivals = Signal()
+        """Fires for each blob that has come into the store, and so needs a sync."""
         self._synced = 0
         self.fetchers: list[Callable[[BlobRef], Awaitable[bool]]] = []
         self.piece_readers: list[PieceReader] = []
@@ -45,7 +46,7 @@ class Downloads:
 
     @property
     def unsynced(self) -> bool:
-        return self._synced != self.arrivals
+        return self._synced != self.arrivals.count
 
     def note_synced(self, arrivals: int) -> None:
         self._synced = arrivals
@@ -83,7 +84,8 @@ class Downloads:
         """Call after closing the sink."""
         self._active.discard(ref)
         if finished:
-            self.arrivals += self._space.blobs.needs_sync
+            if self._space.blobs.needs_sync:
+                self.arrivals.fire()
             self._space.kind.blob_arrived(ref)
             self._on_arrival()
         self._space.changed.fire()

@@ -19,14 +19,14 @@ class SpaceHolder:
         space: LocalSpace,
         preview: Preview,
         *,
-        busy: Callable[[], bool],
+        is_downloading: Callable[[], bool],
         receive: Callable[[list[bytes]], list[bytes]],
         receive_statements: Callable[[list[bytes]], None],
         gained: Callable[[Vector], None],
     ) -> None:
         self._space = space
         self._preview = preview
-        self._busy = busy
+        self._is_downloading = is_downloading
         self._receive = receive
         self._receive_statements = receive_statements
         self._gained = gained
@@ -81,11 +81,11 @@ class SpaceHolder:
 
     def condition(self) -> Condition:
         space = self._space
-        # Downloads do not count here: they are retried after a failure, which would hide the reason.
-        is_working = space.joining or space.kind.busy() or space.replica.needs_rebuild
-        if not is_working and (reason := space.stuck_reason()):
+        if space.kind.busy() or space.replica.needs_rebuild:
+            return BUSY
+        if not space.joining and (reason := space.stuck_reason()):
             return reason
-        if self._busy():
+        if self._is_downloading():  # Only now: they are retried after a failure, which would hide the reason.
             return BUSY
         if space.joining:
             return WAITING

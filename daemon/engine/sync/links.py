@@ -122,7 +122,11 @@ class Links:
 
     def diverged_peers(self) -> list[str]:
         """The names of the peers that hold the same ops as we do, but have a different state."""
-        links = [(peer, link) for peer, link in self.gossip.links.items() if self._comparable(link)]
+        links = [
+            (peer, link)
+            for peer, link in self.gossip.links.items()
+            if self._comparable(link) and not (link.told and link.told[0] == link.condition)
+        ]
         if not links or type(ours := self._holder.condition()) is not bytes:
             return []
         return [self._space.trust.name_of(peer[:KEY_SIZE]) for peer, link in links if link.condition != ours]

@@ -63,6 +63,8 @@ class RecordTable:
         # Keyed by `hash`, since a number is smaller than the bytes.
         self._by_key, self._by_hash = _Index(), _Index()
         self._recovered: dict[_Slot, None] = {}
+        self._latest: tuple[bytes, Record] | None = None
+        """The last record that was used, packed and not. One save asks for it many times."""
 
     def __contains__(self, path: bytes) -> bool:
         folder, _, name = path.rpartition(b"/")
@@ -78,7 +80,7 @@ class RecordTable:
         folder, _, name = path.rpartition(b"/")
         listing = self._listings.get(folder)
         packed = listing.packed.get(name) if listing else None
-        return None if packed is None else self.folders.get(path) or unpack(path, packed)
+        return None if packed is None else self._unpacked(path, packed)
 
     def children(self, folder: bytes) -> list[bytes]:
         listing = self._listings.get(folder)
@@ -118,7 +120,8 @@ class RecordTable:
             listing = self._listings[folder] = _Listing(folder)
         slot, before = (listing, name), listing.packed.get(name)
         if before is not None:
-            former = self.folders.pop(path, None) or unpack(path, before)
+            former = self._unpacked(path, before)
+            self.folders.pop(path, None)
             self._by_key.remove(hash(key_of(former.version)), slot)
             self._by_hash.remove(hash(former.hash), slot)
             self._recovered.pop(slot, None)
@@ -130,7 +133,7 @@ class RecordTable:
                 del self._listings[folder]
             return before
         record = record or unpack(path, packed)
-        listing.packed[name] = packed
+        listing.packed[name], self._latest = packed, (packed, record)
         if record.stat.is_folder:
             self.folders[path], listing.folders[name] = record, None
         if is_recovered(record.version):
@@ -154,6 +157,13 @@ class RecordTable:
             if listing := self._listings.pop(folder, None):
                 self._listings[target], listing.prefix = listing, target + b"/"
         return dropped
+
+    def _unpacked(self, path: bytes, packed: bytes) -> Record:
+        if folder := self.folders.get(path):
+            return folder
+        if not (self._latest and self._latest[0] is packed and self._latest[1].path == path):
+            self._latest = packed, unpack(path, packed)
+        return self._latest[1]
 
     def _listings_under(self, path: bytes) -> Iterator[_Listing]:
         return filter(None, map(self._listings.get, self.folders_under(path)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE, MAX_IGNORE_SIZE
 from ramet.crdt.format.notes.names import readable
-from ramet.daemon.notes.disk.folder import Folder, read_file
+from ramet.daemon.notes.disk.folder import Folder, Stat, read_file
 from ramet.daemon.notes.disk.jobs import reason
 from ramet.daemon.notes.ignore.text import LOCAL_FILE, RulesError, lines_of
 
@@ -57,17 +57,14 @@ class RuleFiles:
                 raise RulesError(f"{readable(path)}, line {number}", "it is not text; save it as UTF-8")
         return data
 
-    def _is_plain(self, path: bytes) -> bool:
-        """Whether `Folder` can reach it, which follows no link and never leaves the folder."""
-        if b"/" in path or path == b"..":
-            return False
-        found = self._folder.stat(path)
-        return found is None or found.is_file or found.is_folder
-
     def _stamp(self, path: bytes) -> object:
-        if self._is_plain(path):
+        """A `Stat` if `Folder` can reach the file, which follows no link and never leaves the folder."""
+        if b"/" not in path and path != b"..":
             found = self._folder.stat(path)
-            return found if found and found.is_file else None
+            if found is None or found.is_folder:
+                return None
+            if found.is_file:
+                return found
         file = self._root / os.fsdecode(path)
         if not os.path.lexists(file):
             return None
@@ -77,7 +74,7 @@ class RuleFiles:
         return target.st_ino, target.st_size, target.st_mtime_ns, target.st_ctime_ns
 
     def _bytes_of(self, path: bytes) -> bytes:
-        if self._is_plain(path):
+        if isinstance(self.stamps[path], Stat):
             data = read_file(self._folder, path, MAX_IGNORE_SIZE)[1]
         else:
             with (self._root / os.fsdecode(path)).open("rb") as file:

@@ -42,11 +42,11 @@ class _Head(NamedTuple):
 
 def contenders(state: NotesState, path: bytes) -> list[View]:
     """The file at `path` first, then the versions that lost that name to it or to a delete."""
-    projection, found = state.projection, []
-    for wanted in (path, join(RECOVERED, path)):
-        views = projection.claimants(wanted) or filter(None, [projection.files.get(wanted)])
-        found += [view for view in views if wanted == path or is_recovered(view.version)]
-    return sorted(found, key=lambda view: view != projection.files.get(path))
+    projection = state.projection
+    found = projection.wanting(path)
+    if recovered := projection.wanting(join(RECOVERED, path)):
+        found += (view for view in recovered if is_recovered(view.version))
+    return sorted(found, key=lambda view: view != projection.files.get(path)) if found else found
 
 
 def united_text(state: NotesState, versions: list[Version], text_of: TextOf) -> bytes:

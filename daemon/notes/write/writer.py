@@ -138,6 +138,8 @@ class Writer:
 
     def step_edits(self) -> None:
         """Write files that a peer edited by hand before any bulk work, so that typing stays fast."""
+        if not self._edits:
+            return
         edits, self._edits = list(filter(self._is_edited_in_place, self._urgency.among(self._edits))), {}
         for path in edits:
             self._attempt(path)
@@ -147,6 +149,8 @@ class Writer:
         if self._now() >= self._retry_at:
             self._retry_at, self._retried_at = math.inf, self._now()
             self.retry()
+        if not self.has_work:
+            return
         self._installer.install()
         for _ in time_slice(self._now, 1024):
             if not self._queue and self._write_queue.catch_up():

@@ -35,15 +35,19 @@ class Link:
             await self._take()
 
     async def _take(self) -> None:
+        changed, has_news = self._space.changed, False
         while True:
             message = await self._gossip.receive()
             if self._space.kind.windowed:
                 await give_way()
                 await trio.lowlevel.checkpoint_if_cancelled()
+            before = changed.count
             self._space.links.on_message(self._peer, message)
+            has_news |= changed.count != before
             if self._gossip.inbox:
                 await trio.lowlevel.checkpoint()
-            else:
+            elif has_news:
+                has_news = False
                 self._space.kind.react()
 
     async def _give(self) -> None:

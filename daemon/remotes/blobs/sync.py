@@ -165,7 +165,7 @@ class BlobSync:
         """Changes whenever a blob may have come within reach."""
         space, downloads = self._space, self._space.downloads
         peers = list(downloads.piece_readers), [space.links.blob_version(peer) for peer in space.linked()]
-        return downloads.arrivals, downloads.busy, peers, space.remotes and space.remotes.blob_version()
+        return downloads.arrivals.count, downloads.busy, peers, space.remotes and space.remotes.blob_version()
 
     def _is_worth_listing(self, eager: bool) -> bool:
         if not self._has_blobs:

@@ -137,6 +137,12 @@ class Projection:
         """The views that want a path, or none if it is not contested."""
         return sorted(self._claimants.get(wanted, ()))
 
+    def wanting(self, path: bytes) -> list[View]:
+        """Like `claimants`, but with the file at a path that is not contested."""
+        if path in self._claimants:
+            return self.claimants(path)
+        return [self.files[path]] if path in self.files else []
+
     def add_folder(self, path: bytes, node: Dot) -> None:
         self._nodes.setdefault(path, []).append(node)
         self._show_folder(path)

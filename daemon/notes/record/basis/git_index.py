@@ -1,6 +1,7 @@
 """Tells a file that git wrote. git replaces files without reading them, and means what it writes."""
 
 import contextlib
+import functools
 import os
 import struct
 from pathlib import Path
@@ -29,10 +30,16 @@ def is_from_git(file: Path, found: Stat) -> bool:
     return False
 
 
+@functools.lru_cache(maxsize=16)
+def _places_for_git(folder: Path) -> list[tuple[Path, str]]:
+    """Every arrival has them looked at, and making paths costs more than the looking."""
+    return [(tree, f"{tree}/.git") for tree in (folder, *folder.parents)]
+
+
 def repository_of(folder: Path) -> Repository | None:
     """The nearest one, at or above the folder."""
-    for tree in (folder, *folder.parents):
-        if os.path.exists(git := f"{tree}/.git"):
+    for tree, git in _places_for_git(folder):
+        if os.access(git, os.F_OK):
             with contextlib.suppress(OSError):
                 if os.path.isdir(git):
                     return Repository(Path(git), tree)

@@ -225,7 +225,8 @@ class Displaced:
             self._forget(item)
             return
         if writers is False:
-            item.due = max(now + _SHORTEST_PAUSE, item.since + _LINGER)
+            # On a whole second, so that one step and one job remove the files of many saves.
+            item.due = max(now + _SHORTEST_PAUSE, math.ceil(item.since + _LINGER))
 
     def _is_stored(self, record: Record, found: Stat) -> bool:
         unchanged = found.same_but_for_ctime(record.stat) and not needs_bytes(
