@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.forms import IGNORE_FILE, is_text
 from ramet.crdt.format.notes.content import Form, Handling
-from ramet.crdt.format.notes.entry import Version
+from ramet.crdt.format.notes.entry import Version, is_recovered, key_of
 from ramet.daemon.notes.content.reader import Reading, begins_with
 from ramet.daemon.notes.disk.folder import Folder, name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
@@ -91,6 +91,8 @@ class BasisFinder:
                 return Unknown(record.version)
         if not record.earlier or content.handling == Handling.VIEW_STATE:
             return Sure(record.version)
+        if self._is_recovered_copy(record, content.hash):
+            return Sure(record.version)
         is_whole = content.data is None or (
             content.form == Form.INLINE and not is_text(name_of(record.path), content.data)
         )
@@ -158,9 +160,22 @@ class BasisFinder:
             return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
         if record.earlier_is_unsure:
             return Unknown(stale)
-        if texts.lacks_a_version or texts.may_be_older_than(stale):
+        if texts.lacks_a_version or texts.may_be_older_than(stale) or self._is_partial(record.earlier[0]):
             return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
+
+    def _is_recovered_copy(self, record: Record, content_hash: bytes) -> bool:
+        """Whether its own copy was moved over it from `Recovered/`. That is a choice, and no old buffer."""
+        return any(
+            is_recovered(view.version) and view.hash == content_hash and not self._folder.stat(path)
+            for path, view in self._log.state.wanted(key_of(record.version))
+        )
+
+    def _is_partial(self, version: Version) -> bool:
+        """Whether compaction took some of its lines, so that a buffer of it is no longer like it."""
+        state = self._log.state
+        page = state.page(version) if version != NO_FILE and state.knows(version) else None
+        return page is not None and not page.complete
 
     def _took_a_path(self, record: Record) -> bool:
         """Whether it came in the place of another file, which an editor may still hold."""

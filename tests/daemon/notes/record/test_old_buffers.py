@@ -286,3 +286,27 @@ def test_a_comment_that_an_old_buffer_drops_from_json_is_listed():
         desk.folder.save(b"app.json", b'{"zoom": 1}\n// %s\n' % word)
         converge(a, b)
     assert a.listed() == ["// monday", "// thursday"]
+
+
+def test_a_recovered_copy_that_is_moved_over_its_unread_rival_wins():
+    a, b = pair(None)
+    text = b'{"zoom": 1, "theme": "dark", "todo": "%s"}'
+    a.folder.save(b"app.json", text % b"nothing")
+    converge(a, b)
+    for desk, word in (b, b"dentist"), (a, b"plumber"):
+        desk.folder.read(b"app.json")
+        desk.run(5)
+        desk.folder.save(b"app.json", text % word)
+        desk.run(5)
+    assert converge(a, b)[b"Recovered/app.json"] == text % b"dentist"
+    b.folder.move(b"Recovered/app.json", b"app.json")
+    assert converge(a, b)[b"app.json"] == text % b"dentist"
+
+
+def test_a_buffer_whose_version_lost_lines_to_compaction_lists_what_it_drops():
+    a, b = pair(b"- tea\n- brown rice from the market\n")
+    arrives(a, b, b"- tea\n- brown rice from the market today\n")
+    arrives(a, b, b"- tea\n- brown rice from the market today\n- milk\n")
+    rig.compact(b.space, 0)
+    b.folder.save(NOTE, b"- green tea\n- brown rice from the market\n")
+    assert "today" in converge(a, b)[NOTE].decode() + " ".join(a.listed())
