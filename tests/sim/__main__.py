@@ -20,7 +20,7 @@ def described(error):
 def run(seeds, faults):
     """Prints each seed that fails, and goes on."""
     failed, typed, excuses = 0, 0, Counter()
-    gc.disable()  # A run's objects live until it ends, so only then is there any use in looking.
+    gc.disable()  # Else a run's objects would count as old before they are let go.
     for done, seed in enumerate(seeds, 1):
         try:
             words = simulate(seed, faults).words

@@ -1,5 +1,6 @@
 """What must hold once the faults have ended."""
 
+import re
 from collections import Counter
 
 from ramet.daemon.engine.sync_status import problems_of
@@ -11,6 +12,8 @@ from ramet.daemon.notes.status.review_items import items_of
 from ramet.storage.replica.checkout import Checkout
 from ramet.storage.steps import finish
 from tests.sim.words import count_words, words_in, words_of
+
+_SUFFIX = re.compile(rb" \([0-9a-f]+\)")
 
 
 def check_logs(hosts, replayed):
@@ -82,7 +85,8 @@ def words_of_item(item, files):
     """Those that it points at in the folder, and those that only it has."""
     shown = "\n".join(item.shown).encode()
     if item.kind == "recovered":  # The file that won over it is in question too.
-        shown = b" ".join(files.get(path) or b"" for path in (item.path, item.path.partition(b"/")[2]))
+        paths = {item.path, item.path.partition(b"/")[2], _SUFFIX.sub(b"", item.path)}
+        shown = b" ".join(files.get(path) or b"" for path in sorted(paths))
     return count_words(shown), words_of("\n".join(item.lost).encode())
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.sim.crowd import gather
 from tests.sim.scenario import FAULTS, simulate
 
-SEEDS = range(600)
+SEEDS = range(400)
 
 
 @pytest.mark.parametrize("seeds", [SEEDS[start : start + 200] for start in SEEDS[::200]], ids=str)

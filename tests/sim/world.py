@@ -1,6 +1,7 @@
 """Real notes spaces on a fake clock, network and disk. All chance comes from one seed."""
 
 import contextlib
+import gc
 import hashlib
 import heapq
 import itertools
@@ -40,8 +41,21 @@ def seeded_world(seed):
         mock.patch("ramet.daemon.notes.record.basis.basis.is_from_git", world.is_from_git),
         trial_rules(),
         cheap_signatures(),
+        _without_collecting(),
     ):
         yield world
+
+
+@contextlib.contextmanager
+def _without_collecting():
+    """A run's objects live until it ends, so only then is there any use in looking for garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Wire:
