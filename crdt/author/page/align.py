@@ -26,16 +26,19 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
             compress(range(shorter - head), map(ne, reversed(old), reversed(new))), shorter - head
         )
     head = tail = 0
-    while head + _CHUNK <= shorter and old[head : head + _CHUNK] == new[head : head + _CHUNK]:
-        head += _CHUNK
+    chunks = (32 * _CHUNK, _CHUNK) if isinstance(old, bytes) else (_CHUNK,)
+    for size in chunks:
+        while head + size <= shorter and old[head : head + size] == new[head : head + size]:
+            head += size
     size = min(_CHUNK - 1, shorter - head)
     head += common_ends(old[head : head + size], new[head : head + size])[0]
 
     def ends(size: int) -> list[Sequence[object]]:
         return [side[len(side) - tail - size : len(side) - tail] for side in (old, new)]
 
-    while head + tail + _CHUNK <= shorter and eq(*ends(_CHUNK)):
-        tail += _CHUNK
+    for size in chunks:
+        while head + tail + size <= shorter and eq(*ends(size)):
+            tail += size
     left, right = ends(min(_CHUNK - 1, shorter - head - tail))
     return head, tail + common_ends(left[::-1], right[::-1])[0]
 

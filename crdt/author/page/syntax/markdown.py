@@ -36,8 +36,10 @@ def is_owner(row: bytes) -> bool:
 
 def is_attached(row: bytes) -> bool:
     """Whether the row is a property, a planning line or part of a drawer."""
+    if b":" not in row:
+        return False
     body = body_of(row)[:200]
-    return b":" in body and (bool(PROPERTY.match(body)) or is_planning_or_drawer(body)) and body[:2] != b"- "
+    return (bool(PROPERTY.match(body)) or is_planning_or_drawer(body)) and body[:2] != b"- "
 
 
 def starts_prose(row: bytes) -> bool:

@@ -84,7 +84,7 @@ def field_of(body: bytes, dialect: Dialect) -> Field | None:
     if dialect == TOML:
         found = _TOML_KEY.match(body)
         return Field(found[1] + b" =", body[found.end() :].rstrip(SPACE), found.end()) if found else None
-    found = (b"::" in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if dialect == YAML else None)
+    found = (b":" in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if dialect == YAML else None)
     return Field(found[1], body[found.end() :].rstrip(SPACE), found.end()) if found else None
 
 

@@ -6,21 +6,20 @@ _LONG = 50_000
 _PIECE = 10_000
 
 
-def cut_like(text: bytes, model: bytes) -> bytes:
-    """`text` with a line end about every 10,000 bytes of each long line, where `model` would get one."""
-    if len(model) < _LONG or len(text) < _LONG or not (models := _long_lines(model.split(b"\n"))):
-        return text
-    lines = text.split(b"\n")
-    for index, other in zip(_long_lines(lines), models.values(), strict=False):
-        lines[index] = _cut(lines[index], other)
-    return b"\n".join(lines)
+def long_lines_of(text: bytes) -> list[bytes]:
+    return [line for line in text.splitlines() if len(line) >= _LONG] if len(text) >= _LONG else []
 
 
-def _long_lines(lines: list[bytes]) -> dict[int, bytes]:
-    return {index: line for index, line in enumerate(lines) if len(line) >= _LONG}
+def cut_like(lines: list[bytes], models: list[bytes]) -> list[bytes]:
+    """The lines, with each long one cut about every 10,000 bytes, where the next of `models` would be."""
+    long = [index for index, line in enumerate(lines) if len(line) >= _LONG] if models else []
+    result = lines.copy()
+    for index, model in reversed(list(zip(long, models, strict=False))):
+        result[index : index + 1] = _cut(lines[index], model)
+    return result
 
 
-def _cut(line: bytes, model: bytes) -> bytes:
+def _cut(line: bytes, model: bytes) -> list[bytes]:
     hunks = hunks_between(model, line) or []
     pieces, done, at, passed, growth = [], 0, 0, 0, 0
     for start in range(_PIECE, len(model), _PIECE):
@@ -30,4 +29,4 @@ def _cut(line: bytes, model: bytes) -> bytes:
             at, passed, growth = at + 3, passed + kept + dropped, growth + added - dropped
         if place >= passed:
             pieces.append(line[done : (done := max(place + growth, done))])
-    return b"\n".join([*pieces, line[done:]])
+    return [*pieces, line[done:]]

@@ -6,11 +6,11 @@ Where the text is ambiguous too, keeping a line twice is better than losing one.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
-from ramet.daemon.notes.record.basis.long_lines import cut_like
+from ramet.daemon.notes.record.basis.long_lines import cut_like, long_lines_of
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""
@@ -40,9 +40,9 @@ def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
 
 
 class _Text:
-    def __init__(self, data: bytes, is_json: bool) -> None:
+    def __init__(self, lines: list[bytes], is_json: bool) -> None:
         self._is_json = is_json
-        self.lines = lines_to_compare(data, is_json)
+        self.lines = lines
         self.counts = Counter(self.lines)
 
     @cached_property
@@ -76,7 +76,7 @@ class _Text:
     def template(self) -> "_Text":
         """What a new buffer may have begun with."""
         short = b"\n".join(line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE)
-        return _Text(b"\n".join(_FRONT_MATTER_OR_HEADING.findall(short)), is_json=False)
+        return _Text(b"\n".join(_FRONT_MATTER_OR_HEADING.findall(short)).splitlines(), is_json=False)
 
     def task_marks(self) -> Counter[bytes]:
         return Counter(found[2] for found in map(_TASK_MARK.match, self.lines) if found)
@@ -97,8 +97,9 @@ class _Text:
         return runs
 
 
-def _text_like(model: bytes, is_json: bool, data: bytes) -> _Text:
-    return _Text(data if is_json else cut_like(data, model), is_json)
+def _texts_like(model: bytes, is_json: bool) -> Callable[[bytes], _Text]:
+    models = [] if is_json else long_lines_of(model)
+    return lambda data: _Text(cut_like(lines_to_compare(data, is_json), models), is_json)
 
 
 class _Change:
@@ -162,7 +163,7 @@ class Comparison:
         is_json: bool,
         is_unread: bool,
     ) -> None:
-        text_of = partial(_text_like, current, is_json)
+        text_of = _texts_like(current, is_json)
         self._saved, self._present = text_of(data), text_of(current)
         self._unhurried = unhurried
         self._from_present = _Change(self._present, self._saved, unhurried)
@@ -271,7 +272,7 @@ class Comparison:
 
 def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[bytes]:
     """The lines that a save added and some older text had, unless their words were all still there."""
-    text_of = partial(_Text, is_json=False)
+    text_of = _texts_like(b"", is_json=False)
     return _revived(text_of(before), text_of(after), map(text_of, older))
 
 
@@ -289,7 +290,7 @@ def skips_an_arrival(
 
     `arrivals` gives the texts before and after each of a peer's changes.
     """
-    text_of = partial(_text_like, current, is_json)
+    text_of = _texts_like(current, is_json)
     saved, present = text_of(data), text_of(current)
     if not (gone := present.words_beyond(saved)) or saved.is_part_of(present):
         return False

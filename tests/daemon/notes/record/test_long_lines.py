@@ -1,6 +1,6 @@
 """Edits of one very long line."""
 
-from ramet.daemon.notes.record.basis.long_lines import cut_like
+from ramet.daemon.notes.record.basis.long_lines import cut_like, long_lines_of
 from tests.daemon.notes.desks import converge
 
 LINE = " ".join(f"w{number}" for number in range(100_000)) + "\n"
@@ -8,9 +8,9 @@ LINE = " ".join(f"w{number}" for number in range(100_000)) + "\n"
 
 def test_only_the_pieces_with_a_change_differ():
     edited = "first " + LINE.replace("w20000 ", "").replace("w99999", "last one")
-    old, new = (cut_like(text.encode(), LINE.encode()) for text in (LINE, edited))
-    assert new.replace(b"\n", b"") == edited.strip().encode()
-    assert len(set(new.splitlines()) - set(old.splitlines())) == 3 < len(new.splitlines()) / 20
+    old, new = (cut_like(text.encode().splitlines(), long_lines_of(LINE.encode())) for text in (LINE, edited))
+    assert b"".join(new) == edited.strip().encode()
+    assert len(set(new) - set(old)) == 3 < len(new) / 20
 
 
 def test_two_edits_of_it_merge(pair):
