@@ -16,3 +16,8 @@ settings.load_profile("seeded")
 # Hypothesis also draws constants from whichever modules are loaded, which depends on the order of tests.
 assert hasattr(providers, "_get_local_constants")
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the folders whose files take longest, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/sim/", "tests/e2e/", "tests/formats/")))
