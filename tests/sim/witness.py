@@ -54,6 +54,7 @@ class _Lately:
         self.decided_by_reads = set()
         self.saved, self.moved = set(), set()
         self.deleted, self.vacated = {}, {}
+        self.has_made_a_file = False
         self.unseen = {}
         """For each path, what an old buffer had loaded, and the words that it was saved over."""
 
@@ -95,8 +96,8 @@ class Witness:
             return
         if replaced is None:  # Some editors save by deleting the file and making it again.
             save = save._replace(replaced=lately.deleted.pop(path, None))
-            vanished = words_in(lately.deleted) - (self._ever_saved - lately.arrived)
-            words.may_return("a file went as another was made, so it may be a move", vanished)
+            lately.has_made_a_file = True
+            self._may_seem_moved()
         words.may_return(
             "moved and made again at once, as editors do for a backup", lately.vacated.get(path, ())
         )
@@ -116,6 +117,11 @@ class Witness:
         lately.saved.add(path)
         self._last_saved[path] = data
         self._ever_saved |= words_of(data)
+
+    def _may_seem_moved(self):
+        if (lately := self._lately).has_made_a_file:
+            vanished = words_in(lately.deleted) - (self._ever_saved - lately.arrived)
+            self._words.may_return("a file went as another was made, so it may be a move", vanished)
 
     def _saved_over_an_arrival(self, save):
         """Only a read well before the save, or a pure removal after one, shows that it is no old buffer."""
@@ -194,6 +200,7 @@ class Witness:
 
     def deleted(self, files):
         self._lately.deleted |= files
+        self._may_seem_moved()
         self._left(files)
         for path, data in files.items():
             _, unseen = self._lately.unseen.pop(path, (None, ()))

@@ -146,6 +146,9 @@ class BasisFinder:
         if stale == NO_FILE and (record.came_with_join or reading.content.form != Form.PAGE):
             # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
             return OneOfSeveral(record.version, drops_writing=True)
+        lacks_a_version = texts.lacks_a_version or (
+            texts.removes_arrivals and self._is_partial(record.earlier[0])
+        )
         file = self._root / os.fsdecode(source)
         if stale is None or is_from_git(file, reading.stat):
             may_be_new = NO_FILE in record.earlier and (
@@ -154,13 +157,13 @@ class BasisFinder:
             drops = record.earlier_is_unsure or texts.may_drop_unseen_writing(may_be_new)
             drops = drops or self._took_a_path(record)
             is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_A_BUFFER_NS
-            drops = drops or (texts.lacks_a_version and (is_recent or seen is Seen.NO))
+            drops = drops or (lacks_a_version and (is_recent or seen is Seen.NO))
             drops = drops or (may_be_new and _is_new(record, reading) and texts.loses_words())
             revives = reading.content.form != Form.JSON and texts.revives_lines()
             return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
         if record.earlier_is_unsure:
             return Unknown(stale)
-        if texts.lacks_a_version or texts.may_be_older_than(stale) or self._is_partial(record.earlier[0]):
+        if lacks_a_version or texts.may_be_older_than(stale):
             return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
 

@@ -190,6 +190,10 @@ class Comparison:
         return {each: _Change(text, self._saved, self._unhurried) for each, text in self._earlier.items()}
 
     @property
+    def removes_arrivals(self) -> bool:
+        return bool(self._at_stake)
+
+    @property
     def only_removes(self) -> bool:
         return self._saved.is_part_of(self._present)
 
