@@ -2,7 +2,6 @@
 
 import re
 import socket
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -101,6 +100,8 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
     except UnicodeDecodeError:
         raise RametError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
+    import tomllib  # Most devices have no such file.
+
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

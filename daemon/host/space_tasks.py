@@ -91,8 +91,11 @@ class SpaceTasks:
                     await give_way()
                     space.tick()
                 trim_heap()
-            with trio.move_on_after(max(0, space.deadline() - space.clock.monotonic())):
-                await space.gossiped.wait_past(space.gossiped.count)
+            with trio.CancelScope() as timer:  # One for many waits, since making it costs more than a tick.
+                while not space.upkeep.working:
+                    timer.deadline = trio.current_time() + space.deadline() - space.clock.monotonic()
+                    await space.gossiped.wait_past(space.gossiped.count)
+                    space.tick()
 
     async def _sync_blobs(self) -> None:
         space = self._space

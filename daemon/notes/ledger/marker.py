@@ -84,8 +84,6 @@ class Marker:
     def verify(self) -> FolderMatch:
         """Raises UnavailableError."""
         space, folder, ledger = self._space, self._folder, self._ledger
-        where = space.settings.get("path", "the folder")
-        moved = f". If you moved it, run `ramet move {quoted(space.name)} NEW_PATH`"
         self.is_missing = False
         try:
             if not space.settings.get("marked"):
@@ -95,10 +93,10 @@ class Marker:
             found = folder.stat(self._path)
             if found is None:
                 self.is_missing = True
-                raise UnavailableError(
-                    f"{where} has lost its {OWN_FOLDER.decode()} marker, so it may be unmounted or another "
+                raise self._unavailable(
+                    f"has lost its {OWN_FOLDER.decode()} marker, so it may be unmounted or another "
                     "folder; sync resumes when the folder is back, or run "
-                    f"`ramet confirm {quoted(space.name)}` to use this one, which deletes nothing{moved}"
+                    f"`ramet confirm {quoted(space.name)}` to use this one, which deletes nothing"
                 )
             if found == self._seen:
                 return FolderMatch.SAME
@@ -106,8 +104,8 @@ class Marker:
                 folder.set_folder_mode(OWN_FOLDER, own.mode & ~0o077)
             data = read_file(folder, self._path, 64)[1]
         except OSError as error:
-            raise UnavailableError(
-                f"{where} cannot be used: {reason(error)}; sync resumes when it is back and readable{moved}"
+            raise self._unavailable(
+                f"cannot be used: {reason(error)}; sync resumes when it is back and readable"
             ) from None
         is_copy, self._seen = self._seen is not None and self._seen.inode != found.inode, found
         turn = int(data) if data and data.strip().isdigit() else -1
@@ -119,6 +117,10 @@ class Marker:
             return FolderMatch.COPY if is_copy else FolderMatch.SAME
         self._revision = -1
         return FolderMatch.NEWER if turn > highest else FolderMatch.OLDER
+
+    def _unavailable(self, why: str) -> UnavailableError:
+        where, name = self._space.settings.get("path", "the folder"), quoted(self._space.name)
+        return UnavailableError(f"{where} {why}. If you moved it, run `ramet move {name} NEW_PATH`")
 
     def advance(self) -> None:
         """Raise the turn if the ledger has changed, so that any earlier backup shows as out of date."""

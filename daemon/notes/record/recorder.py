@@ -106,6 +106,8 @@ class Recorder:
     def _hurry_edits(self) -> None:
         """Put edits by hand first. One written in place is no rename, so it need not wait for the scan."""
         scanner = self._scanner
+        if not scanner.edits:
+            return
         urgent = [path for path in self._urgency.among(scanner.edits) if path in scanner.files]
         scanner.edits = {}
         for path in urgent:

@@ -119,7 +119,7 @@ class Scanner:
         self.hint(path)
 
     def deadline(self) -> float:
-        return min(min(timers.values(), default=math.inf) for timers in (self.writing, self.deferred))
+        return min([math.inf, *self.writing.values(), *self.deferred.values()])
 
     def run_timers(self) -> None:
         now = self._now()
