@@ -21,6 +21,8 @@ _MAX_HALVINGS = 5
 _PROBE = 64
 _MAX_WORD = 1000
 _MAX_HUNKS = 500
+_TELLING_WORD = 6
+"""Two lines may start with the same word by chance, if it is shorter than this."""
 
 
 class LineSample(NamedTuple):
@@ -49,9 +51,9 @@ def likeness(one: LineSample, other: LineSample) -> float:
     shared = len(one.words & other.words)
     by_words = max(2 * shared / sum(sizes), 0.7 * shared / min(sizes)) if shared else 0.0
     by_bytes = 2 * sum(common_ends(one.text, other.text)) / (len(one.text) + len(other.text) or 1)
-    grew = min(sizes) > 1 and (
-        one.text.startswith(other.text + b" ") or other.text.startswith(one.text + b" ")
-    )
+    short, long = (one.text, other.text) if len(one.text) < len(other.text) else (other.text, one.text)
+    is_telling = min(sizes) > 1 or (min(sizes) == 1 and len(short) >= _TELLING_WORD)
+    grew = is_telling and long.startswith(short + b" ")
     return max(by_words, 0.9 * by_bytes, 0.75 * grew) + 0.01 * by_bytes
 
 

@@ -87,6 +87,13 @@ def merged(pair, base, on_a, on_b, name="note.md"):
             id="deleted and edited",
         ),
         pytest.param(
+            "- plumber\n- tea and rice\n- soap\n",
+            "- dentist\n- tea and rice\n- soap\n",
+            "- tea and rice\n- soap\n- plumber at ten\n",
+            ["- tea and rice\n- soap\n- dentist at ten\n"],
+            id="one word reworded, and moved and extended",
+        ),
+        pytest.param(
             "---\ntitle: x\n---\nbody\n",
             "---\ntitle: y\n---\nbody\n",
             "---\ntitle: z\n---\nbody\n",
