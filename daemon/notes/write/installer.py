@@ -20,6 +20,7 @@ from ramet.daemon.notes.disk.jobs import Failure, Jobs, reason
 from ramet.daemon.notes.disk.modes import shut_by, with_run_bit, without
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
+from ramet.daemon.notes.record.basis import past_arrivals
 from ramet.daemon.notes.record.saves.displaced import Displaced, Successor
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
@@ -235,7 +236,7 @@ class Installer:
             closed=old.closed if old else entry.closed,
             shut=staged.shut,
             earlier=old.earlier_with(old.version) if old else (NO_FILE,),
-            past_arrivals=old.past_arrivals if old else (),
+            past_arrivals=past_arrivals.after_write(self._log.state, old, entry.version) if old else (),
             came_back=bool(old and old.came_back),
             came_with_join=old.came_with_join if old else self.is_first_fill,
             earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),

@@ -5,8 +5,10 @@ That save may be a script's, while an editor still holds the text from before th
 
 from collections.abc import Callable
 
+from ramet.crdt.author.notes import recognise
 from ramet.crdt.format.notes.content import Content, Form, Handling
 from ramet.crdt.format.notes.entry import Version
+from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.notes.ledger.records import PastArrival, Record
 
 _SAVES = 16
@@ -23,6 +25,17 @@ def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
         PastArrival(each, former.version, _SAVES - 1) for each in former.earlier[former.came_with_join :]
     )
     return tuple(past if len(past) <= _MOST else past[: _MOST // 2] + past[-_MOST // 2 :])
+
+
+def after_write(state: NotesState, old: Record, version: Version) -> tuple[PastArrival, ...]:
+    """What to remember once `version` has taken the place of `old` on disk.
+
+    A copy that a join merged in is not the version that it is recorded as, but the history has its bytes.
+    """
+    exact = recognise.match(state, old.path, old.hash) if old.unsure else None
+    if exact is None or exact == old.version or len(old.past_arrivals) >= _MOST:
+        return old.past_arrivals
+    return (*old.past_arrivals, PastArrival(exact, version, _SAVES))
 
 
 def takes_one_back(

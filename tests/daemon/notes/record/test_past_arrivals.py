@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.daemon.notes.desks import converge
-from tests.daemon.notes.record.test_old_buffers import NOTE, arrives, pair
+from tests import rig
+from tests.daemon.notes.desks import connect, converge
+from tests.daemon.notes.record.test_old_buffers import NOTE, Desk, arrives, pair
 
 
 def saves(a, b, *texts):
@@ -60,3 +61,14 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
     b.folder.save(NOTE, b"# Shop\n- tea and rice\n", atomic=True)
     b.folder.move(NOTE, b"shop.md")
     assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
+
+
+def test_a_buffer_from_before_a_join_lists_what_the_join_added_also_after_another_save():
+    clock = rig.FakeClock()
+    a, b = Desk("a", clock), Desk("b", clock)
+    a.folder.save(NOTE, b"- tea\n- rice\n")
+    b.folder.save(NOTE, b"- tea\n- soap\n")
+    saves(a, b, connect(a, b)[NOTE] + b"- logged\n")
+    b.folder.save(NOTE, b"- tea\n- soap\n- eggs\n")
+    converge(a, b)
+    assert a.listed() == ["- rice", "- logged"]
