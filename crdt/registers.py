@@ -1,15 +1,11 @@
 """Registers that keep one write each, chosen by dot, and a checksum that follows them."""
 
 import hashlib
-from collections.abc import Iterable
 from typing import Any
 
 import msgpack
 
-from ramet.crdt.clock import DOT_SIZE, Dot
-from ramet.crdt.packed import SHORT_LENGTHS, SHORT_TEXT, unpack_each
-
-_NO_ENTRIES = msgpack.packb({})
+from ramet.crdt.clock import Dot
 
 
 class Checksum:
@@ -56,29 +52,6 @@ class Registers:
             return None
         entry = self.entries(entity).get(field)
         return entry[1] if entry else None
-
-    def mentioning(self, text: str) -> list[bytes]:
-        """Every entity that has `text` in the name of a field, and maybe some others. It unpacks nothing."""
-        wanted = text.encode()
-        return [entity for entity, packed in self.packed.items() if packed.find(wanted) >= 0]
-
-    def entries_of(self, entities: list[bytes]) -> tuple[dict[str, tuple[Dot, Any]], ...]:
-        """`entries` for many, and faster."""
-        return unpack_each([self.packed.get(entity, _NO_ENTRIES) for entity in entities])
-
-    def get_texts(self, entities: Iterable[bytes], field: str) -> list[str | None]:
-        """`get` for many, without unpacking. The field must hold text, and its name end no other's."""
-        # The field's name and the bytes that start its dot. They are not UTF-8, so no text holds them.
-        start = msgpack.packb({field: (bytes(DOT_SIZE), "")})[1 : -DOT_SIZE - 1]
-        skip, get = len(start) + DOT_SIZE, self.packed.get
-        return [
-            None
-            if (at := (packed := get(entity, b"")).find(start) + skip) < skip
-            else packed[at + 1 : at + 1 + length].decode()
-            if (length := packed[at] - SHORT_TEXT) < SHORT_LENGTHS
-            else self.get(entity, field)
-            for entity in entities
-        ]
 
     def write(self, entity: bytes, field: str, dot: Dot, value: Any) -> None:
         entries = self.entries(entity)

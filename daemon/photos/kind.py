@@ -61,7 +61,7 @@ class PhotosKind(SpaceKind[PhotosState]):
         self.library.reset()
 
     def preview(self, state: PhotosState | None) -> None:
-        self.library.previewed = state
+        self.library.preview(state)
 
     def _media_changed(self, items: list[bytes]) -> None:
         self.library.changes.note(items)
@@ -73,6 +73,7 @@ class PhotosKind(SpaceKind[PhotosState]):
             nursery.start_soon(self._keep_local_blobs_updated)
             nursery.start_soon(self._keep_inbox)
             nursery.start_soon(self._tidy)
+            nursery.start_soon(self.library.keep_index_ready)
             nursery.start_soon(self.copies.remotes.follow)
             nursery.start_soon(self.copies.keep_announcing, peers)
             nursery.start_soon(self.evictor.run, peers.ask)
@@ -114,6 +115,7 @@ class PhotosKind(SpaceKind[PhotosState]):
 
     def close(self) -> None:
         self.readers.end_idle()
+        self.library.save_index()
         # The space must close even if this write fails. Peers send their inventories again.
         with contextlib.suppress(OSError):
             self.copies.save()

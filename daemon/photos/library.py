@@ -16,11 +16,13 @@ from ramet.daemon.photos.blobs.local import LocalBlobs
 from ramet.daemon.photos.blobs.refs import dead_refs, live_refs, owner_of
 from ramet.daemon.photos.draft import Draft
 from ramet.daemon.photos.finding.finder import Finder
+from ramet.daemon.photos.finding.index import FEW_ROWS, Index
 from ramet.daemon.remotes.recent import Recent
 from ramet.storage.blobs.content import BlobRef, BlobSource
 
 _ITEMS_PER_COMMIT = 250
 _REMOVALS_PER_THREAD_CALL = 256
+_INDEX_PAUSE = 0.1
 
 
 class Library:
@@ -42,6 +44,7 @@ class Library:
         self.previewed: PhotosState | None = None
         """A peer's snapshot, shown while this device waits for the history."""
         self._finder: Finder | None = None
+        self._index_behind = Signal()
         self._updating = trio.Lock()
 
     @property
@@ -55,8 +58,11 @@ class Library:
 
     @property
     def finder(self) -> Finder:
-        if not self._finder or self._finder.state is not self.shown:
-            self._finder = Finder(self.shown)
+        return self._finder if self._finder and self._finder.state is self.shown else self._new_finder()
+
+    def _new_finder(self) -> Finder:
+        self._finder = Finder(self.shown, Index(self.shown, self.space.private, self._index_behind))
+        self._index_behind.fire()
         return self._finder
 
     @property
@@ -71,7 +77,7 @@ class Library:
     def reset(self) -> None:
         """Start over with the new state that opening or a replay has made."""
         self.local = LocalBlobs(self.state.media, self.space.blobs)
-        self._finder = None
+        self._new_finder()
         self.changes.reset()
         self.local.catch_up()
         self.notify()
@@ -81,6 +87,25 @@ class Library:
         self.changed.fire()
         self.space.changed.fire()
         self.space.settled()
+
+    def preview(self, state: PhotosState | None) -> None:
+        self.previewed = state
+        self._index_behind.fire()
+
+    # The search index.
+
+    async def keep_index_ready(self) -> None:
+        """Read what a start or many changes left unread, so that the next query need not."""
+        while True:
+            await trio.sleep(_INDEX_PAUSE)  # A start goes first, and an import's commits are read together.
+            if self.finder.index.backlog > FEW_ROWS:
+                await self.finder.index.catch_up()
+            else:
+                await self._index_behind.wait_past(self._index_behind.count)
+
+    def save_index(self) -> None:
+        if self._finder and not self.previewed:
+            self._finder.index.save()
 
     # Editing.
 

@@ -178,21 +178,31 @@ def commands(cluster, items):
 
 
 def finding(cluster, items, bodies=library_bodies):
-    device = large_library(cluster, list(bodies(items))).start()
-    yield f"Finding among {items:,} items, in the daemon's CPU time", "first after a start", "later", "memory"
+    yield from queries(large_library(cluster, list(bodies(items))).start(), items)
 
-    def cpu(query, runs):
-        def used():
-            tasks = Path(f"/proc/{device.process.pid}/task").glob("*/schedstat")
-            return sum(int(task.read_text().split()[0]) for task in tasks) / 1e6
 
+def queries(device, items):
+    def used():
+        tasks = Path(f"/proc/{device.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e6
+
+    def cpu(query, runs=1):
         before = used()
         for run in range(runs):  # Another `since` each time, so that no result is reused.
             total = device.call("photos.list", **{"since": f"{1900 + run}", **query})["total"]
-        return f"{(used() - before) / runs:.0f} ms for {total:,} items"
+        return f"{(used() - before) / runs:.0f} ms for {total:,}"
 
+    yield (
+        f"Finding among {items:,} items, in the daemon's CPU time",
+        "first",
+        "later",
+        "200 edits on",
+        "memory",
+    )
+    yield "with no stored index, and the rest of the start", cpu({"search": "word7"}), "", "", ""
+    ids = [item["id"] for item in device.call("photos.list", album="album 1", limit=200)["items"]]
     for query in (
-        *({"search": text} for text in ("word7", "img", "album holiday jpg")),
+        *({"search": text} for text in ("word7", "img", "album holiday jpg", "day sea jpg")),
         {"until": "2010", "months": True},
         {"kind": "video"},
         {"camera": "canon 3"},
@@ -201,8 +211,12 @@ def finding(cluster, items, bodies=library_bodies):
     ):
         device.restart()
         device.wait("large", local=True)
-        before = memory(device, "VmRSS")
-        yield str(query), cpu(query, 1), cpu(query, 10), f"{before}, then {memory(device, 'VmRSS')}"
+        first, later = cpu(query), cpu(query, 10)
+        device.call("photos.edit", ids=ids, title=os.urandom(4).hex())
+        yield str(query), first, later, cpu(query), memory(device, "VmRSS")
+    ids = [item["id"] for item in device.call("photos.list", search="word1", limit=5000)["items"]]
+    device.call("photos.edit", ids=ids, title=os.urandom(4).hex())
+    yield f"one word, straight after {len(ids):,} edits", "", "", cpu({"search": "word7"}), ""
 
 
 def finding_edited(cluster, items):

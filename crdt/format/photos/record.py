@@ -2,7 +2,6 @@
 
 import hashlib
 import struct
-from collections.abc import Container, Iterable
 from typing import NamedTuple, Self, TypeAlias
 
 import msgpack
@@ -10,7 +9,6 @@ import msgpack
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.photos.dates import EARLIEST, Date
 from ramet.crdt.format.photos.ops import ID_SIZE, Body, Code, body
-from ramet.crdt.packed import SHORT_LENGTHS, SHORT_TEXT, unpack_each
 
 Record: TypeAlias = bytes
 """Date, id and dot at fixed places, then the other fields. Views share the table's one object."""
@@ -34,25 +32,6 @@ def seconds_of(record: Record) -> int:
 
 def dot_of(record: Record) -> Dot:
     return record[SORT_KEY_SIZE : _HEAD.size]
-
-
-def among(records: Iterable[Record], ids: Container[bytes]) -> list[Record]:
-    return [record for record in records if record[8:SORT_KEY_SIZE] in ids]
-
-
-def names_of(records: Iterable[Record]) -> list[str]:
-    """The name is the first field after the head, so a short one needs no unpacking."""
-    at = _HEAD.size + 1
-    return [
-        record[at + 1 : at + 1 + length].decode()
-        if (length := record[at] - SHORT_TEXT) < SHORT_LENGTHS
-        else msgpack.unpackb(record[_HEAD.size :])[0]
-        for record in records
-    ]
-
-
-def places_of(records: Iterable[Record]) -> list[tuple[float, float] | None]:
-    return [fields[5] for fields in unpack_each([record[_HEAD.size :] for record in records])]
 
 
 class Media(NamedTuple):

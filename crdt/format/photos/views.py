@@ -17,8 +17,8 @@ class Views:
     def __init__(self, media: MediaTable, collections: Collections) -> None:
         self.moved: list[bytes] = []
         """The sort key that an item had, for each change of a date since this state was loaded."""
-        self.on_change: Callable[[list[bytes]], None] | None = None
-        """Told by each `settle` which items were touched."""
+        self.on_change: Callable[[dict[bytes, Record]], None] | None = None
+        """Told by each `settle` which items were touched, with the records that they had before."""
         self._media = media
         self._collections = collections
         self._timelines: defaultdict[bytes, Timeline] = defaultdict(Timeline)
@@ -63,7 +63,7 @@ class Views:
                 if record != old_record or view not in old_places:
                     added[view].append(record)
         if self.on_change:
-            self.on_change(list(self._before))
+            self.on_change({media: record for media, (record, _) in self._before.items()})
         self._before = {}
         for view in removed.keys() | added.keys():
             self._timelines[view].update(removed[view], added[view])

@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
 from typing import NamedTuple
 
 KINDS = ("photo", "video", "live", "raw")
@@ -44,16 +43,15 @@ class Query(NamedTuple):
         return self._replace(since=None, until=None) == Query()
 
 
-def circle(latitude: float, longitude: float, km: float) -> Callable[[Place | None], bool]:
-    """A test of whether a place is within `km` of this one, along the globe."""
-    degrees = min(km / _KM_PER_DEGREE, 180)
-    half = math.pi / 360
-    limit, width = math.sin(degrees * half) ** 2, math.cos(2 * half * latitude)
+def point(place: Place | None) -> tuple[float, float, float]:
+    """On a globe of radius 1. With no place, one that is near to nothing."""
+    if not place:
+        return math.nan, math.nan, math.nan
+    north, east = math.radians(place[0]), math.radians(place[1])
+    return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)
 
-    def contains(place: Place | None) -> bool:
-        if not place or abs(north := place[0] - latitude) > degrees:
-            return False
-        east = math.sin((place[1] - longitude) * half) ** 2 * width * math.cos(2 * half * place[0])
-        return math.sin(north * half) ** 2 + east <= limit
 
-    return contains
+def chord(km: float) -> float:
+    """The straight distance between two points that are `km` apart along the globe."""
+    degrees = km / _KM_PER_DEGREE
+    return 2 * math.sin(math.radians(degrees) / 2) if degrees < 180 else math.inf

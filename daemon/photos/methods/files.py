@@ -95,7 +95,7 @@ async def export(
 
 def _to_export(state: PhotosState, album: str | None, group: str | None) -> tuple[list[Record], set[bytes]]:
     """The items, oldest first, and the albums. An album includes the albums and groups beneath it."""
-    records = list(listing.choose_view(state, album, group).oldest_first)
+    records = list(state.views[listing.view_key(state, album, group)].oldest_first)
     if album is None:
         return records, set(state.collections.albums if group is None else ())
     albums = {find_album(state, album)}

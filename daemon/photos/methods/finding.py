@@ -55,7 +55,7 @@ async def list_items(
     query = Query(search or "", first, last, kind, camera, rating, favorite, *_place_filter(place))
     library = find_library(spaces, space)
     finder = library.finder
-    view = await finder.narrow(listing.choose_view(finder.state, album, group, trash, orphans), query)
+    view = await finder.narrow(listing.view_key(finder.state, album, group, trash, orphans), query)
     page = paging.page(finder, view, offset, limit, after, before, at, anchor)
     return {
         "total": len(view),

@@ -7,22 +7,21 @@ from ramet.crdt.format.photos.collections import Collection, album_key, group_ke
 from ramet.crdt.format.photos.media import MediaTable
 from ramet.crdt.format.photos.record import Media, id_of
 from ramet.crdt.format.photos.state import PhotosState
-from ramet.crdt.format.photos.timeline import Timeline
 from ramet.crdt.format.photos.views import HOME, ORPHANS, TRASH
 from ramet.daemon.photos import formats
 from ramet.daemon.photos.editing.lookup import find_album, find_group
 
 
-def choose_view(
+def view_key(
     state: PhotosState, album: str | None, group: str | None, trash: bool = False, orphans: bool = False
-) -> Timeline:
+) -> bytes:
     if (album is not None) + (group is not None) + trash + orphans > 1:
         raise RametError("an album, a group, the trash and the orphans are separate lists; ask for one")
     if album is not None:
-        return state.views[album_key(find_album(state, album))]
+        return album_key(find_album(state, album))
     if group is not None:
-        return state.views[group_key(find_group(state, group))]
-    return state.views[TRASH if trash else ORPHANS if orphans else HOME]
+        return group_key(find_group(state, group))
+    return TRASH if trash else ORPHANS if orphans else HOME
 
 
 def summary(state: PhotosState, media: Media) -> dict[str, Any]:

@@ -118,6 +118,6 @@ async def test_odd_names_cameras_and_companions_are_found(a):
     ]:
         assert sorted(await a.names(**query)) == names, query
     ids = list((await a.ids()).values())
-    for word in "first", "second", "third", "fourth":  # More changes than a column keeps track of.
+    for word in "first", "second", "third", "fourth":
         await a("edit", ids=ids, title=word)
     assert (len(await a.names(search="fourth")), await a.names(search="first")) == (len(ids), [])
