@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.logs.window import Budget
-from ramet.daemon.control.address import parse_address
+from ramet.daemon.control.address import format_address, parse_address
 
 POLICIES = ("drop-oldest", "drop-newest")
 OFF = "off"
@@ -131,5 +131,3 @@ def receiver_address(text: str) -> tuple[str, int]:
         ) from None
 
 
-def format_address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
