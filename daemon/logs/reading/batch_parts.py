@@ -1,21 +1,22 @@
 """The parts of one request that a search needs, each read when it is first asked for."""
 
 import functools
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress, groupby, pairwise
+from collections.abc import Sequence
+from itertools import accumulate, compress, groupby
 
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from ramet.daemon.logs.otlp.protobuf import Request
+from ramet.daemon.logs.otlp.severity import HIGHEST
 from ramet.daemon.logs.reading.columns import severities_in, views
 from ramet.daemon.logs.reading.records import severity_of, time_of
 
-# A scope with one empty record. Put after each group, it shows among the records where the group ends.
-_END_OF_GROUP = b"\x12\x02\x12\x00"
-# An impossible severity. Put around each record, it shows in a column which records have no number.
-_END = b"\x7f"
+# Two severities that OTLP does not have. In a column, they show where each record and each group ends.
+_END, _GROUP_END = b"\x7f", b"\x7e"
 _END_OF_RECORD = b"\x10" + _END
+_END_OF_GROUP = b"\x12\x04\x12\x02\x10" + _GROUP_END  # A scope with one record.
 _LARGE_GROUP = 32
 _IS_ZERO = b"\1" + bytes(255)
 
@@ -36,23 +37,15 @@ class BatchParts:
 
     @functools.cached_property
     def records(self) -> list[bytes]:
-        if len(records := list(filter(None, self._records_and_ends))) == self.size:
-            return records
-        # Some are empty themselves, and look like ends.
-        return [record for group in self._groups for record in views().group.FromString(group).scope.records]
+        return views().records.FromString(self._payload).group.scope.records[:]  # type: ignore[no-any-return]
 
     @functools.cached_property
     def group_sizes(self) -> list[int]:
         if len(self._groups) == 1:
             return [self.size]
-        if len(self._groups) * _LARGE_GROUP < self.size:
-            return self._sizes_one_by_one()
-        *runs, _ = bytes(map(bool, self._records_and_ends)).split(b"\0")
-        if len(runs) == len(self._groups):
-            return list(map(len, runs))
-        return self._sizes_one_by_one()
-
-    def _sizes_one_by_one(self) -> list[int]:
+        # Parsing each group is quicker than making the column, if the groups are few.
+        if len(self._groups) * _LARGE_GROUP >= self.size and (column := self._numbers):
+            return list(map(len, column.split(_GROUP_END)[:-1]))
         return [len(views().group.FromString(group).scope.records) for group in self._groups]
 
     @functools.cached_property
@@ -69,10 +62,6 @@ class BatchParts:
     @functools.cached_property
     def _starts(self) -> list[int]:
         return [0, *accumulate(self.group_sizes)]
-
-    def by_group(self, column: bytes) -> Iterator[bytes]:
-        """A column with a value for each record, cut into one part for each group."""
-        return (column[start:end] for start, end in pairwise(self._starts))
 
     def group_of(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
@@ -99,16 +88,47 @@ class BatchParts:
             return column
         return [time_of(LogRecord.FromString(record), self._written) for record in self.records]
 
+    def severities(self) -> bytes:
+        """One for each record."""
+        return self._severities.translate(None, _GROUP_END)
+
+    def severities_by_group(self) -> list[bytes]:
+        return self._severities.split(_GROUP_END)[:-1]
+
     @functools.cached_property
-    def severities(self) -> Sequence[int]:
-        column = severities_in(_END_OF_RECORD.join([b"", *self.records, b""]))
-        if aligned := _aligned(column, self.size):
-            unnumbered = (
-                b"".join(compress(self.records, aligned.translate(_IS_ZERO))) if 0 in aligned else b""
-            )
-            if not any(views().level_names.FromString(unnumbered).severity_texts):
-                return aligned
-        return [severity_of(LogRecord.FromString(record)) for record in self.records]
+    def _numbers(self) -> bytes | None:
+        """Each record's severity number or 0, and the end of each group. None if a number is unusual."""
+        records = self._records_and_ends
+        column = _aligned(severities_in(_END_OF_RECORD.join([b"", *records, b""])), len(records))
+        return column if column and column.count(_GROUP_END) == len(self._groups) else None
+
+    @functools.cached_property
+    def _severities(self) -> bytes:
+        """Like `_numbers`, but a record that only names its level has that level's number."""
+        if column := self._numbers:
+            unnumbered = compress(self._records_and_ends, column.translate(_IS_ZERO)) if 0 in column else ()
+            if not any(views().level_names.FromString(b"".join(unnumbered)).severity_texts):
+                return column
+        return b"".join(
+            bytes(map(_severity_byte, views().group.FromString(group).scope.records)) + _GROUP_END
+            for group in self._groups
+        )
+
+
+def groups_with(patterns: list[re.Pattern[bytes]], payload: bytes) -> bytes:
+    """The request with only the groups in which one of the patterns is found."""
+    if not patterns:
+        return b""
+    if len(groups := views().groups.FromString(payload).groups[:]) == 1:
+        return payload
+    found = (compress(range(len(groups)), map(pattern.search, groups)) for pattern in patterns)
+    kept = [groups[at] for at in sorted(set().union(*found))]
+    return payload if len(kept) == len(groups) else bytes(views().groups(groups=kept).SerializeToString())
+
+
+def _severity_byte(record: bytes) -> int:
+    """A number that is too high has no level, and passes every filter, as the next above the highest does."""
+    return min(max(0, severity_of(LogRecord.FromString(record))), HIGHEST + 1)
 
 
 def _with_only(group: bytes, positions: list[int]) -> bytes:

@@ -16,6 +16,8 @@ _SCHEMA: dict[str, list[tuple[str, int, Any, Any]]] = {
     "Groups": [("groups", 1, _MANY, _BYTES)],
     "Group": [("resources", 1, _MANY, _BYTES), ("scope", 2, _ONE, "RawScope")],
     "RawScope": [("records", 2, _MANY, _BYTES)],
+    "Records": [("group", 1, _ONE, "RecordsGroup")],
+    "RecordsGroup": [("resource", 1, _ONE, _BYTES), ("scope", 2, _ONE, "RawScope")],
     "Scopes": [("scopes", 2, _MANY, "RawScope")],
     "Times": [("group", 1, _ONE, "TimesGroup")],
     "TimesGroup": [("scope", 2, _ONE, "TimesScope")],
@@ -48,6 +50,8 @@ class Views(NamedTuple):
     """Of a request: each resource with its records, as bytes."""
     group: Any
     """Of groups that are joined end to end: all resources and all records, as bytes."""
+    records: Any
+    """Of a request: all records, as bytes."""
     scopes: Any
     """Of one group: the records of each scope, as bytes. All else is kept, to be written out again."""
     times: Any
@@ -72,7 +76,7 @@ def views() -> Views:
     pool.Add(file)
     roots = map(
         pool.FindMessageTypeByName,
-        ("Groups", "Group", "Scopes", "Times", "Levels", "PackedLevels", "LevelNames", "Numbers"),
+        ("Groups", "Group", "Records", "Scopes", "Times", "Levels", "PackedLevels", "LevelNames", "Numbers"),
     )
     return Views(*map(message_factory.GetMessageClass, roots))
 

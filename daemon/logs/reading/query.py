@@ -1,6 +1,7 @@
 """`logs show`: the held records that pass a filter, and then those that arrive."""
 
-from collections import Counter
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,10 +10,10 @@ import trio
 from ramet.crdt.format.logs.state import Batch
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.logs.otlp.protobuf import select
-from ramet.daemon.logs.otlp.severity import LEVELS
+from ramet.daemon.logs.otlp.severity import LEVELS, level_of
 from ramet.daemon.logs.reading.filters import Filter
 from ramet.daemon.logs.reading.records import plain_records
-from ramet.daemon.logs.reading.search import Search
+from ramet.daemon.logs.reading.search import Search, service_in
 from ramet.daemon.logs.store.batches import StoredBatch, cursor_after, read_held, unread_batches
 from ramet.daemon.logs.store.store import LogStore
 from ramet.storage.remotes.coverage import Coverage
@@ -20,6 +21,7 @@ from ramet.storage.remotes.coverage import Coverage
 _PAGE_RECORDS = 128
 _PAGE_BYTES = 1 << 20
 _FOLLOW_SECONDS = 0.1
+_REMEMBERED_RESOURCES = 256
 
 
 class _Found(NamedTuple):
@@ -115,10 +117,17 @@ class Reader:
 
 async def count_matches(store: LogStore, wanted: Filter, device: str | None) -> list[dict[str, Any]]:
     """How many held records pass, for each service and level that has some."""
-    counts: Counter[tuple[str, str]] = Counter()
+    service_of = functools.lru_cache(_REMEMBERED_RESOURCES)(service_in)
+    severities: dict[str, bytearray] = defaultdict(bytearray)
     for batch in unread_batches(store, Coverage()):
         if held := await _read(store, batch, device):
-            counts.update(Search(wanted, held.payload, held.written).counts())
+            for service, run in Search(wanted, held.payload, held.written).severities_by_service(service_of):
+                severities[service] += run
+    counts: Counter[tuple[str, str]] = Counter()
+    for service, column in severities.items():
+        for severity in set(column):
+            await breathe()
+            counts[service, level_of(severity)] += column.count(severity)
     order = sorted(counts, key=lambda pair: (pair[0], ("", *LEVELS).index(pair[1])))
     return [
         {"service": service, "level": level, "records": counts[service, level]} for service, level in order

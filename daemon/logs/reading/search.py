@@ -2,16 +2,15 @@
 
 import functools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, compress, repeat
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from ramet.daemon.logs.otlp.protobuf import Request
-from ramet.daemon.logs.otlp.severity import level_of
-from ramet.daemon.logs.reading.batch_parts import BatchParts
+from ramet.daemon.logs.reading.batch_parts import BatchParts, groups_with
 from ramet.daemon.logs.reading.filters import Equals, Filter
 from ramet.daemon.logs.reading.records import plain_map
 
@@ -21,7 +20,10 @@ _FEW = 8
 
 
 class Search:
-    """Every device skips a malformed op, so a payload that does not parse has no records."""
+    """Every device skips a malformed op, so a payload that does not parse has no records.
+
+    It first drops the groups that cannot match, so its positions mean something only to `excerpt`.
+    """
 
     def __init__(self, wanted: Filter, payload: bytes, written: int) -> None:
         self._filter = wanted
@@ -41,48 +43,41 @@ class Search:
         except DecodeError:
             return None
 
-    def counts(self) -> Counter[tuple[str, str]]:
-        """How many pass, by service and level."""
-        counts: Counter[tuple[str, str]] = Counter()
+    def severities_by_service(self, service_of: Callable[[bytes], str]) -> list[tuple[str, bytes]]:
+        """Of the records that pass. A service can come more than once."""
+        runs: dict[bytes, bytearray] = defaultdict(bytearray)
         try:
-            for resource, severities in self._severities_by_resource().items():
-                service = _service_of(resource)
-                for severity in set(severities):
-                    counts[service, level_of(severity)] += severities.count(severity)
+            for resource, severities in self._severities_by_resource():
+                runs[resource] += severities
+            return [(service_of(resource), bytes(run)) for resource, run in runs.items() if run]
         except DecodeError:
-            counts.clear()
-        return counts
+            return []
 
     @functools.cached_property
     def _batch(self) -> BatchParts:
         return BatchParts(self._payload, self.written)
 
-    def _severities_by_resource(self) -> Mapping[bytes, Sequence[int]]:
+    def _severities_by_resource(self) -> Iterable[tuple[bytes, bytes]]:
         if not (passed := self._passing()):
-            return {}
+            return []
         batch = self._batch
-        severities = batch.severities
-        if len(passed) == batch.size and isinstance(severities, bytes):
-            runs: dict[bytes, list[bytes]] = defaultdict(list)
-            for resource, run in zip(batch.resources, batch.by_group(severities), strict=True):
-                runs[resource].append(run)
-            return {resource: b"".join(each) for resource, each in runs.items()}
-        if len(passed) < batch.size:
-            severities = [severities[at] for at in passed]
-        if len(batch.resources) == 1:
-            return {batch.resources[0]: severities}
-        found: dict[bytes, list[int]] = defaultdict(list)
-        for resource, severity in zip(self._resources_of(passed), severities, strict=True):
-            found[resource].append(severity)
-        return found
+        if len(passed) == batch.size:
+            return zip(batch.resources, batch.severities_by_group(), strict=True)
+        severities = batch.severities()
+        return zip(self._resources_of(passed), [severities[at : at + 1] for at in passed], strict=True)
 
     def _passing(self) -> Sequence[int]:
         wanted, payload = self._filter, self._payload
-        if wanted.trace_bytes not in payload or (wanted.service and not wanted.service.may_be_in(payload)):
+        if wanted.trace_bytes not in payload:
             return []
+        if wanted.service:
+            payload = groups_with(wanted.service.encodings_in(payload), payload)
         encodings = wanted.where[0].encodings_in(payload) if wanted.where else []
-        if wanted.where and not encodings:
+        if wanted.where:
+            payload = groups_with(encodings, payload)
+        if not payload:
             return []
+        self._payload = payload
         sieve = wanted.text.sieve_for(payload) if wanted.text else None
         if wanted.text and not sieve:
             return []
@@ -110,8 +105,8 @@ class Search:
             if earliest < since or latest >= until:
                 passed = [at for at in passed if since <= times[at] < until]
         if passed and least:
-            severities = self._batch.severities
-            if isinstance(severities, bytes) and len(passed) == len(severities):
+            severities = self._batch.severities()
+            if len(passed) == len(severities):
                 marks = severities.translate(bytes(least).ljust(256, b"\1"))
                 return [mark.start() for mark in _MARK.finditer(marks)]
             passed = [at for at in passed if severities[at] >= least]
@@ -149,5 +144,5 @@ class Search:
         return resources if len(passed) == batch.size else [resources[at] for at in passed]
 
 
-def _service_of(resource: bytes) -> str:
+def service_in(resource: bytes) -> str:
     return str(plain_map(Resource.FromString(resource).attributes).get("service.name", ""))

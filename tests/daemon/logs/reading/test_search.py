@@ -2,17 +2,18 @@ import random
 from collections import Counter
 
 from ramet.daemon.logs.otlp.protobuf import Request
+from ramet.daemon.logs.otlp.severity import level_of
 from ramet.daemon.logs.otlp.values import any_value, key_values
 from ramet.daemon.logs.reading.filters import Filter
 from ramet.daemon.logs.reading.records import plain_records, severity_of
-from ramet.daemon.logs.reading.search import Search
+from ramet.daemon.logs.reading.search import Search, service_in
 
 VALUES = [0, 1, 17, 170, 1.5, True, "x", "Box"]
 
 
 def random_request(draw):
     """Each request has its own few oddities, so that the quick paths and their fallbacks all run."""
-    numbers = draw.choice([[9, 17], [0, 9, 17], [0], [0, 9, 127], [0, 17, 300, -1]])
+    numbers = draw.choice([[9, 17], [0, 9, 17], [0], [0, 9, 127], [0, 9, 126], [0, 17, 300, -1]])
     names = draw.choice([[""], [""], ["", "ERROR", "odd"]])
     times = draw.choice([[0], [5, 7], [0, 5, 7]])
     services = draw.choice([["a"], ["a", "b"], ["a", "b", None]])
@@ -71,6 +72,8 @@ def test_a_search_agrees_with_reading_every_record():
         search = Search(wanted, request.SerializeToString(), 6)
         assert list(plain_records(search.excerpt(search.positions()), "", 6)) == expected, asked
         services = (each["resource"].get("service.name", "") for each in expected)
-        assert search.counts() == Counter(zip(services, (each["level"] for each in expected), strict=True))
+        runs = Search(wanted, request.SerializeToString(), 6).severities_by_service(service_in)
+        counts = Counter((name, level_of(severity)) for name, run in runs for severity in run)
+        assert counts == Counter(zip(services, (each["level"] for each in expected), strict=True))
         matches += len(expected)
     assert matches > 3000
