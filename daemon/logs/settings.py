@@ -129,5 +129,3 @@ def receiver_address(text: str) -> tuple[str, int]:
         raise RametError(
             f"a receiver takes an IP address and a port, as in {DEFAULT_ADDRESS}, or off"
         ) from None
-
-

@@ -13,9 +13,9 @@ import h11
 import trio
 
 from ramet.crdt.errors import RametError
+from ramet.daemon.control.address import format_address
 from ramet.daemon.logs.receiving.endpoint import Exchange, Reply
 from ramet.daemon.logs.receiving.gate import READ_SIZE, Gate, RefusedRequestError
-from ramet.daemon.control.address import format_address
 from ramet.daemon.logs.settings import flag_of, receiver_address
 
 _HTTP2_START = b"PRI * HTTP/2.0"
