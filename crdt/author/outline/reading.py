@@ -6,7 +6,7 @@ from typing import Any, Final
 from ramet.crdt.author.outline.blocks import Block, Cell, parse
 from ramet.crdt.author.outline.content import preamble_size, properties_of, text_of
 from ramet.crdt.author.outline.trash import trashed_blocks
-from ramet.crdt.format.page.ops.payload import SNOOZED_UNTIL
+from ramet.crdt.format.page.ops.payload import KEPT_ID, SNOOZED_UNTIL
 from ramet.crdt.format.page.page import Page
 from ramet.crdt.format.page.syntax.text import has_writing
 
@@ -14,8 +14,6 @@ COLLAPSED: Final = "collapsed"
 LAST_SECOND: Final = 253_402_214_400
 """In the year 9999."""
 
-KEPT_ID: Final = "id:"
-"""Starts the key of a mark whose rest is the id that the line's block had on another page."""
 
 _ID = re.compile(r"([0-9a-f]{16})-([0-9]{1,9})")
 

@@ -5,10 +5,11 @@ from zlib import crc32
 
 from ramet.crdt.author.outline.blocks import Block, Cell
 from ramet.crdt.author.outline.editor import Editor, Place
-from ramet.crdt.author.outline.reading import COLLAPSED, KEPT_ID
+from ramet.crdt.author.outline.reading import COLLAPSED
 from ramet.crdt.author.outline.saving import Saving
 from ramet.crdt.format.page.ops.payload import (
     INSERT,
+    KEPT_ID,
     MOVED_AWAY,
     MOVED_TO,
     OWN_TAG,

@@ -46,6 +46,8 @@ MOVED_AWAY: Final = "moved_away"
 """The key of a Set on the first line of a block that its op deletes, because it goes to another page."""
 MOVED_TO: Final = "moved_to:"
 """Starts the key of a Set beside that one. Two moves whose copies can fuse have the same key."""
+KEPT_ID: Final = "id:"
+"""Starts the key of a Set whose rest is the id that the line's block had on another page."""
 
 STARS: Final = "stars"
 """The key of a Set that gives a line's level as an Org heading, or 0, where its shape does not tell."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
-from ramet.crdt.format.page.ops.payload import MOVED_AWAY, MOVED_TO, SNOOZED_UNTIL
+from ramet.crdt.format.page.ops.payload import KEPT_ID, MOVED_AWAY, MOVED_TO, SNOOZED_UNTIL
 from ramet.crdt.format.page.syntax.shape import digest_of
 
 # By digest, which compaction keeps, so that it does not change what is listed.
@@ -26,6 +26,15 @@ def left_behind(lines: Lines) -> Iterator[int]:
                 break
             if not any(lines.writers[head].saw(change) for head in lines.heads(line)):
                 yield line
+
+
+def brought_again(lines: Lines) -> Iterator[int]:
+    """The blocks that two devices moved here, and that show though one of them deleted its copy."""
+    for line in {lines.line_of(line) for line, key in lines.marks if key.startswith(KEPT_ID)}:
+        if (change := lines.deleted.get(line)) and all(
+            head not in lines.parents and change.concurrent(lines.writers[head]) for head in lines.heads(line)
+        ):
+            yield line
 
 
 def movers_by_line(lines: Lines) -> dict[int, list[Change]]:

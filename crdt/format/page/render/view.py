@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, cast
 
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
-from ramet.crdt.format.page.render.moved_away import left_behind, not_carried
+from ramet.crdt.format.page.render.moved_away import brought_again, left_behind, not_carried
 from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
 from ramet.crdt.format.page.syntax.shape import fenced_blocks
 from ramet.crdt.format.page.syntax.text import body_of, indent_of, readable
@@ -68,7 +68,7 @@ class View:
         from ramet.crdt.format.page.render.flows.forks import parted_rewraps
 
         lines = self._lines
-        left = set(left_behind(lines)) if lines.concurrent_changes else ()
+        left = {*left_behind(lines), *brought_again(lines)} if lines.concurrent_changes else ()
         parted = set(parted_rewraps(lines)) if lines.concurrent_changes else ()
         header, listed = header_size(self.rows), {conflict.line - 1 for conflict in self._found}
         kinds: dict[int, Listed] = {

@@ -113,6 +113,27 @@ def test_two_devices_move_a_block_to_one_page_and_one_goes_on_with_it(then, left
         assert (page.render().decode(), page.conflicts()) == (left, [])
 
 
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("template", ["", "-", "- here\n"])
+def test_a_block_that_two_devices_move_to_one_page_and_one_trashes_is_listed(template, first):
+    old, one = Device().save(OLD), Device().save(template)
+    other, trash = Device(one), {"do": "trash", "id": "go"}
+    steps = [
+        lambda: (move(Device(old), "go", one), change(one, trash)),
+        lambda: move(Device(old), "go", other),
+    ]
+    for step in steps if first else reversed(steps):
+        step()
+    for page in one.pull(other).page, Page(one.folded()):
+        assert [(each.kind, each.shown) for each in page.conflicts()] == [
+            ("kept", ["- go"]),
+            ("kept", ["- child"]),
+        ]
+    change(one, trash)
+    assert "go" not in one.text
+    assert not one.page.conflicts()
+
+
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize(
     ("template", "parent"),
