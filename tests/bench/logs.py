@@ -299,6 +299,8 @@ FILTERS = [
     "--severity error --last 300",
     "--since 2026-01-01 --until 2026-01-02",
     "--count",
+    "--count --service billing",
+    "--count --where status=200",
 ]
 
 
