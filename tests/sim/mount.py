@@ -86,9 +86,10 @@ class _ReadWatcher:
 
     def unwatch_if_unread(self, key):
         file = next((file for file, each in self.unread.items() if each == key), None)
-        if file is not None:
-            del self.unread[file], self.first_reads[key]
-        return file is not None
+        if file is None or self._folder.path_of(file) is None:  # A watch ends by itself with its file.
+            return False
+        del self.unread[file], self.first_reads[key]
+        return True
 
     def first_read_ns(self, key):
         return self.first_reads.get(key)

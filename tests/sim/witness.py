@@ -13,6 +13,7 @@ from tests.sim.words import words_in, words_of
 
 _IN_DOUBT = "changed while the folder was in doubt"
 _NO_WITNESS = "changed soon after it arrived, or with no witness of reads"
+_IN_A_BINARY_FILE = "saved over unseen, in a binary file that may have been read"
 _MOVED_AND_CHANGED = "moved and changed before the daemon looked, so it may be a new file"
 
 
@@ -51,7 +52,7 @@ class _Lately:
 
     def __init__(self):
         self.touched, self.changed, self.arrived = set(), set(), set()
-        self.decided_by_reads = set()
+        self.decided_by_reads, self.kept_by_reads = set(), set()
         self.saved, self.moved = set(), set()
         self.deleted, self.vacated = {}, {}
         self.has_made_a_file = False
@@ -69,6 +70,8 @@ class Witness:
         """Another program here has saved at the editor's path since it loaded."""
         self._arrived_behind_buffer = set()
         """The words that peers have sent to that path since."""
+        self._put_beside_buffer = set()
+        """The words that have been typed here since, or moved to that path."""
         self._last_saved = {}
         self._ever_saved = set()
         self._lately = _Lately()
@@ -90,6 +93,7 @@ class Witness:
         path, _, replaced, seen, data = save
         words, lately = self._words, self._lately
         self._world.note(self._host.name, how, path, data)
+        self._put_beside_buffer |= words_of(data) - words.typed
         words.write(self._host, replaced, seen, data)
         self._touched(words_of(replaced) | words_of(data), _changed_words(replaced, data))
         if data == replaced:
@@ -128,7 +132,7 @@ class Witness:
         path, evidence, replaced, _, data = save
         own, lines = self._last_saved.get(path, b"").splitlines(), (replaced or b"").splitlines()
         self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in own))
-        if path == self._host.folder.spelled(self._buffer or b""):
+        if self._is_in_the_editor(path):
             self._arrived_behind_buffer |= words_of(replaced) - words_of(b" ".join(own))
         arrived = _changed_words(replaced, data) & self._lately.arrived
         only_removes = evidence.was_read and _only_removes(replaced, data)
@@ -139,14 +143,13 @@ class Witness:
 
     def loaded(self, path):
         self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt
-        self._arrived_behind_buffer = set()
+        self._arrived_behind_buffer, self._put_beside_buffer = set(), set()
 
     def buffer_saved(self, how, save):
         words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
         if self._was_saved_beside:
             self._saved_over_another_program(save, unseen)
-        if not save.evidence.is_unread or self._was_saved_beside:
-            self._may_be_carried_whole(save, unseen)
+        self._may_be_carried_whole(save, unseen, save.evidence.is_unread and not self._was_saved_beside)
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
         if save.replaced is not None:
             self._revived(save, revived)
@@ -176,12 +179,12 @@ class Witness:
     def _saved_over_another_program(self, save, unseen):
         """What that program wrote is this device's own affair, but what peers sent is not."""
         own = self._last_saved.get(save.path, b"")
-        unseen = unseen & words_of(own)
-        self._words.may_be_lost(
-            "one program here saved over another's words", unseen - self._arrived_behind_buffer
-        )
+        local = (words_of(own) - self._arrived_behind_buffer) | self._put_beside_buffer
+        self._words.may_be_lost("one program here saved over another's words", unseen & local)
         if _only_removes(own, save.data) or _only_removes(save.replaced, save.data):
-            self._words.may_be_lost("saved over another program's save, and only removes lines", unseen)
+            self._words.may_be_lost(
+                "saved over another program's save, and only removes lines", unseen & words_of(own)
+            )
 
     def discarded(self, save):
         """Whoever discards changes means their own, and may not know what has come since."""
@@ -190,9 +193,13 @@ class Witness:
         self._words.owed |= unseen
         self._may_be_carried_whole(save, unseen)
 
-    def _may_be_carried_whole(self, save, unseen):
-        if not all(is_text(name_of(save.path), data or b"") for data in (save.replaced, save.data)):
-            self._words.may_be_lost("saved over unseen, in a binary file that may have been read", unseen)
+    def _may_be_carried_whole(self, save, unseen, is_unread=False):
+        if all(is_text(name_of(save.path), data or b"") for data in (save.replaced, save.data)):
+            return
+        if is_unread:
+            self._lately.kept_by_reads |= unseen
+        else:
+            self._words.may_be_lost(_IN_A_BINARY_FILE, unseen)
 
     def appended_aside(self, path, before, data):
         self._world.note(self._host.name, "appends to the replaced", path, data)
@@ -218,6 +225,8 @@ class Witness:
             self._lately.vacated[path] = words_of(data)
             self._lately.moved.add(moved := new + path[len(old) :])
             self._last_saved[moved] = self._last_saved.pop(path, b"")
+            if self._is_in_the_editor(moved):
+                self._put_beside_buffer |= words_of(data)
             if path in self._lately.unseen:
                 self._lately.unseen[moved] = self._lately.unseen.pop(path)
                 self._may_pass_for_new(moved, data)
@@ -251,6 +260,9 @@ class Witness:
             self._words.may_return(_IN_DOUBT, changed)
             self._words.in_doubted_files |= words
 
+    def _is_in_the_editor(self, path):
+        return path == self._host.folder.spelled(self._buffer or b"")
+
     def buffer_on_disk(self):
         inode = self._buffer and self._host.folder.inode_at(self._buffer)
         return inode and (inode, inode.ctime, inode.data)
@@ -270,6 +282,7 @@ class Witness:
 
     def went_down(self, is_clean):
         self._words.may_return("the daemon stopped, and forgot what was read", self._lately.decided_by_reads)
+        self._words.may_be_lost(_IN_A_BINARY_FILE, self._lately.kept_by_reads)
         if not is_clean:
             self._words.may_return("changed just before a crash", self._lately.changed)
             self._is_in_doubt = self._buffer_is_in_doubt = True

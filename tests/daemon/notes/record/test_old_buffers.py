@@ -253,9 +253,11 @@ def test_a_task_that_moves_on_is_not_listed_but_one_that_falls_back_is(old, thei
 def test_a_read_of_a_save_that_still_waits_is_no_read_of_what_it_replaced():
     a, b = pair(b"- tea\n")
     arrives(a, b, text := b"- tea\n- milk and honey\n")
-    b.folder.save(NOTE, b"- tea\n", atomic=True)  # So short that it waits.
+    b.folder.move(NOTE, backup := NOTE + b"~")
+    b.folder.save(NOTE, b"- tea\n")  # So short that it waits.
     b.run(1)
     b.folder.read(NOTE)
+    b.folder.delete(backup)
     assert converge(a, b) == {NOTE: text}
 
 
