@@ -15,6 +15,7 @@ from ramet.storage.errors import DamagedError
 
 _BATCH_PIECES = 64
 _BATCH_SIZE = 2 * CHUNK_SIZE
+_READ_AHEAD_AT = CHUNK_SIZE * 3 // 4
 _KEPT_OPEN = 4
 _KEEP_SECONDS = 5
 
@@ -71,7 +72,7 @@ class Uploader:
         self._channel.send(*await trio.to_thread.run_sync(self._read_all, batch))
         self._close_all_but(_KEPT_OPEN)
         # The next batch is read while the rest of this one goes out.
-        await self._channel.wait_sent(leaving=_BATCH_SIZE)
+        await self._channel.wait_sent(leaving=_READ_AHEAD_AT)
 
     def _read_all(self, batch: list[Request]) -> list[bytes]:
         """Sources close only at the end: a receiver that patches can ask for the last chunk before others."""
