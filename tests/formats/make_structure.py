@@ -11,6 +11,7 @@ import pytest
 from tests.crdt.format.page.devices import Device, merges
 from tests.crdt.format.page.test_properties import play
 from tests.crdt.structure.test_cases import CASES
+from tests.crdt.structure.test_owners import ORPHANS
 from tests.crdt.structure.typist import StructureTypist
 from tests.formats import merges as corpus
 from tests.formats.test_structure import FILE
@@ -26,6 +27,7 @@ def main():
     }
     devices |= {f"seed {seed}": Device(*play(Random(seed), (2,), StructureTypist)[0]) for seed in range(100)}
     devices |= dict(_examples())
+    devices["an orphan, saved again"] = merges(*ORPHANS[1][:3])[0].save("  - n\n- q too\n")
     held = {
         name: [[dot, b"", *op[1:]] for dot, op in sorted(each.ops.items())] for name, each in devices.items()
     }

@@ -25,7 +25,16 @@ def test_the_corpus_has_every_new_step_and_key():
     steps = [step for payload in payloads for step in describe(payload)]
     assert {"flow", "syntax"} <= {step["step"] for step in steps}
     assert {step["key"].partition(":")[0].rstrip("0123456789 ") for step in steps if "key" in step} == {
-        *("dissolved", "stars", "numbered from", "column added", "column removed", "level is", "level was")
+        *(
+            "dissolved",
+            "orphaned",
+            "stars",
+            "numbered from",
+            "column added",
+            "column removed",
+            "level is",
+            "level was",
+        )
     }
 
 

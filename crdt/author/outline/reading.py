@@ -58,7 +58,9 @@ class Ids:
 
     def is_deleted(self, name: str) -> bool:
         line = self.line(name)
-        return line is not None and not self._page.lines.heads(line)
+        return line is not None and (
+            not self._page.lines.heads(line) or line in self._page.view.orphans.hidden
+        )
 
     def _written_as(self, name: str) -> int | None:
         lines, found = self._page.lines, _ID.fullmatch(name)

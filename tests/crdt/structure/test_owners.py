@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.crdt.format.page.devices import merges
+from tests.crdt.format.page.devices import Device, merges
 from tests.crdt.structure.outcomes import outcomes
 
 
@@ -97,6 +97,47 @@ def test_a_line_stays_with_its_owner(name, base, a, b, both):
 )
 def test_a_deleted_owner_stays_for_a_new_line_and_is_listed(name, base, a, b, both):
     assert outcomes(base, a, b, name) == {(both, "kept")}
+
+
+ORPHANS = [
+    ("- o\n- p\n  - c\n", "- o\n", "- o\n- p\n  - c!\n", "- o\n- c!\n"),
+    ("- p\n  - c\n- q\n", "- q\n", "- p\n  - c\n  - n\n- q\n", "  - n\n- q\n"),
+    ("- p\n\t- c\n- q\n", "- q\n", "- p\n\t- c\n\t- n\n- q\n", "- n\n- q\n"),
+    ("- o\n- p\n- q\n", "- o\n- q\n", "- o\n- p\n  - q\n", "- o\n- q\n"),
+    ("- o\n  - p\n", "- o\n", "- o\n  - p\n    - n\n", "- o\n    - n\n"),
+    ("- o\n\t- p\n", "- o\n", "- o\n\t- p\n\t\t- n\n", "- o\n\t- n\n"),
+    ("- o\n  - s\n  - p\n", "- o\n  - s\n", "- o\n  - s\n  - p\n    - n\n", "- o\n  - s\n  - n\n"),
+    ("- o\n- p\n", "- o\n", "- o\n- p\n  collapsed:: true\n  - n\n", "- o\n- n\n"),
+    ("- o\n- p\n\t- c\n", "- o\n", "- o\n- p\n\t- c\n\t  id:: 7\n", "- o\n- c\n  id:: 7\n"),
+    (
+        "- o\n- p\n",
+        "- o\n",
+        "- o\n- p\n\t- n\n\t  id:: 7\n\t  ```\n\t  - x\n\t  ```\n\t\t- kid\n",
+        "- o\n- n\n  id:: 7\n  ```\n  - x\n  ```\n\t- kid\n",
+    ),
+]
+
+
+@pytest.mark.parametrize(("base", "a", "b", "both"), ORPHANS)
+def test_an_item_outlives_its_deleted_parent_and_no_other_adopts_it(base, a, b, both):
+    assert outcomes(base, a, b) == {(both, "kept")}
+
+
+@pytest.mark.parametrize(("base", "a", "b", "both"), ORPHANS)
+def test_an_orphan_keeps_its_place_and_its_listing_through_later_saves(base, a, b, both):
+    for device in merges(base, a, b):
+        again = Device(Device(device).save("top\n\n" + both), Device(device).save(both + "\nend\n"))
+        assert again.text == f"top\n\n{both}\nend\n"
+        assert [each.id for each in again.page.conflicts()] == [each.id for each in device.page.conflicts()]
+
+
+def test_one_orphan_does_not_adopt_another_and_an_edit_settles_it():
+    base = "- p\n  - c\n  - d\n- q\n"
+    for device in merges(base, "- q\n", "- p\n  - c\n  - one\n  - d\n    - two\n- q\n"):
+        assert device.text == "  - one\n  - two\n- q\n"
+        assert [each.shown for each in device.page.conflicts()] == [["- one"], ["- two"]]
+        device.save("  - one more\n    - two\n- q\n")
+        assert [each.shown for each in device.page.conflicts()] == [["- two"]]
 
 
 def test_an_edited_card_and_a_new_table_row_keep_their_deleted_owners():

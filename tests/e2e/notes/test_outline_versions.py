@@ -83,13 +83,13 @@ CASES = {
     "trash above a new child": (
         TREE + "\t- new\n",
         [{"do": "trash", "id": "last"}],
-        None,
+        TREE.replace("last", "new"),
         ["kept"],
     ),
     "trash above a block moved there": (
         TREE.replace("- last", "\t- last"),
         [{"do": "trash", "id": "pay 100"}],
-        None,
+        TREE.replace("- pay 100\n", ""),
         ["kept"],
     ),
     "a property": (
@@ -134,7 +134,7 @@ def test_a_change_is_merged_with_what_arrived_after_the_read(reader, case, passe
     assert (result["merged"], result["to_review"]) == (True, len(listed))
     shown = {block["id"] for block in reader.device.call("outline.open", page=reader.file)["blocks"]}
     assert set(result["ids"]) - {None} <= shown
-    assert listed != ["kept"] or result["ids"] == [reader.ids[changes[0]["id"]]]
+    assert listed != ["kept"] or result["ids"] == [None if expected else reader.ids[changes[0]["id"]]]
     assert reader.cluster.converge()[reader.file].decode() == (expected or arrived)
 
 

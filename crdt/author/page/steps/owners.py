@@ -8,7 +8,7 @@ from ramet.crdt.author.page.structure.owners import dissolved, owners_above
 from ramet.crdt.author.page.syntax import blocks, front_matter, org, tables
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.format.page.lines import Lines
-from ramet.crdt.format.page.ops.payload import DISSOLVED, SET, STARS, Step
+from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED, SET, STARS, Step
 from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
@@ -69,7 +69,10 @@ def _is_settled(lines: Lines, line: int) -> bool:
 
 
 def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:
-    """Set steps for the owners that go while their lines stay, and for the Org headings that move."""
+    """Set steps for the owners that go while their lines stay, for orphans, and for moved Org headings."""
+    for line in plan.view.orphans.items:
+        if line not in plan.dead:
+            yield [SET, lines.refs([line]), ORPHANED, True]
     if not (plan.dead_rows or plan.moved):
         return
     view = plan.view

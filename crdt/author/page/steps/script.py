@@ -106,7 +106,7 @@ class Script:
         return (
             len(self._lines.heads(line)) > 1
             or line in self._plan.view.entangled
-            or (self._plan.exhaustive and may_be_field)
+            or (self._plan.exhaustive and (may_be_field or line in self._plan.view.orphans.owners))
         )
 
     def _edit(self, j: int) -> Iterator[Step]:

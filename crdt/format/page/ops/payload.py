@@ -53,6 +53,8 @@ STARS: Final = "stars"
 """The key of a Set that gives a line's level as an Org heading, or 0, where its shape does not tell."""
 DISSOLVED: Final = "dissolved"
 """The key of a Set on a heading or bullet that its op deletes, while lines under it stay."""
+ORPHANED: Final = "orphaned"
+"""The key of a Set on an item that lost its parent in a merge, which its op writes down."""
 
 # These start the keys of Sets that tell what an op did to a list, table or heading. A number follows.
 NUMBERED_FROM: Final = "numbered from "

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, cast
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.moved_away import brought_again, left_behind, not_carried
+from ramet.crdt.format.page.render.orphans import Orphans, find_orphans, marked_orphans
 from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
 from ramet.crdt.format.page.syntax.shape import fenced_blocks
 from ramet.crdt.format.page.syntax.text import body_of, indent_of, readable
@@ -56,6 +57,7 @@ class View:
         """The rows that some lines show in place of their own, since their content merged across rows."""
         self.entangled: set[int] = set()
         """The lines whose rows may depend on other lines, until an op writes them again."""
+        self.orphans = Orphans(set(), [], {}, set())
         self._relabelled: set[int] = set()
         self._bodies: dict[int, bytes] = {}
         self._found: list[Conflict] = []
@@ -63,12 +65,14 @@ class View:
         if self.has_merges:
             self._resolve()
             self._refit()
+            self._outdent()
 
     def conflicts(self) -> list[Conflict]:
         from ramet.crdt.format.page.render.flows.forks import parted_rewraps
 
         lines = self._lines
-        left = {*left_behind(lines), *brought_again(lines)} if lines.concurrent_changes else ()
+        left = {*left_behind(lines), *brought_again(lines)} if lines.concurrent_changes else set()
+        left |= {line for line in (*self.orphans.items, *marked_orphans(lines)) if line not in lines.deleted}
         parted = set(parted_rewraps(lines)) if lines.concurrent_changes else ()
         header, listed = header_size(self.rows), {conflict.line - 1 for conflict in self._found}
         kinds: dict[int, Listed] = {
@@ -140,6 +144,8 @@ class View:
         self._relabelled = set(map(lines.line_of, self._bodies))
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
         self.flowed |= {line: [] for line in needless_lines(lines, slots, rows)}
+        self.orphans = find_orphans(lines, slots, rows, self.flowed)
+        self.flowed |= {line: [] for line in self.orphans.hidden}
         found = list(zones(lines, slots, rows, {*self.flowed, *self._relabelled}))
         self.entangled = {*self.flowed, *self._relabelled, *map(lines.line_of, forks.below)}
         if not found:
@@ -165,6 +171,26 @@ class View:
                 self.merged_rows.append(MergedRows(range(index, index + 1), [line], lasts=False))
                 if index in sheet.lost:
                     self._found.append(self._conflict("value", index, line, [row], (sheet.lost[index],)))
+
+    def _outdent(self) -> None:
+        """Outdent the orphans. The next op must write that down, and delete their parents again."""
+        hidden, outdents = self.orphans.hidden, self.orphans.outdents
+        if not hidden:
+            return
+        changed, merged = hidden | outdents.keys(), {line for each in self.merged_rows for line in each.lines}
+        self.merged_rows += [
+            MergedRows(range(index, index + 1), [line])
+            for index, line in enumerate(self.slots)
+            if line in outdents and line not in merged
+        ]
+        for at, each in enumerate(self.merged_rows):
+            if changed.isdisjoint(each.lines):
+                continue
+            self.merged_rows[at] = each._replace(lasts=False)
+            line = next((line for line in each.lines if line not in hidden), 0)
+            for index in each.rows:
+                if (line := self.slots[index] or line) in outdents:
+                    self.rows[index] = outdents[line].of(self.rows[index])
 
     def _rows_of(self, line: int, dialect: Dialect) -> list[Row]:
         from ramet.crdt.format.page.render.versions import line_readings

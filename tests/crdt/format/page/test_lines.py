@@ -193,7 +193,7 @@ def test_an_overlap_keeps_its_id_through_other_edits():
     [
         ("x\ny z\n", "x\n", "x\ny z too\n", "x\ny z too\n"),
         ("x\ny z\n", "", "x\ny z too\n", "y z too\n"),
-        ("- p\n  - c\n  - d\n- q\n", "- q\n", "- p\n  - c!\n  - d\n- q\n", "- p\n  - c!\n- q\n"),
+        ("- p\n  - c\n  - d\n- q\n", "- q\n", "- p\n  - c!\n  - d\n- q\n", "  - c!\n- q\n"),
         (
             "One.\n\nA cut line.\n\nEnd.\n",
             "One.\n\nEnd.\n",
@@ -215,13 +215,13 @@ def test_an_edit_outlives_a_delete_and_is_listed(base, a, b, both):
 @pytest.mark.parametrize(
     ("b", "both"),
     [
-        ("- o\n- p\n  - c\n  - new\n- q\n", "- o\n- p\n  - new\n- q\n"),
-        ("- o\n- p\n  - c\n    - new\n- q\n", "- o\n- p\n  - c\n    - new\n- q\n"),
+        ("- o\n- p\n  - c\n  - new\n- q\n", "- o\n- new\n- q\n"),
+        ("- o\n- p\n  - c\n    - new\n- q\n", "- o\n- new\n- q\n"),
         ("- o\n  - p\n    - c\n- q\n", "- o\n- q\n"),
         ("- o\n- q\n- p\n  - c\n", "- o\n- q\n"),
     ],
 )
-def test_a_deleted_subtree_leaves_only_new_writing_and_its_owners(b, both):
+def test_a_deleted_subtree_leaves_only_new_writing(b, both):
     assert merged("- o\n- p\n  - c\n- q\n", "- o\n- q\n", b) == {both}
 
 

@@ -83,7 +83,7 @@ def merged(pair, base, on_a, on_b, name="note.md"):
             "- keep this long first line\n- old\n  - child one\n",
             "- keep this long first line\n",
             "- keep this long first line\n- old\n  - child one changed\n",
-            ["- keep this long first line\n- old\n  - child one changed\n"],
+            ["- keep this long first line\n- child one changed\n"],
             id="deleted and edited",
         ),
         pytest.param(

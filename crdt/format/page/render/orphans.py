@@ -1,0 +1,160 @@
+"""List items that a device wrote under a bullet which another deleted. The bullet goes, and they stay."""
+
+from collections.abc import Iterator, Mapping, Sized
+from typing import NamedTuple
+
+from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED
+from ramet.crdt.format.page.syntax.shape import (
+    BLANK,
+    BULLET,
+    HEADING,
+    LIST_ITEM,
+    fenced_blocks,
+    width_of,
+)
+from ramet.crdt.format.page.syntax.text import body_of, indent_of
+from ramet.crdt.format.page.syntax.values import COLLAPSED, header_size, toml_header_size
+
+_CODE_INDENT = 4
+
+
+class Outdent(NamedTuple):
+    old: bytes = b""
+    new: bytes = b""
+
+    def of(self, row: bytes) -> bytes:
+        return self.new + row[len(self.old) :] if row.startswith(self.old) else row
+
+
+class Orphans(NamedTuple):
+    hidden: set[int]
+    """The deleted bullets, and their `collapsed::` lines."""
+    items: list[int]
+    """The lines that lost their parent."""
+    outdents: dict[int, Outdent]
+    """For those that must change, and for the lines under them."""
+    owners: set[int]
+    """The deleted bullets that go unless a line needs them."""
+
+
+def find_orphans(lines: Lines, slots: list[int], rows: list[bytes], flowed: Mapping[int, Sized]) -> Orphans:
+    """`flowed` has the rows that other merges give some lines. It is empty for a line that they hide."""
+    gone = {line for line in lines.deleted if lines.heads(line) and _may_go(lines, line, flowed)}
+    found = Orphans(set(), [], {}, gone.copy())
+    if not gone:
+        return found
+    unshown = {line for line, shown in flowed.items() if not shown}
+    parents, items = _outline(lines, slots, rows, unshown - gone)
+    gone &= items
+    under = {line: top for line, top in parents.items() if top in gone and _is_apart(lines, line, top)}
+    for line, top in under.items():
+        if line not in items and top not in unshown and _body(lines, line) != COLLAPSED:
+            gone.discard(top)  # A property or a continuation line cannot stand without it.
+    under = {line: top for line, top in under.items() if top in gone}
+    found.hidden.update(
+        gone, (line for line, top in under.items() if line not in items and top not in unshown)
+    )
+    found.items.extend(line for line in under if line in items and line not in gone)
+    _outdent(lines, found, parents, items)
+    return found
+
+
+def marked_orphans(lines: Lines) -> Iterator[int]:
+    """The items that lost their parent in an earlier merge, and that nobody has written since."""
+    for change, slot, key in lines.sets:
+        if key == ORPHANED:
+            line = lines.line_of(slot)
+            if not any(lines.writers[head].saw(change) for head in lines.heads(line)):
+                yield line
+
+
+def _body(lines: Lines, line: int) -> bytes:
+    return body_of(lines.rows[line] or b"")
+
+
+def _may_go(lines: Lines, line: int, flowed: Mapping[int, Sized]) -> bool:
+    if lines.newest_shape(line).kind != BULLET or (line, DISSOLVED) in lines.marks:
+        return False
+    if line in flowed:
+        return not flowed[line]
+    return all(_is_only_an_owner(lines, line, head) for head in lines.heads(line))
+
+
+def _is_only_an_owner(lines: Lines, line: int, version: int) -> bool:
+    """Whether all that the line's Delete missed is that ops wrote it again, for the lines under it."""
+    delete, head = lines.deleted[line], version
+    while not delete.saw(writer := lines.writers[version]):
+        parents = lines.parents.get(version, [])
+        if not writer.by_structure or writer.saw(delete) or len(parents) != 1:
+            return False
+        [(parent, hunks)] = parents
+        was_restored = any(each is not writer and writer.saw(each) for each in lines.ended[parent])
+        if hunks != [] or was_restored or parent >= version:
+            return False
+        version = parent
+    return version != head
+
+
+def _is_apart(lines: Lines, line: int, top: int) -> bool:
+    """Whether the line stands where it does by an op that is apart from the Delete of `top`."""
+    delete = lines.deleted[top]
+    if any(
+        trace and trace.change.concurrent(delete)
+        for trace in (lines.moved.get(line), lines.shifted.get(line))
+    ):
+        return True
+    return not lines.showed(delete, line) and any(
+        lines.writers[head].concurrent(delete) for head in lines.heads(line)
+    )
+
+
+def _outline(
+    lines: Lines, slots: list[int], rows: list[bytes], skipped: set[int]
+) -> tuple[dict[int, int], set[int]]:
+    """In order, each line of text with the list item that it is in, or 0. Also which lines are items."""
+    body = [line for line in slots[header_size(rows) or toml_header_size(rows) :] if line not in skipped]
+    shapes = list(map(lines.newest_shape, body))
+    code = {body[index] for block in fenced_blocks(shapes) for index in block[1:]}
+    parents: dict[int, int] = {}
+    items: set[int] = set()
+    above: list[int] = []
+    for line, shape in zip(body, shapes, strict=True):
+        if shape.kind == BLANK:
+            continue
+        while above and lines.depth(above[-1]) >= lines.depth(line):
+            above.pop()
+        parents[line] = above[-1] if above else 0
+        if line not in code and shape.kind != HEADING and LIST_ITEM.match(_body(lines, line)):
+            items.add(line)
+            above.append(line)
+    return parents, items
+
+
+def _outdent(lines: Lines, found: Orphans, parents: dict[int, int], items: set[int]) -> None:
+    """Take each orphan out level by level, until no other item adopts it and it is no block of code."""
+    orphans, outdents = set(found.items), found.outdents
+    open_items: list[int] = []
+
+    def indent(line: int) -> bytes:
+        return indent_of(outdents.get(line, Outdent()).of(lines.indent(line)))
+
+    for line, owner in parents.items():
+        if owner in outdents:
+            outdents[line] = outdents[owner]
+        if line in orphans:
+            levels = [indent(line)]
+            while owner in found.hidden:
+                levels.append(indent(owner))
+                owner = parents[owner]
+            mark = LIST_ITEM.match(_body(lines, owner))
+            most = (width_of(indent(owner)) + mark.end() if mark else 0) + _CODE_INDENT - 1
+            for rival in open_items[open_items.index(owner) + 1 if owner in open_items else 0 :][:1]:
+                most = min(most, width_of(indent(rival)))
+            level = next((each for each in levels if width_of(each) <= most), levels[-1])
+            if level != levels[0]:
+                outdents[line] = Outdent(lines.indent(line), level)
+        if line not in found.hidden:
+            while open_items and width_of(indent(open_items[-1])) >= width_of(indent(line)):
+                open_items.pop()
+            open_items += [line] if line in items else []
