@@ -28,6 +28,7 @@ def test_the_corpus_has_every_new_step_and_key():
         *(
             "dissolved",
             "orphaned",
+            "label was",
             "stars",
             "numbered from",
             "column added",

@@ -122,6 +122,48 @@ def test_the_later_stamp_holds_and_is_no_conflict(form, times):
     assert outcomes(base, later.replace("one", "one more"), earlier.replace("six", "six more")) == {(both,)}
 
 
+NOTES = "Salt.[^1]\n\nRoads.[^2]\n\nWine.\n\n[^1]: Tax rolls.\n[^2]: A letter.\n"
+RENUMBERED = (
+    "Oil.[^1]\n\nSalt.[^2]\n\nRoads.[^3]\n\nWine.\n\n[^1]: A map.\n[^2]: Tax rolls.\n[^3]: A letter.\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "both"),
+    [
+        ("Wine.", "Wine.[^1]", "Wine.[^2]"),
+        ("Wine.", "Wine.\n\nFish.[^2] Figs.[^1]", "Wine.\n\nFish.[^3] Figs.[^2]"),
+        ("Salt.", "Dear[^2] Salt.", "Dear[^3] Salt."),
+        ("A letter.", "A letter. See [^1]", "A letter. See [^2]"),
+    ],
+)
+def test_a_new_reference_follows_its_renumbered_note(was, now, both):
+    assert outcomes(NOTES, RENUMBERED, NOTES.replace(was, now)) == {(RENUMBERED.replace(was, both),)}
+    for device in merges(NOTES, RENUMBERED, NOTES.replace(was, now)):
+        device.save(device.text + "\nEnd.[^1]\n")
+
+
+def test_a_reference_follows_through_two_saves_and_to_a_longer_label():
+    later = RENUMBERED.replace("[^2]", "[^10]")
+    assert outcomes(NOTES, [RENUMBERED, later], NOTES.replace("Wine.", "Wine.[^1]")) == {
+        (later.replace("Wine.", "Wine.[^10]"),)
+    }
+
+
+def test_a_reference_that_cannot_follow_is_listed():
+    for device in merges(NOTES, NOTES.replace("[^1]", "[^10]"), NOTES.replace("Salt.", "Dear[^1] Salt.")):
+        assert [(each.kind, each.shown) for each in device.page.conflicts()] == [
+            ("overlap", ["Dear[^1] Salt.[^10]"])
+        ]
+
+
+def test_a_new_note_and_a_new_reference_both_survive_a_renumbering():
+    b = NOTES.replace("Wine.", "Wine.[^3] Figs.[^2]") + "[^3]: A poem.\n"
+    for device in merges(NOTES, RENUMBERED, b):
+        for word, note in ("Wine.", "A poem"), ("Figs.", "A letter"), ("Roads.", "A letter"):
+            assert f"{device.text.partition(word)[2][:4]}: {note}" in device.text
+
+
 def test_two_footnotes_on_one_word_both_stay():
     for (text,) in outcomes("Salt.\n", "Salt.[^1]\n\n[^1]: a\n", "Salt.[^1]\n\n[^1]: b\n"):
         assert text.startswith("Salt.[^1][^2]\n") and text.count("[^1]:") == text.count("[^2]:") == 1

@@ -1,4 +1,4 @@
-"""Set steps that let a merge fit a peer's rows to the list, table or heading that this save changed."""
+"""Set steps that let a merge fit a peer's rows to the list, table, heading or note that a save changed."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,12 @@ from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.ops.payload import (
     COLUMN_ADDED,
     COLUMN_REMOVED,
+    LABEL_WAS,
     LEVEL_IS,
     LEVEL_WAS,
     NUMBERED_FROM,
 )
+from ramet.crdt.format.page.syntax.footnotes import defined_label, label_name
 from ramet.crdt.format.page.syntax.layout import column_name
 from ramet.crdt.format.page.syntax.lists import NUMBERED, numbered_items
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
@@ -29,6 +31,7 @@ class Notices:
         self.columns: dict[int, tables.Columns] = {}
         self.keys = [*self._numbers(), *self._columns(), *self._levels(syntax)] if self._changed else []
         self.keys += self._moved_headings(plan, syntax)
+        self.keys += _relabelled_notes(plan)
 
     def _moved_headings(self, plan: Plan, syntax: Syntax) -> Iterator[tuple[int, str]]:
         top = BLANK_DEPTH
@@ -75,6 +78,28 @@ class Notices:
                     yield j, f"{LEVEL_WAS}{old}"
                     above = new, new - old, j
                 above = *above[:2], j
+
+
+def _relabelled_notes(plan: Plan) -> Iterator[tuple[int, str]]:
+    """A note is known by its text, or else by its line: the match may pair notes by their labels."""
+    notes = {j: label for j in sorted(plan.changed) if (label := defined_label(plan.new[j]))}
+    if not notes:
+        return
+    old = plan.view.rows
+    olds = {
+        i: label
+        for i in {*plan.dead_rows, *map(plan.source.__getitem__, notes)} - {NEW}
+        if (label := defined_label(old[i]))
+    }
+    by_text = {old[i][len(olds[i]) :]: i for i in sorted(olds)}
+    same = {
+        j: by_text.pop(text) for j, label in notes.items() if (text := plan.new[j][len(label) :]) in by_text
+    }
+    taken = set(same.values())
+    for j, label in notes.items():
+        i = same.get(j, NEW if plan.source[j] in taken else plan.source[j])
+        if olds.get(i, label) != label:
+            yield j, LABEL_WAS + label_name(olds[i])
 
 
 def _number(row: bytes) -> int | None:

@@ -62,6 +62,8 @@ COLUMN_ADDED: Final = "column added "
 COLUMN_REMOVED: Final = "column removed "
 LEVEL_IS: Final = "level is "
 LEVEL_WAS: Final = "level was "
+LABEL_WAS: Final = "label was:"
+"""Starts the key of a Set on a footnote that its op gave another label. The old one's checksum follows."""
 
 OWN_TAG: Final = b""
 _MAX_REFS = 16 * MAX_PAGE_LINES

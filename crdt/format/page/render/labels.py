@@ -6,6 +6,7 @@ from itertools import chain
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.render.renumbered import outdated_notes
 from ramet.crdt.format.page.syntax.footnotes import LABEL, defined_label
 
 _SPARE = b"123456789abcdefghijklmnopqrstuvwxyz"
@@ -24,8 +25,9 @@ def relabelled(lines: Lines, slots: list[int], rows: list[bytes]) -> dict[int, b
     ):
         return {}
     notes: dict[bytes, list[int]] = {}
+    outdated = outdated_notes(lines)
     for line in [line for line, row in zip(slots, rows, strict=True) if row[:1] == b"["]:
-        for head in lines.heads(line):
+        for head in set(lines.heads(line)) - outdated:
             if lines.writers[head].by_structure and (label := defined_label(lines.body(head))):
                 notes.setdefault(label, []).append(head)
     shared = {label: sorted(heads) for label, heads in notes.items() if len(heads) > 1}

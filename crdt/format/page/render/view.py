@@ -59,6 +59,7 @@ class View:
         """The lines whose rows may depend on other lines, until an op writes them again."""
         self.orphans = Orphans(set(), [], {}, set())
         self._relabelled: set[int] = set()
+        self._astray: set[int] = set()
         self._bodies: dict[int, bytes] = {}
         self._found: list[Conflict] = []
         self.has_merges = bool(lines.concurrent_changes or lines.contested)
@@ -73,7 +74,7 @@ class View:
         lines = self._lines
         left = {*left_behind(lines), *brought_again(lines)} if lines.concurrent_changes else set()
         left |= {line for line in (*self.orphans.items, *marked_orphans(lines)) if line not in lines.deleted}
-        parted = set(parted_rewraps(lines)) if lines.concurrent_changes else ()
+        parted = {*parted_rewraps(lines), *self._astray} if lines.concurrent_changes else ()
         header, listed = header_size(self.rows), {conflict.line - 1 for conflict in self._found}
         kinds: dict[int, Listed] = {
             index: "overlap" if line in parted else "kept"
@@ -136,10 +137,12 @@ class View:
         from ramet.crdt.format.page.render.flows.rows import flowed_rows
         from ramet.crdt.format.page.render.labels import relabelled
         from ramet.crdt.format.page.render.owners import needless_lines
+        from ramet.crdt.format.page.render.renumbered import follow_notes
         from ramet.crdt.format.page.render.zones import zones
 
         lines, rows, slots = self._lines, self.rows, self.slots
         self._bodies = relabelled(lines, slots, rows)
+        self._astray = follow_notes(lines, slots, self._bodies)
         forks = open_forks(lines)
         self._relabelled = set(map(lines.line_of, self._bodies))
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
@@ -203,7 +206,8 @@ class View:
         lines, bodies = self._lines, self._bodies
         heads, indent, by_structure = lines.heads(line), lines.indent(line), is_by_structure(lines, line)
         renamed = [head for head in heads if head in bodies]
-        if any(defined_label(bodies[head]) for head in renamed):  # Two notes that had fused.
+        # Two notes that had fused.
+        if any(defined_label(bodies[head]) != defined_label(lines.body(head)) for head in renamed):
             texts = dict.fromkeys(bodies.get(head) or lines.body(head) for head in heads)
             return [Row(indent + text, 0 if at else line, False, (), True) for at, text in enumerate(texts)]
         found = line_readings(lines, line, dialect, bodies)

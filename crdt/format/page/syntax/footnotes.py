@@ -2,8 +2,14 @@
 
 import re
 from typing import Final
+from zlib import crc32
 
 LABEL: Final = re.compile(rb"\[(?:\^[^\s\[\]]{1,60}|fn:[\w-]{1,60}|\d{1,4})\]")
+
+
+def label_name(label: bytes) -> str:
+    """A checksum, since a key outlives the text that compaction drops."""
+    return f"{crc32(label):08x}"
 
 
 def defined_label(body: bytes) -> bytes | None:
