@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import eq, ne
 from typing import TypeAlias
 
@@ -48,16 +48,15 @@ def longest_rising(pairs: Pairs) -> Pairs:
     values = [value for _, value in pairs]
     if values == sorted(values):
         return pairs
-    tops: list[int] = []
-    ends: list[int] = []
-    links = []
+    tops, ends, links = [min(values) - 1], [-1], []
     for index, value in enumerate(values):
-        pile = bisect_left(tops, value)
-        links.append(ends[pile - 1] if pile else -1)
-        if pile == len(tops):
+        if value > tops[-1]:  # As most do, so it needs no search.
+            links.append(ends[-1])
             tops.append(value)
             ends.append(index)
         else:
+            pile = bisect_left(tops, value)
+            links.append(ends[pile - 1])
             tops[pile], ends[pile] = value, index
     return _linked(pairs, links, ends[-1])
 
@@ -91,7 +90,7 @@ def _linked(pairs: Pairs, links: list[int], index: int) -> Pairs:
 def gaps(pairs: Iterable[tuple[int, int]], old: range, new: range) -> Iterator[tuple[range, range]]:
     """What lies between rising pairs, where either side has anything."""
     old_at, new_at = old.start, new.start
-    for i, j in [*pairs, (old.stop, new.stop)]:
+    for i, j in chain(pairs, [(old.stop, new.stop)]):
         if i > old_at or j > new_at:
             yield range(old_at, i), range(new_at, j)
         old_at, new_at = i + 1, j + 1

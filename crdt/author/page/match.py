@@ -1,7 +1,7 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from itertools import accumulate, chain, count, groupby, islice, product, takewhile
+from itertools import accumulate, chain, compress, count, groupby, islice, product, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -159,7 +159,7 @@ class _Matcher:
         """Most passes pair nothing more, so the last answer is kept."""
         targets = self.target[self.olds.start : self.olds.stop]
         if targets != self._last_order.targets:
-            pairs = [(i, j) for i, j in enumerate(targets, self.olds.start) if j != NEW]
+            pairs = list(compress(enumerate(targets, self.olds.start), map(NEW.__ne__, targets)))
             kept = staying(self.old, self.new, pairs, self._syntax)
             moved = set() if kept is pairs else set(targets).difference([NEW], map(itemgetter(1), kept))
             self._last_order = _Order(targets, pairs, list(gaps(kept, self.olds, self.news)), moved)
@@ -219,7 +219,9 @@ class _Matcher:
         for olds, news in list(self._open_gaps()):
             for key in bytes, _content_of:
                 olds = [i for i in olds if self.target[i] == NEW and counts(self.old[i])]
-                news = [j for j in news if self.source[j] == NEW and counts(self.new[j])]
+                news = [j for j in news if self.source[j] == NEW and counts(self.new[j])] if olds else []
+                if not news:
+                    break
                 for i, j in align([key(self.old[i]) for i in olds], [key(self.new[j]) for j in news]):
                     self._pair(olds[i], news[j])
 

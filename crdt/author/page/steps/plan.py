@@ -159,12 +159,15 @@ class Plan:
 
     def runs(self) -> Iterator[range]:
         """Cut the windows into runs that one step can handle: all inserted, all moved or all in place."""
-        for window in self.windows:
+        source, changed, is_plain = self.source, self.changed, not self.view.merged_rows
+        for window in filter(None, self.windows):
             start = window.start
-            for j in window:
-                if j + 1 == window.stop or not self._continues(j + 1):
-                    yield range(start, j + 1)
-                    start = j + 1
+            for j in window[1:]:
+                is_as_before = j not in changed and j - 1 not in changed and source[j] == source[j - 1] + 1
+                if not (is_plain and is_as_before) and not self._continues(j):
+                    yield range(start, j)
+                    start = j
+            yield range(start, window.stop)
 
     def _continues(self, j: int) -> bool:
         if not self.lines[j] or not self.lines[j - 1]:

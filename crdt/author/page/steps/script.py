@@ -89,8 +89,8 @@ class Script:
 
     def _edited(self) -> list[int]:
         plan, edited = self._plan, set()
-        for j, line in plan.lines.items():
-            if not line or plan.is_kept_merge(j):
+        for j in plan.lines if plan.exhaustive or plan.split_lines else plan.changed.union(plan.flowing):
+            if not (line := plan.lines.get(j)) or plan.is_kept_merge(j):
                 continue
             i, row, split = plan.source[j], self._new[j], line in plan.split_lines
             shown = self._lines.rows[line] if i == NEW or split else plan.view.rows[i]
