@@ -13,6 +13,7 @@ from ramet.crdt.format.page import Page, PageOp, first_text, fold
 from ramet.crdt.format.page.ops.describe import describe
 from tests.crdt.format.page.devices import Device
 from tests.crdt.format.page.typist import Typist, typed_words
+from tests.crdt.structure.typist import StructureTypist
 
 pieces = st.sampled_from(
     ["\n", "\r\n", "\r", " ", "\t", "\ufeff", "- ", "---\n", "a: b", "a:: b", "```", "é", "中", "\f"]
@@ -120,6 +121,7 @@ def test_any_mix_of_folded_and_unfolded_ops_gives_the_same_page(random):
 
 def test_random_histories_reach_every_step_and_every_kind_of_conflict():
     devices = [Device(*play(Random(seed))[0]) for seed in range(60)]
+    devices += [Device(*play(Random(seed), new_typist=StructureTypist)[0]) for seed in range(10)]
     ops = [op for device in devices for op in device.ops.values()]
     steps = {step["step"] for op in ops for step in describe(op.payload)}
     assert steps == {"insert", "edit", "delete", "move", "indent", "style", "set", "flow", "syntax"}
