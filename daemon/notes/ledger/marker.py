@@ -119,8 +119,9 @@ class Marker:
         return FolderMatch.NEWER if turn > highest else FolderMatch.OLDER
 
     def _unavailable(self, why: str) -> UnavailableError:
-        where, name = self._space.settings.get("path", "the folder"), quoted(self._space.name)
-        return UnavailableError(f"{where} {why}. If you moved it, run `ramet move {name} NEW_PATH`")
+        where = self._space.settings.get("path", "the folder")
+        advice = f"If you moved it, run `ramet move {quoted(self._space.name)} NEW_PATH`"
+        return UnavailableError(f"{where} {why}. {advice}")
 
     def advance(self) -> None:
         """Raise the turn if the ledger has changed, so that any earlier backup shows as out of date."""
