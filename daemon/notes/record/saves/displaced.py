@@ -186,7 +186,7 @@ class Displaced:
             except FileNotFoundError:
                 self._forget(item)
             except (OSError, RefusedError) as error:
-                item.due, item.failed_until = math.inf, now + _AFTER_FAILURE
+                item.due = item.failed_until = now + _AFTER_FAILURE
                 why = f"its former bytes wait in `{readable(item.aside)}` ({reason(error)})"
                 self.failures[item.record.path] = why
         self._due = min((item.due for item in self._items.values()), default=math.inf)

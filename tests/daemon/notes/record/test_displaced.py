@@ -1,0 +1,19 @@
+from tests.daemon.notes.desks import converge
+
+
+def test_words_written_to_a_replaced_file_are_recorded_once_a_full_disk_has_room(pair):
+    a, b = pair()
+    a.write("log.md", "one\n")
+    converge(a, b)
+    with open(b.folder / "log.md", "ab", buffering=0) as kept_open:
+        a.write("log.md", "zero\none\n")
+        converge(a, b)
+        assert b.read("log.md") == "zero\none\n"
+        b.disk.machine.full = True
+        kept_open.write(b"two\n")
+    b.engine.poke()
+    b.run(5)
+    assert "No space left" in str(b.problems)
+    b.disk.machine.full = False
+    b.run(70)
+    assert (b.read("log.md"), b.problems) == ("zero\none\ntwo\n", [])
