@@ -8,13 +8,13 @@ from typing import Any, cast
 
 import trio
 from hypercorn.config import Config
-from hypercorn.trio import serve
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.client import AsyncClient
+from ramet.daemon.client.http_server import serve
 from ramet.daemon.control.home import Home
 from ramet.daemon.control.messages import explain, first_leaf
 from ramet.daemon.control.text import tell

@@ -12,8 +12,8 @@ from typing import Any, cast
 import msgpack
 import trio
 from hypercorn.config import Config, Sockets
-from hypercorn.trio import serve
 
+from ramet.daemon.client.http_server import serve
 from ramet.daemon.platform.descriptors import path_of
 from ramet.daemon.platform.files import memory_file
 from ramet.daemon.platform.services.helper_process import attach_to_daemon
