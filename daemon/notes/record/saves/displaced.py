@@ -47,7 +47,7 @@ class Successor(NamedTuple):
 
 
 class _Item:
-    __slots__ = ("aside", "checked", "due", "failed_until", "known", "record", "since")
+    __slots__ = ("aside", "checked", "due", "failed_until", "is_being_stored", "known", "record", "since")
 
     def __init__(self, aside: bytes, record: Record, now: float, known: bytes = b"") -> None:
         self.aside = aside
@@ -56,6 +56,7 @@ class _Item:
         self.checked: Stat | None = None
         self.since = self.due = now
         self.failed_until = -math.inf
+        self.is_being_stored = False
 
 
 def _aside_name(record: Record, incoming_hash: bytes) -> bytes:
@@ -212,8 +213,10 @@ class Displaced:
         if found != item.checked:
             if writers and found.size < item.record.stat.size:
                 return  # Emptied, and about to be rewritten.
-            if not self._is_stored(item.record, found):
+            # A job's blob shows in the store before it is durable, and before anyone has been told of it.
+            if item.is_being_stored or not self._is_stored(item.record, found):
                 reading = self._reader.read(item.aside, item.record.path, found, self._wake, keep=True)
+                item.is_being_stored = reading is None
                 if reading is None:
                     item.due = math.inf
                     return

@@ -1,3 +1,6 @@
+import random
+
+from ramet.daemon.notes.content.reader import content_hash
 from tests.daemon.notes.desks import converge
 
 
@@ -17,3 +20,14 @@ def test_words_written_to_a_replaced_file_are_recorded_once_a_full_disk_has_room
     b.disk.machine.full = False
     b.run(70)
     assert (b.read("log.md"), b.problems) == ("zero\none\ntwo\n", [])
+
+
+def test_those_who_wait_for_a_replaced_attachment_are_told_once_it_is_stored(pair, monkeypatch):
+    old, new = (random.Random(seed).randbytes(1_300_000) for seed in range(2))
+    a, b = pair({"p.png": old})
+    told = []
+    monkeypatch.setattr(a.engine.displaced, "_on_stored", told.append)
+    (b.folder / "p.png").read_bytes()
+    b.write("p.png", new)
+    assert converge(a, b) == {"p.png": new}
+    assert told == [content_hash(old)]
