@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain, groupby, islice
 
 from ramet.crdt.author.page.collapse import match_by_structure
+from ramet.crdt.author.page.compacted import match_compacted, rows_as_saved
 from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.author.page.match import Match, match
 from ramet.crdt.author.page.pasted import pasted_lines
@@ -13,7 +14,6 @@ from ramet.crdt.author.page.steps.script import Script
 from ramet.crdt.author.page.structure.regions import Region
 from ramet.crdt.author.page.syntax.choice import MARKDOWN, ORG, Syntax, syntax_of
 from ramet.crdt.errors import RametError
-from ramet.crdt.format.page.lines import FOLDED_MARK
 from ramet.crdt.format.page.ops.payload import (
     INSERT,
     PLAIN,
@@ -26,8 +26,14 @@ from ramet.crdt.format.page.ops.payload import (
     whole_text,
 )
 from ramet.crdt.format.page.page import Page
-from ramet.crdt.format.page.syntax.shape import digest_of, is_wordless, shape_of
-from ramet.crdt.format.page.syntax.text import Style, body_of, has_writing, indent_of, join, split
+from ramet.crdt.format.page.syntax.text import (
+    Style,
+    body_of,
+    has_writing,
+    join,
+    split,
+    with_other_ends,
+)
 
 # Past this, the steps would outweigh the text, so the page is written anew.
 _MAX_STEPS = 100_000
@@ -43,9 +49,9 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
     With `additive`, the op only brings in what the page lacks, and the page may then hold more. The file's
     `name` tells its syntax.
     """
-    new, style = split(data, page.style)
+    new, style = _split_like(page, data)
     old = page.view.rows
-    page.view.rows = _rows_as_saved(page, new)
+    page.view.rows = rows_as_saved(page, new)
     try:
         if new == page.view.rows and style == page.style:
             return None
@@ -59,17 +65,28 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
         if page.complete:
             found, regions = match_by_structure(page.view.rows, new, syntax)
         else:
-            found, regions = match(page.view.rows, new, syntax), []
+            found, regions = match_compacted(page, new, syntax), []
         if page.style.unterminated and not style.unterminated:
             found = _with_run_on_line_as_new(page.view.rows, new, found)
-        if page.lines.folded:
-            found = _with_folded_lines_edited(page, new, found)
         revived = pasted_lines(page.lines, new, found)
         for j in chain.from_iterable(region.news for region in regions):
             revived.pop(j, None)
         return page.op(_style_steps(page, style) + steps_for(page, new, found, revived, syntax, regions))
     finally:
         page.view.rows = old
+
+
+def _split_like(page: Page, data: bytes) -> tuple[list[bytes], Style]:
+    """Of the ways to cut `data` into rows, the one that changes the fewest of the page's."""
+    ways = [split(data, style := page.style)]
+    if ways[0][1].crlf != style.crlf:  # As when a script appends many lines with LF to a note with CRLF.
+        ways.append(with_other_ends(*ways[0]))
+        ways.sort(key=lambda way: -sum(map(set(rows_as_saved(page, way[0])).__contains__, way[0])))
+    rows, found = ways[0]
+    # A merge can leave an empty last row with no line end, which the file does not show.
+    if rows and style.unterminated and not found.unterminated and rows_as_saved(page, [b""])[-1:] == [b""]:
+        return [*rows, b""], found._replace(unterminated=True)
+    return rows, found
 
 
 def first_payload(data: bytes, name: bytes) -> Payload:
@@ -117,47 +134,13 @@ def _with_run_on_line_as_new(old: list[bytes], new: list[bytes], found: Match) -
     return found._replace(source=[*found.source[:last], NEW, *found.source[last + 1 :]])
 
 
-def _with_folded_lines_edited(page: Page, new: list[bytes], found: Match) -> Match:
-    """Treat a row that was added in the place of a folded line as an edit of that line.
-
-    The text was folded because a peer deleted or changed the line. Review lists an edit that meets such a
-    change, but not an insert. Wordless lines are left out, as in any match, since the `---` of front matter
-    can show only one version.
-    """
-    rows, source, moved, kept = page.view.rows, list(found.source), set(found.moved), set(found.source)
-    folded_rows = {
-        at
-        for at, line in enumerate(page.view.slots)
-        if line and FOLDED_MARK in rows[at] and not is_wordless(page.lines.newest_shape(line))
-    }
-    at = 0
-    for j, body in enumerate(map(body_of, new)):
-        if source[j] != NEW and j not in moved:
-            at = source[j] + 1
-        elif (source[j] == NEW or body_of(rows[source[j]]) != body) and not is_wordless(shape_of(body)):
-            while at < len(rows) and at not in kept and at not in folded_rows:
-                at += 1
-            if at in folded_rows and at not in kept:
-                source[j], at = at, at + 1
-                moved.discard(j)
-    return found._replace(source=source, moved=moved)
-
-
 def _rewrite(page: Page, new: list[bytes]) -> list[Step]:
     return page.delete_all() + ([[INSERT, [], b"\n".join(new), PLAIN, 0]] if new else [])
 
 
 def _rows_after(page: Page, steps: list[Step], new: list[bytes]) -> list[bytes]:
     with page.trying(steps):
-        return _rows_as_saved(page, new)
-
-
-def _rows_as_saved(page: Page, new: list[bytes]) -> list[bytes]:
-    """The page's rows, with each folded text restored if the saved file still holds it."""
-    if page.complete:
-        return page.view.rows
-    known = {FOLDED_MARK + digest_of(body).hex().encode(): body for body in map(body_of, new)}
-    return [indent_of(row) + known.get(body_of(row), body_of(row)) for row in page.view.rows]
+        return rows_as_saved(page, new)
 
 
 def _style_steps(page: Page, style: Style) -> list[Step]:

@@ -14,7 +14,7 @@ from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
-from ramet.crdt.format.page.syntax.text import SPACE, body_of, has_writing, indent_of
+from ramet.crdt.format.page.syntax.text import ENDS_CRLF, ENDS_LF, SPACE, body_of, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size
 
 _CONTEXT = 50
@@ -90,7 +90,7 @@ def _match_around(
 
 
 def _content_of(row: bytes) -> bytes:
-    body = body_of(row)
+    body = body_of(row).rstrip(ENDS_CRLF + ENDS_LF)
     return laid_out(body).content if may_have_layout(body) else body
 
 

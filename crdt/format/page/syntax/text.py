@@ -36,16 +36,25 @@ def split(data: bytes, current: Style = Style()) -> tuple[list[bytes], Style]:  
     if bom:
         data = data[len(_BOM) :]
     crlf = 2 * data.count(b"\r\n") > data.count(b"\n") if b"\r" in data else False
-    if crlf:
-        lines = data.replace(b"\r\n", b"\xff").replace(b"\n", ENDS_LF + b"\xff").split(b"\xff")
-    else:
-        lines = (data.replace(b"\r\n", ENDS_CRLF + b"\n") if b"\r" in data else data).split(b"\n")
+    lines = _cut(data, crlf)
     style = Style(
         crlf if len(lines) > 1 else current.crlf, bool(lines[-1]) if data else current.unterminated, bom
     )
     if not lines[-1]:
         lines.pop()
     return lines, style
+
+
+def with_other_ends(lines: list[bytes], style: Style) -> tuple[list[bytes], Style]:
+    """The same text, with the other line end as the usual one."""
+    other = _cut(join(lines, style._replace(bom=False)), not style.crlf)
+    return other[: len(lines)], style._replace(crlf=not style.crlf)
+
+
+def _cut(data: bytes, crlf: bool) -> list[bytes]:
+    if crlf:
+        return data.replace(b"\r\n", b"\xff").replace(b"\n", ENDS_LF + b"\xff").split(b"\xff")
+    return (data.replace(b"\r\n", ENDS_CRLF + b"\n") if b"\r" in data else data).split(b"\n")
 
 
 def join(lines: list[bytes], style: Style) -> bytes:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ramet.crdt.author.page.diff import diff
 from ramet.crdt.format.page import Page, PageOp, first_text, fold
 from ramet.crdt.format.page.ops.describe import describe
-from tests.crdt.format.page.devices import Device
+from tests.crdt.format.page.devices import Device, merged
 from tests.crdt.format.page.typist import Typist, typed_words
 from tests.crdt.structure.typist import StructureTypist
 
@@ -225,6 +225,15 @@ def check_save_on_a_compacted_version(random):
 @given(st.randoms(use_true_random=True))
 def test_an_append_to_a_compacted_version_deletes_nothing(random):
     check_save_on_a_compacted_version(random)
+
+
+@pytest.mark.parametrize("seed", [239, 278, 280, 745, 838, 1061, 4665])
+def test_an_append_deletes_nothing_beside_merged_wordings_and_mixed_line_ends(seed):
+    check_save_on_a_compacted_version(Random(seed))
+
+
+def test_an_append_with_other_line_ends_saves_no_line_from_a_delete():
+    assert merged("a\r\nb\r\n", "b\r\n", "a\r\nb\r\nx\ny\nz\n") == {"b\r\nx\ny\nz\n"}
 
 
 def test_a_row_in_the_place_of_a_compacted_fence_is_not_hidden_by_a_new_fence():
