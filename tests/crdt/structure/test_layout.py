@@ -107,6 +107,33 @@ def test_rows_of_two_padded_tables_stand_once():
         ] == [1] * 5 + [0]
 
 
+@pytest.mark.parametrize(
+    ("base", "a", "b", "both"),
+    [
+        ("a | b¶--|--¶1 | 2", "a | c | b¶--|--|--¶1 | x | 2", "22¶5 | 6", "2¶5 |   | 6"),
+        ("a | b¶--|--¶1 | 2", "c | a | b¶--|--|--¶x | 1 | 2", "22¶5 | 6", "2¶|   | 5 | 6"),
+        ("a | b¶--|--¶1 | 2", "b | a¶--|--¶2 | 1", "2¶5 | 6", "¶6 | 5"),
+        ("a | c | b¶--|--|--¶2 | 2 | 2", "a | b¶--|--¶2 | 2", "22¶5 | | 6", "2¶5 | 6"),
+        ("| a | b¶|--|--¶| 1 | 2", "| a | b | c¶|--|--|--¶| 1 | 2 | x", "2¶| 5 | 6", "¶| 5 | 6 |   |"),
+        ("> a | b¶> --|--¶> 1 | 2", "> b | a¶> --|--¶> 2 | 1", "2¶> 5 | 6", "¶> 6 | 5"),
+        ("- | a | b¶  |-|-¶  | 1 | 2", "- | b | a¶  |-|-¶  | 2 | 1", "2¶  | 5 | 6", "¶  | 6 | 5"),
+    ],
+)
+def test_a_new_row_is_fitted_without_outer_pipes_and_in_a_quote_or_bullet(base, a, b, both):
+    """`b` takes the place of the table's last character, and `both` follows `a`."""
+    base, a, b, both = (text.replace("¶", "\n") + "\n" for text in (base, a, base[:-1] + b, a + both))
+    assert outcomes(base, a, b) == {(both,)}
+
+
+def test_two_new_columns_both_stay_without_outer_pipes():
+    base, a, b = (
+        "a | b\n--|--\n1 | 2\n",
+        "a | b | c\n--|--|--\n1 | 2 | x\n",
+        "d | a | b\n--|--|--\ny | 1 | 2\n",
+    )
+    assert outcomes(base, a, b) == {("d | a | b | c\n--|--|--|--\ny | 1 | 2 | x\n",)}
+
+
 def test_two_lists_are_numbered_through():
     base, rest = "1. soak\n2. drain\n", "4. soak\n5. drain\n"
     assert outcomes(base, "1. rinse\n2. soak\n3. drain\n", "1. weigh\n2. sort\n3. soak\n4. drain\n") == {

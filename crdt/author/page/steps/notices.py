@@ -25,7 +25,7 @@ class Notices:
 
     def __init__(self, plan: Plan, syntax: Syntax) -> None:
         self._new, old = plan.new, plan.view.rows
-        rows = (j for j in sorted(plan.changed) if plan.new[j].lstrip(b" \t>")[:1] in b"0123456789|#*")
+        rows = (j for j in sorted(plan.changed) if _may_matter(plan.new[j]))
         pairs = {j: None if (i := plan.source[j]) == NEW else old[i] for j in rows}
         self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
         self.columns: dict[int, tables.Columns] = {}
@@ -100,6 +100,10 @@ def _relabelled_notes(plan: Plan) -> Iterator[tuple[int, str]]:
         i = same.get(j, NEW if plan.source[j] in taken else plan.source[j])
         if olds.get(i, label) != label:
             yield j, LABEL_WAS + label_name(olds[i])
+
+
+def _may_matter(row: bytes) -> bool:
+    return row.lstrip(b" \t>")[:1] in b"0123456789#*" or b"|" in row
 
 
 def _number(row: bytes) -> int | None:

@@ -7,7 +7,14 @@ from ramet.crdt.author.page.syntax.tables import Columns
 from ramet.crdt.author.page.words import hunks_between
 from ramet.crdt.format.page.ops.payload import FLOW, NEW_LAYOUT, OWN_TAG, SAME_LAYOUT, Refs, Step
 from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
-from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT, cells_of, laid_out, may_have_layout
+from ramet.crdt.format.page.syntax.layout import (
+    MAX_LAID_OUT,
+    cells_of,
+    is_delimiter_row,
+    laid_out,
+    may_have_layout,
+)
+from ramet.crdt.format.page.syntax.tables import lead_of
 from ramet.crdt.format.page.syntax.text import body_of
 
 
@@ -29,15 +36,18 @@ def flow_of_edit(
     """
     if all(old == body for old in old_bodies):
         return None
+    if columns and not body.startswith(b"|") and is_delimiter_row(body):
+        columns = None  # It has nothing to keep, and a merge gives it as many cells as the header.
     is_trimmed = all(old.rstrip(b" \t") == body.rstrip(b" \t") for old in old_bodies)
-    if not (is_trimmed and len(body) <= MAX_LAID_OUT) and not any(map(may_have_layout, (body, *old_bodies))):
+    has_layout = columns or any(map(may_have_layout, (body, *old_bodies)))
+    if not has_layout and not (is_trimmed and len(body) <= MAX_LAID_OUT):
         return None
     laid = list(map(laid_out, (body, *old_bodies)))
     if len({lead.count(b">") for _, lead, _ in laid}) > 1:
         # Quoting a row is no layout, though content cannot show it. So it must not merge with a rewrap.
         return written_anew(olds, index, body)
     layouts = {(lead, *marks.values()) for _, lead, marks in laid}
-    kind = NEW_LAYOUT if is_trimmed or len(layouts) > 1 else SAME_LAYOUT
+    kind = NEW_LAYOUT if is_trimmed or columns or len(layouts) > 1 else SAME_LAYOUT
     content, *old_contents = contents_of([body, *old_bodies])
     return _step(
         olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]
@@ -51,6 +61,11 @@ def written_anew(olds: Refs, index: int, body: bytes) -> Step:
 
 def _kept_of_row(old: bytes, new: bytes, columns: Columns | None) -> Spans:
     """In a table, nothing is kept from one column into another."""
+    if columns and old != new and (closed := (_closed(old), _closed(new))) != (old, new):
+        into, out_of = _spans_in_closed(old), [(j, i, size) for i, j, size in _spans_in_closed(new)]
+        bullet = min(len(lead_of(old)), len(lead_of(new)))
+        kept = compose(compose(into, _kept_of_row(*closed, columns)), out_of) or []
+        return [(0, 0, bullet), *kept] if bullet else kept
     if old == new or not (old.startswith(b"|") and new.startswith(b"|")):
         return kept_spans(old, new)
     olds, news = ([cell + b"|" for cell in cells_of(each)[:-1]] + cells_of(each)[-1:] for each in (old, new))
@@ -70,9 +85,21 @@ def _kept_of_row(old: bytes, new: bytes, columns: Columns | None) -> Spans:
     return spans
 
 
+def _closed(content: bytes) -> bytes:
+    """A row's content with both outer pipes, and no bullet."""
+    text = content[len(lead_of(content)) :]
+    return b"| " * (not text.startswith(b"|")) + text + b"| " * (not text.rstrip().endswith(b"|"))
+
+
+def _spans_in_closed(content: bytes) -> Spans:
+    start = len(lead_of(content))
+    return [(start, 0 if content.startswith(b"|", start) else 2, len(content) - start)]
+
+
 def _kept_of_cell(old: bytes, new: bytes) -> Spans:
-    """A cell's content is a space, its text and a space if it has text, and a pipe."""
-    if old == new or not old.endswith(b"|"):
+    """Between outer pipes, a cell's content is a space, its text and a space if it has text, and a pipe."""
+    is_spaced = all(cell.startswith(b" ") and cell.endswith(b" |") for cell in (old, new))
+    if old == new or not is_spaced:
         return kept_spans(old, new)
     inner = kept_spans(old[1:-1], new[1:-1]) if min(len(old), len(new)) > 2 else []
     return [(0, 0, 1), *((i + 1, j + 1, size) for i, j, size in inner), (len(old) - 1, len(new) - 1, 1)]

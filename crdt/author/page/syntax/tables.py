@@ -4,23 +4,32 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from ramet.crdt.author.page.align import align, gaps
-from ramet.crdt.format.page.syntax.layout import cells_of, is_delimiter_row, may_have_layout
-from ramet.crdt.format.page.syntax.text import SPACE, body_of
+from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT, is_delimiter_row
+from ramet.crdt.format.page.syntax.tables import TableRow, has_cells, lead_of
+from ramet.crdt.format.page.syntax.text import SPACE
 
 Columns: TypeAlias = list[tuple[int, int]]
 """The old and the new place of each column that a table kept."""
 
 
 def is_row(row: bytes) -> bool:
-    return body_of(row).startswith(b"|") and may_have_layout(body_of(row))
+    return len(row) <= MAX_LAID_OUT and has_cells(row)
+
+
+def _has_first_pipe(row: bytes) -> bool:
+    return row.startswith(b"|", len(lead_of(row)))
+
+
+def _is_delimiter(row: bytes) -> bool:
+    return is_delimiter_row(row.lstrip(b" \t>"))
 
 
 def is_header(rows: list[bytes], index: int) -> bool:
-    return is_row(rows[index]) and index + 1 < len(rows) and is_delimiter_row(body_of(rows[index + 1]))
+    return is_row(rows[index]) and index + 1 < len(rows) and _is_delimiter(rows[index + 1])
 
 
 def texts_of(row: bytes) -> list[bytes]:
-    return [cell.strip(SPACE) for cell in cells_of(row)[:-1]]
+    return [cell.strip(SPACE) for cell in TableRow.of(row).cells]
 
 
 def kept_columns(old_header: bytes, new_header: bytes) -> Columns:
@@ -38,8 +47,8 @@ def heading_rows(rows: list[bytes], indexes: Iterable[int]) -> Iterator[int]:
     done = len(rows)
     for index in sorted(indexes, reverse=True):
         if index < done and b"|" in rows[index]:
-            done, is_bare = index, not is_row(rows[index])
-            while done and b"|" in rows[done - 1] and (is_bare or is_row(rows[done - 1])):
+            done, is_bare = index, not _has_first_pipe(rows[index])
+            while done and b"|" in rows[done - 1] and (is_bare or _has_first_pipe(rows[done - 1])):
                 done -= 1
-            if index > done + 1 and is_delimiter_row(body_of(rows[done + 1])):
+            if index > done + 1 and _is_delimiter(rows[done + 1]):
                 yield from (done, done + 1)

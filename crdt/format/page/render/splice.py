@@ -99,7 +99,7 @@ def splice(
         versions = [sides[side].text[starts[side] : stop + offsets[side]] for side in (0, 1)]
         if all(hunk.side == cluster[0].side for hunk in cluster):
             chosen = versions[cluster[0].side]
-        elif first_cells is not None and start == stop and all(each.endswith(b"|") for each in versions):
+        elif first_cells is not None and start == stop and all(map(_are_cells, versions)):
             for side in first_cells, 1 - first_cells:
                 kept[side].append((starts[side], len(text), len(versions[side])))
                 text += versions[side]
@@ -122,6 +122,11 @@ def splice(
         kept[side].append((done + offsets[side], len(text), ENDLESS))
     merged = bytes(text) + one.text[done + offsets[0] :]
     return Spliced(merged, kept, outvoted) if _has_only_their_words(merged, seams, kept, sides) else None
+
+
+def _are_cells(added: bytes) -> bool:
+    """At the ends of a row without outer pipes, a new cell brings its pipe on the inner side."""
+    return added.endswith((b"|", b"| ")) or added.startswith(b"| ")
 
 
 def _has_only_their_words(

@@ -14,7 +14,7 @@ _QUOTE = re.compile(rb"(?:>[ \t]*)*")
 _NUMBER = re.compile(rb"(\d{1,3})[.)]( +)")
 _LEVEL = re.compile(rb"(#+|\*+|\+) ")
 _KEY = re.compile(rb"(?:- )?[^\s:]{1,60}::?([ \t]{2,})")
-_PIPE = re.compile(rb"(?<!\\)\|")
+PIPE: Final = re.compile(rb"(?<!\\)\|")
 _DELIMITER_ROW = re.compile(rb"[-|:+ \t]+")
 _BARE_DELIMITER_ROW = re.compile(rb":?--++:? *+\|[-|: ]*")
 _BARE_PADDING = re.compile(rb"(?<=\|)  ++|(?<! )  ++(?=\|)")
@@ -69,7 +69,7 @@ def without_layout(body: bytes) -> bytes:
 
 def cells_of(body: bytes) -> list[bytes]:
     """What stands between the pipes of a table's row, and after the last."""
-    return _PIPE.split(body)[1:]
+    return PIPE.split(body)[1:]
 
 
 def column_name(heading: bytes) -> str:
