@@ -25,6 +25,7 @@ def run(seeds, faults):
         try:
             words = simulate(seed, faults).words
             typed, excuses = typed + len(words.typed), excuses + words.excuses
+            del words  # It holds the whole run.
         except Exception as error:
             failed += 1
             print(f"seed {seed}: {described(error)}", flush=True)

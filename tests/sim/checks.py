@@ -1,5 +1,6 @@
 """What must hold once the faults have ended."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -87,7 +88,17 @@ def words_of_item(item, files):
     if item.kind == "recovered":  # The file that won over it is in question too.
         paths = {item.path, item.path.partition(b"/")[2], _SUFFIX.sub(b"", item.path)}
         shown = b" ".join(files.get(path) or b"" for path in sorted(paths))
+    elif item.kind == "kept" and item.line:
+        shown = b" ".join([shown, *_owners((files.get(item.path) or b"").split(b"\n")[: item.line])])
     return count_words(shown), words_of("\n".join(item.lost).encode())
+
+
+def _owners(rows):
+    """The lines just above the last one that it is indented under. They are kept with it, as one item."""
+    for row, above in itertools.pairwise(rows[::-1]):
+        if len(above) - len(above.lstrip()) >= len(row) - len(row.lstrip()):
+            return
+        yield above
 
 
 def check_words(hosts, words, once_listed):

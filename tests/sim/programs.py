@@ -64,7 +64,7 @@ class Editor(_Program):
         folder = self._folder
         if self._way == "slowly":
             folder.write_held(inode := folder.hold(path), b"")
-            self._half_saved = half_saved = inode, data
+            self._half_saved = half_saved = inode, data, inode.atime
             self._world.after(
                 self._rng.choice([0.01, 2]), lambda: self._half_saved is half_saved and self.finish_saving()
             )
@@ -79,8 +79,10 @@ class Editor(_Program):
 
     def finish_saving(self):
         if self._half_saved:
-            (inode, data), self._half_saved = self._half_saved, None
+            (inode, data, accessed), self._half_saved = self._half_saved, None
             self._world.note(self._host.name, "ends its save")
+            if inode.atime != accessed:
+                self._witness.blurred_reads("read in the middle of a save")
             self._folder.write_held(inode, data)
             self._folder.let_go(inode)
 

@@ -4,15 +4,17 @@ Every exception to the oracle's three rules has a name, which a run prints.
 """
 
 import os
+from collections import defaultdict
 from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import is_page, is_text
-from ramet.daemon.notes.disk.folder import name_of
+from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.scan.likeness import resemble
 from tests.sim.words import words_in, words_of
 
 _IN_DOUBT = "changed while the folder was in doubt"
 _NO_WITNESS = "changed soon after it arrived, or with no witness of reads"
+_LISTED = "a person acted on what was listed"
 _IN_A_BINARY_FILE = "saved over unseen, in a binary file that may have been read"
 _MOVED_AND_CHANGED = "moved and changed before the daemon looked, so it may be a new file"
 
@@ -53,8 +55,8 @@ class _Lately:
     def __init__(self):
         self.touched, self.changed, self.arrived = set(), set(), set()
         self.decided_by_reads, self.kept_by_reads = set(), set()
-        self.saved, self.moved = set(), set()
-        self.deleted, self.vacated = {}, {}
+        self.saved, self.saved_unread, self.moved = set(), set(), set()
+        self.deleted, self.vacated, self.first_replaced = {}, {}, {}
         self.has_made_a_file = False
         self.unseen = {}
         """For each path, what an old buffer had loaded, and the words that it was saved over."""
@@ -74,8 +76,10 @@ class Witness:
         """The words that have been typed here since, or moved to that path."""
         self._last_saved = {}
         self._ever_saved = set()
+        self._ever_at = defaultdict(set)
         self._lately = _Lately()
         self._is_in_doubt = self._buffer_is_in_doubt = True
+        self._is_joining = self._buffer_precedes_join = True
 
     # Deeds.
 
@@ -108,16 +112,33 @@ class Witness:
         if path in lately.moved:
             words.may_return(_MOVED_AND_CHANGED, words_of(replaced))
             self._may_pass_for_new(path, data)
-        if not data.strip() and not is_page(name_of(path), save.replaced or b""):
-            words.may_return(
-                "a file that is no page was blanked, which yields to any edit", words_of(replaced)
-            )
+        self._ever_at[path] |= words_of(save.replaced)
+        if not data.strip():
+            words.blanked |= self._ever_at[path]
+        for text in (save.replaced, data):
+            if not is_page(name_of(path), text or b""):
+                words.in_other_files |= words_of(text)
         if seen and words_of(seen) == words_of(data) and not is_page(name_of(path), seen):
             moved = _changed_words(seen, data)
             words.may_return("moved within code or data, where that deletes and adds it", moved)
         if path in lately.saved:  # The daemon may see both saves as one.
             words.may_return(_NO_WITNESS, lately.decided_by_reads)
+        if path in lately.saved_unread:  # That save ended the watch, so nothing shows a later read.
+            words.may_return(_NO_WITNESS, lately.arrived & words_of(seen))
+        elif save.evidence.is_unread:
+            lately.saved_unread.add(path)
+        if is_within(path, b"Recovered"):
+            words.may_return(_LISTED, words_of(replaced))
         self._saved_over_an_arrival(save)
+        if (
+            path in lately.saved
+            and path in lately.unseen
+            and _only_removes(lately.first_replaced.get(path), data)
+        ):
+            words.may_be_lost(
+                "saved over unseen, and cut down before the daemon looked", lately.unseen[path][1]
+            )
+        lately.first_replaced.setdefault(path, replaced)
         lately.saved.add(path)
         self._last_saved[path] = data
         self._ever_saved |= words_of(data)
@@ -126,6 +147,8 @@ class Witness:
         if (lately := self._lately).has_made_a_file:
             vanished = words_in(lately.deleted) - (self._ever_saved - lately.arrived)
             self._words.may_return("a file went as another was made, so it may be a move", vanished)
+            for path, data in lately.deleted.items():
+                self._words.note_move(path, words_of(data))
 
     def _saved_over_an_arrival(self, save):
         """Only a read well before the save, or a pure removal after one, shows that it is no old buffer."""
@@ -144,12 +167,16 @@ class Witness:
     def loaded(self, path):
         self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt
         self._arrived_behind_buffer, self._put_beside_buffer = set(), set()
+        self._buffer_precedes_join = self._is_joining
 
     def buffer_saved(self, how, save):
         words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
         if self._was_saved_beside:
             self._saved_over_another_program(save, unseen)
-        self._may_be_carried_whole(save, unseen, save.evidence.is_unread and not self._was_saved_beside)
+        is_known_unread = save.evidence.is_unread and not (
+            self._was_saved_beside or self._buffer_precedes_join
+        )
+        self._may_be_carried_whole(save, unseen, is_known_unread)
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
         if save.replaced is not None:
             self._revived(save, revived)
@@ -225,6 +252,7 @@ class Witness:
             self._lately.vacated[path] = words_of(data)
             self._lately.moved.add(moved := new + path[len(old) :])
             self._last_saved[moved] = self._last_saved.pop(path, b"")
+            self._ever_at[moved] |= self._ever_at.pop(path, set())
             if self._is_in_the_editor(moved):
                 self._put_beside_buffer |= words_of(data)
             if path in self._lately.unseen:
@@ -253,7 +281,7 @@ class Witness:
 
     def _touched(self, words, changed):
         listed = set().union(*(item for item in self.listed if not item.isdisjoint(words)))
-        self._words.may_return("a person acted on what was listed", listed)
+        self._words.may_return(_LISTED, listed)
         self._lately.touched |= words
         self._lately.changed |= changed
         if self._is_in_doubt or self._host.disk.machine.has_rotted:
@@ -275,14 +303,17 @@ class Witness:
     # What befalls the daemon.
 
     def rested(self):
-        self._lately, self._is_in_doubt = _Lately(), False
+        self._lately, self._is_in_doubt, self._is_joining = _Lately(), False, False
 
     def backed_up(self):
         self._words.may_return("changed just before a backup", self._lately.touched)
 
-    def went_down(self, is_clean):
-        self._words.may_return("the daemon stopped, and forgot what was read", self._lately.decided_by_reads)
+    def blurred_reads(self, why):
+        self._words.may_return(why, self._lately.decided_by_reads)
         self._words.may_be_lost(_IN_A_BINARY_FILE, self._lately.kept_by_reads)
+
+    def went_down(self, is_clean):
+        self.blurred_reads("the daemon stopped, and forgot what was read")
         if not is_clean:
             self._words.may_return("changed just before a crash", self._lately.changed)
             self._is_in_doubt = self._buffer_is_in_doubt = True

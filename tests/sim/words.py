@@ -57,6 +57,8 @@ class Words:
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
         self.in_deleted_files, self.in_doubted_files = set(), set()
+        self.blanked, self.in_other_files = set(), set()
+        """What blanked files ever held, and what was in a file that is no page."""
         self.revived = set()
         """An old buffer brought these back, and the file may have been read."""
         self.reinstated = set()
@@ -83,6 +85,7 @@ class Words:
     def note_move(self, path, words):
         self._moves.append((path, words))
         if is_within(path, b"Recovered"):
+            self.copies.update(self.reinstated & words)  # Each device that moves it out keeps its own.
             self.reinstated |= words
 
     def note_deleted_folder(self, files):
@@ -130,6 +133,9 @@ class Words:
         )
         self.may_return(
             "moved out of `Recovered/`, and deleted elsewhere", self.in_deleted_files & self.reinstated
+        )
+        self.may_return(
+            "a file that is no page was blanked, which yields to any edit", self.blanked & self.in_other_files
         )
         bound = sorted(unlisted.keys() - self.unbound)
         back = [word for word in bound if word in self.deleted and self.copies[word] == 1]

@@ -1,5 +1,6 @@
 """Making the ops of a file's own topic, for one commit."""
 
+import contextlib
 import enum
 import re
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from ramet.crdt.author.page.hint import rows_of
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.content import Content, Form, Handling
-from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of
+from ramet.crdt.format.notes.entry import FILE, Version, dots_of, is_recovered, key_of, make_version
 from ramet.crdt.format.notes.ops import Save
 from ramet.crdt.format.notes.privacy import Closings
 from ramet.crdt.format.notes.state import NotesState
@@ -115,6 +116,7 @@ class Saver:
         flags |= ops.BY_ITEM * may_be_large_text(content)
         flags |= ops.REVIVES * revives
         detail = None
+        resumed: list[Dot] = []
         if outcome is not None:
             first = outcome.members[0]
             mode_changed = is_executable(log, outcome) != content.executable
@@ -133,9 +135,15 @@ class Saver:
                 else:
                     flags |= ops.CONTINUES | ops.UNSETTLED * _is_unsettled(page, outcome)
                     detail = rows_of(page, data) if data and len(outcome.heads) == 1 else None
+            elif content.form == Form.PAGE and not is_recovered(base) and (last := _last_pages(log, outcome)):
+                with contextlib.suppress(NoStepsError):
+                    data = diff(log.page(last), content.data or b"", name=name)
+                    flags, resumed = flags | ops.CONTINUES, [save.dot for save in last]
             elif content.form in (Form.JSON, Form.INLINE):
                 flags, detail = self._changes(log, outcome, name, content, flags)
             self._set_losers_aside(base, log, outcome)
+        if resumed:
+            base = make_version(base[:1], key_of(base), {*dots_of(base), *resumed})
         return self._mint_save(base, flags, content, data, detail)
 
     def add(self, base: Version, name: bytes, content: Content, rank: Rank = Rank.BY_TIME) -> Version:
@@ -349,3 +357,13 @@ def _is_unsettled(page: Page, outcome: Outcome) -> bool:
     """Whether the page has conflicts. It looks at the page before the save, so it can lag by a save."""
     may_conflict = len(outcome.members) > 1 or outcome.members[0].flags & ops.UNSETTLED
     return bool(may_conflict and page.conflicts())
+
+
+def _last_pages(log: FileLog, outcome: Outcome) -> list[Save]:
+    """What the file last was as a page, as before a bad byte. Edits made apart share lines with that."""
+    if any(log.saves[dot].form == Form.PAGE for dot in outcome.heads):
+        return []
+    pages = [save for save in log.replaced_by(outcome.heads).values() if save.form == Form.PAGE]
+    if not pages or (last := max(pages)).flags & ops.ASIDE:
+        return []
+    return [last] if log.has_whole_page([last.dot]) and log.page([last]).complete else []

@@ -161,8 +161,11 @@ class Marker:
     def _end(self, paths: list[bytes], failure: Failure | None) -> None:
         ledger = self._ledger
         self._is_checkpointing = False
-        if failure is not None:
-            ledger.unsettled.update(dict.fromkeys(paths))
-            raise failure
+        try:
+            if failure is not None:
+                raise failure
+            ledger.end_checkpoint()
+        except Exception:
+            ledger.unsettled.update(dict.fromkeys(paths))  # So that it is tried again.
+            raise
         self.checkpoints += 1
-        ledger.end_checkpoint()

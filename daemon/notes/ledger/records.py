@@ -1,5 +1,6 @@
 """What is known of each path on disk."""
 
+from itertools import starmap
 from typing import NamedTuple
 
 import cbor2
@@ -23,6 +24,7 @@ class PastArrival(NamedTuple):
     before: Version
     after: Version
     saves_left: int
+    time_ns: int = 0
 
 
 class Record(NamedTuple):
@@ -76,5 +78,5 @@ def unpack(path: bytes, packed: bytes) -> Record:
     if len(fields) == _FIELDS_OF_FIRST_RELEASE and fields[1].mode & 0o044 == 0o044:
         fields += [0, 0]
     if len(fields) > _PAST_ARRIVALS:
-        fields[_PAST_ARRIVALS] = tuple(map(PastArrival._make, fields[_PAST_ARRIVALS]))
+        fields[_PAST_ARRIVALS] = tuple(starmap(PastArrival, fields[_PAST_ARRIVALS]))
     return Record(path, *fields)

@@ -13,6 +13,7 @@ from ramet.daemon.notes.content.reader import Reading, begins_with
 from ramet.daemon.notes.disk.folder import Folder, name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.basis import past_arrivals
+from ramet.daemon.notes.record.basis.buffers import LIFE_OF_A_BUFFER_NS, LIFE_OF_AN_UNSAVED_BUFFER_NS, Buffers
 from ramet.daemon.notes.record.basis.git_index import is_from_git
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -20,8 +21,6 @@ from ramet.daemon.notes.tracking.reads import Reads, Seen, could_be_noticed, tim
 
 READING_TIME_NS = 10 * 10**9
 """A person needs about this long to see a line arrive and to change it."""
-_LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
-_LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
 _MAX_COMPARED_BY_KEY = 256 << 10
 """Larger JSON is compared by line, which is quicker."""
 _NAME_BY_EDITOR = rb"(?i)\d{4}|\d[-_. ]\d|untitled|today"
@@ -57,7 +56,7 @@ Basis: TypeAlias = Sure | OneOfSeveral | Unknown
 
 def _is_new(record: Record, reading: Reading) -> bool:
     """Whether an editor may still hold an unsaved buffer from before the file came."""
-    is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_AN_UNSAVED_BUFFER_NS
+    is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_AN_UNSAVED_BUFFER_NS
     return is_recent and not record.came_with_join
 
 
@@ -73,9 +72,11 @@ class BasisFinder:
     def basis_of(self, record: Record, reading: Reading, source: bytes) -> Basis:
         """`record` is what the file held before, and `source` is the path that was read."""
         basis = self._likeliest(record, reading, source)
-        if isinstance(basis, Unknown) or not record.past_arrivals:
+        if isinstance(basis, Unknown) or not (
+            record.past_arrivals or (record.earlier and isinstance(basis, OneOfSeveral))
+        ):
             return basis
-        if past_arrivals.takes_one_back(record, basis.version, reading.content, self._text):
+        if past_arrivals.takes_one_back(self._log, record, basis.version, reading):
             return OneOfSeveral(*basis)._replace(drops_writing=True)
         return basis
 
@@ -118,8 +119,8 @@ class BasisFinder:
         from ramet.daemon.notes.record.basis.stale_saves import Comparison
 
         data = reading.content.data or b""
-        if self._only_appends(record, current, data):
-            return Sure(record.version)
+        if data.startswith(current) and (basis := self._of_an_append(record, current, data)):
+            return basis
         seen = self._seen(record, reading, source)
         if seen is Seen.NO and record.was_touched:
             seen = Seen.UNKNOWN
@@ -127,11 +128,12 @@ class BasisFinder:
             seen = Seen.BRIEFLY  # A backup may have read it, and programs seldom reload settings.
         unhurried = seen is Seen.AT_LEISURE or time_on_disk_ns(record.stat, reading.stat) >= READING_TIME_NS
         is_json = reading.content.form == Form.JSON and len(data) + len(current) <= _MAX_COMPARED_BY_KEY
+        buffers = Buffers(self._log)
         texts = Comparison(
             data,
             current,
             record.earlier,
-            self._text,
+            buffers.text,
             unhurried and seen is not Seen.NO,
             is_json,
             seen is Seen.NO,
@@ -146,24 +148,27 @@ class BasisFinder:
         if stale == NO_FILE and (record.came_with_join or reading.content.form != Form.PAGE):
             # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
             return OneOfSeveral(record.version, drops_writing=True)
-        lacks_a_version = texts.lacks_a_version or (
-            texts.removes_arrivals and self._is_partial(record.earlier[0])
-        )
+        lacks_a_version = record.earlier[0] in buffers.gone or (texts.removes_arrivals and buffers.are_cut)
         file = self._root / os.fsdecode(source)
+        may_be_new = NO_FILE in record.earlier and (
+            bool(re.search(_NAME_BY_EDITOR, name_of(record.path))) or not texts.keeps_most_writing()
+        )
+        is_like_new = may_be_new and _is_new(record, reading) and texts.loses_words()
         if stale is None or is_from_git(file, reading.stat):
-            may_be_new = NO_FILE in record.earlier and (
-                bool(re.search(_NAME_BY_EDITOR, name_of(record.path))) or not texts.keeps_most_writing()
-            )
             drops = record.earlier_is_unsure or texts.may_drop_unseen_writing(may_be_new)
             drops = drops or self._took_a_path(record)
-            is_recent = time_on_disk_ns(record.stat, reading.stat) < _LIFE_OF_A_BUFFER_NS
+            is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_A_BUFFER_NS
             drops = drops or (lacks_a_version and (is_recent or seen is Seen.NO))
-            drops = drops or (may_be_new and _is_new(record, reading) and texts.loses_words())
+            drops = drops or is_like_new
             revives = reading.content.form != Form.JSON and texts.revives_lines()
             return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
         if record.earlier_is_unsure:
             return Unknown(stale)
-        if lacks_a_version or texts.may_be_older_than(stale):
+        if (
+            lacks_a_version
+            or texts.may_be_older_than(stale)
+            or (is_like_new and stale != NO_FILE and seen is not Seen.NO)
+        ):
             return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
 
@@ -174,25 +179,21 @@ class BasisFinder:
             for path, view in self._log.state.wanted(key_of(record.version))
         )
 
-    def _is_partial(self, version: Version) -> bool:
-        """Whether compaction took some of its lines, so that a buffer of it is no longer like it."""
-        state = self._log.state
-        page = state.page(version) if version != NO_FILE and state.knows(version) else None
-        return page is not None and not page.complete
-
     def _took_a_path(self, record: Record) -> bool:
         """Whether it came in the place of another file, which an editor may still hold."""
         return NO_FILE in record.earlier and len(recognise.topics_at(self._log.state, record.path)) > 1
 
-    def _only_appends(self, record: Record, current: bytes, data: bytes) -> bool:
-        """As `>>` does, which reads nothing. If a peer cut the end off, an old buffer looks the same."""
-        if not data.startswith(current):
-            return False
-        texts = filter(None, map(self._text, {record.earlier[0], record.earlier[-1]}))
-        return not any(len(text) > len(current) and text.startswith(current) for text in texts)
+    def _of_an_append(self, record: Record, current: bytes, data: bytes) -> Basis | None:
+        """`>>` reads nothing. None if a peer cut the end off, since an old buffer then looks the same."""
+        texts = list(filter(None, map(Buffers(self._log).text, {record.earlier[0], record.earlier[-1]})))
+        if any(len(text) > len(current) and text.startswith(current) for text in texts):
+            return None
+        if any(line in text for line in data[len(current) :].splitlines() if line for text in texts):
+            from ramet.daemon.notes.record.basis.stale_saves import revived_lines
+
+            if revived_lines(current, data, texts):
+                return OneOfSeveral(record.version, revives_lines=True)
+        return Sure(record.version)
 
     def _seen(self, record: Record, reading: Reading, source: bytes) -> Seen:
         return self._reads.before_save(source, record, reading.stat)
-
-    def _text(self, version: Version) -> bytes | None:
-        return b"" if version == NO_FILE else self._log.text_of(version)

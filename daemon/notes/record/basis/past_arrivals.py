@@ -3,17 +3,22 @@
 That save may be a script's, while an editor still holds the text from before the change.
 """
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Iterator
 
 from ramet.crdt.author.notes import recognise
 from ramet.crdt.format.notes.content import Content, Form, Handling
-from ramet.crdt.format.notes.entry import Version
+from ramet.crdt.format.notes.entry import FILE, Version, dots_of, key_of, make_version
 from ramet.crdt.format.notes.state import NotesState
-from ramet.daemon.notes.ledger.records import PastArrival, Record
+from ramet.daemon.notes.content.reader import Reading
+from ramet.daemon.notes.ledger.records import NO_FILE, PastArrival, Record
+from ramet.daemon.notes.record.basis.buffers import LIFE_OF_A_BUFFER_NS, Buffers
+from ramet.daemon.notes.tracking.log_view import LogView
 
 _SAVES = 16
 """For this many saves. Each that removes words must be compared with older versions."""
 _MOST = 8
+_MOST_COMPARED_BYTES = 1 << 20
 
 
 def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
@@ -22,7 +27,8 @@ def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
         return ()
     past = [each._replace(saves_left=each.saves_left - 1) for each in former.past_arrivals if each.saves_left]
     past += (
-        PastArrival(each, former.version, _SAVES - 1) for each in former.earlier[former.came_with_join :]
+        PastArrival(each, former.version, _SAVES - 1, former.stat.ctime_ns)
+        for each in former.earlier[former.came_with_join :]
     )
     return tuple(past if len(past) <= _MOST else past[: _MOST // 2] + past[-_MOST // 2 :])
 
@@ -35,17 +41,36 @@ def after_write(state: NotesState, old: Record, version: Version) -> tuple[PastA
     exact = recognise.match(state, old.path, old.hash) if old.unsure else None
     if exact is None or exact == old.version or len(old.past_arrivals) >= _MOST:
         return old.past_arrivals
-    return (*old.past_arrivals, PastArrival(exact, version, _SAVES))
+    return (*old.past_arrivals, PastArrival(exact, version, _SAVES, old.stat.ctime_ns))
 
 
-def takes_one_back(
-    record: Record, basis: Version, content: Content, read: Callable[[Version], bytes | None]
-) -> bool:
-    """Whether a save of `content` over `basis` may come from a buffer that is older than one of them."""
-    from ramet.daemon.notes.record.basis.stale_saves import skips_an_arrival
+def takes_one_back(log: LogView, record: Record, basis: Version, reading: Reading) -> bool:
+    """Whether a save over `basis` may come from a buffer that is older than one of them."""
+    from ramet.daemon.notes.record.basis.stale_saves import LaterSave
 
-    data, text = content.data, read(basis)
+    data, text = reading.content.data, log.text_of(basis) if basis != NO_FILE else None
     if data is None or text is None or data.startswith(text):
         return False
-    arrivals = ((read(each.before), read(each.after)) for each in record.past_arrivals)
-    return skips_an_arrival(data, text, arrivals, content.form == Form.JSON)
+    save = LaterSave(data, text, reading.content.form == Form.JSON)
+    if not save.replaces_words():
+        return False
+    arrivals = [*record.past_arrivals]
+    if record.earlier and record.earlier[0] != NO_FILE:
+        arrivals.append(PastArrival(record.earlier[0], record.version, _SAVES))
+    for each in arrivals:
+        buffers = Buffers(log)
+        before, after = buffers.text(each.before), buffers.text(each.after)
+        if buffers.are_cut and reading.stat.ctime_ns - each.time_ns < LIFE_OF_A_BUFFER_NS:
+            return True
+        if before is not None and after is not None:
+            save.note_arrival(before, after)
+    older = _versions_before(log, basis, min(2 * _SAVES, _MOST_COMPARED_BYTES // (len(text) + 1)))
+    return save.skips_an_arrival(filter(None, map(log.text_of, older)))
+
+
+def _versions_before(log: LogView, version: Version, most: int) -> Iterator[Version]:
+    """Other programs may have saved the file between the editor's loading and the arrival too."""
+    topic, heads = key_of(version), dots_of(version)
+    older = log.state.logs.get(topic).replaced_by(heads).keys() - heads
+    for dot in sorted(heapq.nlargest(most, older)):
+        yield make_version(FILE, topic, [dot])

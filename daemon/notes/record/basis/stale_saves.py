@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
@@ -167,22 +168,24 @@ class Comparison:
         self._saved, self._present = text_of(data), text_of(current)
         self._unhurried = unhurried
         self._from_present = _Change(self._present, self._saved, unhurried)
-
-        def texts(versions: Iterable[Version]) -> dict[Version, _Text]:
-            return {each: text_of(text) for each in versions if (text := read(each)) is not None}
-
-        self._earlier = ends = texts(dict.fromkeys((*earlier[:1], *earlier[-1:])))
-        self.lacks_a_version = not all(each in ends for each in earlier[:1])
-        """Compaction took the text that the oldest buffer would hold."""
+        first_and_last = dict.fromkeys((*earlier[:1], *earlier[-1:]))
+        ends = {each: text_of(text) for each in first_and_last if (text := read(each)) is not None}
         self._at_stake = [
             line
             for line in self._from_present.lines_gone
             if not ends or any(text.counts[line] < self._present.counts[line] for text in ends.values())
         ]
-        if (self._at_stake or is_unread) and len(
-            earlier
-        ) > 2:  # Only then is it worth building every version.
-            self._earlier = texts(earlier)
+        # With nothing at stake, a version in between matters only if a line of it has come back.
+        all_matter = bool(self._at_stake) or is_unread
+        added = list((self._saved.counts - self._present.counts).keys() - NOT_WRITING)
+        self._earlier: dict[Version, _Text] = {}
+        for each in earlier if all_matter or added else ends:
+            if each in ends:
+                self._earlier[each] = ends[each]
+            elif (text := read(each)) is not None and (
+                all_matter or len(added) > _SAMPLE_SIZE or any(line in text for line in added)
+            ):
+                self._earlier[each] = text_of(text)
 
     @cached_property
     def _own(self) -> dict[Version, _Change]:
@@ -287,24 +290,39 @@ def _revived(before: _Text, after: _Text, older: Iterable[_Text]) -> set[bytes]:
     return {line for line in old if not words.isdisjoint(after.writing(Counter([line])))}
 
 
-def skips_an_arrival(
-    data: bytes, current: bytes, arrivals: Iterable[tuple[bytes | None, bytes | None]], is_json: bool
-) -> bool:
-    """Whether a save takes back a peer's words and all that was written after them, and is no mere removal.
+class LaterSave:
+    """A save over one that was made here, after a peer's change."""
 
-    `arrivals` gives the texts before and after each of a peer's changes.
-    """
-    text_of = _texts_like(current, is_json)
-    saved, present = text_of(data), text_of(current)
-    if not (gone := present.words_beyond(saved)) or saved.is_part_of(present):
-        return False
-    for before, after in arrivals:
-        if before is not None and after is not None:
-            newer = text_of(after)
-            older = text_of(before) if before else newer.template()
-            if newer.words_beyond(older) & gone and _shows_no_trace(older, present, saved, unhurried=True):
+    def __init__(self, data: bytes, current: bytes, is_json: bool) -> None:
+        self._text_of = _texts_like(current, is_json)
+        self._saved, self._present = self._text_of(data), self._text_of(current)
+        self._gone = self._present.words_beyond(self._saved)
+        self._lost: Counter[bytes] = Counter()
+        self._buffers: list[_Text] = []
+
+    def replaces_words(self) -> bool:
+        """Whether words are gone, and it is no mere removal of lines."""
+        return bool(self._gone) and not self._saved.is_part_of(self._present)
+
+    def note_arrival(self, before: bytes, after: bytes) -> None:
+        newer = self._text_of(after)
+        self._buffers.append(older := self._text_of(before) if before else newer.template())
+        self._lost |= newer.words_beyond(older) & self._gone
+
+    def skips_an_arrival(self, older: Iterable[bytes]) -> bool:
+        """Whether it takes back a peer's words, and is like an edit of a text from before they came."""
+        for text in chain(self._buffers, map(self._text_of, older)) if self._lost else ():
+            if (unseen := self._lost & self._present.words_beyond(text)) and (
+                _shows_no_trace(text, self._present, self._saved, unhurried=True)
+                or (unseen.keys() - _TASK_WORDS and self._goes_back_in_passing(text))
+            ):
                 return True
-    return False
+        return False
+
+    def _goes_back_in_passing(self, older: _Text) -> bool:
+        """Whether it gives a line an old wording again, while it writes something new elsewhere."""
+        added = (self._saved.counts - self._present.counts).keys() - NOT_WRITING
+        return bool(added & older.counts.keys()) and bool(added - older.counts.keys())
 
 
 def _shows_no_trace(older: _Text, newer: _Text, saved: _Text, unhurried: bool) -> bool:

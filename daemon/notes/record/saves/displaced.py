@@ -156,7 +156,8 @@ class Displaced:
         for item in list(self._items.values()):
             for _ in range(2):
                 if item.aside in self._items:
-                    self._check(item, item.since + _LINGER_WITHOUT_LEASE)
+                    with contextlib.suppress(OSError, RefusedError, ChangingError):
+                        self._check(item, item.since + _LINGER_WITHOUT_LEASE)
         _remove_all(self._to_remove, self._folder)
         self._to_remove = []
 

@@ -1,6 +1,8 @@
 """A purged file leaves every folder, log and blob store, and nothing else does."""
 
+import errno
 import shutil
+from unittest.mock import Mock
 
 import cbor2
 import pytest
@@ -240,6 +242,19 @@ async def test_what_is_written_to_a_replaced_copy_of_a_purged_file_is_named_and_
     assert [path.read_text() for path in b.folder.glob(".ramet/old *")] == [f"{SECRET}\nlate\n"]
 
 
+async def test_a_purge_ends_though_the_disk_was_full_when_the_ledger_was_to_be_rewritten(pair, monkeypatch):
+    a, b = pair({"x.md": f"{SECRET}\n"})
+    with monkeypatch.context() as patch:
+        patch.setattr(a.engine.ledger._journal, "rewrite", Mock(side_effect=OSError(errno.ENOSPC, "full")))
+        await order(a, "x.md")
+        for _ in range(20):
+            a.space.tick(), a.run(0.2)
+        assert a.engine.ledger.is_scrubbing
+    a.run(5)
+    rig.meet(a, b)
+    assert pending(a) == []
+
+
 async def test_a_recovered_copy_goes_with_its_file_and_not_the_other_way_round(pair):
     a, b = pair({"x.env": "one"})
     a.write("x.env", f"{SECRET} a"), b.write("x.env", f"{SECRET} b")
@@ -268,3 +283,19 @@ async def test_a_purged_file_from_a_backup_is_not_merged_into_its_clean_successo
     assert "it was purged" in a.problems[0]
     a.delete("note.md")
     assert rest(a, b) == {"clean.md": clean}
+
+
+async def test_a_replaced_copy_that_cannot_be_recorded_does_not_make_a_stop_count_as_a_crash(pair):
+    a, b = pair({"x.md": f"{SECRET}\n", "y.md": "one\ntwo\n"})
+    with open(b.folder / "x.md", "a") as file:
+        a.append("x.md", "more\n")
+        converge(a, b)
+        await order(a, "x.md")
+        rig.meet(a, b)
+        file.write("late\n")
+    b.stop()
+    b.write("y.md", "two\n")
+    b.start()
+    b.run(5)
+    rig.meet(a, b)
+    assert a.read("y.md") == b.read("y.md") == "two\n"

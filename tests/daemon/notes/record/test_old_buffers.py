@@ -312,3 +312,37 @@ def test_a_buffer_whose_version_lost_lines_to_compaction_lists_what_it_drops():
     rig.compact(b.space, 0)
     b.folder.save(NOTE, b"- green tea\n- brown rice from the market\n")
     assert "today" in converge(a, b)[NOTE].decode() + " ".join(a.listed())
+
+
+def test_a_line_that_only_a_version_in_between_had_stays_deleted_or_is_listed():
+    a, b = pair(b"- tea\n", NO_WITNESS)
+    for text in (b"- milk\n- tea\n", b"- oat milk\n- tea\n", b"- tea\n"):
+        arrives(a, b, text)
+    b.folder.save(NOTE, b"- milk\n- tea\n- rice\n")
+    assert converge(a, b) == {NOTE: b"- tea\n- rice\n"}
+
+
+def test_a_buffer_of_a_compacted_version_of_a_new_note_lists_what_it_lacks():
+    a, b = pair(None)
+    for text in (b"# Shop\n- \n- tea\n", b"# Shop\n- milk\n- tea\n", b"# Shop\n- tea\n  - milk\n"):
+        arrives(a, b, text, is_indexed=True)
+    assert rig.compact(b.space, 0).gains
+    b.folder.save(NOTE, b"# Shop\n- rice\n- \n- tea\n")
+    assert b"milk" in converge(a, b)[NOTE] or a.listed() == ["  - milk"]
+
+
+def test_a_deleted_line_that_comes_back_at_the_end_is_listed():
+    a, b = pair(b"tea\nrice\n")
+    arrives(a, b, b"rice\n")
+    b.folder.save(NOTE, b"rice\ntea\n")
+    assert converge(a, b) == {NOTE: b"rice\ntea\n"}
+    assert [(item.kind, item.shown) for item in trio.run(a.space.kind.review.items)] == [("revived", ["tea"])]
+
+
+def test_a_new_buffer_that_is_most_like_an_earlier_version_lists_what_it_lacks():
+    a, b = pair(None, NO_WITNESS)
+    for text in (b"  ---\ntags: [a]\n---\ntea\n\nrice", b"tags: [a]\ntea\n\nrice"):
+        arrives(a, b, text)
+    b.folder.save(NOTE, b"---\ntags: [a]\n---\n- milk\n")
+    converge(a, b)
+    assert {"tea", "rice"} <= set(a.listed())

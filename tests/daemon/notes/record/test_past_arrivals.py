@@ -72,3 +72,44 @@ def test_a_buffer_from_before_a_join_lists_what_the_join_added_also_after_anothe
     b.folder.save(NOTE, b"- tea\n- soap\n- eggs\n")
     converge(a, b)
     assert a.listed() == ["- rice", "- logged"]
+
+
+def test_a_buffer_may_be_older_than_a_save_here_that_came_before_the_arrival():
+    a, b = pair(b"- tea\n- rice\n")
+    saves(a, b, b"- rice\n")
+    arrives(a, b, b"- tea and milk\n- rice\n")
+    saves(a, b, b"- tea and milk\n- rice\n- logged\n")
+    b.folder.save(NOTE, b"- tea\n- brown rice\n")
+    converge(a, b)
+    assert "- tea and milk" in a.listed()
+
+
+@pytest.mark.parametrize("days, listed", [(0, ["- green tea", "- milk", "- logged"]), (8, [])])
+def test_where_compaction_took_the_texts_to_compare_a_recent_arrival_is_listed(days, listed):
+    a, b = pair(b"- tea\n")
+    arrives(a, b, b"- tea\n- milk\n")
+    saves(a, b, b"- green tea\n- milk\n- logged\n")
+    assert rig.compact(b.space, 0).gains
+    b.clock.advance(days * rig.DAY)
+    b.folder.save(NOTE, b"- tea and salt\n")
+    converge(a, b)
+    assert a.listed() == listed
+
+
+def test_a_buffer_whose_own_save_was_never_recorded_lists_the_wording_that_it_undoes():
+    a, b = pair(b"- call Monday\n- rice\n")
+    saves(a, b, b"- call Monday\n- brown rice\n")
+    arrives(a, b, b"- call Thursday\n- brown rice\n- milk\n")
+    saves(a, b, b"- call Thursday\n- brown rice\n- milk\n- logged\n")
+    b.folder.save(NOTE, b"- call Monday\n- brown rice and oil\n- milk\n")
+    converge(a, b)
+    assert a.listed() == ["- call Thursday", "- logged"]
+
+
+def test_lines_of_an_older_buffer_are_no_trace_of_the_arrival_that_brought_them_back():
+    a, b = pair(b"# Today\ncall\n")
+    saves(a, b, b"- soap\n")
+    arrives(a, b, b"- soap\n# Today\ncall Thursday\n", is_indexed=True)
+    b.folder.save(NOTE, b"# Today\n- rice\ncall\n")
+    converge(a, b)
+    assert "call Thursday" in a.listed()

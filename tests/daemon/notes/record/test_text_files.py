@@ -3,7 +3,7 @@
 import pytest
 
 from ramet.daemon.notes.review.json_members import with_members_back
-from tests.daemon.notes.desks import converge
+from tests.daemon.notes.desks import converge, rest
 from tests.daemon.notes.record.test_basis import deliver, listed, much_later  # noqa: F401
 
 LARGE = "".join(f"{row},x\n" for row in range(5000))
@@ -80,3 +80,11 @@ def test_dropped_members_go_back_into_json_and_later_edits_stay():
     now = b'{"a":5,"b":7,"cards":[{"id":"x","n":3}]}'
     restored = with_members_back(now, source, ['"b": 2', '"id": "y"'])
     assert restored == b'{"a":5,"b":2,"cards":[{"id":"x","n":3},{"id":"y","n":2}]}'
+
+
+def test_a_page_that_had_a_bad_byte_for_a_while_merges_as_a_page_again(pair):
+    a, b = pair({"x.md": "one\ntwo\nthree\n"})
+    a.write("x.md", b"one\ntwo\nthree\ncaf\xe9\n"), a.run(3)
+    a.write("x.md", "two\nthree\ncafé\n"), a.run(3)
+    b.replace("x.md", "two", "two more")
+    assert rest(a, b) == {"x.md": "two more\nthree\ncafé\n"}

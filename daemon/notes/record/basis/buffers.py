@@ -1,0 +1,28 @@
+"""What an editor's buffer may hold, and for how long."""
+
+from ramet.crdt.format.notes.entry import Version
+from ramet.daemon.notes.ledger.records import NO_FILE
+from ramet.daemon.notes.tracking.log_view import LogView
+
+LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
+LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
+
+
+class Buffers:
+    """Reads the versions that were on disk, and notes those that compaction took all or some lines of."""
+
+    def __init__(self, log: LogView) -> None:
+        self._log = log
+        self.gone: set[Version] = set()
+        self.are_cut = False
+        """One that was read is gone or lacks lines, so a buffer of it is like none of them."""
+
+    def text(self, version: Version) -> bytes | None:
+        if version == NO_FILE:
+            return b""
+        if (text := self._log.text_of(version)) is None:
+            self.gone.add(version)
+            self.are_cut = True
+        elif (page := self._log.state.page(version)) and not page.complete:
+            self.are_cut = True
+        return text
