@@ -59,12 +59,16 @@ class Reordering(ABC, Generic[OpT, UndoT]):
         log, undo = self._log, self._undo
         start = bisect_left(log, window[0][0], key=_stamp)
         if start < len(log):
-            window = _in_order(log[start:] + window)
-            while len(log) > start:
-                self.undo_op(log.pop(), undo.pop())
+            window = _in_order(self._undo_from(start) + window)
         undo += map(self.do_op, window)
         log += window
         return window
+
+    def _undo_from(self, start: int) -> list[OpT]:
+        log, undone = self._log, self._log[start:]
+        while len(log) > start:
+            self.undo_op(log.pop(), self._undo.pop())
+        return undone
 
 
 class UndoLog:

@@ -48,6 +48,7 @@ class Engine(Parts):
 
     def state_replaced(self, preview: NotesState | None = None) -> None:
         self.log.preview = preview
+        self.checkpoints.follow_state()
         self.follower.must_compare = True
 
     def resume(self) -> None:
@@ -95,7 +96,7 @@ class Engine(Parts):
         if self.has_work:
             return _NOW
         timers = [self._look_at, self.displaced.deadline(), self.marker.deadline(), self.writer.deadline()]
-        timers += self.attachments.deadline(), self.rules.deadline()
+        timers += self.attachments.deadline(), self.rules.deadline(), self.checkpoints.due
         if not self.guard.cautious:
             finder = self.scanner if self.log.receives_only else self.recorder
             timers += finder.deadline(), self.purging.due
@@ -175,6 +176,7 @@ class Engine(Parts):
                         self.jobs.conclude()
                 if self.ledger.is_open and not self.doubts.without_record:
                     self.ledger.close()
+                self.checkpoints.finish()
         finally:
             self.folder.release()
 
@@ -203,6 +205,7 @@ class Engine(Parts):
         self._write(only_little=has_committed)
         if has_committed:
             self.space.links.send_now()  # With all done, one message carries both the frames and the digest.
+        self.checkpoints.step(now, lambda: self.has_work)
         if not self.guard.cautious:
             self.purging.step()
         self.reader.start_jobs()

@@ -32,6 +32,7 @@ from ramet.daemon.notes.rules.current import Rules
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.renames import Renames
 from ramet.daemon.notes.scan.scanner import Scanner
+from ramet.daemon.notes.tracking.checkpoints import Checkpoints
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
@@ -68,6 +69,7 @@ class Parts:
 
         # What both directions use.
         self.log = log = LogView(space, ledger)
+        self.checkpoints = Checkpoints(space, ledger)
         self.ignore = ignore = Ignore()
         self.problems = problems = PathProblems()
         write_queue, urgency = WriteQueue(ledger, lambda arrival: space.on_arrival(arrival)), Urgency()

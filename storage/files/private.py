@@ -41,9 +41,14 @@ class PrivateFiles:
         with parsing(name):
             return cbor2.loads(plain)
 
-    def write(self, name: str, value: Any) -> None:
-        """Replace the value, atomically and durably."""
-        replace_file(self._disk, name, self._sealer.seal(cbor2.dumps(value), os.fsencode(name)))
+    def write(self, name: str, value: Any, *, durably: bool = True) -> None:
+        """Replace the value atomically. If not `durably`, a crash may leave it missing or damaged."""
+        sealed = self._sealer.seal(cbor2.dumps(value), os.fsencode(name))
+        if durably:
+            replace_file(self._disk, name, sealed)
+        else:
+            self._disk.remove(name)
+            self._disk.write(name, sealed)
 
     def remove(self, name: str) -> None:
         self._disk.remove(name)

@@ -81,6 +81,9 @@ class Checkout:
     def read_topic(self, topic: bytes) -> list[Op]:
         return self.readable(self.topics.read(topic))
 
+    def read_topic_from(self, topic: bytes, first: Dot) -> list[Op]:
+        return self.readable(self.topics.read_from(topic, first))
+
     def readable(self, ops: list[Op]) -> list[Op]:
         """The ops as the state may see them: one that it does not understand loses its body."""
         if not self.unknown:

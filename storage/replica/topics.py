@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 from zlib import crc32
@@ -82,6 +82,16 @@ class Topics:
         frames = self._log.frames(self.frames(topic))
         return one_per_dot(op for frame in frames for op in frame.ops if op.topic == topic)
 
+    def read_from(self, topic: bytes, first: Dot) -> list[Op]:
+        """The op `first`, and those above it that came after it. That includes all that build on it."""
+        ops: list[Op] = []
+        for ref in reversed(self._refs(crc32(topic))):
+            found = [op for op in self._log.frame(*self._named([ref])[0]).ops if op.topic == topic]
+            ops += (op for op in found if op.dot >= first)
+            if any(op.dot == first for op in found):
+                break
+        return one_per_dot(reversed(ops))
+
     def batches(self) -> Iterator[Steps[dict[bytes, list[Op]]]]:
         """Every topic's ops, the main one's first, a few megabytes at a time.
 
@@ -125,7 +135,7 @@ class Topics:
             yield
         return ops
 
-    def _refs(self, key: int) -> Iterable[int]:
+    def _refs(self, key: int) -> Sequence[int]:
         bucket = self._buckets.get(key % _BUCKETS)
         return bucket.refs_of(key) if bucket else ()
 

@@ -41,11 +41,19 @@ def append(desks, path, number):
         for desk in desks:
             rig.run_once(desk)
     took = time.process_time() - began
-    a.clock.advance(0.2)
-    while any([rig.run_once(desk) for desk in desks]):  # noqa: C419 (each must have its turn)
-        a.sent.clear()
-        b.sent.clear()
+    go_on(desks)
     return took * 1000
+
+
+def go_on(desks):
+    desks[0].clock.advance(0.2)
+    while any([rig.run_once(desk) for desk in desks]):  # noqa: C419 (each must have its turn)
+        for desk in desks:
+            desk.sent.clear()
+
+
+def resident_mib():
+    return proc_field(os.getpid(), "status", "VmRSS") / 1024
 
 
 def add_copy(desks, path, copy):
@@ -84,14 +92,30 @@ def first_saves(desks):
     yield side_by_side(f"After {SAVES_EACH} saves, nothing cached", desks, pairs)
 
 
+def rewrites(desks, count):
+    """The text keeps its size here, so whatever grows comes from history alone."""
+    a, text = desks[0], Writer(0).note(3000)
+    a.write("count.md", text)
+    rig.settle(*desks)
+    done, memory = 0, resident_mib()
+    for stop in count // 10, count:
+        for number in range(done, stop):
+            a.write("count.md", f"{text}- count {number}\n")
+            go_on(desks)
+        done, grown = stop, resident_mib() - memory
+        add_copy(desks, "count.md", copy := f"fresh count {stop}.md")
+        pairs = [("count.md", copy)] * SAMPLE
+        yield *side_by_side(f"After {stop:,} edits of a line", desks, pairs), f"{grown:.1f}"
+
+
 def appends(desks, count):
     desks[0].write("log.md", "# Log\n")
     rig.settle(*desks)
-    done, memory = 0, proc_field(os.getpid(), "status", "VmRSS")
+    done, memory = 0, resident_mib()
     for stop in count // 100, count // 10, count:
         for number in range(done, stop):
             append(desks, "log.md", 1000 + number)
-        done, grown = stop, (proc_field(os.getpid(), "status", "VmRSS") - memory) / 1024
+        done, grown = stop, resident_mib() - memory
         add_copy(desks, "log.md", copy := f"fresh log {stop}.md")
         yield *side_by_side(f"After {stop:,} appends", desks, [("log.md", copy)] * SAMPLE), f"{grown:.1f}"
     add_copy(desks, "log.md", "last.md")
@@ -105,7 +129,8 @@ def main():
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
         desks = make_pair(Path(root))
-        rows = [(*each, "")[:5] for each in (*first_saves(desks), *appends(desks, args.appends))]
+        parts = first_saves(desks), rewrites(desks, args.appends), appends(desks, args.appends)
+        rows = [(*each, "")[:5] for part in parts for each in part]
     heading = "A line added", "CPU, ms", "with no history", "ratio", "memory gained, MiB"
     print(*table([heading, *rows]), sep="\n")
 

@@ -28,6 +28,7 @@ from ramet.crdt.format.notes.versions.merge import (
     text_of,
 )
 from ramet.crdt.format.notes.versions.selection import Location, groups, locations
+from ramet.crdt.format.notes.versions.short_logs import ShortLog
 from ramet.crdt.format.page import Page, PageOp, first_text, has_writing
 from ramet.crdt.state import FIRST_RULES, Mint, Op
 
@@ -109,12 +110,26 @@ class Saver:
         revives: bool = False,
     ) -> Version:
         """A save that `returns` takes back the deletes of `base`."""
+        flags = ops.RETURNS * returns | ops.DROPS * (drops and content.form != Form.BLOB)
+        flags |= ops.BY_ITEM * may_be_large_text(content) | ops.REVIVES * revives
+        if content.form == Form.PAGE and not returns:
+            self._state.short_logs.note_edit(key_of(base))
+            if short := self._short_log(base):
+                with contextlib.suppress(NoStepsError):
+                    return self._save_in(short, base, name, content, flags)
         base = base if returns else self._save_as_page(self._save_agreed_bytes(base), name, content)
-        log, outcome = self._base(base)
-        flags, data = _whole(content)
-        flags |= ops.RETURNS * returns | ops.DROPS * (drops and content.form != Form.BLOB)
-        flags |= ops.BY_ITEM * may_be_large_text(content)
-        flags |= ops.REVIVES * revives
+        return self._save_in(self.log_of(base), base, name, content, flags)
+
+    def _short_log(self, base: Version) -> FileLog | None:
+        """For an edit of the latest version. Any other is followed by a merge, which needs the whole log."""
+        short = None if self.has_touched(key_of(base)) else self._state.short_logs.holding(base)
+        return short if short and tuple(short.heads) == dots_of(base) else None
+
+    def _save_in(self, log: FileLog, base: Version, name: bytes, content: Content, flags: int) -> Version:
+        """Raises NoStepsError, with nothing minted, if the edit needs more than a short log has."""
+        outcome = _outcome_in(log, base)
+        whole_flags, data = _whole(content)
+        flags |= whole_flags
         detail = None
         resumed: list[Dot] = []
         if outcome is not None:
@@ -122,14 +137,18 @@ class Saver:
             mode_changed = is_executable(log, outcome) != content.executable
             unchanged = first.hash == content.hash and first.mtime_ns == content.mtime_ns and not mode_changed
             is_whole = log.has_whole_page(outcome.heads) and not self._state.lacks_text(base)
-            if unchanged and len(outcome.heads) == 1 and is_whole and not returns:
+            if unchanged and len(outcome.heads) == 1 and is_whole and not flags & ops.RETURNS:
                 return base
             flags |= ops.MODE_CHANGED * mode_changed
             if content.form == outcome.form == Form.PAGE and is_whole:
                 page = log.page(outcome.members)
                 try:
                     data = diff(page, content.data or b"", name=name)
+                    if data and not page.can_take(data):
+                        raise NoStepsError
                 except NoStepsError:
+                    if isinstance(log, ShortLog):
+                        raise
                     # The whole text may bring back what a peer deleted, so review must list the note.
                     self.set_aside(base, self.content(base))
                 else:
@@ -232,7 +251,7 @@ class Saver:
 
     def _base(self, version: Version) -> tuple[FileLog, Outcome | None]:
         log = self.log_of(version)
-        return log, next(iter(outcomes(log, dots_of(version), by_key=not is_recovered(version))), None)
+        return log, _outcome_in(log, version)
 
     def _text(self, log: FileLog, outcome: Outcome) -> bytes | None:
         first = outcome.members[0]
@@ -334,6 +353,10 @@ class Saver:
         dot = self._mint_op(topic, body, rules)
         self._minted.setdefault(topic, []).append(Op(dot, topic, body, rules=rules))
         return dot
+
+
+def _outcome_in(log: FileLog, version: Version) -> Outcome | None:
+    return next(iter(outcomes(log, dots_of(version), by_key=not is_recovered(version))), None)
 
 
 def _whole(content: Content) -> tuple[int, Any]:

@@ -5,18 +5,18 @@ from itertools import groupby
 from ramet.crdt.author.page.align import align
 from ramet.crdt.author.page.match import Match
 from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.format.page.checkpoint import RECENT_OPS
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.syntax.shape import is_distinctive, shape_of
 from ramet.crdt.format.page.syntax.text import body_of, has_writing
 
-_RECENT_OPS = 5
 _MAX_RUNS = 5
 
 
 def pasted_lines(lines: Lines, new: list[bytes], match: Match) -> dict[int, int]:
     """Maps each pasted row to the line that one of the last few ops deleted."""
-    oldest = len(lines.history.by_tag) - _RECENT_OPS
-    cuts = [versions for change, versions in lines.deletions[-_RECENT_OPS:] if change.index >= oldest]
+    oldest = len(lines.history.by_tag) - RECENT_OPS
+    cuts = [versions for change, versions in lines.deletions[-RECENT_OPS:] if change.index >= oldest]
     window = range(match.head, len(new) - match.tail) if cuts else ()
     runs = [list(run) for added, run in groupby(window, lambda j: match.source[j] == NEW) if added]
     revived: dict[int, int] = {}

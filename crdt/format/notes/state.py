@@ -37,6 +37,7 @@ from ramet.crdt.format.notes.versions.log_cache import LogCache
 from ramet.crdt.format.notes.versions.merge import Outcome, content_of, outcomes, text_of
 from ramet.crdt.format.notes.versions.recent_patches import RecentPatches
 from ramet.crdt.format.notes.versions.resolve import first_view, is_plain, plain_view_after, resolve
+from ramet.crdt.format.notes.versions.short_logs import ShortLogs
 from ramet.crdt.format.page import RULE_SETS, Page, sole_text
 from ramet.crdt.plain import MISSHAPEN
 from ramet.crdt.state import MAIN_TOPIC, Op, ReadTopic
@@ -60,6 +61,7 @@ class NotesState:
         """The rule set that new page ops are written under."""
         self.folders = Folders()
         self.logs = LogCache(self.read_topic)
+        self.short_logs = ShortLogs(content_hash)
         self.recent_patches = RecentPatches()
         self.retained_blobs: dict[bytes, int] = {}
         """The size of each blob that a version refers to, current or not, until it is folded."""
@@ -96,6 +98,7 @@ class NotesState:
                 self.holds_purged_ops = True
             elif len(op.topic) == KEY_SIZE and (parsed := parse(op)):
                 self.logs.add(op.topic, parsed)
+                self.short_logs.add(op.topic, parsed)
                 self._apply_to_file(op.topic, parsed, latest)
         for topic, view in latest.items():
             self.set_views(topic, (view,))
@@ -188,17 +191,26 @@ class NotesState:
         topic = key_of(version)
         if any(view.version[1:] == version[1:] for view in self._views.get(topic, ())):
             return True
-        return self.recent_patches.starts_at(heads := dots_of(version)) or self.logs.get(topic).knows(heads)
+        if self.recent_patches.starts_at(heads := dots_of(version)) or self.short_logs.knowing(version):
+            return True
+        return self.logs.get(topic).knows(heads)
+
+    def was_once(self, version: Version, content_hash: bytes) -> bool:
+        """Whether any version of the same file had these bytes."""
+        views = self._views.get(topic := key_of(version))
+        is_only_head = views and views[0].flags & IS_PLAIN and views[0].version == version
+        short = self.short_logs.knowing(version) if is_only_head and topic not in self._dirty else None
+        return (not short or short.may_have_had(content_hash)) and content_hash in self.logs.get(topic).hashes
 
     def read(self, version: Version) -> bytes | None:
         """None for a blob, and for a version that is unknown or whose content was folded away."""
         if (text := self._first_text(version)) is not None:
             return text
-        log, outcome = self._outcome(version)
+        log, outcome = self._outcome(version, self._short_log(version))
         return text_of(log, outcome) if outcome else None
 
     def content(self, version: Version) -> Content | None:
-        log, outcome = self._outcome(version)
+        log, outcome = self._outcome(version, self._short_log(version))
         return content_of(log, outcome, self.content_hash) if outcome else None
 
     def page(self, version: Version) -> Page | None:
@@ -264,8 +276,12 @@ class NotesState:
             self.logs.put(topic, FileLog(ops))  # The caller needs it next, and would read every op again.
         return None
 
-    def _outcome(self, version: Version) -> tuple[FileLog, Outcome | None]:
-        log, heads = self.logs.get(key_of(version)), dots_of(version)
+    def _short_log(self, version: Version) -> FileLog | None:
+        is_quicker = (topic := key_of(version)) in self.short_logs or topic not in self.logs
+        return self.short_logs.holding(version) if is_quicker else None
+
+    def _outcome(self, version: Version, log: FileLog | None = None) -> tuple[FileLog, Outcome | None]:
+        log, heads = log or self.logs.get(key_of(version)), dots_of(version)
         found = outcomes(log, heads, by_key=not is_recovered(version)) if log.knows(heads) else []
         return log, found[0] if found else None
 
@@ -292,6 +308,7 @@ class NotesState:
         self.holds_purged_ops = self.holds_purged_ops or bool(self._read_log(topic))
         self._dirty.pop(topic, None)
         self.logs.drop(topic)
+        self.short_logs.drop(topic)
         self.recent_patches.clear()
         self.set_views(topic, ())
 

@@ -175,13 +175,17 @@ class Lines:
         """The reverse of `resolve`: name versions as a payload does."""
         refs: Refs = []
         for version in versions:
-            change = self.writers[version]
-            index = version - change.versions.start
-            if refs and refs[-3] == change.tag and refs[-2] + refs[-1] == index:
+            tag, index = self.name_of(version)
+            if refs and refs[-3] == tag and refs[-2] + refs[-1] == index:
                 refs[-1] += 1
             else:
-                refs += change.tag, index, 1
+                refs += tag, index, 1
         return refs
+
+    def name_of(self, version: int) -> tuple[bytes, int]:
+        """The tag of the op that wrote a version, and its index among that op's."""
+        change = self.writers[version]
+        return change.tag, version - change.versions.start
 
     def is_marker(self, slot: int) -> bool:
         """Whether the slot is no line, but marks the place that a moved block left."""
@@ -200,6 +204,16 @@ class Lines:
     def heads(self, line: int) -> tuple[int, ...]:
         """The line's live versions. A hidden line has none."""
         return self._heads.get(line, (line,))
+
+    def edited_heads(self) -> dict[int, int]:
+        """For each line whose first live version is not the one that was inserted, that version."""
+        return {line: heads[0] for line, heads in self._heads.items() if heads and heads[0] != line}
+
+    def start_edited(self, heads: dict[int, int]) -> None:
+        """The reverse of `edited_heads`, for lines that no op has changed yet. It cannot be undone."""
+        self._heads = {line: (head,) for line, head in heads.items()}
+        self._written = {line: _Written(head, None) for line, head in heads.items()}
+        self._line_of_version = {head: line for line, head in heads.items()}
 
     def versions(self, line: int) -> Iterator[int]:
         """Every version of the line, live or ended, newest first."""

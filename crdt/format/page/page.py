@@ -1,6 +1,6 @@
 """A page: ops in, bytes out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from ramet.crdt.clock import Dot
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import (
     DELETE,
+    Parsed,
     Payload,
     Step,
     parse,
@@ -42,13 +43,20 @@ class Page(Reordering[PageOp, int]):
     def do_op(self, op: PageOp) -> int:
         self._view = None
         mark = self.lines.undo_log.mark()
-        if parsed := parse(op.payload):
-            RULE_SETS[op.rules](self.lines, tag_of(op.dot), parsed)
+        self._replay(op, parse(op.payload))
         return mark
+
+    def _replay(self, op: PageOp, parsed: Parsed | None) -> None:
+        if parsed:
+            RULE_SETS[op.rules](self.lines, tag_of(op.dot), parsed)
 
     def undo_op(self, op: PageOp, before: int) -> None:
         self._view = None
         self.lines.undo_log.rewind(before)
+
+    @property
+    def ops(self) -> Sequence[PageOp]:
+        return self._log
 
     @property
     def view(self) -> View:
@@ -76,10 +84,23 @@ class Page(Reordering[PageOp, int]):
         """Wrap steps in the payload of a new op that has seen all of this page's. None for no steps."""
         return [self.lines.history.heads(), *steps] if steps else None
 
+    def can_take(self, payload: Payload) -> bool:
+        """False if the page lacks history on which the op's result depends."""
+        return True
+
     def delete_all(self) -> list[Step]:
         lines = self.lines
         dead = lines.refs(head for line in lines.order.holding(lines.rows) for head in lines.heads(line))
         return [[DELETE, dead]] if dead else []
+
+    @contextmanager
+    def without_last(self, count: int) -> Iterator[None]:
+        """Undo the newest ops for the length of the block."""
+        undone = self._undo_from(len(self._log) - count)
+        try:
+            yield
+        finally:
+            self.apply(undone)
 
     @contextmanager
     def trying(self, steps: list[Step]) -> Iterator[bytes]:

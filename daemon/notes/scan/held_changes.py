@@ -7,7 +7,6 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
-from ramet.crdt.format.notes.entry import key_of
 from ramet.daemon.notes.disk.folder import Stat, is_within
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
@@ -83,7 +82,9 @@ class HeldChanges:
         if found.size * 4 <= former and former:
             return Harm.BLANKED
         backdated = found.mtime_ns < min(record.stat.mtime_ns, found.ctime_ns) - 2 * 10**9
-        if self._ledger.file_count >= HOLD_FROM and (backdated or self._was_once(record, content_hash)):
+        if self._ledger.file_count >= HOLD_FROM and (
+            backdated or self._log.state.was_once(record.version, content_hash)
+        ):
             return Harm.ROLLED_BACK
         if found.size * 2 <= former and former:
             return Harm.CUT_SHORT
@@ -94,9 +95,6 @@ class HeldChanges:
             if text.startswith(data) and (b"\n" in lost or len(lost) > 1000 or mid_line):
                 return Harm.CUT_SHORT
         return None
-
-    def _was_once(self, record: Record, content_hash: bytes) -> bool:
-        return content_hash in self._log.state.logs.get(key_of(record.version)).hashes
 
     def add(self, record: Record, harm: Harm) -> None:
         known = self.waiting.get(record.path)

@@ -53,7 +53,8 @@ class LogView:
 
     def has_room_for_text(self, version: Version) -> bool:
         """Whether larger text may still go inline. A file's inline versions are all read to edit it."""
-        return self.state.logs.get(key_of(version)).weight < _MAX_INLINE_HISTORY
+        log = self.state.short_logs.knowing(version) or self.state.logs.get(key_of(version))
+        return log.weight < _MAX_INLINE_HISTORY
 
     def _read_blob(self, content_hash: bytes, size: int) -> bytes | None:
         with contextlib.suppress(OSError, DamagedError):

@@ -133,6 +133,9 @@ class FileLog:
             and any(save.flags & FOLDED for save in self.ancestry(heads, one_page=True).values())
         )
 
+    def empty_page(self) -> Page:
+        return Page()
+
     def page(self, saves: list[Save]) -> Page:
         """The page that these versions make. Use it at once: a later call may advance it."""
         for _ in self.build(saves, len(self.saves)):
@@ -142,7 +145,7 @@ class FileLog:
     def build(self, saves: list[Save], at_once: int) -> Iterator[None]:
         """Build the page of these versions into the cache, yielding after every `at_once` ops.
 
-        No page is stored, so one that is not cached costs time for each op in that note's history.
+        One that is not cached costs time for each op in this log.
         """
         heads = frozenset(save.dot for save in saves)
         size = max(save.size for save in saves)
@@ -155,7 +158,7 @@ class FileLog:
             _, index, missing = min(options)
             page = self._pages.pop(index)[1]
         else:
-            page, missing = Page(), list(self.ancestry(heads, one_page=True))
+            page, missing = self.empty_page(), list(self.ancestry(heads, one_page=True))
         payloads = self.payloads(missing)
         for start in range(0, len(payloads), at_once):
             page.apply(payloads[start : start + at_once])

@@ -8,6 +8,8 @@ MAX_CACHED_FILES = 32
 MAX_CACHED_BYTES = 6 << 20
 # This many stay whatever their size, so that switching between two long notes rebuilds neither.
 _ALWAYS_KEPT = 2
+# A log that only takes in ops, as when a peer types, would grow for ever.
+_MOST_UNUSED_OPS = 64
 
 
 class LogCache:
@@ -16,6 +18,7 @@ class LogCache:
     def __init__(self, read_topic: ReadTopic) -> None:
         self._read_topic = read_topic
         self._logs: dict[bytes, FileLog] = {}
+        self._unused_ops: dict[bytes, int] = {}
 
     def __len__(self) -> int:
         return len(self._logs)
@@ -24,12 +27,18 @@ class LogCache:
         return topic in self._logs
 
     def get(self, topic: bytes) -> FileLog:
-        log = self._logs.pop(topic, None)
-        if log is None:
-            self.put(topic, log := FileLog(self._read_topic(topic)))
-        else:
+        return self.find(topic) or FileLog()
+
+    def find(self, topic: bytes) -> FileLog | None:
+        if log := self._logs.pop(topic, None):
             self._logs[topic] = log
+            self._unused_ops.pop(topic, None)
+        elif log := self._read(topic):
+            self.put(topic, log)
         return log
+
+    def _read(self, topic: bytes) -> FileLog | None:
+        return FileLog(self._read_topic(topic))
 
     def put(self, topic: bytes, log: FileLog) -> None:
         """Cache a log, which must have all of the topic's ops."""
@@ -41,7 +50,7 @@ class LogCache:
             and self._logs
             and len(self._logs[last := next(reversed(self._logs))].saves) == 1
         ):
-            del self._logs[last]
+            self.drop(last)
         else:
             self._trim()
         self._logs[topic] = log
@@ -49,11 +58,13 @@ class LogCache:
     def add(self, topic: bytes, op: FileOp) -> None:
         if log := self._logs.get(topic):
             log.add(op)
-            if not log.complete:
-                del self._logs[topic]
+            unused = self._unused_ops[topic] = self._unused_ops.get(topic, 0) + 1
+            if not log.complete or unused > _MOST_UNUSED_OPS:
+                self.drop(topic)
 
     def drop(self, topic: bytes) -> None:
         self._logs.pop(topic, None)
+        self._unused_ops.pop(topic, None)
 
     def _trim(self) -> None:
         weight = 0
@@ -62,4 +73,4 @@ class LogCache:
             if count > _ALWAYS_KEPT:
                 self._logs[topic].forget_results()  # They are not part of the weight.
             if count > MAX_CACHED_FILES or (weight > MAX_CACHED_BYTES and count > _ALWAYS_KEPT):
-                del self._logs[topic]
+                self.drop(topic)

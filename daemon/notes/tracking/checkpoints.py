@@ -1,0 +1,134 @@
+"""Stores a checkpoint of each long page that is edited here, so that a save need not read its history."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import cast
+
+from ramet.crdt.format.notes.entry import dots_of, key_of
+from ramet.crdt.format.notes.state import NotesState
+from ramet.crdt.format.notes.tree.view import IS_PLAIN
+from ramet.crdt.format.notes.versions.short_logs import Start
+from ramet.crdt.format.page.checkpoint import Checkpoint
+from ramet.crdt.plain import MISSHAPEN
+from ramet.crdt.state import Op
+from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.ledger.ledger import Ledger
+from ramet.storage.crypto.keys import derive
+from ramet.storage.errors import DamagedError
+from ramet.storage.files.disk import Disk
+from ramet.storage.files.private import PrivateFiles
+
+_FOLDER = "checkpoints"
+_LAYOUT = 1
+_DELAY = 10.0
+"""Making one takes about as long as a save, so the saves of this many seconds share it."""
+
+
+class Checkpoints:
+    """Owns the checkpoint files. Each is sealed, and may be lost or damaged at no cost but time.
+
+    A checkpoint holds the text of an old version, so none outlasts a base: names begin with a mark of the
+    log's floors, and files with another mark are removed. That covers compactions and purges.
+    """
+
+    def __init__(self, space: Space, ledger: Ledger) -> None:
+        self._space = space
+        self._ledger = ledger
+        self._names: set[str] = set()
+        self._outdated: list[str] = []
+        self._mark = ""
+        self.due = math.inf
+
+    @property
+    def _state(self) -> NotesState:
+        return cast("NotesState", self._space.replica.state)
+
+    @functools.cached_property
+    def _disk(self) -> Disk:
+        return self._space.disk.sub(_FOLDER, sync=False)
+
+    @functools.cached_property
+    def _files(self) -> PrivateFiles:
+        return PrivateFiles(self._disk, self._space.identity)
+
+    @functools.cached_property
+    def _key(self) -> bytes:
+        return derive(self._space.identity.secret, "checkpoint names", self._space.id)
+
+    def follow_state(self) -> None:
+        """Call when the replica has a new state, before `step`."""
+        names = self._disk.names() if _FOLDER in self._space.disk.names() else []
+        self._mark = self._hidden(repr((_LAYOUT, sorted(self._space.replica.floors.items()))).encode())
+        self._names = {name for name in names if name.startswith(self._mark)}
+        self._outdated = [name for name in names if name not in self._names]
+        self._state.short_logs.read_recent = self._read_recent
+
+    def step(self, now: float, has_other_work: Callable[[], bool]) -> None:
+        """Stores at most one checkpoint."""
+        if self._outdated:
+            for name in self._outdated:
+                self._disk.remove(name)
+            self._disk.sync_names()
+            self._outdated = []
+        if not (edited := self._state.short_logs.edited):
+            self.due = math.inf
+        elif self.due == math.inf:
+            self.due = now + _DELAY
+        elif now >= self.due and not has_other_work():
+            with contextlib.suppress(OSError):
+                self._move_on(edited.popleft())
+
+    def finish(self) -> None:
+        """At a stop."""
+        edited = self._state.short_logs.edited
+        while edited and not self._space.replica.needs_rebuild:
+            self._move_on(edited.popleft())
+
+    def _move_on(self, topic: bytes) -> None:
+        state = self._state
+        views = state.views.get(topic)
+        if not views or not views[0].flags & IS_PLAIN:
+            return
+        version = views[0].version
+        short = state.short_logs.holding(version)
+        if not short and topic not in state.logs:
+            return
+        # The next saves are compared with the versions that an editor may still hold.
+        held = (
+            each
+            for record in self._ledger.sharing_key(version)
+            for each in (*record.earlier, *(arrival.before for arrival in record.past_arrivals))
+        )
+        keep = (dot for each in held if key_of(each) == topic for dot in dots_of(each))
+        if start := state.short_logs.shorten(version, short or state.logs.get(topic), keep):
+            if not short:
+                state.logs.drop(topic)
+            self._names.add(name := self._name_of(topic))
+            self._files.write(name, start, durably=False)
+        elif not short and self._names and (name := self._name_of(topic)) in self._names:
+            state.short_logs.drop(topic)  # As after a merge. It would only be read in vain.
+            self._names.remove(name)
+            self._disk.remove(name)
+
+    def _read_recent(self, topic: bytes) -> tuple[Start, list[Op]] | None:
+        if not self._names or (name := self._name_of(topic)) not in self._names:
+            return None
+        if topic in self._state.purges.topics:
+            return None
+        try:
+            dot, hashes, page = self._files.read(name)
+            start = Start(dot, hashes, Checkpoint(*page))
+        except (OSError, DamagedError, *MISSHAPEN):
+            self._names.remove(name)
+            return None
+        return start, self._space.replica.checkout.read_topic_from(topic, dot)
+
+    def _name_of(self, topic: bytes) -> str:
+        return self._mark + self._hidden(topic)
+
+    def _hidden(self, data: bytes) -> str:
+        """A topic comes from the file's name, which a guess must not confirm."""
+        return blake2b(data, digest_size=12, key=self._key).hexdigest()
