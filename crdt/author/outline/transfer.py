@@ -52,8 +52,7 @@ def transfer(source: Page, name: str, target: Page, place: Place, target_key: by
     taker.adopt(block, place)
     saving, context = Saving(taker), _context(taker.root, block)
     if leaving and first:
-        destination = crc32(b"\n".join([target_key, *map(bytes.strip, [*context, block.cells[0].text])]))
-        keys = MOVED_AWAY, f"{MOVED_TO}{destination:08x}"
+        keys = MOVED_AWAY, f"{MOVED_TO}{crc32(target_key):08x}"
         leaving = [*leaving, *([SET, source.lines.refs([first]), key, True] for key in keys)]
     # With no neighbour named, the block may fill or pass an empty bullet, as a new journal starts with.
     ignored = (b"", *_BULLETS) if place.after is None and place.before is None else (b"",)

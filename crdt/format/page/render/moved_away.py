@@ -1,6 +1,7 @@
 """What devices did to a block while another moved it to another page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import combinations, product
 from typing import Literal
 
 from ramet.crdt.format.page.history import Change
@@ -30,11 +31,40 @@ def left_behind(lines: Lines) -> Iterator[int]:
 
 def brought_again(lines: Lines) -> Iterator[int]:
     """The blocks that two devices moved here, and that show though one of them deleted its copy."""
-    for line in {lines.line_of(line) for line, key in lines.marks if key.startswith(KEPT_ID)}:
-        if (change := lines.deleted.get(line)) and all(
-            head not in lines.parents and change.concurrent(lines.writers[head]) for head in lines.heads(line)
-        ):
-            yield line
+    for copies in _copies(lines):
+        for line, change in product(copies, filter(None, map(lines.deleted.get, copies))):
+            if all(
+                head not in lines.parents and change.concurrent(lines.writers[head])
+                for head in lines.heads(line)
+            ):
+                yield line
+
+
+def brought_twice(lines: Lines) -> set[int]:
+    """The second copy of each block that two devices moved here, and that did not fuse. Not its children."""
+    twice = {
+        later
+        for copies in _copies(lines)
+        for first, later in combinations(sorted(filter(lines.heads, copies)), 2)
+        if lines.writers[first].concurrent(lines.writers[later])
+    }
+    return {
+        line
+        for line in twice
+        if not any(
+            lines.writers[other] is lines.writers[line] and lines.depth(other) < lines.depth(line)
+            for other in twice
+        )
+    }
+
+
+def _copies(lines: Lines) -> Iterable[set[int]]:
+    """For each id that came from another page, the lines that have it."""
+    copies: dict[str, set[int]] = {}
+    for line, key in lines.marks:
+        if key.startswith(KEPT_ID):
+            copies.setdefault(key, set()).add(lines.line_of(line))
+    return copies.values()
 
 
 def movers_by_line(lines: Lines) -> dict[int, list[Change]]:
@@ -69,15 +99,13 @@ def not_carried(lines: Lines) -> Iterator[tuple[Literal["deleted", "snoozed", "m
 
 
 def _moved_elsewhere(lines: Lines, movers: dict[int, list[Change]]) -> Iterator[tuple[Change, int]]:
-    """Each move, with its first line, that took a block which a move made apart took to another place."""
+    """Each move, with its first line, that took a block which a move made apart took to another page."""
     moves = {
         change: (lines.line_of(line), key) for change, line, key in lines.sets if key.startswith(MOVED_TO)
     }
     found: dict[int, Change] = {}
     for change, (line, key) in moves.items():
-        rivals = (
-            moves[other] for other in movers.get(line, ()) if other in moves and other.concurrent(change)
-        )
-        if any(rival != (line, key) for rival in rivals):
+        rivals = (other for other in movers.get(line, ()) if other in moves and other.concurrent(change))
+        if any(moves[rival][1] != key for rival in rivals):
             found[line] = change
     return ((change, line) for line, change in found.items())

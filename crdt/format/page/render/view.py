@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, cast
 
 from ramet.crdt.format.page.lines import FOLDED_MARK, Lines
 from ramet.crdt.format.page.ops.payload import ORG
-from ramet.crdt.format.page.render.moved_away import brought_again, left_behind, not_carried
+from ramet.crdt.format.page.render.moved_away import brought_again, brought_twice, left_behind, not_carried
 from ramet.crdt.format.page.render.orphans import Orphans, find_orphans, marked_orphans
 from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
 from ramet.crdt.format.page.syntax.shape import fenced_blocks
@@ -22,6 +22,7 @@ class Conflict(NamedTuple):
     """`overlap`: two wordings both show. `value`: `lost` do not. `kept`: a line outlived a delete.
 
     `deleted`, `snoozed`, `moved`: that was done here to a block which meanwhile went to another page.
+    `moved` also marks the second copy of a block that two devices brought to this page.
     """
     line: int
     """Counted from 1, or 0 if the lines are no longer on the page."""
@@ -99,7 +100,13 @@ class View:
             or self._was_edited(index)
             or index + 1 not in kinds
         ]
-        return sorted([*self._found, *kept, *self._not_carried()], key=lambda conflict: conflict.line)
+        twice = brought_twice(lines) if lines.concurrent_changes else ()
+        moved = [
+            self._conflict("moved", index, line, [self.rows[index]], ())
+            for index, line in enumerate(self.slots if twice else ())
+            if line in twice
+        ]
+        return sorted([*self._found, *kept, *moved, *self._not_carried()], key=lambda conflict: conflict.line)
 
     def _not_carried(self) -> Iterator[Conflict]:
         lines = self._lines
@@ -279,7 +286,7 @@ class View:
 
     def _conflict(
         self,
-        kind: Listed,
+        kind: Listed | Literal["moved"],
         index: int,
         line: int,
         shown: list[bytes],

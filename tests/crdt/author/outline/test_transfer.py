@@ -79,12 +79,13 @@ def test_a_peers_delete_or_snooze_in_the_block_is_listed(apart, listed, moved_fi
     [
         ("go", None, b"page", []),
         ("go", None, b"other", ["- go"]),
-        ("go", "top", b"page", ["- go"]),
-        ("child", None, b"page", ["- child"]),
+        ("go", "top", b"page", []),
+        ("child", None, b"page", []),
+        ("child", None, b"other", ["- child"]),
         ("last", None, b"other", []),
     ],
 )
-def test_a_block_that_two_devices_move_to_different_places_is_listed_once(text, parent, key, listed):
+def test_a_block_that_two_devices_move_to_different_pages_is_listed_once(text, parent, key, listed):
     one, target = Device().save(OLD), Device().save("- top\n")
     other = Device(one)
     move(one, "go", Device(target))
@@ -93,6 +94,53 @@ def test_a_block_that_two_devices_move_to_different_places_is_listed_once(text, 
     assert [(each.kind, *each.shown) for each in found] == [("moved", row) for row in listed]
     assert other.pull(one).page.conflicts() == found
     assert [each.id for each in Page(one.folded()).conflicts()] == [each.id for each in found]
+
+
+def move_to(source, text, target, **place):
+    place = Place(**{side: ids(target)[beside] for side, beside in place.items()})
+    moving = transfer(source.page, ids(source)[text], target.page, place, b"page")
+    source.mint(moving.leaving)
+    target.mint(moving.arriving)
+
+
+def test_a_block_put_beside_different_siblings_is_listed_until_one_copy_goes():
+    old, one = Device().save(OLD), Device().save("- a\n- b\n- c\n")
+    other = Device(one)
+    move_to(Device(old), "go", one, after="a")
+    move_to(Device(old), "go", other, after="b")
+    assert one.pull(other).text == "- a\n- go\n\t- child\n- b\n- go\n\t- child\n- c\n"
+    assert [(each.kind, each.line, each.shown) for each in one.page.conflicts()] == [("moved", 5, ["- go"])]
+    for text in "- a\n- b\n- go\n\t- child\n- c\n", "- a\n- go\n\t- child\n- b\n- c\n":
+        assert not Device(one).save(text).page.conflicts()
+
+
+def test_a_block_that_two_devices_move_to_one_page_stands_once_or_is_listed():
+    draw, listed = random.Random(1), 0
+    for _ in range(150):
+        old = Device().save(OLD.replace("- go", draw.choice(["- go", "1. go", "* go"])))
+        target = Device().save(
+            draw.choice(["- a\n- b\n- c\n", "# H\n- a\n\t- b\n\t- c\n", "a\n\nb\n\n- c\n"])
+        )
+        sources, targets, third = (
+            [Device(old), Device(old)],
+            [Device(target), Device(target)],
+            Device().save(""),
+        )
+        for source, page in zip(sources, targets, strict=True):
+            text = draw.choice(["go", "go", "child"])
+            move_to(source, text, page, **{draw.choice(["parent", "after", "before"]): draw.choice("abc")})
+            if page is targets[0] and draw.random() < 0.3:
+                move(page, text, third, key=b"third")
+        source, page = Device(*sources), Device(*targets)
+        found = source.page.conflicts() + page.page.conflicts()
+        for word in "go", "child":
+            copies = (source.text + page.text + third.text).count(word)
+            assert copies == 1 or (copies == 2 and found), page.text
+        assert [each.id for each in Page(page.folded()).conflicts()] == [
+            each.id for each in page.page.conflicts()
+        ]
+        listed += bool(found)
+    assert 50 < listed < 150
 
 
 @pytest.mark.parametrize("first", [True, False])
