@@ -17,6 +17,7 @@ from ramet.daemon.engine.kind import Peers, Surroundings
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space_kind import SpaceKind
 from ramet.daemon.logs.forwarding.forward import Forwarder
+from ramet.daemon.logs.reading.index import Index
 from ramet.daemon.logs.receiving.gate import Gate
 from ramet.daemon.logs.receiving.receiver import Receiver, bind
 from ramet.daemon.logs.settings import DEFAULT_ADDRESSES, OFF, Settings, checked
@@ -29,21 +30,24 @@ if TYPE_CHECKING:
     from ramet.daemon.engine.space import Space
 
 _RELEASE_SECONDS = 1.0
+_INDEX_SECONDS = 0.2
+_FLOOD_RECORDS_A_SECOND = 200_000
 _REBIND_SECONDS = 10.0
 _RECEIVER = "logs receiver"
 _AGES = "logs ages"
 
 
 class LogsKind(SpaceKind[LogState]):
-    """Owns a logs space's store, receiver and forwarders, and runs their tasks.
+    """Owns a logs space's store, index, receiver and forwarders, and runs their tasks.
 
-    The receiver and the forwards follow the settings without a restart. `store`, `intake` and `gate` exist
-    only after `opened`.
+    The receiver and the forwards follow the settings without a restart. `store`, `index`, `intake` and
+    `gate` exist only after `opened`.
     """
 
     windowed = True
 
     store: LogStore
+    index: Index
     intake: Intake
     gate: Gate
 
@@ -74,6 +78,7 @@ class LogsKind(SpaceKind[LogState]):
     def opened(self) -> None:
         if not hasattr(self, "store"):
             self.store = LogStore(self.space)
+            self.index = Index(self.store)
             self.intake = Intake(self.store)
             self.gate = Gate(self.intake)
         self.store.refresh()
@@ -89,6 +94,7 @@ class LogsKind(SpaceKind[LogState]):
                 nursery.start_soon(self._keep_receiving, option)
             nursery.start_soon(self._keep_forwarding, nursery)
             nursery.start_soon(self._keep_expiring)
+            nursery.start_soon(self._keep_indexing)
             await self._keep_window()
 
     def configure(self, options: dict[str, Any]) -> None:
@@ -192,6 +198,16 @@ class LogsKind(SpaceKind[LogState]):
                 deadline, next_round = math.inf, trio.current_time() + _RELEASE_SECONDS
             with trio.move_on_at(deadline):
                 await gossiped.wait_past(gossiped.count)
+
+    async def _keep_indexing(self) -> None:
+        """Indexing costs about as much as taking records in, so it waits for the end of a flood."""
+        gossiped = self.space.gossiped
+        while True:
+            seen, arrived = gossiped.count, self.store.arrived
+            await trio.sleep(_INDEX_SECONDS)
+            if self.store.arrived - arrived < _FLOOD_RECORDS_A_SECOND * _INDEX_SECONDS:
+                await self.index.update()
+            await gossiped.wait_past(seen)
 
     async def _keep_expiring(self) -> None:
         while True:

@@ -15,7 +15,7 @@ from ramet.daemon.engine.pace import breathe, give_way
 from ramet.daemon.logs.forwarding.backend import check_headers, full_url
 from ramet.daemon.logs.kind import LogsKind
 from ramet.daemon.logs.reading.filters import Filter
-from ramet.daemon.logs.reading.query import Reader, count_matches
+from ramet.daemon.logs.reading.query import Reader, Search
 from ramet.daemon.logs.settings import DEFAULT_ADDRESSES, receiver_address
 from ramet.daemon.logs.store import snapshot_file
 from ramet.daemon.logs.store.batches import failing_on_damage
@@ -106,7 +106,7 @@ async def show(
         raise RametError("the number of last records cannot be negative")
     wanted = Filter.of(since, until, severity, trace, text, service, where)
     with failing_on_damage(kind.store):
-        await Reader(kind.store, wanted, device or None, otlp, emit).run(last, follow)
+        await Reader(Search(kind.store, kind.index, wanted, device), otlp, emit).run(last, follow)
 
 
 async def count(
@@ -127,14 +127,16 @@ async def count(
     _check_device(kind, device)
     wanted = Filter.of(since, until, severity, trace, text, service, where)
     with failing_on_damage(kind.store):
-        counts = await count_matches(kind.store, wanted, device)
+        counts = await Search(kind.store, kind.index, wanted, device).count()
     return {"space": kind.space.name, "records": sum(each["records"] for each in counts), "counts": counts}
 
 
 async def clear(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
     kind = _kind(spaces, space)
     unforwarded = {url: kind.forwarder(url).status()["waiting"] for url in kind.kept_forwards}
-    return {"space": kind.space.name, "cleared": kind.store.clear(), "unforwarded": unforwarded}
+    cleared = kind.store.clear()
+    kind.index.prune()
+    return {"space": kind.space.name, "cleared": cleared, "unforwarded": unforwarded}
 
 
 async def forward(

@@ -87,6 +87,30 @@ def piped_text(count):
     return _piped("text", "billing", lines)
 
 
+def sdk(count):
+    """As a quiet service's SDK sends them: 100 to a request, with many attributes, and a map among them."""
+    found = list(events(count))
+    code = {"code.file.path": "/srv/shop/pay.py", "code.function.name": "charge", "code.line.number": 88}
+    for start in range(0, count, 100):
+        request = Request()
+        group = request.resource_logs.add()
+        resource = {"service.name": found[start][1], "host.name": "web-1", "telemetry.sdk.language": "python"}
+        group.resource.attributes.extend(key_values(resource))
+        records = group.scope_logs.add().log_records
+        for now, _, level, message, trace, attributes in found[start : start + 100]:
+            client = {"client": {"address": "10.0.0.7", "port": int.from_bytes(trace[:2])}}
+            records.add(
+                observed_time_unix_nano=int(now * 1e9),
+                severity_text=level.upper(),
+                body=any_value(message),
+                attributes=key_values(attributes | code | client),
+            )
+        yield request
+
+
+SOURCES = otlp, sdk, piped_text, piped_json
+
+
 def _piped(mode, service, lines):
     data = "".join(lines).encode()
     blocks = (data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK))

@@ -301,18 +301,28 @@ FILTERS = [
     "--count",
     "--count --service billing",
     "--count --where status=200",
+    "--count --where status=200 --where route=/pay --severity info --service cart",
+    "--count --where cache.tier=2",
+    "--count --text GET",
+    "--count --text 1",
 ]
 
 
 def filters(cluster, records):
     """The daemon's CPU seconds for each, and the lines printed. The records repeat after 20,000."""
     columns = {}
-    for source in (log_samples.otlp, log_samples.piped_text, log_samples.piped_json):
+    for source in log_samples.SOURCES:
         (device,) = cluster.start(source.__name__)
-        pid, address = device.process.pid, init(device, "app", records)
+        address = init(device, "app", records)
         bodies = [request.SerializeToString() for request in source(20_000)]
         post(address, itertools.cycle(bodies), records * len(bodies) // 20_000 + 1)
-        cells = columns[source.__name__] = []
+        device.run("logs", "show", "--count")  # It finishes the index.
+        cells = columns[source.__name__] = [f"{cpu_seconds(device.process.pid):.1f}"]
+        sizes = {path: path.stat().st_size / 2**20 for path in device.home.state_dir.rglob("*")}
+        index = sum(size for path, size in sizes.items() if path.name.startswith("index-"))
+        cells.append(f"{sum(sizes.values()) - index:.0f}; {index:.0f}")
+        device.restart()
+        pid = device.process.pid
         for options in FILTERS:
             before = cpu_seconds(pid)
             lines = device.run("logs", "show", *options.split()).stdout.count("\n")
@@ -320,7 +330,8 @@ def filters(cluster, records):
         cells.append(f"{memory_mib(pid):.0f}")
         device.stop()
     yield f"CPU s (lines), of {records:,} records", *columns
-    yield from zip([*FILTERS, "MiB resident"], *columns.values(), strict=True)
+    titles = ["taking in and indexing", "MiB on disk: log; index", *FILTERS, "MiB resident"]
+    yield from zip(titles, *columns.values(), strict=True)
 
 
 def keeping(cluster, records):

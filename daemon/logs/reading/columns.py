@@ -1,102 +1,185 @@
-"""Cheap views of a request, so that a search need not visit each record in Python.
+"""The records of some batches, laid out so that a filter need not parse any of them."""
 
-They are other schemas for the same bytes. Where OTLP repeats a message, a view may declare just one. Protobuf
-then merges them all, and each repeated field of the result becomes a column with the values of every one.
-"""
-
-import functools
+from array import array
+from binascii import hexlify
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import accumulate, chain, count, islice, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+import zstandard
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
-_Field = descriptor_pb2.FieldDescriptorProto
-_ONE, _MANY = _Field.LABEL_OPTIONAL, _Field.LABEL_REPEATED
-_BYTES, _TIME = _Field.TYPE_BYTES, _Field.TYPE_FIXED64
-_SCHEMA: dict[str, list[tuple[str, int, Any, Any]]] = {
-    "Groups": [("groups", 1, _MANY, _BYTES)],
-    "Group": [("resources", 1, _MANY, _BYTES), ("scope", 2, _ONE, "RawScope")],
-    "RawScope": [("records", 2, _MANY, _BYTES)],
-    "Records": [("group", 1, _ONE, "RecordsGroup")],
-    "RecordsGroup": [("resource", 1, _ONE, _BYTES), ("scope", 2, _ONE, "RawScope")],
-    "Scopes": [("scopes", 2, _MANY, "RawScope")],
-    "Times": [("group", 1, _ONE, "TimesGroup")],
-    "TimesGroup": [("scope", 2, _ONE, "TimesScope")],
-    "TimesScope": [("record", 2, _ONE, "TimesRecord")],
-    "TimesRecord": [("times", 1, _MANY, _TIME), ("observed_times", 11, _MANY, _TIME)],
-    "Levels": [("severities", 2, _MANY, _Field.TYPE_INT32)],
-    "PackedLevels": [("severities", 2, _ONE, _BYTES)],
-    "LevelNames": [("severity_texts", 3, _MANY, _BYTES)],
-    "Numbers": [("resource", 1, _ONE, "NumbersResource")],
-    "NumbersResource": [("scope", 2, _ONE, "NumbersScope")],
-    "NumbersScope": [("record", 2, _ONE, "NumbersRecord")],
-    "NumbersRecord": [("body", 5, _ONE, "Value"), ("pair", 6, _ONE, "Pair")],
-    # Protobuf gets past a key or a text that it may overwrite more quickly than past an unknown field.
-    "Pair": [("key", 1, _ONE, _BYTES), ("value", 2, _ONE, "Value")],
-    "Array": [("value", 1, _ONE, "Value")],
-    "Map": [("pair", 1, _ONE, "Pair")],
-    "Value": [
-        ("text", 1, _ONE, _BYTES),
-        ("booleans", 2, _MANY, _Field.TYPE_BOOL),
-        ("integers", 3, _MANY, _Field.TYPE_INT64),
-        ("doubles", 4, _MANY, _Field.TYPE_DOUBLE),
-        ("array", 5, _ONE, "Array"),
-        ("map", 6, _ONE, "Map"),
-    ],
-}
+from ramet.crdt.format.logs.ops import MAX_BATCH_RECORDS
+from ramet.daemon.logs.otlp.protobuf import BadRequestError, bytes_field, parse
+from ramet.daemon.logs.reading.records import plain_value, severity_from
+from ramet.daemon.logs.reading.spelling import SEPARATOR, folded_lines, lines, spell_pairs, spell_values
+from ramet.daemon.logs.reading.views import items_of, sizes_of, views
+from ramet.daemon.logs.store.batches import StoredBatch
+from ramet.storage.steps import Steps
+
+END_OF_RECORD, FIRST_PAIR = "\n", 128
+_NO_PAIR = b"\xff"  # No valid attribute has these bytes, so they can mark where a record ends.
+_PACKED = ("kinds", "resource_facts", "times", "traces", "bodies", "pairs", "pair_texts", "pair_facts")
+_STEP_BYTES = 128 << 10
+_STEP_PAIRS = 1024
+_LARGEST_BATCH = 2 << 20  # More than any release writes. It keeps the numbers of pairs within Unicode.
 
 
-class Views(NamedTuple):
-    groups: Any
-    """Of a request: each resource with its records, as bytes."""
-    group: Any
-    """Of groups that are joined end to end: all resources and all records, as bytes."""
-    records: Any
-    """Of a request: all records, as bytes."""
-    scopes: Any
-    """Of one group: the records of each scope, as bytes. All else is kept, to be written out again."""
-    times: Any
-    """Of a request: the times of the records that have them."""
-    levels: Any
-    """Of records that are joined end to end: the severity numbers of those that have one."""
-    packed_levels: Any
-    level_names: Any
-    numbers: Any
+class Columns(NamedTuple):
+    """Large columns are compressed, and a filter unpacks only those that it needs.
+
+    A column of numbers is a string with a character for each, since `str` can search and translate quickly.
+    """
+
+    sizes: list[int]
+    """For each batch, its records. A malformed batch has none, as every device skips it."""
+    group_starts: list[bytes]
+    """For each batch, the position at which each group starts, and its end, as 16-bit numbers."""
+    kinds: bytes
+    """For each record, a character: its place in `kind_table`."""
+    kind_table: list[tuple[int, int]]
+    """A resource's number and a severity."""
+    services: list[str]
+    """For each resource."""
+    resource_facts: bytes
+    """A line for each resource."""
+    earliest: int
+    latest: int
+    times: bytes
+    traces: bytes
+    """A line for each record: a separator, and the id in hex."""
+    bodies: bytes
+    """A line for each record: the text of its body, and its event name."""
+    pairs: bytes
+    """For each record, a character for each attribute, and `END_OF_RECORD`. Equal attributes share one."""
+    pair_texts: bytes
+    """A line for each of those characters, from `FIRST_PAIR` on."""
+    pair_facts: bytes
 
 
-@functools.cache
-def views() -> Views:
-    """The message classes. They are built on first use, to keep them out of the daemon's start."""
-    file = descriptor_pb2.FileDescriptorProto(name="views.proto", syntax="proto3")
-    for name, fields in _SCHEMA.items():
-        message = file.message_type.add(name=name)
-        for field, number, label, kind in fields:
-            typed: dict[str, Any] = {"type_name": kind} if isinstance(kind, str) else {"type": kind}
-            message.field.add(name=field, number=number, label=label, **typed)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    roots = map(
-        pool.FindMessageTypeByName,
-        ("Groups", "Group", "Records", "Scopes", "Times", "Levels", "PackedLevels", "LevelNames", "Numbers"),
-    )
-    return Views(*map(message_factory.GetMessageClass, roots))
+def unpacked(column: bytes) -> bytes:
+    return zstandard.decompress(column)
 
 
-def severities_in(records: bytes) -> bytes:
-    """The severity numbers of records that are joined end to end. Each under 128 takes one byte."""
-    levels = views().levels.FromString(records)
-    levels.DiscardUnknownFields()
-    return bytes(views().packed_levels.FromString(levels.SerializeToString()).severities)
+def characters(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
 
 
-def numbers_in(payload: bytes) -> list[float]:
-    """Every number and boolean in the records' bodies and attributes."""
-    record = views().numbers.FromString(payload).resource.scope.record
-    numbers: list[float] = []
-    values = [record.body, record.pair.value]
-    for value in values:
-        numbers += [*set(value.booleans[:]), *set(value.integers[:]), *value.doubles[:]]
-        if value.HasField("array"):
-            values.append(value.array.value)
-        if value.HasField("map"):
-            values.append(value.map.pair.value)
-    return numbers
+class ColumnBuilder:
+    """Takes batches in order, and gives their columns. No step takes more than a few milliseconds."""
+
+    def __init__(self) -> None:
+        self._sizes: list[int] = []
+        self._group_counts: list[int] = []
+        self._group_sizes: list[int] = []
+        self._waiting: list[StoredBatch] = []
+        self._waiting_bytes = 0
+        self._kind_numbers: dict[tuple[bytes, int, bytes], str] = defaultdict(map(chr, count()).__next__)
+        self._pair_numbers: dict[bytes, str] = defaultdict(map(chr, count(FIRST_PAIR)).__next__)
+        self._pair_numbers[_NO_PAIR] = END_OF_RECORD
+        self._times = array("Q")
+        self._parts: dict[str, list[bytes]] = defaultdict(list)
+
+    def add(self, batch: StoredBatch | None) -> None:
+        """None stands for a batch that cannot be read."""
+        groups = _count_groups(batch) if batch else 0
+        self._group_counts.append(groups)
+        self._sizes.append(batch.records if batch and groups else 0)
+        if batch and groups:
+            self._waiting.append(batch)
+            self._waiting_bytes += len(batch.payload)
+        if self._waiting_bytes >= _STEP_BYTES:
+            self._add_waiting()
+
+    def finish(self) -> Steps[Columns]:
+        self._add_waiting()
+        pairs = list(self._pair_numbers)[1:]
+        for start in range(0, len(pairs), _STEP_PAIRS):
+            yield
+            spelled = spell_pairs(pairs[start : start + _STEP_PAIRS])
+            self._parts["pair_texts"].append(folded_lines(spelled.texts))
+            self._parts["pair_facts"].append(lines(spelled.facts))
+        resources: dict[bytes, int] = defaultdict(count().__next__)
+        kind_table = [
+            (resources[resource], severity_from(number, name.decode()))
+            for resource, number, name in self._kind_numbers
+        ]
+        services = []
+        for resource in resources:
+            yield
+            services.append(_service_in(resource))
+            self._parts["resource_facts"].append(lines([b"".join(spell_pairs(items_of(resource)).facts)]))
+        self._parts["times"].append(self._times.tobytes())
+        packed, compressor = {}, zstandard.ZstdCompressor(level=1)
+        for name in _PACKED:
+            yield
+            packed[name] = compressor.compress(b"".join(self._parts.pop(name, ())))
+        sizes = iter(self._group_sizes)
+        starts = (accumulate(islice(sizes, groups), initial=0) for groups in self._group_counts)
+        return Columns(
+            sizes=self._sizes,
+            group_starts=[array("H", each).tobytes() for each in starts],
+            kind_table=kind_table,
+            services=services,
+            earliest=min(self._times, default=0),
+            latest=max(self._times, default=0),
+            **packed,
+        )
+
+    def _add_waiting(self) -> None:
+        """Small batches go together, since requests that are joined end to end are one request."""
+        batches, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        payload = b"".join(batch.payload for batch in batches)
+        records = views().records.FromString(payload).group.scope.records[:]
+
+        def field(name: str) -> list[Any]:
+            return list(map(attrgetter(name), records))
+
+        groups = views().groups.FromString(payload).groups[:]
+        sizes = sizes_of(groups)
+        self._group_sizes += sizes
+        resources = chain.from_iterable(map(repeat, map(attrgetter("resource"), groups), sizes))
+        kinds = zip(resources, field("severity_number"), field("severity_text"), strict=True)
+        self._parts["kinds"].append(_encoded(map(self._kind_numbers.__getitem__, kinds)))
+
+        if not all(times := field("time")):
+            written = chain.from_iterable(repeat(batch.written, batch.records) for batch in batches)
+            choices = zip(times, field("observed_time"), written, strict=True)
+            times = [time or observed or handed_over for time, observed, handed_over in choices]
+        self._times.extend(times)
+        self._parts["traces"].append(lines([SEPARATOR + hexlify(each) for each in field("trace_id")]))
+
+        texts = spell_values(field("body")).texts
+        if any(events := field("event_name")):
+            texts = list(map(SEPARATOR.join, zip(texts, events, strict=True)))
+        self._parts["bodies"].append(folded_lines(texts))
+
+        ended = bytes_field(6, _NO_PAIR).join([*_raw_records(payload)[:], b""])
+        pairs = views().attributes.FromString(ended).pairs[:]
+        self._parts["pairs"].append(_encoded(map(self._pair_numbers.__getitem__, pairs)))
+
+
+def _count_groups(batch: StoredBatch) -> int:
+    """0 if the batch is malformed."""
+    if len(batch.payload) > _LARGEST_BATCH or batch.records > MAX_BATCH_RECORDS:
+        return 0
+    try:
+        groups = len(parse(batch.payload).resource_logs)
+    except BadRequestError:
+        return 0
+    return groups if len(_raw_records(batch.payload)) == batch.records else 0
+
+
+def _raw_records(payload: bytes) -> Any:
+    return views().raw_records.FromString(payload).group.scope.records
+
+
+def _encoded(numbers: Iterable[str]) -> bytes:
+    return "".join(numbers).encode(errors="surrogatepass")
+
+
+def _service_in(resource: bytes) -> str:
+    names = [pair.value for pair in Resource.FromString(resource).attributes if pair.key == "service.name"]
+    return str(plain_value(names[-1])) if names else ""

@@ -34,7 +34,7 @@ def plain_records(request: Request, device: str, written: int) -> Iterator[dict[
                     "device": device,
                     "body": plain_value(record.body),
                     "time": time_of(record, written),
-                    "level": level_of(severity_of(record)),
+                    "level": level_of(severity_from(record.severity_number, record.severity_text)),
                     "time_unix_nano": record.time_unix_nano,
                     "observed_time_unix_nano": record.observed_time_unix_nano,
                     "severity_number": record.severity_number,
@@ -70,8 +70,9 @@ def plain_value(value: AnyValue) -> Any:
     return None
 
 
-def severity_of(record: LogRecord) -> int:
+def severity_from(number: int, text: str) -> int:
+    """A record that only names its level has that level's number."""
     try:
-        return record.severity_number or severity_number(record.severity_text or 0)
+        return number or severity_number(text or 0)
     except RametError:
         return 0

@@ -1,13 +1,13 @@
 """Lists and reads a store's batches, for `logs show`, forwards and snapshots."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.logs.ops import parse_append
 from ramet.crdt.format.logs.state import Batch
-from ramet.daemon.logs.otlp.protobuf import BadRequestError, TooLargeError, select
 from ramet.daemon.logs.store.store import LogStore
 from ramet.storage.errors import DamagedError
 from ramet.storage.remotes.coverage import Coverage
@@ -33,23 +33,18 @@ def unread_batches(store: LogStore, cursor: Coverage, spent: bool = False) -> li
     )
 
 
-def cursor_after(store: LogStore, cursor: Coverage, batches: Iterable[Batch]) -> Coverage:
-    """The cursor after these batches. It has ranges, as a gap in a writer's frames can fill later."""
-    read = Coverage((batch.writer, batch.seq, batch.seq) for batch in batches)
-    return (cursor | read) - Coverage.upto(store.floors)
-
-
-def read_held(store: LogStore, batch: Batch) -> StoredBatch | None:
-    """The batch's records that are still in the window. None if there are none, or they cannot be read."""
+def held_runs(store: LogStore, cursor: Coverage) -> Iterator[list[Batch]]:
+    """The held batches that the cursor has not passed, as runs of one writer's frames with no gap."""
     store.refresh()
-    dropped = store.window_of(batch).dropped_from(batch)
-    if dropped == batch.records or not (held := read_whole(store, batch)):
-        return None
-    try:
-        payload = select(held.payload, range(dropped, batch.records)) if dropped else held.payload
-    except (BadRequestError, TooLargeError):
-        return None
-    return StoredBatch(payload, batch.records - dropped, held.written)
+    for window in (store.own, store.foreign):
+        for span in Coverage.upto(window.newest()) - cursor:
+            batches, start = window.between(*span), 0
+            while start < len(batches):
+                # Within a run, the seq and the position rise together.
+                offset = batches[start].seq - start
+                end = bisect_right(range(len(batches)), offset, start, key=lambda at: batches[at].seq - at)
+                yield batches[start:end]
+                start = end
 
 
 def read_whole(store: LogStore, batch: Batch) -> StoredBatch | None:

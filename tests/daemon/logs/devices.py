@@ -2,7 +2,7 @@
 
 from ramet.daemon.logs.otlp.protobuf import UID_KEY, Request, cut, parse, records_of
 from ramet.daemon.logs.otlp.values import any_value, key_values
-from ramet.daemon.logs.store.batches import read_held, unread_batches
+from ramet.daemon.logs.store.batches import read_whole, unread_batches
 from ramet.storage.remotes.coverage import Coverage
 from tests.rig import Device
 
@@ -39,10 +39,12 @@ class LogDevice(Device):
         return tuple(map(sum, zip(*outcomes, strict=True)))[:3]
 
     def shown(self):
-        held = filter(
-            None, (read_held(self.store, batch) for batch in unread_batches(self.store, Coverage()))
-        )
-        return [body for each in held for body in bodies_in(each.payload)]
+        return [
+            body
+            for batch in unread_batches(self.store, Coverage())
+            if (stored := read_whole(self.store, batch))
+            for body in bodies_in(stored.payload)[self.store.window_of(batch).dropped_from(batch) :]
+        ]
 
     def counts(self, *names):
         health = self.health

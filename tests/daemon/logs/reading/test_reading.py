@@ -8,7 +8,6 @@ import trio
 from ramet.crdt.errors import RametError
 from ramet.daemon.logs.otlp.protobuf import parse
 from ramet.daemon.logs.otlp.values import key_values
-from ramet.daemon.logs.reading.text_search import END_OF_CASED, Contains
 from tests.daemon.logs.devices import bodies_in, request
 from tests.daemon.peers.hosts import until
 from tests.rig import replay
@@ -99,15 +98,13 @@ async def test_levels_stay_with_their_records_when_only_some_have_one(a):
     assert counts == [numbers.count(number) for number in (0, 9, 17, 21)]
 
 
-def test_the_quick_test_for_text_misses_nothing():
-    beyond = "".join(map(chr, range(END_OF_CASED, 0x110000)))
-    assert beyond.casefold() == beyond
+async def test_text_is_found_in_any_case(a):
     draw = random.Random(1)
-    for _ in range(500):
-        stored = "".join(draw.choices("aSsßẞſtﬆﬃfiİkK\u212aΣςΐЖж日.( ", k=8))  # noqa: RUF001
-        start = draw.randrange(8)
-        text = stored.casefold()[start : start + draw.randint(1, 6)]
-        assert Contains(text).may_be_written_in(stored.encode()), (stored, text)
+    stored = ["".join(draw.choices("aSsßẞſtﬆﬃfiİkK\u212aΣςΐЖж日.( ", k=8)) for _ in range(60)]  # noqa: RUF001
+    await a.export(request(stored))
+    for body in stored:
+        text = body.casefold()[draw.randrange(8) :][: draw.randint(1, 6)]
+        assert await a.bodies(text=text) == [each for each in stored if text in each.casefold()], text
 
 
 async def test_last_counts_back_across_batches(a):

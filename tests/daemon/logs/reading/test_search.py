@@ -1,79 +1,231 @@
+"""Searches through the index, against reading every record."""
+
+import math
 import random
 from collections import Counter
 
-from ramet.daemon.logs.otlp.protobuf import Request
-from ramet.daemon.logs.otlp.severity import level_of
-from ramet.daemon.logs.otlp.values import any_value, key_values
-from ramet.daemon.logs.reading.filters import Filter
-from ramet.daemon.logs.reading.records import plain_records, severity_of
-from ramet.daemon.logs.reading.search import Search, service_in
+import pytest
 
-VALUES = [0, 1, 17, 170, 1.5, True, "x", "Box"]
+from ramet.crdt.format.logs.ops import Append
+from ramet.crdt.state import MAIN_TOPIC
+from ramet.daemon.logs.otlp.protobuf import Request, bytes_field, cut, parse, records_of
+from ramet.daemon.logs.otlp.values import any_value, key_values
+from ramet.daemon.logs.reading import index
+from ramet.daemon.logs.reading.filters import Filter
+from ramet.daemon.logs.reading.query import Reader, Search
+from ramet.daemon.logs.reading.records import plain_records, severity_from
+from ramet.daemon.logs.store.batches import read_whole, unread_batches
+from ramet.storage.remotes.coverage import Coverage
+from tests.daemon.logs.devices import founder, joiner, request
+from tests.rig import link, settle
+
+VALUES = [None, 0, 17, -170, 17.0, 1.5, math.inf, True, "", "17", "true", "x", "Boß", "k\n\0", b"17\xff"]
+TEXTS = ["17", "1", "1.", "true", "OSS", "k", "j", "\n", "x17", "inf", "event"]
+MEANINGS = {"17": ["17", 17, 17.0], "true": ["true", True], "Boß": ["Boß"], "": [""], "1.5": [1.5]}
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr(index, "PART_RECORDS", 40)
+
+
+def random_value(draw, depth=0):
+    match draw.randrange(10) if depth < 2 else None:
+        case 0:
+            return [random_value(draw, depth + 1) for _ in range(draw.randrange(3))]
+        case 1 | 2:
+            return random_pairs(draw, depth + 1)
+        case 3:
+            return draw.randrange(1000)
+    return draw.choice(VALUES)
+
+
+def random_pairs(draw, depth=0):
+    return {key: random_value(draw, depth) for key in draw.sample(["j", "k", "k.j", ""], draw.randrange(4))}
 
 
 def random_request(draw):
-    """Each request has its own few oddities, so that the quick paths and their fallbacks all run."""
-    numbers = draw.choice([[9, 17], [0, 9, 17], [0], [0, 9, 127], [0, 9, 126], [0, 17, 300, -1]])
-    names = draw.choice([[""], [""], ["", "ERROR", "odd"]])
-    times = draw.choice([[0], [5, 7], [0, 5, 7]])
-    services = draw.choice([["a"], ["a", "b"], ["a", "b", None]])
-    empty, request = draw.choice([0, 0, 0.2]), Request()
-    for _ in range(draw.choice([0, 1, 3, 30])):
-        group = request.resource_logs.add()
-        if service := draw.choice(services):
-            group.resource.attributes.extend(key_values({"service.name": service, "k": draw.choice(VALUES)}))
+    message = Request()
+    for _ in range(draw.choice([1, 3, 12])):
+        group = message.resource_logs.add()
+        if service := draw.choice(["a", "ab", None]):
+            group.resource.attributes.extend(key_values({"service.name": service} | random_pairs(draw)))
         for _ in range(draw.randrange(3)):
             records = group.scope_logs.add(scope={"name": draw.choice("pq")}).log_records
             for _ in range(draw.randrange(4)):
-                if draw.random() < empty:
-                    records.add()
+                record = records.add()
+                if draw.random() < 0.1:
                     continue
-                records.add(
-                    time_unix_nano=draw.choice(times),
-                    severity_number=draw.choice(numbers),
-                    severity_text=draw.choice(names),
-                    body=any_value(draw.choice(VALUES)),
-                    attributes=key_values({key: draw.choice(VALUES) for key in draw.sample("jkl", 2)}),
-                )
-    return request
+                record.time_unix_nano, record.observed_time_unix_nano = draw.choices([0, 5, 7], k=2)
+                record.severity_number = draw.choice([0, 0, 9, 17, 300, -1])
+                record.severity_text = draw.choice(["", "ERROR", "odd"])
+                record.trace_id = draw.choice([b"", b"\xab" * 16, b"\x0a" + b"\xab" * 15])
+                record.event_name = draw.choice(["", "", "Event"])
+                record.body.CopyFrom(any_value(random_value(draw)))
+                record.attributes.extend(key_values(random_pairs(draw)))
+                if draw.random() < 0.02:
+                    record.body.MergeFromString(b"\xf8\x07\x01")  # A field of a later OTLP.
+    return message
 
 
-def passes(record, severity, since, least, text, service, where):
-    def has(key, value):
-        return any(str(record[part].get(key)).lower() == value for part in ("attributes", "resource"))
+def texts_in(value):
+    match value.WhichOneof("value"):
+        case "array_value":
+            return [text for item in value.array_value.values for text in texts_in(item)]
+        case "kvlist_value":
+            return [text for pair in value.kvlist_value.values for text in (pair.key, *texts_in(pair.value))]
+        case "bytes_value":
+            return [value.bytes_value.decode(errors="replace")]
+        case None:
+            return []
+        case kind:
+            return [str(getattr(value, kind))]
 
-    texts = [
-        str(each).lower() for each in (record["body"], *record["attributes"].values()) if each is not None
-    ]
+
+def leaves(attributes, prefix=""):
+    for key, value in attributes.items():
+        yield from leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def passes(plain, record, since, until, severity, trace, text, service, where):
+    values = [record.body, *(pair.value for pair in record.attributes)]
+    texts = [record.event_name, *(text for value in values for text in texts_in(value))]
+    facts = [(key, repr(value)) for part in ("attributes", "resource") for key, value in leaves(plain[part])]
     return (
-        record["time"] >= since
-        and (not least or severity >= least)
-        and (not text or any(text in each for each in texts))
-        and (not service or record["resource"].get("service.name") == service)
-        and all(has(key, value) for key, value in where.items())
+        since <= plain["time"] < (until or math.inf)
+        and (not severity or severity_from(record.severity_number, record.severity_text) >= severity)
+        and plain["trace_id"].startswith(trace)
+        and (not text or any(text.casefold() in each.casefold() for each in texts))
+        and (not service or plain["resource"].get("service.name") == service)
+        and all(any((key, repr(each)) in facts for each in MEANINGS[value]) for key, value in where.items())
     )
 
 
-def test_a_search_agrees_with_reading_every_record():
+def every_record(device):
+    for batch in unread_batches(device.store, Coverage()):
+        stored = read_whole(device.store, batch)
+        message, name = parse(stored.payload), device.space.trust.name_of(batch.writer)
+        both = zip(plain_records(message, name, stored.written), records_of(message), strict=True)
+        yield from list(both)[device.store.window_of(batch).dropped_from(batch) :]
+
+
+def search(device, wanted, name=None):
+    return Search(device.store, device.space.kind.index, wanted, name)
+
+
+async def shown(device, wanted, name=None, last=None):
+    records = []
+
+    async def emit(page):
+        records.extend(page)
+
+    await Reader(search(device, wanted, name), False, emit).run(last, False)
+    return records
+
+
+async def bodies(device, text):
+    return [record["body"] for record in await shown(device, Filter(text=text.encode()))]
+
+
+def index_files(device):
+    return [name for name in device.space.disk.names() if name.startswith("index-")]
+
+
+async def test_a_search_agrees_with_reading_every_record():
     draw, matches = random.Random(3), 0
-    for _ in range(1700):
-        request = random_request(draw)
-        stored = [each for group in request.resource_logs for s in group.scope_logs for each in s.log_records]
-        records = list(plain_records(request, "", 6))
-        since, least, text, service, where = asked = (
-            draw.choice([0, 0, 6, 7]),
-            draw.choice([0, 0, 9, 17]),
-            draw.choice([None, None, None, "17", "1.", "true", "box"]),
-            draw.choice([None, None, "a"]),
-            draw.choice([{}, {}, {"k": "17"}, {"k": "true", "j": "0"}]),
-        )
-        expected = [each for at, each in enumerate(records) if passes(each, severity_of(stored[at]), *asked)]
-        wanted = Filter.of(since, None, least, None, text, service, where)
-        search = Search(wanted, request.SerializeToString(), 6)
-        assert list(plain_records(search.excerpt(search.positions()), "", 6)) == expected, asked
-        services = (each["resource"].get("service.name", "") for each in expected)
-        runs = Search(wanted, request.SerializeToString(), 6).severities_by_service(service_in)
-        counts = Counter((name, level_of(severity)) for name, run in runs for severity in run)
-        assert counts == Counter(zip(services, (each["level"] for each in expected), strict=True))
-        matches += len(expected)
-    assert matches > 3000
+    a = founder(max_records=150, max_foreign_records=110)
+    b = joiner(a)
+    for _ in range(16):
+        for device in draw.choices([a, b], k=8):
+            device.store.write(list(filter(None, cut(random_request(draw).SerializeToString()))))
+            settle(a, b, patience=1)
+        if draw.random() < 0.2:
+            a.restart()
+            link(a, b)
+        if draw.random() < 0.7:
+            await a.space.kind.index.update()
+        held = list(every_record(a))
+        for _ in range(12):
+            asked = (
+                draw.choice([0, 0, 0, 6, 8]),
+                draw.choice([None, None, None, 7]),
+                draw.choice([0, 0, 0, 9, 17]),
+                draw.choice(["", "", "", "", "a", "0aa"]),
+                draw.choice([None] * 8 + TEXTS),
+                draw.choice([None, None, None, "a"]),
+                {
+                    key: draw.choice([*MEANINGS])
+                    for key in draw.sample(["k", "k.j"], draw.choice([0, 0, 1, 2]))
+                },
+            )
+            name, last = draw.choice([None, None, "b"]), draw.randrange(40)
+            expected = [
+                plain
+                for plain, record in held
+                if passes(plain, record, *asked) and name in (None, plain["device"])
+            ]
+            wanted = Filter.of(*asked)
+            assert await shown(a, wanted, name) == expected, asked
+            assert await shown(a, wanted, name, last) == expected[::-1][:last][::-1], asked
+            counts = await search(a, wanted, name).count()
+            assert {(each["service"], each["level"]): each["records"] for each in counts} == Counter(
+                (each["resource"].get("service.name", ""), each["level"]) for each in expected
+            )
+            matches += len(expected)
+    assert matches > 2000 and index_files(a)
+
+
+async def test_the_index_is_sealed_and_leaves_with_its_records():
+    a = founder(max_records=100)
+    for turn in range(20):
+        a.export([f"secret {turn}"] * 50)
+        a.store.release()
+        await a.space.kind.index.update()
+        assert 0 < len(index_files(a)) <= 2
+    assert not any(b"secret" in data or b"service.name" in data for data in a.disk.contents())
+    a.store.clear()
+    a.space.kind.index.prune()
+    assert index_files(a) == []
+
+
+async def test_a_count_after_a_start_reads_no_frame(monkeypatch):
+    a = founder()
+    a.export(["old"] * 3)
+    a.restart()
+    a.export(["new"] * 50)
+    await a.space.kind.index.update()
+    a.restart()
+    monkeypatch.delattr(index, "read_whole")
+    assert await search(a, Filter(text=b"old")).count() == [{"service": "test", "level": "", "records": 3}]
+
+
+async def test_a_damaged_or_missing_index_is_built_again():
+    a = founder()
+    for word in "xyz":
+        a.export([word] * 50)
+    await a.space.kind.index.update()
+    damaged, missing, _ = names = index_files(a)
+    a.space.disk.write(damaged, b"rot", 40)
+    a.space.disk.remove(missing)
+    a.space.disk.write(damaged + ".tmp", b"torn")
+    assert [await bodies(a, word) for word in "xyz"] == [[word] * 50 for word in "xyz"]
+    await a.space.kind.index.update()
+    assert index_files(a) == names and a.space.private.read(damaged)
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        b"\xff",
+        request(["good but miscounted"] * 2).SerializeToString(),
+        bytes_field(1, bytes_field(2, bytes_field(2, bytes_field(5, bytes_field(1, b"good\xff\xff"))))),
+    ],
+)
+async def test_a_malformed_batch_is_skipped_and_shifts_no_other(payload):
+    a = founder()
+    a.export(["good 1", "other"])
+    with a.space.commit() as mint:
+        mint(MAIN_TOPIC, Append(1, payload, b"", 3).body())
+    a.export(["other", "good 2"])
+    assert await bodies(a, "good") == ["good 1", "good 2"]
+    assert await bodies(a, "") == ["good 1", "other", "other", "good 2"]

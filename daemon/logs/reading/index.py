@@ -1,0 +1,161 @@
+"""Keeps the columns of the held records in sealed files, so that a search reads no frame that lacks a match.
+
+A file covers a run of one writer's frames, and its name says which. Frames never change, so none goes stale.
+"""
+
+import contextlib
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import trio
+
+from ramet.crdt.clock import Writer, device_tag
+from ramet.crdt.format.logs.state import Batch
+from ramet.daemon.engine.pace import breathe, in_slices
+from ramet.daemon.logs.reading.columns import ColumnBuilder, Columns
+from ramet.daemon.logs.store.batches import held_runs, read_whole
+from ramet.daemon.logs.store.store import LogStore
+from ramet.storage.errors import DamagedError
+from ramet.storage.remotes.coverage import Coverage
+
+PART_RECORDS = 8192
+_PART_BYTES = 2 << 20
+_PART_BATCHES = 512
+_PREFIX = "index-"
+_VERSION = 1
+_NAME = re.compile(rf"{_PREFIX}{_VERSION}-([0-9a-f]{{32}})-([0-9]+)-([0-9]+)")
+
+
+class Span(NamedTuple):
+    writer: Writer
+    first: int
+    last: int
+
+    @property
+    def name(self) -> str:
+        return f"{_PREFIX}{_VERSION}-{self.writer.hex()}-{self.first}-{self.last}"
+
+
+class Part(NamedTuple):
+    """Held batches of one writer, with no gap, that are searched together."""
+
+    batches: list[Batch]
+    span: Span
+    """The frames that its columns cover. The first of them may have been dropped since."""
+    is_open: bool = False
+    """Whether the writer's next batch would join it."""
+
+
+class Index:
+    """Owns the files of columns. They are only a cache: a part with no sound file is built from the log.
+
+    `update` removes each file whose records have all been dropped, so the budgets bound the index too.
+    """
+
+    def __init__(self, store: LogStore) -> None:
+        self._store = store
+        self._space = store.space
+        self._building = trio.Lock()
+        names = filter(None, map(_NAME.fullmatch, self._space.disk.names()))
+        self._stored = {Span(bytes.fromhex(name[1]), int(name[2]), int(name[3])) for name in names}
+
+    def parts(self, cursor: Coverage) -> list[Part]:
+        """The held batches that the cursor has not passed."""
+        stored: dict[Writer, list[Span]] = defaultdict(list)
+        for span in sorted(self._stored):
+            stored[span.writer].append(span)
+        return [part for run in held_runs(self._store, cursor) for part in _cut(run, stored[run[0].writer])]
+
+    async def columns(self, part: Part) -> Columns:
+        """What has to be built is stored too, unless the part can still grow."""
+        if columns := self._read(part.span):
+            return columns
+        async with self._building:
+            if columns := self._read(part.span):
+                return columns
+            unreadable = self._store.unreadable
+            columns = await self._build(part)
+            is_whole = len(part.batches) == part.span.last + 1 - part.span.first
+            if is_whole and not part.is_open and self._store.unreadable == unreadable:
+                self._write(part.span, columns)
+            return columns
+
+    async def update(self) -> None:
+        """Store all parts but each device's newest, which a search builds for itself.
+
+        It stops if the disk fails or the log is damaged. Others report those, and searches still work.
+        """
+        with contextlib.suppress(OSError):
+            self.prune()
+            parts = sorted(self.parts(Coverage()), key=lambda part: part.batches[-1])
+            newest = {device_tag(part.span.writer): part for part in parts}
+            for part in parts:
+                is_growing = part.is_open and newest[device_tag(part.span.writer)] is part
+                if part.span not in self._stored and not is_growing and not self._space.replica.log.damaged:
+                    await self.columns(part._replace(is_open=False))
+                    if part.span not in self._stored:
+                        return
+
+    def prune(self) -> None:
+        """Remove the files that cover no held batch, also those of another release or half written."""
+        self._stored &= {part.span for part in self.parts(Coverage())}
+        disk, kept = self._space.disk, {span.name for span in self._stored}
+        if unused := [name for name in disk.names() if name.startswith(_PREFIX) and name not in kept]:
+            for name in unused:
+                disk.remove(name)
+            disk.sync_names()
+
+    def _read(self, span: Span) -> Columns | None:
+        if span in self._stored:
+            with contextlib.suppress(DamagedError, OSError):
+                if fields := self._space.private.read(span.name):
+                    return Columns(*fields)
+            self._stored.remove(span)
+        return None
+
+    def _write(self, span: Span, columns: Columns) -> None:
+        """While the columns were built, their records may have been cleared, or stored in other spans."""
+        same_writer = (other for other in self._stored if other.writer == span.writer)
+        overlaps = any(other.first <= span.last and span.first <= other.last for other in same_writer)
+        if not overlaps and span.last > self._store.floors.get(span.writer, 0):
+            with contextlib.suppress(OSError):
+                self._space.private.write(span.name, columns)
+                self._stored.add(span)
+
+    async def _build(self, part: Part) -> Columns:
+        builder = ColumnBuilder()
+        for _ in range(part.span.first, part.batches[0].seq):
+            builder.add(None)
+        for batch in part.batches:
+            await breathe()
+            builder.add(read_whole(self._store, batch))
+        columns = await in_slices(builder.finish())
+        self._store.refresh()  # It raises if the space has been closed meanwhile.
+        return columns
+
+
+def _cut(run: list[Batch], stored: list[Span]) -> Iterator[Part]:
+    """The parts of a run: one for each stored span that it meets, and new ones in between."""
+    start, at = run[0].seq, 0
+    for span in stored[bisect_left(stored, start, key=lambda span: span.last) :]:
+        if span.first > run[-1].seq:
+            break
+        first, end = max(at, span.first - start), span.last + 1 - start
+        if first < end:
+            yield from (part._replace(is_open=False) for part in _new_parts(run[at:first]))
+            yield Part(run[first:end], span)
+            at = end
+    yield from _new_parts(run[at:])
+
+
+def _new_parts(run: list[Batch]) -> Iterator[Part]:
+    start = records = size = 0
+    for end, batch in enumerate(run, 1):
+        records, size = records + batch.records, size + batch.size
+        is_full = records >= PART_RECORDS or size >= _PART_BYTES or end - start >= _PART_BATCHES
+        if is_full or end == len(run):
+            yield Part(run[start:end], Span(batch.writer, run[start].seq, batch.seq), not is_full)
+            start, records, size = end, 0, 0
