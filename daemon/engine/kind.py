@@ -103,8 +103,11 @@ class Kind(ABC, Generic[StateT]):
     def react(self) -> None:
         """A peer's message has changed the space. Quick work may follow now, without a task switch."""
 
-    async def flush(self) -> None:
-        """Return once all that the user has handed over so far is durably recorded."""
+    async def flush(self, rescan: bool = True) -> None:
+        """Return once all that the user has handed over so far is durably recorded.
+
+        Without `rescan`, a kind may rely on the changes that it has been told of.
+        """
 
     def close(self) -> None:
         """The daemon is stopping; `serve` has ended."""

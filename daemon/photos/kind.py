@@ -104,7 +104,7 @@ class PhotosKind(SpaceKind[PhotosState]):
             self.readers.end_idle(_TIDY_SECONDS / 2)
             self.copies.save()
 
-    async def flush(self) -> None:
+    async def flush(self, rescan: bool = True) -> None:
         # If the inbox has only just been set, its task has not started yet.
         while self.library.inbox_path != (self._inbox and self._inbox.path):
             await trio.sleep(0.01)

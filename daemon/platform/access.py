@@ -51,13 +51,13 @@ def acl_of_open(fd: int) -> bytes | None:
     return os.getxattr(fd, _ACL) if _ACL in _names(fd) else None
 
 
-def usual_access(folder: bytes) -> Access:
+def usual_access(folder: bytes, umask: int) -> Access:
     """What a file made in `folder` would get. The kernel does not apply that to a file that is moved in."""
     found = os.lstat(folder)
     group = found.st_gid if found.st_mode & stat.S_ISGID else -1
     if acl := acl_of(folder, _DEFAULT_ACL):
         return Access(mode_of_acl(acl), group=group, attributes={_ACL: acl})
-    return Access(0o777 & ~_umask(), group=group)
+    return Access(0o777 & ~umask, group=group)
 
 
 def read_access(fd: int) -> Access:
@@ -88,7 +88,7 @@ def set_access(fd: int, access: Access) -> None:
     set_mode(fd, mode)
 
 
-def _umask() -> int:
+def read_umask() -> int:
     """Read from /proc, because umask(2) would change it for an instant in every thread."""
     found = re.search(rb"Umask:\s*(\d+)", Path("/proc/self/status").read_bytes())
     return int(found[1], 8) if found else 0o077

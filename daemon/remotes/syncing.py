@@ -58,7 +58,7 @@ async def sync_one(scheduled: ScheduledRemote, emit: Emit) -> None:
             # What was fetched may call for blobs, or let a newcomer record files of its own.
             if (intake := _intake_of(scheduled.remote)) != flushed:
                 flushed = intake
-                await flush(space)
+                await flush(space, rescan=False)  # The command, or a newcomer's start, has scanned.
             if scheduled.error is not None and moved == scheduled.remote.moved():
                 break
             if not await scheduled.has_work():
@@ -70,11 +70,11 @@ def _intake_of(remote: Remote) -> tuple[int, int, bool]:
     return remote.fetch.taken, remote.blobs.download.taken, remote.space.joining
 
 
-async def flush(space: Space) -> str | None:
+async def flush(space: Space, rescan: bool = True) -> str | None:
     """Returns why it failed. A folder that is away is no reason to hold back what is recorded."""
     try:
         if not space.joining:
-            await space.kind.flush()
+            await space.kind.flush(rescan)
     except RametError as error:
         return str(error)
     return None

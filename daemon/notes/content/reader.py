@@ -43,6 +43,8 @@ class Reading(NamedTuple):
     stat: Stat
     content: Content
     manifest: bytes = b""
+    generation: int = 0
+    """Of the file that was read, if that is known and is the one at the recorded path."""
 
 
 class _Request(NamedTuple):
@@ -124,11 +126,13 @@ class Reader:
             with closing(self._folder.open(path)) as file:
                 found, data = read_open_file(file, found.size)
                 closed = shut_by(found, file.acl())
+                generation = file.generation() if path == target else 0
             if data is None:
                 raise ChangingError
             _require_whole(self._folder, path, found)
             if (form := form_of(name, data, is_edit, handling)) != Form.BLOB:
-                return Reading(found, _content(form, content_hash(data), found, closed, data, handling))
+                content = _content(form, content_hash(data), found, closed, data, handling)
+                return Reading(found, content, b"", generation)
         if found.size > MAX_BLOB_SIZE:
             raise OSError(errno.EFBIG, "it is larger than 1 TiB")
         self.pending.add(path)

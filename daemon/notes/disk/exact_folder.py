@@ -1,7 +1,5 @@
 """Makes a folder that ignores case or Unicode form answer only to names as they are listed."""
 
-from typing import Any
-
 from ramet.crdt.format.notes.names import join
 from ramet.daemon.notes.disk.abilities import Abilities
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, is_within, name_of, parent_of
@@ -18,9 +16,14 @@ class ExactFolder:
         self.abilities = Abilities()
         self._listings: dict[bytes, dict[str, list[bytes]]] = {}
         """Until `release`: the names in each folder, by their folded form."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._folder, name)
+        # Named one by one, since a `__getattr__` slows every use of every attribute.
+        self.open, self.open_to_write, self.sync = folder.open, folder.open_to_write, folder.sync
+        self.names, self.generation, self.last_read_ns = folder.names, folder.generation, folder.last_read_ns
+        self.acl, self.usual_access = folder.acl, folder.usual_access
+        self.make_folder, self.set_folder_mode = folder.make_folder, folder.set_folder_mode
+        self.replace, self.remove, self.remove_folder = folder.replace, folder.remove, folder.remove_folder
+        self.boot_id, self.free_space = folder.boot_id, folder.free_space
+        self.for_another_thread = folder.for_another_thread
 
     def probe(self) -> Abilities:
         self.abilities = self._folder.probe()
@@ -34,12 +37,6 @@ class ExactFolder:
         if self.abilities.folds and not is_within(path, OWN_FOLDER) and not self._is_listed(path):
             return None
         return self._folder.stat(path)
-
-    def generation(self, path: bytes) -> int:
-        return self._folder.generation(path)
-
-    def names(self, path: bytes) -> list[bytes]:
-        return self._folder.names(path)
 
     def rename(self, old: bytes, new: bytes) -> None:
         self._folder.rename(old, new)

@@ -17,6 +17,7 @@ from ramet.daemon.platform.access import (
     acl_of,
     acl_of_open,
     read_access,
+    read_umask,
     set_access,
     set_mode,
     usual_access,
@@ -97,6 +98,7 @@ class RealFolder:
         self._probed_mount: object = None
         self._open: dict[bytes, int] = {}  # Handles by path. The parents of each are in here too.
         self._usual: dict[bytes, Access] = {}
+        self._umask = 0o077
 
     def release(self) -> None:
         self._usual.clear()
@@ -157,7 +159,9 @@ class RealFolder:
 
     def usual_access(self, path: bytes) -> Access:
         if path not in self._usual:
-            self._usual[path] = usual_access(self._full_path(path))
+            if not self._usual:
+                self._umask = read_umask()
+            self._usual[path] = usual_access(self._full_path(path), self._umask)
         return self._usual[path]
 
     def set_folder_mode(self, path: bytes, mode: int) -> None:

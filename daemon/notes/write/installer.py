@@ -161,11 +161,13 @@ class Installer:
         for staged in batch:
             self._try_install(staged)
 
-    def install(self) -> None:
+    def install(self, queued: int) -> None:
+        """`queued` paths are yet to be staged. In a first fill, nearly each of them is a file to come."""
         for _ in time_slice(self._now, 1024) if self._synced else ():
             if not self._synced:
                 return
-            self._try_install(self._synced.popleft())
+            following = len(self.paths) - 1 + queued * self.is_first_fill
+            self._try_install(self._synced.popleft(), is_among_latest=following < WATCHED_FILES)
 
     def abandon(self) -> None:
         for staged in (*self._unsynced, *self._synced):
@@ -205,12 +207,12 @@ class Installer:
             for staged in batch:
                 self._discard(staged, failure)
 
-    def _try_install(self, staged: _Staged) -> None:
+    def _try_install(self, staged: _Staged, is_among_latest: bool = True) -> None:
         path = staged.entry.path
         self.paths.discard(path)
         try:
             if self._ledger.get(path) == staged.replaces and self._ledger.has_folder_above(path):
-                self._install(staged)
+                self._install(staged, is_among_latest)
             else:
                 self._discard(staged, None)
         except FileExistsError:
@@ -222,7 +224,7 @@ class Installer:
         except OSError as error:
             self._discard(staged, error)
 
-    def _install(self, staged: _Staged) -> None:
+    def _install(self, staged: _Staged, is_among_latest: bool) -> None:
         folder, entry, old = self._folder, staged.entry, staged.replaces
         record = Record(
             entry.path,
@@ -241,8 +243,8 @@ class Installer:
             came_with_join=old.came_with_join if old else self.is_first_fill,
             earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),
         )
-        keeps_its_watch = len(self._synced) < WATCHED_FILES  # Only the latest arrivals have one.
-        keeps_its_watch &= not (entry.is_blob and self.is_first_fill)  # Few buffers are older than the join.
+        # Only the latest arrivals have a watch, and few buffers of attachments are older than the join.
+        keeps_its_watch = is_among_latest and not (entry.is_blob and self.is_first_fill)
         # A watch would see us read the rules.
         if keeps_its_watch and entry.path != IGNORE_FILE:
             self._reads.expect(staged.temporary, record)

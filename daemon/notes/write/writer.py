@@ -82,7 +82,11 @@ class Writer:
 
     @property
     def remaining(self) -> int:
-        return len(self._queue) + len(self._write_queue) + len(self._installer.paths)
+        return self._queued + len(self._installer.paths)
+
+    @property
+    def _queued(self) -> int:
+        return len(self._queue) + len(self._write_queue)
 
     @property
     def has_work(self) -> bool:
@@ -151,7 +155,7 @@ class Writer:
             self.retry()
         if not self.has_work:
             return
-        self._installer.install()
+        self._installer.install(self._queued)
         for _ in time_slice(self._now, 1024):
             if not self._queue and self._write_queue.catch_up():
                 continue
@@ -160,7 +164,7 @@ class Writer:
             self._attempt(self._take_next(self._queue))
         self._attachments.start_copies()
         self._installer.sync()
-        self._installer.install()
+        self._installer.install(self._queued)
 
     def _is_edited_in_place(self, path: bytes) -> bool:
         record, entry = self._ledger.get(path), self._log.state.entry(path)

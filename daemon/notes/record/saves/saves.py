@@ -207,8 +207,8 @@ class Saves:
         return record._replace(mtime_ns=entry.mtime_ns)
 
     def _ledger_record(self, path: bytes, version: Version, reading: Reading) -> Record:
-        found, content, manifest = reading
-        generation = self._folder.generation(path)
+        found, content, manifest, generation = reading
+        generation = generation or self._folder.generation(path)
         return Record(
             path, version, found, generation, content.hash, content.mtime_ns, content.executable, manifest
         )

@@ -253,10 +253,10 @@ def test_no_file_is_read_at_an_unchanged_start(pair, monkeypatch):
     a, b = pair({"note.md": OLD, "dir/film.bin": bytes(2 << 20)})
     for each in (a, b):
         each.stop()
-        each.start()
         opened = []
         monkeypatch.setattr(RealFolder, "open", recording(RealFolder.open, opened))
-        each.run(5)
+        each.start().run(5)
+        assert opened  # The marker is.
         assert [path for path in opened if not path.startswith(b".ramet/")] == []
 
 
