@@ -1,6 +1,8 @@
 """Finds the verb, runs it, and prints its result or one error."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -18,6 +20,9 @@ def main() -> int:
     if sys.getfilesystemencoding() != "utf-8":
         # File names must mean the same bytes here, in the daemon and on peers, whatever the locale.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # Looking for cycles among the modules, as they load and at the exit, is a fifth of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

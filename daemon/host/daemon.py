@@ -33,6 +33,14 @@ if TYPE_CHECKING:
     from ramet.daemon.phones.phones import Phones
 
 _ANSWERED_WHILE_OPENING = "status", "subscribe", "stop", "wait"
+_FOR_FIRST_SPACE = (
+    "ramet.daemon.notes.kind",
+    "ramet.daemon.engine.stored.founding",
+    "ramet.daemon.peers.methods",
+    "ramet.daemon.peers.pairing.joining",
+    "mnemonic",
+    "spake2",
+)
 
 
 class Daemon:
@@ -143,7 +151,7 @@ class Daemon:
 
 async def _prepare_for_first_space() -> None:
     """Load the code for `share` and `join` ahead, since one is likely next and loading is its slow part."""
-    for module in "ramet.daemon.notes.kind", "ramet.daemon.peers.pairing.joining", "spake2":
+    for module in _FOR_FIRST_SPACE:
         await trio.sleep(0.001)
         importlib.import_module(module)
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.verb import Parser
-from ramet.storage.remotes.location import access_for, kind_of, normal_url, settings_of
 from ramet.storage.remotes.servers.address import PASSWORD_VARIABLE
 
 _OPTIONS = {
@@ -48,6 +47,8 @@ def access_options_in(args: argparse.Namespace) -> dict[str, str]:
 
 def location_in(args: argparse.Namespace) -> dict[str, Any]:
     """The `url` and `access` arguments, worked out here because the daemon has its own environment."""
+    from ramet.storage.remotes.location import access_for, kind_of, normal_url, settings_of
+
     url, given = normal_url(args.url), {}
     for setting, option in access_options_in(args).items():
         if setting not in settings_of(url):

@@ -14,7 +14,6 @@ from ramet.daemon.cli.common.remote_location import add_location, location_in
 from ramet.daemon.cli.common.verb import Output, Parser
 from ramet.daemon.cli.members.phrase import read_phrase
 from ramet.daemon.cli.spaces.join import add_joining_options, follow_fetch, joining_options
-from ramet.storage.crypto.phrase import identity_of
 
 
 def configure(parser: Parser) -> None:
@@ -24,8 +23,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> Output:
     location, phrase = location_in(args), read_phrase()
-    identity_of(phrase)  # A typing mistake should not start a daemon.
-    client, options = running_client(), joining_options(args)
+    client, options = running_client(lambda: _check(phrase)), joining_options(args)
     with ProgressBar() as bar:
         result = client.recover(on_event=bar.show, phrase=phrase, options=options, **location)
     space, result = follow_fetch(client, result)
@@ -38,3 +36,9 @@ def run(args: argparse.Namespace) -> Output:
     if not failed:  # After a partial recovery, a lost device may still have the rest.
         lines.append("Remove the devices that are lost: `ramet device list`, then `ramet device remove`.")
     return Output(result, lines, int(failed))
+
+
+def _check(phrase: str) -> None:
+    from ramet.storage.crypto.phrase import identity_of  # Slow to load, and a running daemon has it.
+
+    identity_of(phrase)

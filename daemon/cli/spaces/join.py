@@ -105,8 +105,7 @@ def _through_remote(args: argparse.Namespace) -> Output:
     if args.at or args.dry_run:
         raise UsageError("--at and --dry-run need the other device to be on; leave them out with --remote")
     location, code = location_in(args), sys.stdin.readline(4096) if args.code == "-" else args.code
-    invitation_of(code)  # A typing mistake should not start a daemon.
-    client, options = running_client(), joining_options(args)
+    client, options = running_client(lambda: invitation_of(code)), joining_options(args)
     with ProgressBar() as bar:
         result = client.remote.join(on_event=bar.show, code=code, options=options, **location)
     space, result = follow_fetch(client, result)
