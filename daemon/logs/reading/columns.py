@@ -23,7 +23,7 @@ END_OF_RECORD, FIRST_PAIR = "\n", 128
 _NO_PAIR = b"\xff"  # No valid attribute has these bytes, so they can mark where a record ends.
 _PACKED = ("kinds", "resource_facts", "times", "traces", "bodies", "pairs", "pair_texts", "pair_facts")
 _STEP_BYTES = 128 << 10
-_STEP_PAIRS = 1024
+_STEP_PAIR_BYTES = 32 << 10
 _LARGEST_BATCH = 2 << 20  # More than any release writes. It keeps the numbers of pairs within Unicode.
 
 
@@ -96,9 +96,10 @@ class ColumnBuilder:
     def finish(self) -> Steps[Columns]:
         self._add_waiting()
         pairs = list(self._pair_numbers)[1:]
-        for start in range(0, len(pairs), _STEP_PAIRS):
+        step = 1 + len(pairs) * _STEP_PAIR_BYTES // (1 + sum(map(len, pairs)))
+        for start in range(0, len(pairs), step):
             yield
-            spelled = spell_pairs(pairs[start : start + _STEP_PAIRS])
+            spelled = spell_pairs(pairs[start : start + step])
             self._parts["pair_texts"].append(folded_lines(spelled.texts))
             self._parts["pair_facts"].append(lines(spelled.facts))
         resources: dict[bytes, int] = defaultdict(count().__next__)

@@ -8,6 +8,7 @@ import trio
 from ramet.crdt.errors import RametError
 from ramet.daemon.logs.otlp.protobuf import parse
 from ramet.daemon.logs.otlp.values import key_values
+from ramet.daemon.logs.reading import index
 from tests.daemon.logs.devices import bodies_in, request
 from tests.daemon.peers.hosts import until
 from tests.rig import replay
@@ -157,3 +158,14 @@ async def test_following_ends_when_the_space_is_left(a, nursery):
     await a.export(request(["one"]))
     with pytest.raises(RametError, match="closed"):
         await a.call("show", follow=True, emit=emit)
+
+
+async def test_the_daemon_indexes_by_itself_and_clear_takes_the_index_off_the_disk(a, monkeypatch):
+    def files():
+        return [name for name in a.host.space.disk.names() if name.startswith("index-")]
+
+    monkeypatch.setattr(index, "PART_RECORDS", 2)
+    await a.export(request(["one", "two"]))
+    await until(files)
+    await a.call("clear")
+    assert files() == []
