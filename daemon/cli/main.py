@@ -7,12 +7,13 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError
 from ramet.daemon.cli.table import GROUPS, VERBS, configured
 from ramet.daemon.control.messages import explain, first_leaf
-from ramet.daemon.control.text import safe, table, tell
+from ramet.daemon.control.text import all_safe, table, tell
 from ramet.daemon.release import RELEASE
 
 
@@ -100,8 +101,10 @@ class _Printer:
 
     def show(self, output: Output) -> None:
         if not self.as_json:
-            for line in output.lines:
-                print(safe(line), flush=isinstance(output.lines, Iterator))
+            lines = iter(output.lines)
+            at_once = 1 if lines is output.lines else 1000  # A lazy line may be long in coming.
+            while some := list(islice(lines, at_once)):
+                print("\n".join(all_safe(some)), flush=True)
         elif isinstance(output.value, Iterator):
             self._show_list(output.value)
         else:

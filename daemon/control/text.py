@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
 
 # Controls (but for tab), line separators, overrides of direction, and bytes that were not UTF-8.
 # It is compiled on first use, because that would slow the start of every command.
@@ -14,6 +13,11 @@ _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 def safe(text: str) -> str:
     """Escape what a terminal would act on, such as line ends. Doing it twice changes nothing."""
     return text if text.isprintable() else re.sub(_UNSAFE, _escape, text)
+
+
+def all_safe(texts: list[str]) -> list[str]:
+    """`safe` for each, with one check for the usual case that none needs it."""
+    return texts if "".join(texts).isprintable() else list(map(safe, texts))
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -57,6 +61,11 @@ def size(amount: float) -> str:
 
 def table(rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Rows of equal length, in columns."""
-    columns = [list(map(safe, map(str, column))) for column in zip(*rows, strict=True)]
-    padded = [map(str.ljust, column, repeat(max(map(len, column)))) for column in columns]
-    return map(str.rstrip, map("  ".join, zip(*padded, strict=True)))
+    return lined_up(list(map(str, column)) for column in zip(*rows, strict=True))
+
+
+def lined_up(columns: Iterable[list[str]]) -> Iterator[str]:
+    """The rows of columns of equal length."""
+    cells = list(map(all_safe, columns))
+    layout = "".join(f"%-{max(map(len, column), default=0)}s  " for column in cells[:-1]) + "%s"
+    return map(str.rstrip, map(layout.__mod__, zip(*cells, strict=True)))

@@ -9,8 +9,8 @@ import cbor2
 import zstandard
 
 from ramet.crdt.clock import DOT_SIZE, MAX_CLOCK, WRITER_SIZE, Writer, clock_of, make_dot
-from ramet.crdt.plain import MISSHAPEN, load_plain
-from ramet.crdt.state import FIRST_RULES, Op
+from ramet.crdt.plain import MAX_NESTING, MISSHAPEN, load_plain
+from ramet.crdt.state import FIRST_RULES, BareOp, Op
 from ramet.crdt.vector import Vector
 from ramet.storage.crypto.keys import (
     SEAL_OVERHEAD,
@@ -171,7 +171,7 @@ class FrameCodec:
         if len(plain) >= _COMPRESS_FROM and len(packed := self._compressor.compress(plain)) < len(plain):
             body, header = packed, header._replace(flags=header.flags | COMPRESSED)
         head = _HEADER.pack(*header)
-        unsigned = head + self._sealer(header).seal(body, self._keyring.space_id + head)
+        unsigned = head + self._sealer(header.key_id, header.writer).seal(body, self._keyring.space_id + head)
         signature = identity.sign("frame", self._keyring.space_id + hashlib.sha256(unsigned).digest())
         return unsigned + signature, _decode(header, plain)
 
@@ -181,26 +181,46 @@ class FrameCodec:
     def open(self, raw: bytes, header: Header | None = None) -> Frame:
         """`header` is `header_of(raw)`, if the caller has it."""
         header = header or header_of(raw)
-        context = self._keyring.space_id + raw[: _HEADER.size]
-        body = self._sealer(header).open(memoryview(raw)[_HEADER.size : -SIGNATURE_SIZE], context)
-        if header.flags & COMPRESSED:
-            try:
-                if not 0 <= zstandard.frame_content_size(body) <= MAX_BODY_SIZE:
-                    raise DamagedError(f"a frame would unpack to over {MAX_BODY_SIZE >> 20} MiB")
-                body = self._decompressor.decompress(body, allow_extra_data=False)
-            except zstandard.ZstdError as error:
-                raise DamagedError(f"a frame does not unpack: {error}") from None
-        return _decode(header, body)
+        return _decode(header, self._plain(raw, header.flags, header.key_id, header.writer))
 
-    def _sealer(self, header: Header) -> Sealer:
-        name = header.key_id + header.writer
+    def skim(self, raws: Sequence[bytes]) -> list[BareOp]:
+        """The ops of frames that `open` has accepted before. It checks their seals, and not their shapes."""
+        headers = list(map(_HEADER.unpack_from, raws))
+        plains = [self._plain(raw, h[1], h[8], h[2]) for raw, h in zip(raws, headers, strict=True)]
+        bodies = load_plain(b"\x9f%b\xff" % b"".join(plains), MAX_NESTING + 1)
+        ops: list[BareOp] = []
+        for (_, flags, writer, _, _, _, count, clock, _, _), body in zip(headers, bodies, strict=True):
+            if flags & BASE:
+                ops += ((dot, topic, op, wall_ms) for topic, op, dot, wall_ms, *_ in body[2:])
+            elif count == 1:
+                ops.append((make_dot(clock, writer), body[2][0], body[2][1], body[0]))
+            else:
+                ops += (
+                    (make_dot(at, writer), op[0], op[1], body[0]) for at, op in enumerate(body[2:], clock)
+                )
+        return ops
+
+    def _plain(self, raw: bytes, flags: int, key_id: bytes, writer: Writer) -> bytes:
+        context = self._keyring.space_id + raw[: _HEADER.size]
+        body = self._sealer(key_id, writer).open(raw[_HEADER.size : -SIGNATURE_SIZE], context)
+        if not flags & COMPRESSED:
+            return body
+        try:
+            if not 0 <= zstandard.frame_content_size(body) <= MAX_BODY_SIZE:
+                raise DamagedError(f"a frame would unpack to over {MAX_BODY_SIZE >> 20} MiB")
+            return self._decompressor.decompress(body, allow_extra_data=False)
+        except zstandard.ZstdError as error:
+            raise DamagedError(f"a frame does not unpack: {error}") from None
+
+    def _sealer(self, key_id: bytes, writer: Writer) -> Sealer:
+        name = key_id + writer
         if name not in self._sealers:
-            key = self._keyring.key(header.key_id)
+            key = self._keyring.key(key_id)
             if key is None:
                 raise DamagedError("a frame is sealed under a key that this device does not have")
             if len(self._sealers) >= 256:
                 self._sealers.clear()
-            self._sealers[name] = Sealer(derive(key.secret, "frame key", header.writer))
+            self._sealers[name] = Sealer(derive(key.secret, "frame key", writer))
         return self._sealers[name]
 
 

@@ -1,10 +1,15 @@
 """The log: frames in segments, found through the index. It is the truth; all else can be rebuilt from it."""
 
+import struct
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from ramet.crdt.clock import Writer, device_tag
+from ramet.crdt.plain import MISSHAPEN
+from ramet.crdt.state import BareOp
 from ramet.crdt.vector import Vector
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import Disk
@@ -16,6 +21,7 @@ from ramet.storage.steps import Steps, finish
 
 _CACHE_BYTES = 512 << 10
 CACHE_FRAMES = 256
+_SKIM_FRAMES, _SKIM_BYTES = 128, 128 << 10
 
 _Found: TypeAlias = tuple[Header, int, int]  # with its position and length
 
@@ -158,6 +164,24 @@ class Log:
     def frames(self, names: Iterable[tuple[Writer, int]]) -> Iterator[Frame]:
         ahead = ReadAhead()
         return (self.frame(writer, seq, ahead) for writer, seq in names)
+
+    def skim(self, ranges: Iterable[Range]) -> Iterator[list[BareOp]]:
+        """The ops of frames that have been applied, `in_order`, in small batches. It is for reading many.
+
+        No segment may be reclaimed until the last batch.
+        """
+        entries = self.in_order(ranges)
+        while many := list(islice(entries, _SKIM_FRAMES)):
+            is_small = sum(map(attrgetter("length"), many)) <= _SKIM_BYTES
+            yield from map(self._skimmed, [many] if is_small else ([entry] for entry in many))
+
+    def _skimmed(self, entries: list[Entry]) -> list[BareOp]:
+        self.on_read()
+        try:
+            places = map(attrgetter("position", "length"), entries)
+            return self._codec.skim(self.segments.unchecked_payloads(places))
+        except (OSError, DamagedError, struct.error, *MISSHAPEN):
+            return [op[:4] for entry in entries for op in self.open(entry).ops]  # This reports any damage.
 
     def remember(self, frame: Frame) -> None:
         name = frame.header.writer, frame.header.seq

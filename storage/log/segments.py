@@ -144,6 +144,17 @@ class Segments:
             raise DamagedError(f"log segment {name_of(segment_of(position))} is damaged")
         return record
 
+    def unchecked_payloads(self, places: Iterable[tuple[int, int]]) -> list[bytes]:
+        """What is at each position and length, for a caller that checks it. Raises OSError."""
+        payloads, data, start = [], b"", 0
+        for position, length in places:
+            if not 0 <= (at := position - start) <= len(data) - HEADER_SIZE - length:
+                size = HEADER_SIZE + length + _READ_AHEAD
+                data = self._disk.read(name_of(segment_of(position)), offset_of(position), size)
+                start, at = position, 0
+            payloads.append(data[at + HEADER_SIZE : at + HEADER_SIZE + length])
+        return payloads
+
     def write_after(self, segment: int, records: Iterable[Record]) -> list[int] | None:
         """Durably make a segment that sorts right after `segment`. None if no number is free there."""
         number = segment + 1

@@ -7,10 +7,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ramet.crdt.clock import Dot, Writer, writer_of
-from ramet.crdt.state import FIRST_RULES, Op, ReadTopic, State
+from ramet.crdt.state import FIRST_RULES, BareOp, Op, ReadTopic, State
 from ramet.crdt.vector import Vector, covers
 from ramet.storage.errors import DamagedError
-from ramet.storage.log.frame import MAX_SEQ, Frame
+from ramet.storage.log.frame import MAX_SEQ, Frame, header_of
 from ramet.storage.log.index import Entry, FrameIndex, Range
 from ramet.storage.log.log import Log
 from ramet.storage.log.segments import ReadAhead
@@ -120,6 +120,20 @@ class Checkout:
     def topic_frames(self, topic: bytes) -> list[tuple[Writer, int]]:
         """The frames with the topic's ops, and those of any topic with the same checksum."""
         return self.topics.frames(topic)
+
+    def skim(self) -> Iterator[list[BareOp]]:
+        """Every op of a causal kind that is applied now, each after those that it builds on. See `Log.skim`.
+
+        Ops that are not `readable` keep their bodies, and those that several bases have come more than once.
+        """
+        log, ranges = self._log, []
+        for writer, top in self.vector.items():
+            is_unused_base = writer in log.base_writers and writer not in self.bases
+            if not is_unused_base and (last := log.index.get(writer, top)):
+                header = header_of(log.record(last).payload)
+                is_whole = header.part + 1 == header.parts
+                ranges.append((writer, 0, top if is_whole else top - header.part - 1))
+        return log.skim(ranges)
 
     def dump(self) -> list[Any]:
         counted = [self.vector, self.heads, self.bases, self.parked, self.latest_clock, self.op_count]

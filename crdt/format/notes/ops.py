@@ -48,7 +48,7 @@ REVIVES: Final = 1 << 17
 ALL_FLAGS: Final = (REVIVES << 1) - 1
 
 HASH_SIZE: Final = 32
-_MAX_SIZE = 1 << 40
+MAX_SIZE: Final = 1 << 40
 MAX_TIME: Final = 1 << 63
 
 
@@ -162,7 +162,7 @@ def _parse_save(op: Op, parents: tuple[Dot, ...], folder: bytes, name: bytes) ->
         and type(digest) is bytes
         and len(digest) == HASH_SIZE
         and 0 <= flags <= ALL_FLAGS
-        and 0 <= size <= _MAX_SIZE
+        and 0 <= size <= MAX_SIZE
         and -MAX_TIME <= mtime_ns < MAX_TIME
         and (detail is None or type(detail) is bytes)
         and (parents or not flags & (ASIDE | CONTINUES | RETURNS))

@@ -14,18 +14,19 @@ from __future__ import annotations
 import argparse
 import functools
 import gc
+import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.cli.common.verb import Output, Parser, UsageError, absolute
 from ramet.daemon.cli.notes.diffs import add_diff_options, diff_lines, text_lines
 from ramet.daemon.client import Client
-from ramet.daemon.control.text import size, table
+from ramet.daemon.control.text import lined_up, size
 from ramet.daemon.notes.history.when import format_time
 
 if TYPE_CHECKING:
-    from ramet.daemon.control.shapes.notes import History, Version
+    from ramet.daemon.control.shapes.notes import History, Version, VersionColumns
 
 
 def configure(parser: Parser) -> None:
@@ -47,6 +48,7 @@ def run(args: argparse.Namespace) -> Output:
     limit = (0 if args.deleted else 50) if args.limit is None else args.limit
     gc.disable()  # A long list is many objects and no cycles.
     newest: list[Version] = []
+    rows, is_bare = _Rows(), not (args.json or args.diff or args.words or args.version is not None)
     found = Client().history(
         path=args.path,
         limit=limit or None,
@@ -57,11 +59,16 @@ def run(args: argparse.Namespace) -> Output:
         deleted=args.deleted,
         version=args.version,
         stream=True,
-        on_event=newest.extend,
+        columns=is_bare,
+        on_event=rows.add if is_bare else newest.extend,
     )
     found["versions"][:0] = newest
+    if args.json and not args.text:
+        return Output(found)
     if not args.text:
-        return Output(found, () if args.json else [*_lines(found), *_remarks(found, args)])
+        lines = list(rows.lines(found["folder"]) if is_bare else _with_diffs(found))
+        lines += _remarks(found, args, bool(lines))
+        return Output(found, lines)
     text = found["versions"][0]["text"]
     if text is None:
         raise RametError(
@@ -70,31 +77,47 @@ def run(args: argparse.Namespace) -> Output:
     return Output(found, text_lines(text))
 
 
-def _lines(found: History) -> Iterator[str]:
-    versions, size_of = found["versions"], functools.cache(size)
-    rows = (
-        (
-            version["id"],
-            format_time(version["time"]),
-            version["device"],
-            version["action"],
-            "" if version["size"] is None else size_of(version["size"]),
-            version["path"]
-            + (f"  (now {version['now']})" if "now" in version and found["folder"] else "")
-            + ("" if version["kept"] else "  (no longer kept)"),
-        )
-        for version in versions
-    )
-    for version, row in zip(versions, table(rows), strict=True):
+class _Rows:
+    """Formats versions as they arrive, while the daemon prepares the next. The widths wait for the last."""
+
+    def __init__(self) -> None:
+        self._columns: list[list[str]] = [[] for _ in range(6)]
+        self._remarked: list[tuple[int, str | None, bool]] = []
+        self._size = functools.cache(lambda amount: "" if amount is None else size(amount))
+
+    def add(self, some: VersionColumns) -> None:
+        ids, times, devices, actions, sizes, paths = self._columns
+        if any(some["now"]) or not all(some["kept"]):
+            rows = zip(itertools.count(len(ids)), some["now"], some["kept"])
+            self._remarked += (row for row in rows if row[1] or not row[2])
+        ids += some["id"]
+        times += map(format_time, some["time"])
+        devices += some["device"]
+        actions += some["action"]
+        sizes += map(self._size, some["size"])
+        paths += some["path"]
+
+    def lines(self, is_folder: bool) -> Iterator[str]:
+        paths = self._columns[-1]
+        for row, now, kept in self._remarked:
+            paths[row] += f"  (now {now})" * bool(now and is_folder) + "  (no longer kept)" * (not kept)
+        return lined_up(self._columns)
+
+
+def _with_diffs(found: History) -> Iterator[str]:
+    versions, rows = found["versions"], _Rows()
+    keys = "id", "time", "device", "action", "path", "now", "size", "kept"
+    rows.add(cast("VersionColumns", {key: [version.get(key) for version in versions] for key in keys}))
+    for version, row in zip(versions, rows.lines(found["folder"]), strict=True):
         yield row
         if "diff" in version:
             yield from diff_lines(version)
 
 
-def _remarks(found: History, args: argparse.Namespace) -> Iterator[str]:
+def _remarks(found: History, args: argparse.Namespace, has_any: bool) -> Iterator[str]:
     if found["more"]:
         yield "There is more; raise --limit, or give 0 for all."
-    if found["versions"]:
+    if has_any:
         if args.deleted:
             yield "`ramet restore PATH --version ID` brings one back."
     elif args.name or args.search:

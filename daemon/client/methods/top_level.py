@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ramet.daemon.client.binding import Method, Mode, Namespace, OnEvent, Stream, StreamingMethod
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ramet.daemon.control.shapes.common import Empty, Named, Progress, StrPath
     from ramet.daemon.control.shapes.events import Notifications
     from ramet.daemon.control.shapes.members import Phrase, PhraseForAll
-    from ramet.daemon.control.shapes.notes import Confirmed, Held, History, Restored, Version
+    from ramet.daemon.control.shapes.notes import Confirmed, Held, History, Restored, Version, VersionColumns
     from ramet.daemon.control.shapes.remotes import Access, Recovered
     from ramet.daemon.control.shapes.spaces import (
         Compacted,
@@ -134,12 +134,14 @@ class Methods(Namespace[Mode]):
         search: str | None = None,
         deleted: bool = False,
         stream: bool = False,
+        columns: bool = False,
         space: str | None = None,
-        on_event: OnEvent[list[Version]] | None = None,
-    ) -> Stream[list[Version], History]:
+        on_event: OnEvent[Any] | None = None,
+    ) -> Stream[list[Version] | VersionColumns, History]:
         """Versions, newest first. A relative `path` is within the space's folder.
 
-        With `stream`, a long list comes as events, and the result holds only the rest.
+        With `stream`, a long list comes as events, and the result holds only the rest. With `columns`,
+        all of it comes as events of the type `VersionColumns`.
         """
 
     @Method

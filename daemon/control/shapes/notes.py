@@ -29,6 +29,19 @@ class Version(Compared):
     text: NotRequired[str | None]
 
 
+class VersionColumns(TypedDict):
+    """Some versions, as a list for each key."""
+
+    id: list[str]
+    time: list[float]
+    device: list[str]
+    action: list[str]
+    path: list[str]
+    now: list[str | None]
+    size: list[int | None]
+    kept: list[bool]
+
+
 class History(Named):
     path: str
     folder: bool

@@ -5,11 +5,12 @@ A `path` is absolute, or else relative to the folder of `space`.
 
 import math
 import os
+from functools import cache
 from typing import Any
 
 import trio
 
-from ramet.crdt.clock import DOT_SIZE, Dot, writer_of
+from ramet.crdt.clock import DOT_SIZE, WRITER_SIZE, Dot
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import RECOVERED, readable
@@ -19,11 +20,8 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.notes.history import purge as purging
 from ramet.daemon.notes.history.access import locate, notes_kinds, record_all, record_what_can_be, write_out
+from ramet.daemon.notes.history.listing.change import CREATED, EDITED, MERGED, Change
 from ramet.daemon.notes.history.listing.changes import (
-    CREATED,
-    EDITED,
-    MERGED,
-    Change,
     changes_at,
     is_folder_path,
     with_merged_content,
@@ -39,7 +37,7 @@ from ramet.daemon.notes.status.purges import pending_devices
 from ramet.daemon.notes.status.review_items import RECOVERED_ITEM
 from ramet.daemon.notes.tracking.log_reading import text_at
 
-_VERSIONS_PER_EVENT = 200
+_VERSIONS_PER_EVENT, _ROWS_PER_TABLE = 200, 2000
 
 
 async def history(
@@ -55,14 +53,18 @@ async def history(
     search: str | None = None,
     deleted: bool = False,
     stream: bool = False,
+    columns: bool = False,
     emit: Emit,
 ) -> dict[str, Any]:
     """The newest `limit` changes, or only the one whose id is `version`, with its text and diff.
 
     With `stream`, a long list comes as events, and the result has only what follows those.
+    With `columns`, all of it comes as events that have a list for each key, which is quicker.
     """
     if limit is not None and limit < 1:
         raise RametError("the limit must be at least 1")
+    if columns and (diff or words or version is not None):
+        raise RametError("columns hold no text; leave out `diff`, `words` and `version`")
     kind, inner = locate(spaces, path, space)
     await record_what_can_be(kind)
     is_folder, only = is_folder_path(kind.state, inner), Search(kind.space, name, search, deleted)
@@ -77,14 +79,20 @@ async def history(
     shown = found[:limit] if is_folder else await with_merged_content(kind.space, found[:limit])
     diffs = await diffs_of(kind.space, shown, words) if diff or words or version else {}
     versions: list[dict[str, Any]] = []
-    names: dict[bytes, str] = {}
-    for start in range(0, len(shown), _VERSIONS_PER_EVENT):
+    columns_of, step = _Columns(kind.space).of, _ROWS_PER_TABLE if columns else _VERSIONS_PER_EVENT
+    for start in range(0, len(shown), step):
         await breathe()
+        table = columns_of(some := shown[start : start + step])
+        if columns:
+            await emit(table)
+            continue
         if stream and versions:
             await emit(versions)
             versions = []
-        for change in shown[start : start + _VERSIONS_PER_EVENT]:
-            versions.append(_listed(kind, change, names) | diffs.get(change.dot, {}))
+        for change, row in zip(some, zip(*table.values(), strict=True), strict=True):
+            versions.append(listed := dict(zip(table, row, strict=True), **diffs.get(change.dot, {})))
+            if listed["now"] is None:
+                del listed["now"]
     if version:
         versions[0]["text"] = _decoded(await text_at(kind.space, found[0].version))
     subject = {"space": kind.space.name, "path": os.fsdecode(inner), "folder": is_folder}
@@ -231,20 +239,24 @@ async def diffs_of(space: Space, changes: list[Change], words: bool = False) -> 
     return diffs
 
 
-def _listed(kind: NotesKind, change: Change, names: dict[bytes, str]) -> dict[str, Any]:
-    """`names` is a cache of each writer's device."""
-    if (writer := writer_of(change.dot[:DOT_SIZE])) not in names:
-        names[writer] = kind.space.trust.name_of(writer)
-    listed = {
-        "id": change.id,
-        "time": change.wall_ms / 1000,
-        "device": change.phone or names[writer],
-        "action": change.action,
-        "path": os.fsdecode(change.path),
-        "size": change.size,
-        "kept": change.kept,
-    }
-    return listed if change.now == change.path else listed | {"now": os.fsdecode(change.now)}
+class _Columns:
+    """Changes as a list for each key. Devices and paths repeat, so each is looked up or decoded once."""
+
+    def __init__(self, space: Space) -> None:
+        self._device, self._text = cache(space.trust.name_of), cache(os.fsdecode)
+
+    def of(self, changes: list[Change]) -> dict[str, list[Any]]:
+        device, text = self._device, self._text
+        return {
+            "id": [each.id for each in changes],
+            "time": [each.wall_ms / 1000 for each in changes],
+            "device": [each.phone or device(each.dot[DOT_SIZE - WRITER_SIZE : DOT_SIZE]) for each in changes],
+            "action": [each.action for each in changes],
+            "path": [text(each.path) for each in changes],
+            "size": [each.size for each in changes],
+            "kept": [each.kept for each in changes],
+            "now": [None if each.now == each.path else text(each.now) for each in changes],
+        }
 
 
 def _decoded(data: bytes | None) -> str | None:

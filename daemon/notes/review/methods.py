@@ -12,7 +12,8 @@ from ramet.daemon.control.method import Method
 from ramet.daemon.engine.spaces import Spaces
 from ramet.daemon.notes.disk.folder import is_within
 from ramet.daemon.notes.history.access import locate, notes_kinds, record_all, record_what_can_be, write_out
-from ramet.daemon.notes.history.listing.changes import DELETED, changes_at
+from ramet.daemon.notes.history.listing.change import DELETED
+from ramet.daemon.notes.history.listing.changes import changes_at
 from ramet.daemon.notes.history.patch import compared
 from ramet.daemon.notes.history.restoring import restore_target
 from ramet.daemon.notes.history.restoring.restore import save_content

@@ -1,19 +1,15 @@
 """Listing what has happened to a file, or to all that is in a folder."""
 
-import hashlib
 from bisect import insort
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
-from typing import NamedTuple
 
 from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.recognise import topics_at
-from ramet.crdt.clock import Dot, clock_of, make_dot, writer_of
+from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.entry import (
     FILE,
-    RECOVERED_FILE,
-    Version,
     dots_of,
     is_recovered,
     key_of,
@@ -27,9 +23,19 @@ from ramet.crdt.format.notes.tree.view import WAS_MOVED, View
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.selection import Group, groups
 from ramet.crdt.state import MAIN_TOPIC, Op
-from ramet.daemon.engine.pace import breathe, slice_is_over
+from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.history.listing.change import (
+    CREATED,
+    DELETED,
+    EDITED,
+    MERGED,
+    RENAMED,
+    TOUCHED,
+    Change,
+)
+from ramet.daemon.notes.history.listing.file_changes import of_group, of_many_files
 from ramet.daemon.notes.history.listing.merges import merges_of
 from ramet.daemon.notes.tracking.log_reading import (
     above_ops,
@@ -39,35 +45,14 @@ from ramet.daemon.notes.tracking.log_reading import (
     whole_content,
 )
 
-CREATED, EDITED, TOUCHED, RENAMED, DELETED = "created", "edited", "touched", "renamed", "deleted"
-MERGED = "merged"
-
-
-class Change(NamedTuple):
-    dot: Dot
-    """For a merge, the dots of its saves, newest first. So it sorts just above the newest."""
-    wall_ms: int
-    action: str
-    path: bytes
-    """The name is the one of that time. The folders above it have their present names."""
-    now: bytes
-    """The path that the file or folder has now, or had when it was deleted."""
-    version: Version | None = None
-    """What the file held after the change, or when it was deleted. None for a folder."""
-    before: Version | None = None
-    size: int | None = None
-    kept: bool = True
-    """False once compaction has dropped the content."""
-    hash: bytes | None = None
-    phone: str | None = None
-
-    @property
-    def id(self) -> str:
-        return hashlib.sha256(self.dot).hexdigest()[:8]
+_MANY = 8
+"""With one file in so many, one pass over the whole log is quicker than reading each file's ops."""
 
 
 class Filter:
     """Chooses which changes are listed. This one lets all through."""
+
+    passes_all = True
 
     def may_pass(self, views: tuple[View, ...]) -> bool:
         """False spares reading the file that has these views."""
@@ -112,6 +97,9 @@ async def changes_at(
     main = await read_ops(space, MAIN_TOPIC)
     read = sorted(await only.passed(_with_phones(_of_folders(state, main, inside), main), []))
     listed: list[Change] = []
+    if limit is None and down_to is None and only.passes_all and len(unread) * _MANY >= len(state.views):
+        listed, left = await of_many_files(space, [topic for _, topic in unread])
+        unread = [each for each in unread if each[1] in left]
     while (read or unread) and len(listed) != limit and not (down_to and listed and listed[-1].id == down_to):
         if read and not (unread and read[-1].dot <= unread[-1][0]):
             listed.append(read.pop())
@@ -120,7 +108,7 @@ async def changes_at(
         of_topic, log = await read_and_cache(space, topic)
         here = groups(log, state.folders.places)
         here = [group for group in here if topic in recovered or group.location.folder in inside]
-        found = [change for group in here for change in await _of_ops(state, of_topic, log, group)]
+        found = [change for group in here for change in await of_group(state, of_topic, log, group)]
         found = await only.passed(found, of_topic)
         if limit is None and down_to is None:
             listed += found
@@ -210,7 +198,7 @@ async def _moved_through(space: Space, path: bytes) -> list[bytes]:
 async def _with_merges(space: Space, of_topic: list[Op], log: FileLog, chosen: list[Group]) -> list[Change]:
     found = []
     for group in chosen:
-        saved = _with_phones(await _of_ops(state_of(space), of_topic, log, group), of_topic)
+        saved = _with_phones(await of_group(state_of(space), of_topic, log, group), of_topic)
         by_dot = {change.dot: change for change in saved}
         found += saved
         for heads in merges_of(space, of_topic, log, group.lineages):
@@ -231,61 +219,6 @@ def _merge_of(saves: list[Change], topic: bytes) -> Change:
     version = make_version(FILE, topic, dots)
     merge = Change(b"".join(dots), wall_ms, MERGED, newest.path, newest.now, version, newest.version)
     return merge._replace(kept=kept, phone=newest.phone)
-
-
-async def _of_ops(state: NotesState, of_topic: list[Op], log: FileLog, group: Group) -> list[Change]:
-    def path_of(folder: Dot, name: bytes) -> bytes:
-        place = state.folders.places.get(folder)
-        return join(place.path if place else b"", name)
-
-    topic, saves = of_topic[0].topic, log.saves
-    now = path_of(group.location.folder, group.location.name)
-    for wanted, view in () if group.deleted else state.wanted(topic):
-        if wanted == now:  # It may show under a suffix.
-            now = state.projection.path_of(wanted, view)
-    where = {lineage: (saves[lineage].folder, saves[lineage].name) for lineage in group.lineages}
-    paths = {lineage: path_of(*place) for lineage, place in where.items()}
-    found = []
-    for op in of_topic:
-        if slice_is_over():
-            await breathe()
-        parsed = saves.get(op.dot) or ops.parse(op)
-        if parsed is None or isinstance(parsed, ops.SetPrivacy):
-            continue
-        if op.dot not in saves and not log.knows(parsed.parents or [op.dot]):
-            continue
-        lineage = log.lineage(parsed.parents[0] if parsed.parents else op.dot)
-        if lineage not in where:
-            continue
-        if isinstance(parsed, ops.Move):
-            folder, name = where[lineage]
-            where[lineage] = folder if parsed.folder is None else parsed.folder, parsed.name or name
-            paths[lineage] = path_of(*where[lineage])
-        path = paths[lineage]
-        before = make_version(FILE, topic, parsed.parents) if parsed.parents else None
-        if isinstance(parsed, ops.Save):
-            action = CREATED if not before else TOUCHED if _changes_no_text(log, parsed) else EDITED
-            kept, version = not parsed.flags & ops.FOLDED, FILE + topic + op.dot
-            found.append(
-                Change(op.dot, op.wall_ms, action, path, now, version, before, parsed.size, kept, parsed.hash)
-            )
-            continue
-        kept = not any(saves[parent].flags & ops.FOLDED for parent in parsed.parents)
-        if isinstance(parsed, ops.Delete) and parsed.kind == ops.DISCARD:
-            if parsed.parents == (make_dot(clock_of(op.dot) - 1, writer_of(op.dot)),):
-                continue  # It was saved for the history alone, and never shown.
-            shown, copy = join(RECOVERED, path), make_version(RECOVERED_FILE, topic, parsed.parents)
-            found.append(Change(op.dot, op.wall_ms, DELETED, path, shown, copy, copy, kept=kept))
-        else:
-            action = RENAMED if isinstance(parsed, ops.Move) else DELETED
-            found.append(Change(op.dot, op.wall_ms, action, path, now, before, before, kept=kept))
-    return found
-
-
-def _changes_no_text(log: FileLog, save: ops.Save) -> bool:
-    if save.data is None and save.flags & (ops.CONTINUES | ops.FOLDED) == ops.CONTINUES:
-        return True
-    return all(log.saves[parent].hash == save.hash for parent in save.parents)
 
 
 def _of_folders(state: NotesState, main: list[Op], inside: set[Dot]) -> Iterator[Change]:

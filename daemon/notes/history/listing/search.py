@@ -9,7 +9,8 @@ from ramet.crdt.format.notes.entry import Version, dots_of, key_of
 from ramet.crdt.format.notes.tree.view import IS_PLAIN, WAS_MOVED, View
 from ramet.crdt.state import Op
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.listing.changes import CREATED, DELETED, EDITED, Change, Filter
+from ramet.daemon.notes.history.listing.change import CREATED, DELETED, EDITED, Change
+from ramet.daemon.notes.history.listing.changes import Filter
 from ramet.daemon.notes.tracking.log_reading import state_of, text_at
 
 
@@ -29,6 +30,7 @@ class Search(Filter):
         self._space = space
         self._name, self._text = folded(name or ""), folded(text or "")
         self._deleted = deleted
+        self.passes_all = not (name or text or deleted)
 
     def may_pass(self, views: tuple[View, ...]) -> bool:
         if len(views) != 1 or not views[0].flags & IS_PLAIN:

@@ -3,7 +3,7 @@
 from ramet.crdt.format.notes.names import RECOVERED
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.listing.changes import Change
+from ramet.daemon.notes.history.listing.change import Change
 from ramet.daemon.notes.history.restoring.newer_files import came_back
 from ramet.daemon.notes.tracking.log_reading import state_of, whole_content
 

@@ -11,7 +11,7 @@ from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.folder import is_within
 from ramet.daemon.notes.history.listing import changes
-from ramet.daemon.notes.history.listing.changes import Change
+from ramet.daemon.notes.history.listing.change import DELETED, Change
 from ramet.daemon.notes.history.restoring import past
 from ramet.daemon.notes.history.restoring.plan import find_in_past, successor
 from ramet.daemon.notes.tracking.log_reading import read_and_cache, state_of, whole_content
@@ -87,7 +87,7 @@ async def before_last_change(space: Space, path: bytes) -> RestoreTarget:
         raise RametError(f"no earlier version of {_shown(path)} is kept, so there is nothing to restore")
     if not history:
         raise unknown(path)
-    deletes = [change for change in history if change.action == changes.DELETED]
+    deletes = [change for change in history if change.action == DELETED]
     if not deletes and not changes.is_folder_path(state, path):
         raise RametError(f"{_shown(path)} was not deleted: it is now {readable(history[0].now)}")
     since = (deletes or history)[0].wall_ms

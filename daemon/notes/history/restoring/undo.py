@@ -13,7 +13,7 @@ from ramet.crdt.format.notes.versions.merge import content_of, json_losers, outc
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.history.listing import changes
-from ramet.daemon.notes.history.listing.changes import Change
+from ramet.daemon.notes.history.listing.change import CREATED, DELETED, MERGED, RENAMED, Change
 from ramet.daemon.notes.history.restoring import restore_target
 from ramet.daemon.notes.history.restoring.newer_files import came_back
 from ramet.daemon.notes.history.restoring.plan import successor
@@ -27,9 +27,9 @@ async def undo(kind: NotesKind, change: Change, *, dry_run: bool, delete_newer: 
     """Raises RametError, and changes nothing, if a later change would be lost."""
     space, state, path = kind.space, kind.state, change.now.rstrip(b"/")
     present = successor(state, Entry(path, change.version)) if change.version else state.entry(path)
-    if change.action == changes.MERGED:
+    if change.action == MERGED:
         raise RametError("a merge is no change of its own; undo one of the edits that are listed below it")
-    if change.action == changes.DELETED:
+    if change.action == DELETED:
         if await came_back(space, path, change.version) if change.version else present:
             return Report([], [], [])
         wanted = await (
@@ -40,11 +40,11 @@ async def undo(kind: NotesKind, change: Change, *, dry_run: bool, delete_newer: 
         return await Restorer(kind, wanted, path).run(dry_run=dry_run, delete_newer=delete_newer)
     if present is None:
         raise RametError(f"{readable(path)} was deleted after that change; restore a version instead")
-    if change.action == changes.RENAMED:
+    if change.action == RENAMED:
         former = await _path_before(space, change, present)
         report = await Restorer(kind, {former: present}, former).run(dry_run=dry_run, delete_newer=False)
         return report._replace(kept=[])
-    if change.action == changes.CREATED:
+    if change.action == CREATED:
         if present.hash != change.hash:
             raise RametError(f"{readable(path)} may hold later work; delete it if you are sure")
         if not dry_run:
@@ -69,7 +69,7 @@ async def _path_before(space: Space, rename: Change, present: Entry) -> bytes:
         raise RametError(f"{readable(rename.path)} has been renamed again; undo that first")
     for change in await changes.changes_at(space, present.path):
         is_same = change.now == rename.now and key_of(change.version or b"") == key_of(rename.version or b"")
-        if is_same and change.dot < rename.dot and change.action in (changes.CREATED, changes.RENAMED):
+        if is_same and change.dot < rename.dot and change.action in (CREATED, RENAMED):
             if space.kind.state.entry(former := change.path.rstrip(b"/")):
                 raise RametError(f"something else is named {readable(former)} now; rename that first")
             return former

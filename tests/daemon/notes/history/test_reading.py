@@ -16,6 +16,9 @@ from ramet.daemon.notes.history.listing.changes import changes_at
 from ramet.daemon.notes.history.methods import diffs_of
 from ramet.daemon.notes.history.restoring import past, restore_target
 from ramet.daemon.notes.tracking import log_reading
+from ramet.storage.errors import DamagedError
+from ramet.storage.log.segments import name_of, offset_of, segment_of
+from ramet.storage.steps import finish
 from tests.daemon.notes.desks import converge, rest
 from tests.daemon.notes.history.test_restore import change_at_random, moment, restore
 from tests.rig import replay
@@ -123,7 +126,40 @@ async def test_reading_every_file_gives_the_same_answers(pair, monkeypatch, seed
     sparing = await answers(a.space, paths, times)
     monkeypatch.setattr(past, "_bearing_on", lambda *_: lambda view: True)
     monkeypatch.setattr(past, "_before_later_saves", lambda *_: trio.lowlevel.checkpoint())
+    monkeypatch.setattr(changes, "_MANY", 0)
     for module in past, changes:
         monkeypatch.setattr(module, "above_ops", lambda *_: ABOVE_ALL_DOTS)
     for question, answer in (await answers(a.space, paths, times)).items():
         assert sparing[question] == answer, question
+
+
+async def test_one_pass_over_the_log_lists_what_reading_each_file_does(pair, monkeypatch):
+    a, b = pair({"x.md": "one\n", "dir/y.md": "one\n", "z.json": str(list(range(999)))})
+    a.write("z.json", "[]" + " " * 3000)
+    for number in range(4):
+        for desk in a, b:
+            desk.append("x.md", f"{desk is a} {number}\n")
+            desk.write(f"both {number}.md", f"{desk is a}\n")
+            desk.run(3)
+        converge(a, b)
+        if number == 1:
+            finish(a.space.upkeep.compacting(-1))
+    assert a.space.replica.checkout.bases
+    read = topics_read(a, monkeypatch)
+    in_one_pass = await changes_at(a.space, b"")
+    assert key_of(a.space.kind.state.entry(b"dir/y.md").version) not in read
+    monkeypatch.setattr(changes, "_MANY", 0)
+    assert in_one_pass == await changes_at(a.space, b"")
+    assert {change.kept for change in in_one_pass} == {True, False}
+
+
+async def test_one_pass_over_the_log_reports_damage(pair):
+    a, _ = pair({"x.md": "one\n"})
+    a.append("x.md", "two\n")
+    a.run(3)
+    log = a.space.replica.log
+    entry = next(log.index.everything())
+    log.disk.write(name_of(segment_of(entry.position)), b"damage", offset_of(entry.position) + 100)
+    with pytest.raises(DamagedError):
+        list(a.space.replica.checkout.skim())
+    assert log.damaged and a.space.replica.needs_replay
