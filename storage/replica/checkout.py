@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from itertools import filterfalse, takewhile
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -26,6 +27,12 @@ class _LazyState(Protocol):
     """A state that defers work until it is read."""
 
     def settle(self, limit: int) -> bool: ...
+
+
+@runtime_checkable
+class _LargeState(Protocol):
+    def dump_in_pieces(self) -> Iterator[bytes]:
+        """The `dump` of the moment of this call, though ops are applied between two pieces."""
 
 
 class Rules(NamedTuple):
@@ -135,9 +142,16 @@ class Checkout:
                 ranges.append((writer, 0, top if is_whole else top - header.part - 1))
         return log.skim(ranges)
 
-    def dump(self) -> list[Any]:
+    def dumping(self) -> Steps[list[Any]]:
+        """All as it is at the first step. Ops may be applied between steps."""
         counted = [self.vector, self.heads, self.bases, self.parked, self.latest_clock, self.op_count]
-        return [*counted, self.topics.dump(), self.state.dump()]
+        dumped, state, pieces = deepcopy([*counted, self.topics.dump()]), self.state, []
+        if not isinstance(state, _LargeState):
+            return [*dumped, state.dump()]
+        for piece in state.dump_in_pieces():
+            pieces.append(piece)
+            yield
+        return [*dumped, b"".join(filter(None, pieces))]
 
     def load(self, dumped: list[Any]) -> None:
         self.vector, self.heads, self.bases, parked, self.latest_clock, self.op_count, topics, state = dumped

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 
 from ramet.crdt.clock import HybridClock, Writer
 from ramet.crdt.errors import RametError
@@ -237,12 +238,17 @@ class Replica:
             self.unsaved_work += self.replay_work
 
     def save_snapshot(self) -> None:
+        finish(self.saving_snapshot())
+
+    def saving_snapshot(self) -> Steps[None]:
+        """It saves the moment of its first step. Stop if `generation` changes."""
         if not self.needs_rebuild:
-            parts = [SNAPSHOT_LAYOUT, self.log.dump(), self.checkout.dump(), self.once_held]
-            if self.checkout.unknown:
-                parts.append("partial")
-            self._private.write("snapshot", parts)
-            self.unsaved_work, self.snapshot_fault = 0, None
+            log, once_held = deepcopy([self.log.dump(), self.once_held])
+            work, is_partial = self.unsaved_work, bool(self.checkout.unknown)
+            checkout = yield from self.checkout.dumping()
+            parts = [SNAPSHOT_LAYOUT, log, checkout, once_held]
+            self._private.write("snapshot", [*parts, "partial"] if is_partial else parts)
+            self.unsaved_work, self.snapshot_fault = max(0, self.unsaved_work - work), None
 
     @property
     def reclaimable_bytes(self) -> int:

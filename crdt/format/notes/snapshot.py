@@ -1,7 +1,7 @@
 """The notes state as bytes: the main topic's ops as they are, and the views in columns."""
 
-from collections.abc import Iterable
-from operator import itemgetter
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import cbor2
@@ -14,6 +14,7 @@ from ramet.crdt.plain import load_plain
 
 FORMAT = 1
 _TYPES = (bytes, int, bytes, bytes, bytes, int, int, int)
+_TOPICS_AT_ONCE = 2048
 
 
 def pack_ops(ops: Iterable[tuple[Dot, Any]]) -> bytes:
@@ -28,13 +29,29 @@ def unpack_ops(data: bytes) -> list[tuple[Dot, Any]]:
     return ops
 
 
-def pack(main_ops: bytes, views: dict[bytes, tuple[View, ...]], blobs: dict[bytes, int]) -> bytes:
-    rows = [view for of_topic in views.values() for view in of_topic]
-    columns: list[Any] = [list(map(itemgetter(field), rows)) for field in range(len(_TYPES))]
-    folders = {folder: index for index, folder in enumerate(dict.fromkeys(columns[1]))}
-    columns[1] = [folders[folder] for folder in columns[1]]
-    unshown = [topic for topic, of_topic in views.items() if not of_topic]
-    return cbor2.dumps([FORMAT, main_ops, list(folders), columns, unshown, blobs])
+def packing(
+    main_ops: bytes, views: dict[bytes, tuple[View, ...]], blobs: dict[bytes, int]
+) -> Iterator[bytes]:
+    """Yields empty pieces as it works, and then all the bytes. The arguments must not change meanwhile."""
+    columns: list[list[bytes]] = [[] for _ in _TYPES]
+    folders: dict[Dot, int] = {}
+    unshown: list[bytes] = []
+    topics = iter(views.items())
+    while some := list(islice(topics, _TOPICS_AT_ONCE)):
+        unshown += (topic for topic, of_topic in some if not of_topic)
+        fields = zip(*(view for _, of_topic in some for view in of_topic), strict=True)
+        for number, values in enumerate(fields):
+            items = [folders.setdefault(each, len(folders)) for each in values] if number == 1 else values
+            # An array's head is as long as that of its length, when that stands alone.
+            columns[number].append(cbor2.dumps(items)[len(cbor2.dumps(len(items))) :])
+        yield b""
+    before, after = map(cbor2.dumps, (FORMAT, main_ops, list(folders))), map(cbor2.dumps, (unshown, blobs))
+    table = _array(piece for column in columns for piece in _array(column))
+    yield b"".join(_array([*before, *table, *after]))
+
+
+def _array(encoded: Iterable[bytes]) -> list[bytes]:
+    return [b"\x9f", *encoded, b"\xff"]
 
 
 def unpack(data: bytes) -> tuple[bytes, dict[bytes, tuple[View, ...]], dict[bytes, int]]:

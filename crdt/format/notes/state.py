@@ -229,7 +229,10 @@ class NotesState:
     # The rest of `State`
 
     def dump(self) -> bytes:
-        return snapshot.pack(bytes(self._main_ops), self.views, self.retained_blobs)
+        return b"".join(self.dump_in_pieces())
+
+    def dump_in_pieces(self) -> Iterator[bytes]:
+        return snapshot.packing(bytes(self._main_ops), self.views.copy(), self.retained_blobs.copy())
 
     def load(self, data: bytes) -> None:
         try:

@@ -192,7 +192,6 @@ class Upkeep:
             space.mend_copies()
             self._settle_trust()
             self._copies_checked = True
-        self._snapshot_if_due(now)
         if now >= self._last_change + _CACHE_LULL and space.replica.log.has_cached:
             space.replica.log.drop_cache()
 
@@ -216,7 +215,9 @@ class Upkeep:
             self._fold_if_due()
         if self._orders:
             return self._orders[0]
-        return Chore(self.reclaiming) if self._reclaim_is_due() else None
+        if self._reclaim_is_due():
+            return Chore(self.reclaiming)
+        return Chore(space.replica.saving_snapshot) if self._snapshot_is_due(now) else None
 
     def _rebuilding(self) -> Steps[None]:
         space = self._space
@@ -302,14 +303,12 @@ class Upkeep:
         enough = max(_SNAPSHOT_WORK, replica.replay_work // 50)
         return replica.unsaved_work >= enough or replica.snapshot_fault is not None
 
-    def _snapshot_if_due(self, now: float) -> None:
+    def _snapshot_is_due(self, now: float) -> bool:
         space, replica = self._space, self._space.replica
         if not self._snapshot_is_stale():
-            return
+            return False
         if replica.unsaved_work > 200 * _SNAPSHOT_WORK + replica.log.index.count:
-            replica.save_snapshot()
-        elif now >= self._last_change + _SNAPSHOT_LULL:
-            if space.kind.busy() or self._links.gossip.wanting:
-                self._last_change = now
-            else:
-                replica.save_snapshot()
+            return True
+        if now >= self._last_change + _SNAPSHOT_LULL and (space.kind.busy() or self._links.gossip.wanting):
+            self._last_change = now
+        return now >= self._last_change + _SNAPSHOT_LULL

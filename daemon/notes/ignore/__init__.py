@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ramet.daemon.notes.disk.folder import parent_of
-from ramet.daemon.notes.ignore.defaults import NEVER, is_ignored_by_default
+from ramet.daemon.notes.ignore.defaults import NEVER, is_ignored_by_default, special_names_in
 from ramet.daemon.notes.ignore.gitignore import GitRules
 
 if TYPE_CHECKING:
@@ -57,6 +57,14 @@ class Ignore:
     def excludes(self, path: bytes, is_folder: bool) -> bool:
         """Like `covers`, but also true of a folder that is synced only for the sake of exceptions in it."""
         return self.covers(path, is_folder) or (is_folder and any(each.ignores(path) for each in self._local))
+
+    def is_alike_beneath(self, one: bytes, other: bytes) -> bool:
+        """True if it covers the same names beneath both folders. False may only mean that it cannot tell."""
+        if self._covers_folder(one) != self._covers_folder(other):
+            return False
+        alike = (each.are_alike_beneath(one, other) for each in (*self._shared, self._device) if each)
+        local = (each.are_alike_beneath(one, other) for each in self._local)
+        return special_names_in(one) is special_names_in(other) and all(alike) and all(local)
 
     def _covers_folder(self, folder: bytes) -> bool:
         unknown = []

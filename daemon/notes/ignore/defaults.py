@@ -35,6 +35,10 @@ def looks_temporary(name: bytes) -> bool:
     return _TEMPORARY.fullmatch(name) is not None
 
 
+def special_names_in(folder: bytes) -> re.Pattern[bytes] | None:
+    return _IN_FOLDERS.get(folder.rpartition(b"/")[2])
+
+
 def is_ignored_by_default(folder: bytes, name: bytes) -> bool:
-    special = _IN_FOLDERS.get(folder.rpartition(b"/")[2])
+    special = special_names_in(folder)
     return bool(_NAMES.fullmatch(name) or (special and special.fullmatch(name)))

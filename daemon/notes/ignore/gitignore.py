@@ -55,6 +55,9 @@ class GitRules:
                 return not self._rules[number].is_exception
         return None
 
+    def are_alike_beneath(self, one: bytes, other: bytes) -> bool:
+        return self._globs.match_alike_beneath(one.decode("latin-1"), other.decode("latin-1"))
+
 
 def parse_rule(line: bytes) -> Rule | None:
     """None for a comment, and for a line that git lets match nothing."""

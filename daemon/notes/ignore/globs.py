@@ -63,6 +63,9 @@ class Globs:
     def may_match_beneath(self, folder: str) -> bool:
         return bool(self._nodes_after(folder + "/"))
 
+    def match_alike_beneath(self, one: str, other: str) -> bool:
+        return self._nodes_after(one + "/") == self._nodes_after(other + "/")
+
     def _nodes_after(self, text: str) -> frozenset[_Node]:
         nodes, step = self._start, self._step
         for char in text:

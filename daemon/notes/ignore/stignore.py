@@ -34,8 +34,7 @@ class SyncthingRules:
 
     def ignores(self, path: bytes, wholly: bool = False) -> bool:
         """By the first rule that matches. `wholly`: and no exception can match anything beneath it."""
-        exact = unicodedata.normalize("NFC", path.decode(errors="surrogateescape"))
-        spellings = exact, _lower(exact)
+        spellings = _spellings(path)
         found = [n for _, any_case, _, globs in self._groups for n in globs.matching(spellings[any_case])]
         if not found or self.rules[first := min(found)].is_exception:
             return False
@@ -43,6 +42,17 @@ class SyncthingRules:
             is_exception and earliest < first and globs.may_match_beneath(spellings[any_case])
             for is_exception, any_case, earliest, globs in self._groups
         )
+
+    def are_alike_beneath(self, one: bytes, other: bytes) -> bool:
+        return all(
+            globs.match_alike_beneath(_spellings(one)[any_case], _spellings(other)[any_case])
+            for _, any_case, _, globs in self._groups
+        )
+
+
+def _spellings(path: bytes) -> tuple[str, str]:
+    exact = unicodedata.normalize("NFC", path.decode(errors="surrogateescape"))
+    return exact, _lower(exact)
 
 
 def parse(data: bytes, read: Callable[[bytes], bytes | None]) -> tuple[Rule, ...]:

@@ -11,10 +11,12 @@ from typing import Any
 
 from ramet.crdt.format.notes.entry import Version, key_of
 from ramet.daemon.notes.disk.folder import parent_of
+from ramet.daemon.notes.ledger.paths import Paths
 from ramet.daemon.notes.ledger.records import Record, pack, unpack
 from ramet.daemon.notes.ledger.table import RecordTable
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.files.private import Journal, parsing
+from ramet.storage.garbage_collector import collector_paused
 
 FORMAT = 2
 _FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED, _MOVE = range(9)
@@ -49,8 +51,8 @@ class Ledger:
         """The lowest and highest turn that the marker can hold, unless a backup was restored."""
         self.unsettled: dict[bytes, None] = {}
         """Paths whose records may be ahead of what the folder has made durable."""
-        self._unsettled_by_moves: list[bytes] = []
-        """More of them. A list takes a large folder's paths far sooner."""
+        self._unsettled_by_moves = Paths()
+        """More of them. These take a large folder's paths far sooner."""
         self.forgotten: list[bytes] = []
         """Paths whose latest records a power loss has made void."""
         self.was_closed = False
@@ -107,13 +109,13 @@ class Ledger:
     def drop(self, path: bytes) -> None:
         self._change(path, None)
 
-    def move(self, old: bytes, new: bytes) -> list[bytes]:
+    def move(self, old: bytes, new: bytes) -> Paths:
         """Move a record with all beneath it, and return the paths that they have now."""
         self._apply(item := [_MOVE, old, new])
         self._unwritten.append(item)
         moved = self.paths_under(new)
         self.unsettled[old] = None
-        self._unsettled_by_moves += moved
+        self._unsettled_by_moves.add(moved)
         self.revision += 1
         return moved
 
@@ -153,11 +155,11 @@ class Ledger:
             self._journal.append(self._unwritten, sync)
             self._written, self._unwritten = self._written + len(self._unwritten), []
 
-    def begin_checkpoint(self) -> list[bytes]:
+    def begin_checkpoint(self) -> Paths:
         """Returns the paths to make durable before `end_checkpoint`."""
         self._unwritten.append([_BEGUN])
-        paths = [*self.unsettled, *self._unsettled_by_moves]
-        self.unsettled, self._unsettled_by_moves = {}, []
+        (paths := self._unsettled_by_moves).add(self.unsettled)
+        self.unsettled, self._unsettled_by_moves = {}, Paths()
         return paths
 
     def end_checkpoint(self) -> None:
@@ -176,13 +178,14 @@ class Ledger:
         self._unwritten.append([_CLOSED])
         self.save(sync=True)
 
+    @collector_paused()
     def _rewrite(self) -> None:
         self._journal.rewrite(
             [
                 [_FORMAT, FORMAT],
                 [_BOOT, self._boot_id],
                 *([_FACT, *fact] for fact in self.facts.items()),
-                *([_SET, *each] for each in self._table.items()),
+                *((_SET, *each) for each in self._table.items()),
                 [_TURN, self.turn],
                 [_BEGUN],
                 [_SETTLED],

@@ -6,7 +6,7 @@ It is named for the space, and holds the ledger's turn: a number that rises with
 import contextlib
 import enum
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 
@@ -153,12 +153,12 @@ class Marker:
         self._is_checkpointing, self._due = True, math.inf
         self._jobs.start(partial(self._sync, paths), partial(self._end, paths))
 
-    def _sync(self, paths: list[bytes], folder: Folder) -> None:
+    def _sync(self, paths: Iterable[bytes], folder: Folder) -> None:
         if folder.stat(self._path) is None:
             raise UnavailableError("the folder went away; sync resumes when it is back")
         folder.sync(dict.fromkeys((*paths, *map(parent_of, paths), b"")))
 
-    def _end(self, paths: list[bytes], failure: Failure | None) -> None:
+    def _end(self, paths: Iterable[bytes], failure: Failure | None) -> None:
         ledger = self._ledger
         self._is_checkpointing = False
         try:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from ramet.crdt.format.notes.entry import is_recovered, key_of
 from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.ledger.paths import Paths
 from ramet.daemon.notes.ledger.records import Record, unpack
 
 
@@ -86,11 +87,11 @@ class RecordTable:
         listing = self._listings.get(folder)
         return listing.paths() if listing else []
 
-    def paths_under(self, path: bytes) -> list[bytes]:
+    def paths_under(self, path: bytes) -> Paths:
         """`path` and all beneath it, parents first. Empty if it has no record."""
-        found = [path] if path in self else []
+        found = Paths([path] if path in self else [])
         for listing in self._listings_under(path):
-            found += listing.paths()
+            found.add(listing.packed, listing.prefix)
         return found
 
     def count_files_under(self, path: bytes) -> int:

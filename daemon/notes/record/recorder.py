@@ -127,6 +127,7 @@ class Recorder:
         self._scanner.overdue.clear()
         self._scanner.files.clear()  # Already empty, but this frees its table.
         self._doubts.end()
+        self._layout.end_deletions()
         if not self._scanner.deferred:
             self._ledger.note("rebooted", None)
             self._ledger.note("rewound", None)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from ramet.daemon.notes.disk.folder import Stat, is_within
 from ramet.daemon.notes.ledger.ledger import Ledger
+from ramet.daemon.notes.ledger.paths import Paths
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.timing import GRACE
@@ -111,13 +112,13 @@ class HeldChanges:
             self._summary = None
         self.released.pop(path, None)
 
-    def clear_all(self, paths: list[bytes]) -> None:
+    def clear_all(self, paths: list[bytes] | Paths) -> None:
         self._summary = None
         for changes in self.waiting, self.released:
             for path in paths if changes else ():
                 changes.pop(path, None)
 
-    def has_any(self, paths: list[bytes]) -> bool:
+    def has_any(self, paths: Paths) -> bool:
         return any(
             not changes.keys().isdisjoint(paths) for changes in (self.waiting, self.released) if changes
         )
@@ -135,8 +136,9 @@ class HeldChanges:
         return self._summarised().files
 
     def deleted(self) -> list[bytes]:
-        waiting = [path for path, change in self.waiting.items() if change.harm is Harm.DELETED]
-        return waiting + [path for path, harm in self.released.items() if harm is Harm.DELETED]
+        deleted = Harm.DELETED  # Looking it up for each path would take most of the time.
+        waiting = [path for path, change in self.waiting.items() if change.harm is deleted]
+        return waiting + [path for path, harm in self.released.items() if harm is deleted]
 
     def deadline(self) -> float:
         return math.inf if self.need_confirmation or not self.waiting else self._summarised().due

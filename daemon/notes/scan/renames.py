@@ -90,9 +90,16 @@ class Renames:
         new = [path for path in files if path not in ledger and self._ledger.has_folder_above(path)]
         if not new and not replaced:
             return {}
-        gone = {record.path: record for record in map(ledger.get, deleted) if record and record.stat.is_file}
+        gone: dict[bytes, Record] = {}
+        for record in filter(None, map(ledger.get, deleted)):
+            if record.stat.is_file:
+                gone[record.path] = record
+            yield
         gone |= linked
-        by_identity = {self._identity_of(record): record for record in (*gone.values(), *replaced.values())}
+        by_identity = {}
+        for record in (*gone.values(), *replaced.values()):
+            by_identity[self._identity_of(record)] = record
+            yield
         moves: Moves = {}
         for path in (*new, *replaced):
             origin = by_identity.get(identity := self._identity_at(path))

@@ -13,6 +13,7 @@ from ramet.daemon.notes.disk.jobs import reason
 from ramet.daemon.notes.disk.modes import shut_out
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
+from ramet.daemon.notes.ledger.paths import Paths
 from ramet.daemon.notes.ledger.records import UNSEEN, Record
 from ramet.daemon.notes.privacy.root import RootPrivacy
 from ramet.daemon.notes.rules.current import Rules
@@ -26,7 +27,6 @@ from ramet.daemon.platform.watching import Change
 
 # How to look at a path, weakest first. The first needs no look: its folder lacks it, or is itself gone.
 _ABSENT, _LISTED, _HINTED, _WRITTEN = range(4)
-_CLEARED_AT_ONCE = 1024
 _JUST_WRITTEN_NS = 10**8
 _TIME_TO_COMMIT = 0.1
 
@@ -67,7 +67,7 @@ class Scanner:
         self._reads = reads
         self._was_unwatched = False
         self._arrivals: list[Record] = []
-        self._moved_away: list[bytes] = []
+        self._moved_away = Paths()
         self._to_read_anyway: set[bytes] = set()
         """Those of `files` whose `Stat` is as recorded."""
         self.watch: Callable[[bytes], None] = lambda folder: None
@@ -112,10 +112,10 @@ class Scanner:
             self.writing.pop(path, None)
         self.queue[path] = max(self.queue.pop(path, 0), _WRITTEN if change is Change.WRITTEN else _HINTED)
 
-    def note_folder_move(self, former_paths: list[bytes], path: bytes) -> None:
+    def note_folder_move(self, former_paths: Paths, path: bytes) -> None:
         """What seemed deleted has moved. That is noted before any further look."""
-        self._moved_away += former_paths
-        self.hint(former_paths[0])
+        self._moved_away.add(former_paths)
+        self.hint(next(iter(former_paths)))
         self.hint(path)
 
     def deadline(self) -> float:
@@ -145,8 +145,7 @@ class Scanner:
             self._to_read_anyway.clear()
         for _ in time_slice(self._now, 4096):
             if self._moved_away:
-                self._held_changes.clear_all(self._moved_away[-_CLEARED_AT_ONCE:])
-                del self._moved_away[-_CLEARED_AT_ONCE:]
+                self._held_changes.clear_all(self._moved_away.take_some())
                 continue
             if not self.queue:
                 break

@@ -8,6 +8,7 @@ from itertools import islice
 from ramet.daemon.engine.kind import Arrival
 from ramet.daemon.notes.disk.folder import parent_of
 from ramet.daemon.notes.ledger.ledger import Ledger
+from ramet.daemon.notes.ledger.paths import Paths
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
 
 _AT_ONCE = 1024
@@ -24,7 +25,7 @@ class WriteQueue:
         self._on_written = on_written
         self._paths: set[bytes] = set()
         self._heap: list[bytes] = []
-        self._unsorted: list[bytes] = []
+        self._unsorted = Paths()
         self._unreported: deque[Iterator[Arrival]] = deque()
 
     def __len__(self) -> int:
@@ -36,7 +37,7 @@ class WriteQueue:
             heappush(self._heap, path)
 
     def add_all(self, paths: Iterable[bytes]) -> None:
-        self._unsorted += paths
+        self._unsorted.add(paths)
         self._sort_some()
 
     def note_and_add(self, record: Record) -> None:
@@ -55,10 +56,11 @@ class WriteQueue:
         if (record := new or old) and record.stat.is_file:
             self._report([Arrival(record.path, was_there=old is not None, is_there=new is not None)])
 
-    def moved(self, old_paths: list[bytes], new_paths: list[bytes]) -> None:
+    def moved(self, old_paths: Paths, new_paths: Paths) -> None:
         """Queue and report what the writer has moved. The lists match, and start with what was renamed."""
-        self.add_all(old_paths + new_paths)
-        folders = set(self._ledger.folders_under(new_paths[0]))
+        self.add_all(old_paths)
+        self.add_all(new_paths)
+        folders = set(self._ledger.folders_under(next(iter(new_paths))))
         self._report(
             arrival
             for old, new in zip(old_paths, new_paths, strict=True)
@@ -78,9 +80,8 @@ class WriteQueue:
         return heap
 
     def _sort_some(self) -> None:
-        for path in self._unsorted[-_AT_ONCE:]:
+        for path in self._unsorted.take_some():
             self.add(path)
-        del self._unsorted[-_AT_ONCE:]
 
     def _report(self, arrivals: Iterable[Arrival]) -> None:
         self._unreported.append(iter(arrivals))

@@ -11,7 +11,7 @@ from ramet.daemon.notes.tracking.log_view import LogView
 
 def move_would_expose(folder: Folder, ignore: Ignore, old: bytes, new: bytes) -> bool:
     """Whether the folder `old` holds something that a rule covers there, and none would under `new`."""
-    for name in folder.names(old) if ignore.has_rules else ():
+    for name in folder.names(old) if ignore.has_rules and not ignore.is_alike_beneath(old, new) else ():
         before, after = join(old, name), join(new, name)
         if found := folder.stat(before):
             is_covered = ignore.covers(before, found.is_folder)

@@ -1,9 +1,14 @@
 """A large folder is renamed or deleted in many small steps, and is whole or gone at each of them."""
 
+import itertools
+
 import pytest
 
-from ramet.crdt.format.notes import state
+from ramet.crdt.format.notes import snapshot, state
+from ramet.daemon.notes.ignore import Ignore, stignore
 from ramet.daemon.notes.record.layout import layout
+from ramet.daemon.notes.tracking import timing
+from ramet.storage.steps import finish
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
 
@@ -14,6 +19,9 @@ FILES = {f"old/{number % 3}/{number}.md": f"note {number}\n" for number in range
 def small_steps(monkeypatch):
     monkeypatch.setattr(state, "_MOVES_AT_ONCE", 2)
     monkeypatch.setattr(layout, "_DELETED_AT_ONCE", 4)
+    monkeypatch.setattr(timing, "STEPS_AT_ONCE", 2)
+    monkeypatch.setattr(snapshot, "_TOPICS_AT_ONCE", 2)
+    monkeypatch.setattr("ramet.daemon.notes.ledger.paths._RUN", 2)
 
 
 def renamed(files, name):
@@ -75,3 +83,65 @@ def test_a_folder_that_comes_back_halfway_through_its_deletion_stays(pair):
     converge(a, b)
     a.append("old/2/14.md", "more\n")
     assert rest(a, b) == FILES | {"old/2/14.md": "note 14\nmore\n"}
+
+
+def test_a_deletion_spares_an_ignored_file_however_late_the_search_finds_it(pair):
+    a, b = pair(FILES)
+    a.write(".stignore", "*.pdf\n")
+    b.write("old/2/z.pdf", "theirs\n")
+    rig.meet(a, b)
+    a.delete("old")
+    rig.meet(a, b)
+    assert b.files() == {"old/2/z.pdf": b"theirs\n"}
+
+
+def test_a_folder_that_is_moved_to_where_only_this_device_ignores_it_is_not_deleted(pair):
+    a, b = pair(FILES | {"private/other.md": "other\n"})
+    a.space.settings["ignore"] = ["private/"]
+    a.space.save_settings()
+    a.start().run(3)
+    a.move("old", "private/old")
+    rig.meet(a, b)
+    assert b.files().keys() == {*FILES, "private/other.md"}
+
+
+def test_a_peers_rename_is_checked_only_where_a_rule_tells_the_names_apart(pair, monkeypatch):
+    a, b = pair(FILES | {".rametignore": "*.log\n/old/1/*.pdf\n"})
+    listed, folder = [], b.engine.folder
+    a.move("old", "new")
+    a.run()
+    b.space.receive(list(a.space.replica.frames(b.space.replica.missing(a.space.replica.vector))))
+    monkeypatch.setattr(folder, "names", lambda path, names=folder.names: listed.append(path) or names(path))
+    b.run(3)
+    assert "new/0/0.md" in b.files()
+    assert {path for path in listed if path.startswith(b"old")} == {b"old", b"old/1"}
+
+
+@pytest.mark.parametrize(
+    "rule", [b"*.log", b"/a/x", b"a/x", b"**/a/x", b"/a/**/x", b"a/", b"/A/*", b"(?i)/A/x"]
+)
+def test_folders_that_are_alike_to_the_rules_have_the_same_names_covered(rule):
+    folders = [b"a", b"b", b"c", b"b/a", b"a/b", b"logseq"]
+    local = [stignore.SyncthingRules(stignore.parse(rule, lambda _: None))]
+    for ignore in Ignore(rule), Ignore(device=rule), Ignore(local=local):
+        assert ignore.is_alike_beneath(b"b", b"c")
+        for one, other in itertools.combinations(folders, 2):
+            for name in (b"/x", b"/a/x", b"/x.log", b"/bak") if ignore.is_alike_beneath(one, other) else ():
+                assert ignore.covers(one + name, False) == ignore.covers(other + name, False)
+
+
+def test_a_snapshot_in_steps_holds_the_moment_of_its_first(pair):
+    a, b = pair(FILES)
+    saving = a.space.replica.saving_snapshot()
+    next(saving)
+    a.move("old/1", "new")
+    a.append("old/2/14.md", "more\n")
+    a.write("added.md", "added\n")
+    a.run(3)
+    finish(saving)
+    digest, files = a.space.replica.state.digest(), a.files()
+    a.start()
+    assert not a.space.replica.replays and a.space.replica.unsaved_work
+    assert a.space.replica.state.digest() == digest
+    converge(a, b)
+    assert b.files() == files

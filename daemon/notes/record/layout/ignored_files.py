@@ -1,6 +1,8 @@
 """Keeps what this device leaves out from being deleted on the devices that have it."""
 
 import contextlib
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 from ramet.crdt.format.notes.names import join
 from ramet.daemon.notes.disk.abilities import Abilities
@@ -8,23 +10,103 @@ from ramet.daemon.notes.disk.folder import Folder, is_within, name_of, parent_of
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
+from ramet.daemon.notes.scan.held_changes import HeldChanges
+from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
+from ramet.daemon.notes.tracking.timing import exhausts
+from ramet.storage.steps import Steps
 
 
-def spared_from_deletion(log: LogView, ignore: Ignore, record: Record) -> set[bytes]:
-    """What other devices have at or beneath a record and this one ignores, with the folders that hold it."""
-    spared: set[bytes] = set()
-    if not (ignore.has_rules and record.stat.is_folder):
-        return {record.path} if ignore.covers(record.path, record.stat.is_folder) else spared
-    shown = log.state.projection
-    for paths, are_folders in ((shown.files, False), (shown.folders, True)):
-        for path in paths:
-            if is_within(path, record.path) and ignore.excludes(path, are_folders):
-                _spare(spared, path)
-    return spared
+class Spared:
+    """Finds what other devices have at or beneath a record and this one does without, with the folders above.
+
+    Either a rule covers it, or this file system cannot hold its name.
+    """
+
+    def __init__(
+        self, log: LogView, ignore: Ignore, abilities: Abilities, ledger: Ledger, record: Record
+    ) -> None:
+        self.paths: set[bytes] = set()
+        self.search = chain(self._ignored(log, ignore, record), self._unheld(log, abilities, ledger, record))
+        """`paths` is whole once these steps have all been taken."""
+
+    def _ignored(self, log: LogView, ignore: Ignore, record: Record) -> Steps[None]:
+        if not (ignore.has_rules and record.stat.is_folder):
+            if ignore.covers(record.path, record.stat.is_folder):
+                self.paths.add(record.path)
+            return
+        shown = log.state.projection
+        for paths, are_folders in ((list(shown.files), False), (list(shown.folders), True)):
+            for path in paths:
+                if is_within(path, record.path) and ignore.excludes(path, are_folders):
+                    self._add(path)
+                yield
+
+    def _unheld(self, log: LogView, abilities: Abilities, ledger: Ledger, record: Record) -> Steps[None]:
+        if not (abilities.limits_names and (folders := set(ledger.folders_under(record.path)))):
+            return
+        held = {}
+        for path in ledger.paths_under(record.path):
+            held[abilities.folded(path)] = path
+            yield
+        for shown in (*log.state.projection.files, *log.state.projection.folders):
+            if parent_of(shown) in folders and (
+                abilities.refusal(name_of(shown)) or held.get(abilities.folded(shown), shown) != shown
+            ):
+                self._add(shown)
+            yield
+
+    def _add(self, path: bytes) -> None:
+        while path and path not in self.paths:
+            self.paths.add(path)
+            path = parent_of(path)
 
 
-def files_left_out(folder: Folder, ignore: Ignore) -> set[tuple[int, int]]:
+class MovesOutOfSight:
+    """A file that was moved to where only this device ignores it is not deleted, so it is put in doubt."""
+
+    def __init__(
+        self,
+        now: Callable[[], float],
+        folder: Folder,
+        ignore: Ignore,
+        ledger: Ledger,
+        held_changes: HeldChanges,
+        doubts: Doubts,
+    ) -> None:
+        self._now = now
+        self._folder = folder
+        self._ignore = ignore
+        self._ledger = ledger
+        self._held_changes = held_changes
+        self._doubts = doubts
+        self.forget()
+
+    def forget(self) -> None:
+        self.searched_for: set[bytes] = set()
+        self._search: Iterator[None] = iter(())
+
+    def search(self) -> bool:
+        """Do a slice of the search. Returns whether it has covered every deletion that is released."""
+        released = self._held_changes.released
+        if not exhausts(self._now, self._search):
+            return False
+        if self._ignore.has_device_rules and not released.keys() <= self.searched_for:
+            self.searched_for, self._search = set(released), self._searching()
+        return exhausts(self._now, self._search)
+
+    def _searching(self) -> Steps[None]:
+        left_out = yield from _files_left_out(self._folder, self._ignore)
+        for record in filter(None, map(self._ledger.get, self._held_changes.deleted() if left_out else ())):
+            if record.stat.is_file and (record.stat.inode, record.stat.mtime_ns) in left_out:
+                path = record.path
+                while path in self._held_changes:
+                    self._doubts.add([path])
+                    path = parent_of(path)
+            yield
+
+
+def _files_left_out(folder: Folder, ignore: Ignore) -> Steps[set[tuple[int, int]]]:
     """The inode and time of each file that a rule of `ramet ignore` covers. A move keeps both."""
     stamps, folders = set(), [b""] if ignore.has_device_rules else []
     while folders:
@@ -37,23 +119,5 @@ def files_left_out(folder: Folder, ignore: Ignore) -> set[tuple[int, int]]:
                         folders.append(path)
                     elif is_left_out:
                         stamps.add((found.inode, found.mtime_ns))
+                yield
     return stamps
-
-
-def spared_for_their_names(log: LogView, abilities: Abilities, ledger: Ledger, path: bytes) -> set[bytes]:
-    """What other devices have beneath `path` and this file system cannot hold, with the folders above."""
-    spared: set[bytes] = set()
-    if abilities.limits_names and (folders := set(ledger.folders_under(path))):
-        held = {abilities.folded(each): each for each in ledger.paths_under(path)}
-        for shown in (*log.state.projection.files, *log.state.projection.folders):
-            if parent_of(shown) in folders and (
-                abilities.refusal(name_of(shown)) or held.get(abilities.folded(shown), shown) != shown
-            ):
-                _spare(spared, shown)
-    return spared
-
-
-def _spare(spared: set[bytes], path: bytes) -> None:
-    while path and path not in spared:
-        spared.add(path)
-        path = parent_of(path)

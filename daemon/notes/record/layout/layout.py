@@ -10,17 +10,13 @@ from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.entry import Version, key_of
 from ramet.crdt.format.notes.names import join, with_suffix
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
-from ramet.daemon.notes.disk.folder import Stat, is_within, name_of, parent_of
+from ramet.daemon.notes.disk.folder import Stat, is_within, name_of
 from ramet.daemon.notes.disk.modes import shut_out
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.layout.ignored_files import (
-    files_left_out,
-    spared_for_their_names,
-    spared_from_deletion,
-)
+from ramet.daemon.notes.record.layout.ignored_files import MovesOutOfSight, Spared
 from ramet.daemon.notes.record.layout.parents import Parents
 from ramet.daemon.notes.scan.folder_renames import FolderRenames
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
@@ -29,7 +25,7 @@ from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
-from ramet.daemon.notes.tracking.timing import time_slice
+from ramet.daemon.notes.tracking.timing import exhausts, time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 
 if TYPE_CHECKING:
@@ -75,9 +71,9 @@ class Layout:
         self._parents = parents
         self._parked: set[Version] = set()
         self._former_paths: FormerPaths | None = None
-        self._searched_for: set[bytes] = set()
-        self._begun_deletions: dict[Record, set[bytes]] = {}
-        """For a folder whose deletion takes several commits, the paths that it spares."""
+        self._out_of_sight = MovesOutOfSight(now, folder, ignore, ledger, held_changes, doubts)
+        self._begun_deletions: dict[Record, Spared] = {}
+        """For a folder whose deletion takes several steps, the paths that it spares."""
         self._folder_renames = FolderRenames(self._ledger)
 
     def record_folders(self) -> None:
@@ -121,12 +117,17 @@ class Layout:
 
     def record_deletions(self) -> None:
         released = self._held_changes.released
-        paths = iter(sorted(path for path, harm in released.items() if harm is Harm.DELETED))
-        self._doubt_moves_out_of_sight()
+        if not self._out_of_sight.search():
+            return
+        deleted = Harm.DELETED
+        paths = [record.path for record in self._begun_deletions if released.get(record.path) is deleted]
+        self._begun_deletions = self._begun_deletions if paths else {}
+        paths = paths or sorted(path for path, harm in released.items() if harm is deleted)
         with self._log.recording() as draft:
             for _, path in zip(time_slice(self._now, 1024), paths, strict=False):
                 if released.pop(path, None) and (record := self._ledger.get(path)):
                     if not self._is_gone(record):
+                        self._begun_deletions = {}
                         self._held_changes.clear_all(self._ledger.paths_under(path))
                     elif (successor := self._folder_renames.renamed_to(record)) and not self._is_gone(
                         successor
@@ -137,21 +138,13 @@ class Layout:
                         released[path] = Harm.DELETED
                         break
                     self._scanner.hint(path)
-        self._searched_for &= released.keys()
+        if not self._begun_deletions:
+            self._out_of_sight.searched_for &= released.keys()
 
-    def _doubt_moves_out_of_sight(self) -> None:
-        """A file that was moved to where only this device ignores it is not deleted, so it comes back."""
-        released = self._held_changes.released
-        if not self._ignore.has_device_rules or self._searched_for.issuperset(released):
-            return
-        self._searched_for = set(released)  # A long deletion takes many steps, and needs one search.
-        left_out = files_left_out(self._folder, self._ignore)
-        for record in filter(None, map(self._ledger.get, self._held_changes.deleted())):
-            if record.stat.is_file and (record.stat.inode, record.stat.mtime_ns) in left_out:
-                path = record.path
-                while path in self._held_changes:
-                    self._doubts.add([path])
-                    path = parent_of(path)
+    def end_deletions(self) -> None:
+        """Call when none is left, so that a search which was cut short is never taken up again."""
+        self._out_of_sight.forget()
+        self._begun_deletions = {}
 
     def _follow_linked_folders(self, draft: Draft) -> None:
         """A folder whose files have all moved, with a link left in its place, has moved too."""
@@ -268,7 +261,8 @@ class Layout:
         for folder in ledger.folders_under(origin.path):
             self._folder_renames.forget(folder)
         self._write_queue.add_vacated(origin.path)
-        self._write_queue.add_all(former_paths + ledger.move(origin.path, path))
+        self._write_queue.add_all(former_paths)
+        self._write_queue.add_all(ledger.move(origin.path, path))
         if moved := ledger.get(path):
             ledger.put(moved._replace(version=version))
         for record in sorted(ledger.recovered()):
@@ -300,12 +294,17 @@ class Layout:
 
         A record that is unsure is only dropped from the ledger, so that its file is written again.
         """
-        records, state = self._ledger.end_of_subtree(record.path, most), self._log.state
-        if (spared := self._begun_deletions.pop(record, None)) is None:
-            spared = spared_from_deletion(self._log, self._ignore, record)
-            spared |= spared_for_their_names(self._log, self._folder.abilities, self._ledger, record.path)
+        sparing = self._begun_deletions.pop(record, None) or Spared(
+            self._log, self._ignore, self._folder.abilities, self._ledger, record
+        )
+        while not exhausts(self._now, sparing.search):
+            if most < sys.maxsize:
+                self._begun_deletions = {record: sparing}
+                return False
+        records = self._ledger.end_of_subtree(record.path, most)
+        state, spared = self._log.state, sparing.paths
         if not (is_last := not records or records[0].path == record.path):
-            self._begun_deletions = {record: spared}
+            self._begun_deletions = {record: sparing}
             self._folder_renames.forget(record.path)  # With fewer files left, it might pass for renamed.
 
         def is_sure(each: Record) -> bool:

@@ -69,7 +69,7 @@ def test_a_folders_moves_are_kept_across_a_kill_and_void_after_a_power_cut():
         assert sorted(found.path for found in each.with_hash(b"hash")) == [b"b", b"c", b"c/note"]
         assert b"c/note" in each.begin_checkpoint()
     rebooted = opened(disk, b"second")
-    assert rebooted.paths_under(b"a") == [b"a", b"a/in", b"a/in/note"] and rebooted.file_count == 1
+    assert list(rebooted.paths_under(b"a")) == [b"a", b"a/in", b"a/in/note"] and rebooted.file_count == 1
     assert {b"a/in/note", b"b/in/note", b"c/note"} <= set(rebooted.forgotten)
 
 
