@@ -10,6 +10,7 @@ from ramet.crdt.author.page.alike import Unpaired, rank_alike
 from ramet.crdt.author.page.slide import NEW, Side, slide
 from ramet.crdt.author.page.stretches import Stretch, around, equal_stretches
 from ramet.crdt.author.page.structure.moves import staying
+from ramet.crdt.author.page.structure.notes import Notes
 from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
@@ -125,7 +126,8 @@ class _Matcher:
             self._pair(self.head, self.head)
             return Match(self.source, moved, self.head, self.tail, {})
         if self.olds and self.news:
-            self._pair_unique(body_of, self.olds, self.news)
+            notes = Notes(self.old, self.new, self.olds, self.news)
+            self._pair_unique(body_of, *self._beside(notes.pairs()))
             news = [j for j in self.news if self.source[j] == NEW]
             if any(may_have_layout(body_of(self.new[j])) for j in news):
                 self._pair_unique(_content_of, [i for i in self.olds if self.target[i] == NEW], news)
@@ -135,6 +137,8 @@ class _Matcher:
             self._pair_equal(lambda row: True)
             self._pair_replacements()
             self._keep_with_owners()
+            for i, j in notes.mistaken(self.target):
+                self.target[i] = self.source[j] = NEW
             moved = self._order().moved
         old, new = Side(self.old, self.target), Side(self.new, self.source)
         added, removed = slide(new, old, self.news), slide(old, new, self.olds)
@@ -154,6 +158,16 @@ class _Matcher:
 
     def _pair(self, i: int, j: int) -> None:
         self.target[i], self.source[j] = j, i
+
+    def _beside(self, pairs: Pairs) -> tuple[Sequence[int], Sequence[int]]:
+        """Make these pairs, and return the other rows."""
+        if not pairs:
+            return self.olds, self.news
+        for i, j in pairs:
+            self._pair(i, j)
+        return [i for i in self.olds if self.target[i] == NEW], [
+            j for j in self.news if self.source[j] == NEW
+        ]
 
     def _order(self) -> _Order:
         """Most passes pair nothing more, so the last answer is kept."""

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from ramet.crdt.author.page.align import align, common_ends, gaps
 from ramet.crdt.author.page.syntax.prose import REACH, may_have_values, values_in
 from ramet.crdt.format.page.lines import FOLDED_MARK, Hunks
+from ramet.crdt.format.page.syntax.footnotes import NUMBER
 from ramet.crdt.format.page.syntax.shape import BULLET_MARK, STATUS
 from ramet.crdt.format.page.syntax.text import IDEOGRAPH, SPACE
 
 _WORD = re.compile(IDEOGRAPH + rb"|(?:\w+|[\xc2-\xe2\xea-\xf4][\x80-\xbf]+)+")
-_TOKEN = re.compile(rb"(?:\[[ -~]\]|" + _WORD.pattern + rb"|.)[ \t\r\xfd\xfe]*", re.S)
+_TOKEN = re.compile(rb"\[(?:\^|fn:)\w{1,4}\]|(?:\[[ -~]\]|" + _WORD.pattern + rb"|.)[ \t\r\xfd\xfe]*", re.S)
 _LEAD = re.compile(rb"(?:" + BULLET_MARK + rb" +)?(?:" + STATUS + rb" +)?")
 _SAMPLE = 2000
 _MAX_COMPARED = 60_000
@@ -69,7 +70,7 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
     for stretch in stretches:
         if (size := _size(stretch)) <= left:
             left -= size
-            changes += _changed_words(old, new, stretch)
+            changes += sorted(_changed_words(old, new, stretch))
         else:
             changes.append(stretch)
     hunks: list[int] = []
@@ -116,11 +117,19 @@ def _changed_words(old: bytes, new: bytes, part: _Change) -> Iterator[_Change]:
     olds, news = _TOKEN.findall(old, *part[:2]), _TOKEN.findall(new, *part[2:])
     _free_last_word(olds, news)
     _free_last_word(news, olds)
-    changed = list(gaps(align(olds, news), range(len(olds)), range(len(news))))
+    # Footnotes may have been renumbered, so a reference goes by its place among the words.
+    has_notes = old.find(b"]", *part[:2]) >= 0
+    pairs = align([*map(_unnumbered, olds)], [*map(_unnumbered, news)]) if has_notes else align(olds, news)
+    changed = list(gaps(pairs, range(len(olds)), range(len(news))))
     if len(changed) > _MAX_HUNKS:
-        changed = [(range(len(olds)), range(len(news)))]
+        pairs, changed = [], [(range(len(olds)), range(len(news)))]
     old_at = list(accumulate(map(len, olds), initial=part.old_start))
     new_at = list(accumulate(map(len, news), initial=part.new_start))
+    for i, j in pairs if has_notes else ():
+        if olds[i] != news[j] and (was := NUMBER.search(olds[i])) and (now := NUMBER.search(news[j])):
+            yield _Change(
+                old_at[i] + was.start(), old_at[i] + was.end(), new_at[j] + now.start(), new_at[j] + now.end()
+            )
     for left, right in changed:
         # A word that only gained or lost the space after it has not changed.
         same = 0
@@ -130,6 +139,10 @@ def _changed_words(old: bytes, new: bytes, part: _Change) -> Iterator[_Change]:
         dropped, added = old[i : old_at[left.stop]], new[j : new_at[right.stop]]
         spaces = common_ends(*(text[len(text.rstrip(SPACE)) :][::-1] for text in (dropped, added)))[0]
         yield _Change(i, i + len(dropped) - spaces, j, j + len(added) - spaces)
+
+
+def _unnumbered(token: bytes) -> bytes:
+    return NUMBER.sub(b"", token) if token[0] == ord("[") else token
 
 
 def _with_whole_values(old: bytes, new: bytes, changes: list[_Change]) -> list[_Change]:

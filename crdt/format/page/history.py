@@ -69,7 +69,20 @@ class History:
         self._undo_log.put(self.by_tag, tag, change)
         return change
 
-    def heads(self) -> list[bytes]:
-        """The tags of the ops that no other has seen."""
+    def tips(self) -> list[Change]:
+        """The newest ops: those that no other has seen."""
         tips = [self._changes[index] for index in self._tips]
-        return [tip.tag for tip in tips if not any(other is not tip and other.saw(tip) for other in tips)]
+        return [tip for tip in tips if not any(other is not tip and other.saw(tip) for other in tips)]
+
+    def heads(self) -> list[bytes]:
+        return [tip.tag for tip in self.tips()]
+
+    def unsettled(self) -> list[Change]:
+        """The ops that some newest op has not seen, in order."""
+        tips, found = self.tips(), []
+        for change in reversed(self._changes) if len(tips) > 1 else ():
+            if not all(tip.saw(change) for tip in tips):
+                found.append(change)
+            elif change.alone:
+                break
+        return found[::-1]

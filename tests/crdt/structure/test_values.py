@@ -1,8 +1,11 @@
 """Dates, tuples, maps in a list and ciphertext are never blended, and labels stay unambiguous."""
 
+from random import Random
+
 import pytest
 
 from tests.crdt.format.page.devices import merges
+from tests.crdt.structure.footnotes import citations, merged_essays
 from tests.crdt.structure.outcomes import outcomes
 
 DUE = "Monday, March 1st 2027, 9:00:00 am"
@@ -150,11 +153,61 @@ def test_a_reference_follows_through_two_saves_and_to_a_longer_label():
     }
 
 
-def test_a_reference_that_cannot_follow_is_listed():
-    for device in merges(NOTES, NOTES.replace("[^1]", "[^10]"), NOTES.replace("Salt.", "Dear[^1] Salt.")):
-        assert [(each.kind, each.shown) for each in device.page.conflicts()] == [
-            ("overlap", ["Dear[^1] Salt.[^10]"])
-        ]
+def test_a_reference_follows_to_a_longer_label_in_a_line_that_both_changed():
+    renamed = NOTES.replace("[^1]", "[^10]")
+    assert outcomes(NOTES, renamed, NOTES.replace("Salt.", "Dear[^1] Salt.")) == {
+        (renamed.replace("Salt.", "Dear[^10] Salt."),)
+    }
+
+
+@pytest.mark.parametrize(("devices", "count"), [(2, 40), (3, 5)])
+def test_each_reference_keeps_its_note_when_all_devices_renumber(devices, count):
+    for seed in range(count):
+        for device, expected in merged_essays(Random(seed), devices):
+            assert sorted(citations(device.text)) == expected
+            assert {each.kind for each in device.page.conflicts()} <= {"kept"}
+            device.save(device.text + "\nEnd.\n")
+
+
+@pytest.mark.parametrize(
+    ("b", "both"),
+    [
+        (("Roads.[^2]\n\n", "", "[^2]: A letter.\n", ""), ("Roads.[^3]\n\n", "", "[^3]: A letter.\n", "")),
+        (
+            ("Roads.[^2]", "Roads.", "[^2]: A letter.\n", ""),
+            ("Roads.[^3]", "Roads.", "[^3]: A letter.\n", ""),
+        ),
+        (("Tax rolls.", "A census.", "Wine", "Ale"), ("Tax rolls.", "A census.", "Wine", "Ale")),
+    ],
+)
+def test_renumbering_overlaps_no_edit_and_saves_nothing_from_a_delete(b, both):
+    assert outcomes(NOTES, RENUMBERED, NOTES.replace(*b[:2]).replace(*b[2:])) == {
+        (RENUMBERED.replace(*both[:2]).replace(*both[2:]),)
+    }
+
+
+def test_a_reference_that_is_renumbered_and_given_another_note_is_an_overlap():
+    for text, *kinds in outcomes(NOTES, RENUMBERED, NOTES.replace("Salt.[^1]", "Salt.[^2]")):
+        assert kinds == ["overlap"] and "Salt.[^2]\n" in text and "Salt.[^3]\n" in text
+
+
+def test_a_deleted_note_stays_whole_for_a_new_reference():
+    base = NOTES.replace("rolls.", "rolls,\n    volume two.")
+    a = "Salt.\n\nRoads.[^1]\n\nWine.\n\n[^1]: A letter.\n"
+    both = a.replace("Wine.\n\n", "Wine.[^2]\n\n[^2]: Tax rolls,\n    volume two.\n")
+    assert outcomes(base, a, base.replace("Wine.", "Wine.[^1]")) == {(both, "kept")}
+
+
+def test_a_kept_line_whose_note_is_gone_is_listed():
+    a = "Roads.[^1]\n\nWine.\n\n[^1]: A letter.\n"
+    for device in merges(NOTES, a, NOTES.replace("Salt.", "Dear Salt.")):
+        assert [each.shown for each in device.page.conflicts()] == [["Dear Salt.[^1]"]]
+
+
+def test_an_index_in_code_is_no_reference():
+    base, added = "See [x][1].\n\nEnd.\n\n[1]: /a\n", "Also [z][{}], and `a[1]`.\n```\nb[1] = 2\n```"
+    a = "Top [y][1].\n\nSee [x][2].\n\nEnd.\n\n[1]: /b\n[2]: /a\n"
+    assert outcomes(base, a, base.replace("End.", added.format(1))) == {(a.replace("End.", added.format(2)),)}
 
 
 def test_a_new_note_and_a_new_reference_both_survive_a_renumbering():

@@ -6,6 +6,7 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.syntax import tables
 from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.author.page.syntax.footnotes import notes_in
 from ramet.crdt.format.page.ops.payload import (
     COLUMN_ADDED,
     COLUMN_REMOVED,
@@ -31,7 +32,10 @@ class Notices:
         self.columns: dict[int, tables.Columns] = {}
         self.keys = [*self._numbers(), *self._columns(), *self._levels(syntax)] if self._changed else []
         self.keys += self._moved_headings(plan, syntax)
-        self.keys += _relabelled_notes(plan)
+        renamed = list(_renamed_notes(plan))
+        self.labels = {was: label for _, was, label in renamed}
+        """The new label of each footnote that got one, by its old."""
+        self.keys += ((j, LABEL_WAS + label_name(was)) for j, was, _ in renamed)
 
     def _moved_headings(self, plan: Plan, syntax: Syntax) -> Iterator[tuple[int, str]]:
         top = BLANK_DEPTH
@@ -80,26 +84,12 @@ class Notices:
                 above = *above[:2], j
 
 
-def _relabelled_notes(plan: Plan) -> Iterator[tuple[int, str]]:
-    """A note is known by its text, or else by its line: the match may pair notes by their labels."""
-    notes = {j: label for j in sorted(plan.changed) if (label := defined_label(plan.new[j]))}
-    if not notes:
-        return
-    old = plan.view.rows
-    olds = {
-        i: label
-        for i in {*plan.dead_rows, *map(plan.source.__getitem__, notes)} - {NEW}
-        if (label := defined_label(old[i]))
-    }
-    by_text = {old[i][len(olds[i]) :]: i for i in sorted(olds)}
-    same = {
-        j: by_text.pop(text) for j, label in notes.items() if (text := plan.new[j][len(label) :]) in by_text
-    }
-    taken = set(same.values())
-    for j, label in notes.items():
-        i = same.get(j, NEW if plan.source[j] in taken else plan.source[j])
-        if olds.get(i, label) != label:
-            yield j, LABEL_WAS + label_name(olds[i])
+def _renamed_notes(plan: Plan) -> Iterator[tuple[int, bytes, bytes]]:
+    """The row of each note that has a new label, with its old and its new one."""
+    for j, label in notes_in(plan.new, sorted(plan.changed)).items():
+        was = None if (i := plan.source[j]) == NEW else defined_label(plan.view.rows[i])
+        if was and was != label:
+            yield j, was, label
 
 
 def _may_matter(row: bytes) -> bool:

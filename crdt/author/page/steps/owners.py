@@ -1,5 +1,6 @@
 """What an op says about owners, so that no merge gives a line an owner that its author did not."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ramet.crdt.author.page.slide import NEW
@@ -7,6 +8,7 @@ from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.structure.owners import dissolved, owners_above
 from ramet.crdt.author.page.syntax import blocks, front_matter, org, tables
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
+from ramet.crdt.author.page.syntax.footnotes import notes_in, references, rows_of_note, without_labels
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED, SET, STARS, Step
 from ramet.crdt.format.page.syntax.layout import without_layout
@@ -32,6 +34,17 @@ def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
 
 
+def cited_notes(plan: Plan, labels: dict[bytes, bytes]) -> set[int]:
+    """The rows of the old footnotes that the save refers to anew. `labels` are the new labels, by the old."""
+    cited = Counter(label for j in plan.changed for label in references(plan.new[j]))
+    if cited:
+        olds = plan.dead_rows | {plan.source[j] for j in plan.changed} - {NEW}
+        cited -= Counter(labels.get(label, label) for i in olds for label in references(plan.view.rows[i]))
+    notes = notes_in(plan.new, range(len(plan.new))) if cited else {}
+    rows = (j for start, label in notes.items() if label in cited for j in rows_of_note(plan.new, start))
+    return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
+
+
 def _enclosing_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     """The rows that make these a table, a callout or code."""
     for find in tables.heading_rows, blocks.callout_rows, blocks.fence_rows:
@@ -52,7 +65,8 @@ def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
 
 def _has_new_content(plan: Plan, j: int) -> bool:
     old = b"" if plan.source[j] == NEW else plan.view.rows[plan.source[j]]
-    return without_layout(body_of(old)) != without_layout(body_of(plan.new[j]))
+    was, now = (without_labels(without_layout(body_of(row))) for row in (old, plan.new[j]))
+    return was != now
 
 
 def _is_being_typed(lines: Lines, line: int) -> bool:

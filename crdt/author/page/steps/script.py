@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.notices import Notices
-from ramet.crdt.author.page.steps.owners import marks_for, owners_to_rewrite
+from ramet.crdt.author.page.steps.owners import cited_notes, marks_for, owners_to_rewrite
 from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
 from ramet.crdt.author.page.structure.flows import flow, flow_of_edit, written_anew
 from ramet.crdt.author.page.structure.moves import refiled_items
@@ -48,6 +48,7 @@ class Script:
         self._edits: dict[int, int] = {}
         """The same for edited rows."""
         self._notices = Notices(plan, syntax)
+        self._cited = cited_notes(plan, self._notices.labels)
         self._parents: dict[int, int | None] = {}
 
     def steps(self) -> Iterator[Step]:
@@ -98,6 +99,7 @@ class Script:
             if changed or j in plan.flowing or ((plan.exhaustive or split) and self._is_unsettled(j, line)):
                 edited.add(j)
         edited.update(owners_to_rewrite(self._lines, plan, edited, self._syntax))
+        edited.update(j for j in self._cited if len(self._lines.heads(plan.line(j))) == 1)
         return sorted(edited)
 
     def _is_unsettled(self, j: int, line: int) -> bool:
@@ -119,6 +121,9 @@ class Script:
         if len(olds) > 1 and j not in plan.flowing and line not in plan.split_lines and plan.source[j] != NEW:
             merge = body_of(plan.view.rows[plan.source[j]])
             bodies = [body] if merge in (body, *olds) else [merge, body]
+        # A new label alone would not save a note from a delete, and a new reference must.
+        elif j in self._cited and j not in plan.flowing and len(olds) == 1 and olds[0] != body:
+            bodies = [*olds, body]
         for text in bodies:
             index = self._edits[j] = self._texts
             self._texts += 1
@@ -127,7 +132,9 @@ class Script:
                 return
             if line in plan.shifted:  # Its hunks would drop words that are only in another row.
                 yield written_anew(named, index, text)
-            elif step := flow_of_edit(named, olds, index, text, self._notices.columns.get(j)):
+            elif step := flow_of_edit(
+                named, olds, index, text, self._notices.columns.get(j), self._notices.labels
+            ):
                 yield step
             named, olds = [OWN_TAG, index, 1], [text]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import accumulate
 
+from ramet.crdt.author.page.syntax.footnotes import relabelled
 from ramet.crdt.author.page.syntax.tables import Columns
 from ramet.crdt.author.page.words import hunks_between
 from ramet.crdt.format.page.ops.payload import FLOW, NEW_LAYOUT, OWN_TAG, SAME_LAYOUT, Refs, Step
@@ -28,26 +29,31 @@ def kept_spans(old: bytes, new: bytes) -> Spans:
 
 
 def flow_of_edit(
-    olds: Refs, old_bodies: list[bytes], index: int, body: bytes, columns: Columns | None
+    olds: Refs,
+    old_bodies: list[bytes],
+    index: int,
+    body: bytes,
+    columns: Columns | None,
+    labels: dict[bytes, bytes],
 ) -> Step | None:
     """The Flow for the Edit that writes the op's text `index`, if its rows have layout.
 
-    A change of only the spaces at the end counts as one of layout.
+    A change of only the spaces at the end is one of layout. So is giving footnotes their new `labels`.
     """
     if all(old == body for old in old_bodies):
         return None
     if columns and not body.startswith(b"|") and is_delimiter_row(body):
         columns = None  # It has nothing to keep, and a merge gives it as many cells as the header.
-    is_trimmed = all(old.rstrip(b" \t") == body.rstrip(b" \t") for old in old_bodies)
+    only_layout = all(relabelled(old, labels).rstrip(b" \t") == body.rstrip(b" \t") for old in old_bodies)
     has_layout = columns or any(map(may_have_layout, (body, *old_bodies)))
-    if not has_layout and not (is_trimmed and len(body) <= MAX_LAID_OUT):
+    if not has_layout and not (only_layout and len(body) <= MAX_LAID_OUT):
         return None
     laid = list(map(laid_out, (body, *old_bodies)))
     if len({lead.count(b">") for _, lead, _ in laid}) > 1:
         # Quoting a row is no layout, though content cannot show it. So it must not merge with a rewrap.
         return written_anew(olds, index, body)
     layouts = {(lead, *marks.values()) for _, lead, marks in laid}
-    kind = NEW_LAYOUT if is_trimmed or columns or len(layouts) > 1 else SAME_LAYOUT
+    kind = NEW_LAYOUT if only_layout or columns or len(layouts) > 1 else SAME_LAYOUT
     content, *old_contents = contents_of([body, *old_bodies])
     return _step(
         olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]

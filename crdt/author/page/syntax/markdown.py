@@ -18,7 +18,7 @@ from ramet.crdt.format.page.syntax.shape import (
 from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
 
 _HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
-_STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]: |\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
+_STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
 
 
 def text_depth(row: bytes) -> int:

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Final, NamedTuple, TypeAlias
 
 from ramet.crdt.format.page.lines import Hunks
+from ramet.crdt.format.page.syntax.footnotes import LABEL, NUMBER
 from ramet.crdt.format.page.syntax.shape import STATUS
 from ramet.crdt.format.page.syntax.text import SPACE
 from ramet.crdt.format.page.syntax.words import has_word, whole_words, word_at
@@ -44,6 +45,8 @@ class _Hunk(NamedTuple):
     stop: int
     side: int
     added: bytes
+    at: int
+    """Where the side has the added bytes."""
 
 
 def spans_of(hunks: Hunks) -> Spans | None:
@@ -74,8 +77,27 @@ def compose(first: Spans | None, second: Spans | None) -> Spans | None:
     return spans
 
 
+def kept_by_relabelling(old: bytes, new: bytes) -> Spans:
+    """What a text kept when only its labels changed. A label of the same length counts as kept."""
+    olds, news = ([each.span() for each in LABEL.finditer(text)] for text in (old, new))
+    spans, i, j = [], 0, 0
+    for (start, stop), (new_start, new_stop) in (
+        zip(olds, news, strict=True) if len(olds) == len(news) else ()
+    ):
+        if stop - start != new_stop - new_start:
+            number = NUMBER.search(old, start, stop), NUMBER.search(new, new_start, new_stop)
+            spans.append((i, j, (number[0].start() if number[0] and number[1] else start + 1) - i))
+            i, j = stop - 1, new_stop - 1
+    return [*spans, (i, j, ENDLESS)]
+
+
+def adds_nothing(side: Side) -> bool:
+    """Whether the side at most added empty cells, and renumbered footnotes."""
+    return all(not hunk.added.strip(b" |") or _renumbers(side, hunk) for hunk in _hunks(side, 0))
+
+
 def splice(
-    one: Side, other: Side, first_cells: int | None = None, prefer: int | None = None
+    one: Side, other: Side, by_structure: bool, first_cells: int | None = None, prefer: int | None = None
 ) -> Spliced | None:
     """Apply both sides' edits of one ancestor, or return None if they overlap. `other` is the later.
 
@@ -106,6 +128,8 @@ def splice(
             chosen = b""
         elif (joined := _join(versions[0], versions[1], start == stop)) is not None:
             chosen = joined
+        elif by_structure and (side := _over_renumbering(sides, cluster, versions)) >= 0:
+            chosen = versions[side]
         elif prefer is not None:
             chosen = versions[prefer]
         elif vote := _vote(versions[0], versions[1]):
@@ -122,6 +146,24 @@ def splice(
         kept[side].append((done + offsets[side], len(text), ENDLESS))
     merged = bytes(text) + one.text[done + offsets[0] :]
     return Spliced(merged, kept, outvoted) if _has_only_their_words(merged, seams, kept, sides) else None
+
+
+def _renumbers(side: Side, hunk: _Hunk) -> bool:
+    found = NUMBER.match(side.text, hunk.at)
+    return found is not None and found[0] == hunk.added and hunk.start < hunk.stop
+
+
+def _over_renumbering(sides: tuple[Side, Side], cluster: list[_Hunk], versions: list[bytes]) -> int:
+    """The side that removed or moved references which the other only renumbered, or -1."""
+    for side in 0, 1:
+        others = [hunk for hunk in cluster if hunk.side != side]
+        if all(_renumbers(sides[1 - side], hunk) for hunk in others) and not any(
+            _renumbers(sides[side], hunk) for hunk in cluster if hunk.side == side
+        ):
+            kept, renumbered = set(NUMBER.findall(versions[side])), {hunk.added for hunk in others}
+            if not kept or kept >= renumbered:
+                return side
+    return -1
 
 
 def _are_cells(added: bytes) -> bool:
@@ -162,7 +204,7 @@ def _hunks(side: Side, number: int) -> Iterator[_Hunk]:
     old = new = 0
     for next_old, next_new, size in side.spans:
         if (next_old, next_new) != (old, new):
-            yield _Hunk(old, next_old, number, side.text[new:next_new])
+            yield _Hunk(old, next_old, number, side.text[new:next_new], new)
         old, new = next_old + size, next_new + size
 
 

@@ -10,6 +10,7 @@ from ramet.crdt.format.page.render.splice import (
     Side,
     Spans,
     compose,
+    kept_by_relabelling,
     spans_of,
     splice,
 )
@@ -56,7 +57,9 @@ def readings(
     """
     results: list[Reading] = []
     for head in heads:
-        reading = Reading(bodies[head] if bodies and head in bodies else lines.body(head), {head: UNCHANGED})
+        reading = Reading(lines.body(head), {head: UNCHANGED})
+        if bodies and head in bodies:
+            reading = Reading(bodies[head], {head: kept_by_relabelling(reading.body, bodies[head])})
         for index, earlier in enumerate(results):
             if merged := _merge(lines, earlier, reading, dialect):
                 results[index] = merged._replace(lost=earlier.lost + merged.lost)
@@ -103,7 +106,7 @@ def _merge(lines: Lines, one: Reading, other: Reading, dialect: Dialect) -> Read
             )
         if fields[0].value != fields[1].value and not _both_prose(fields[0].value, fields[1].value):
             return None
-    spliced = splice(*sides)
+    spliced = splice(*sides, by_structure)
     if spliced is None:
         return None
     origins = {

@@ -144,12 +144,11 @@ class View:
         from ramet.crdt.format.page.render.flows.rows import flowed_rows
         from ramet.crdt.format.page.render.labels import relabelled
         from ramet.crdt.format.page.render.owners import needless_lines
-        from ramet.crdt.format.page.render.renumbered import follow_notes
         from ramet.crdt.format.page.render.zones import zones
 
         lines, rows, slots = self._lines, self.rows, self.slots
-        self._bodies = relabelled(lines, slots, rows)
-        self._astray = follow_notes(lines, slots, self._bodies)
+        unsettled = lines.history.unsettled()
+        self._bodies, self._astray = relabelled(lines, slots, rows, unsettled)
         forks = open_forks(lines)
         self._relabelled = set(map(lines.line_of, self._bodies))
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
@@ -214,7 +213,10 @@ class View:
         heads, indent, by_structure = lines.heads(line), lines.indent(line), is_by_structure(lines, line)
         renamed = [head for head in heads if head in bodies]
         # Two notes that had fused.
-        if any(defined_label(bodies[head]) != defined_label(lines.body(head)) for head in renamed):
+        if (
+            renamed
+            and len({defined_label(bodies.get(head) or lines.body(head)) for head in heads} - {None}) > 1
+        ):
             texts = dict.fromkeys(bodies.get(head) or lines.body(head) for head in heads)
             return [Row(indent + text, 0 if at else line, False, (), True) for at, text in enumerate(texts)]
         found = line_readings(lines, line, dialect, bodies)

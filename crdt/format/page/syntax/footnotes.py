@@ -5,6 +5,8 @@ from typing import Final
 from zlib import crc32
 
 LABEL: Final = re.compile(rb"\[(?:\^[^\s\[\]]{1,60}|fn:[\w-]{1,60}|\d{1,4})\]")
+NUMBER: Final = re.compile(rb"(?:(?<=\[\^)|(?<=\[fn:))\w{1,4}(?=\])")
+"""What renumbering changes in a footnote's label."""
 
 
 def label_name(label: bytes) -> str:

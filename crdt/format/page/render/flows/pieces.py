@@ -4,7 +4,15 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from ramet.crdt.format.page.history import Change
-from ramet.crdt.format.page.render.splice import ENDLESS, Side, Spans, compose, splice
+from ramet.crdt.format.page.render.splice import (
+    ENDLESS,
+    Side,
+    Spans,
+    adds_nothing,
+    compose,
+    kept_by_relabelling,
+    splice,
+)
 from ramet.crdt.format.page.syntax.layout import Laid, laid_out
 from ramet.crdt.format.page.syntax.text import body_of
 from ramet.crdt.format.page.syntax.words import whole_words
@@ -40,9 +48,13 @@ class Piece:
     lost: tuple[bytes, ...] = ()
 
     @classmethod
-    def of_row(cls, indent: bytes, body: bytes, head: int) -> "Piece":
-        content, lead, marks = laid_out(body)
-        return cls(content + b" ", indent + lead, marks, {head: [(0, 0, len(content) + 1)]}, [head])
+    def of_row(cls, indent: bytes, body: bytes, head: int, relabelled: bytes | None) -> "Piece":
+        content, lead, marks = laid_out(relabelled or body)
+        written = laid_out(body).content if relabelled else content
+        kept = [(0, 0, len(written) + 1)]
+        if relabelled:
+            kept = compose(kept, kept_by_relabelling(written, content)) or []
+        return cls(content + b" ", indent + lead, marks, {head: kept}, [head])
 
     def rows(self) -> list[bytes]:
         end = len(self.content) - 1
@@ -233,16 +245,13 @@ def _sides(pieces: tuple[Piece, Piece], windows: list[range], roots: list[int]) 
 def _spliced(
     sides: list[Side], first_cells: int | None, prefer: int | None
 ) -> tuple[bytes, tuple[Spans, Spans], int | None] | None:
-    """As `splice`, but a side that kept nothing holds only over one that added at most empty cells."""
+    """As `splice`, but a side that kept nothing holds only over one that `adds_nothing`."""
     for number, side in enumerate(sides):
-        if len(side.spans) == 1:
-            text, spans = sides[1 - number]
-            added = (text[one[1] + one[2] : other[1]] for one, other in pairwise([(0, 0, 0), *spans]))
-            if not b"".join(added).strip(b" |"):
-                whole = [(0, 0, len(side.text))]
-                return side.text, ([], whole) if number else (whole, []), None
+        if len(side.spans) == 1 and adds_nothing(sides[1 - number]):
+            whole = [(0, 0, len(side.text))]
+            return side.text, ([], whole) if number else (whole, []), None
     return (
-        splice(sides[0], sides[1], first_cells, prefer)
+        splice(sides[0], sides[1], True, first_cells, prefer)
         if all(len(side.spans) > 1 for side in sides)
         else None
     )

@@ -51,8 +51,7 @@ class _Walk:
         lines = self._lines
         for version in sorted(self._below, reverse=True):
             if version in lines.heads(line := lines.line_of(version)):
-                body = self._bodies.get(version) or lines.body(version)
-                self._replace([], Piece.of_row(lines.indent(line), body, version))
+                self._replace([], self._piece_of(line, version))
             self._merge_at(version)
             if flow := lines.flows.get(version):
                 if version == flow.lowest:
@@ -60,6 +59,9 @@ class _Walk:
             else:
                 self._trace_edit(version)
         return list(self._pieces)
+
+    def _piece_of(self, line: int, head: int) -> Piece:
+        return Piece.of_row(self._lines.indent(line), self._lines.body(head), head, self._bodies.get(head))
 
     def _replace(self, old: list[Piece], new: Piece) -> None:
         for piece in old:
@@ -97,7 +99,7 @@ class _Walk:
         lines, spans = self._lines, piece.origins[version]
         heads = [(line, lines.heads(line)[0]) for line in self._added.get(version, ())]
         rows = [
-            Piece.of_row(lines.indent(line), self._bodies.get(head) or lines.body(head), head)
+            self._piece_of(line, head)
             for line, head in heads
             if head not in self._below and head not in piece.heads
         ]

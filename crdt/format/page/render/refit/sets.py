@@ -26,10 +26,8 @@ _MAX_HIDDEN = 200
 
 def refit(lines: Lines, slots: list[int], rows: list[bytes]) -> Sheet | None:
     """A copy of the rows, fitted. None if no Set counts."""
-    if not lines.sets or len(tags := lines.history.heads()) < 2:
-        return None
-    newest = [lines.history.by_tag[tag] for tag in tags]
-    sets = [each for each in lines.sets if each[0].by_structure and not all(op.saw(each[0]) for op in newest)]
+    unsettled = set(lines.history.unsettled()) if lines.sets else set()
+    sets = [each for each in lines.sets if each[0].by_structure and each[0] in unsettled] if unsettled else []
     if not sets:
         return None
     sheet, places = Sheet(lines, slots, rows.copy(), {}), {line: index for index, line in enumerate(slots)}
