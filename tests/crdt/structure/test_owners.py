@@ -1,7 +1,10 @@
 """A merge gives no line an owner that its author did not."""
 
+from itertools import permutations
+
 import pytest
 
+from ramet.crdt.format.page import Page
 from tests.crdt.format.page.devices import Device, merges
 from tests.crdt.structure.outcomes import outcomes
 
@@ -129,6 +132,24 @@ def test_an_orphan_keeps_its_place_and_its_listing_through_later_saves(base, a, 
         again = Device(Device(device).save("top\n\n" + both), Device(device).save(both + "\nend\n"))
         assert again.text == f"top\n\n{both}\nend\n"
         assert [each.id for each in again.page.conflicts()] == [each.id for each in device.page.conflicts()]
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "both"),
+    [
+        ("- o\n- p\n  - c{}\n", "- o\n", "- o\n- c{}\n"),
+        ("- o\n\t- s\n- p\n\t- q\n\t\t- c{}\n- z\n", "- o\n\t- s\n- z\n", "- o\n\t- s\n- c{}\n- z\n"),
+        ("- o\n- p\n  due:: May{}\n", "- o\n", "- o\n- p\n  due:: May{}\n"),
+        ("x\n```\nls{}\n```\n", "x\n", "x\n```\nls{}\n```\n"),
+    ],
+)
+def test_a_delete_between_two_saves_of_a_line_gives_it_no_other_owner(base, a, both):
+    typing = Device().save(base.format("")).save(base.format(" d"))
+    for saves in permutations([a, base.format(" d e")]):
+        device = Device(*(Device(typing).save(text) for text in saves))
+        assert device.text == Page(device.folded()).render().decode() == both.format(" d e")
+        assert [each.kind for each in device.page.conflicts()] == ["kept"]
+        device.save(device.text + "end\n").save(device.text.replace("\n- c", "\n  - c"))
 
 
 def test_one_orphan_does_not_adopt_another_and_an_edit_settles_it():

@@ -25,10 +25,13 @@ def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax
         at for j in added | edited if 0 < j < header - 1 for at in front_matter.enclosing_rows(new, header, j)
     }
     placed = [*added, *(j for j in plan.changed if j in plan.moved or _was_nested(plan, j, syntax))]
-    placed += (j for j in edited if _has_new_content(plan, j) and not _is_being_typed(lines, plan.line(j)))
+    changed = [j for j in edited if _has_new_content(plan, j)]
+    typed = {j for j in changed if _is_being_typed(lines, plan.line(j)) and _stands_alone(new[j], syntax)}
+    typed.difference_update(placed)
+    placed += changed
     if owned := {j for j in placed if j >= header and has_writing(new[j]) and body_of(new[j]) != COLLAPSED}:
         owners = {at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j)}
-        owners.update(owners_above(new, owned, syntax), _enclosing_rows(new, sorted(owned)))
+        owners.update(owners_above(new, owned - typed, syntax), _enclosing_rows(new, sorted(owned)))
         # Writing a line again would settle a conflict on it. A moved line still gives way to a delete.
         rows.update(j for j in owners - plan.moved if j >= header and _is_settled(lines, plan.line(j)))
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
@@ -76,6 +79,11 @@ def _is_being_typed(lines: Lines, line: int) -> bool:
         lines.writers[head].index == newest and any(hunks != [] for _, hunks in lines.parents.get(head, ()))
         for head in lines.heads(line)
     )
+
+
+def _stands_alone(row: bytes, syntax: Syntax) -> bool:
+    """Whether the row means the same without its owner, once a merge has outdented it."""
+    return syntax.is_owner(row) or not (indent_of(row) or syntax.is_attached(row))
 
 
 def _is_settled(lines: Lines, line: int) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sized
 from typing import NamedTuple
 
+from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED
 from ramet.crdt.format.page.syntax.shape import (
@@ -15,6 +16,7 @@ from ramet.crdt.format.page.syntax.shape import (
 )
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
 from ramet.crdt.format.page.syntax.values import COLLAPSED, header_size, toml_header_size
+from ramet.crdt.rga import HEAD
 
 _CODE_INDENT = 4
 
@@ -38,20 +40,27 @@ class Orphans(NamedTuple):
     """The deleted bullets that go unless a line needs them."""
 
 
-def find_orphans(lines: Lines, slots: list[int], rows: list[bytes], flowed: Mapping[int, Sized]) -> Orphans:
+def find_orphans(
+    lines: Lines, slots: list[int], rows: list[bytes], flowed: Mapping[int, Sized], unsettled: list[Change]
+) -> Orphans:
     """`flowed` has the rows that other merges give some lines. It is empty for a line that they hide."""
     gone = {line for line in lines.deleted if lines.heads(line) and _may_go(lines, line, flowed)}
     found = Orphans(set(), [], {}, gone.copy())
-    if not gone:
+    dead = _dead_owners(lines, unsettled)
+    if not gone and not dead:
         return found
     unshown = {line for line, shown in flowed.items() if not shown}
-    parents, items = _outline(lines, slots, rows, unshown - gone)
-    gone &= items
+    parents, items = _outline(lines, slots, rows, unshown - gone, dead)
+    gone = (gone | dead) & items
     under = {line: top for line, top in parents.items() if top in gone and _is_apart(lines, line, top)}
     for line, top in under.items():
-        if line not in items and top not in unshown and _body(lines, line) != COLLAPSED:
+        if line not in items and top not in unshown and top not in dead and _body(lines, line) != COLLAPSED:
             gone.discard(top)  # A property or a continuation line cannot stand without it.
-    under = {line: top for line, top in under.items() if top in gone}
+    under = {
+        line: top
+        for line, top in under.items()
+        if top in gone and (top not in dead or (line in items and _lost_its_owner(lines, line, top)))
+    }
     found.hidden.update(
         gone, (line for line, top in under.items() if line not in items and top not in unshown)
     )
@@ -67,6 +76,32 @@ def marked_orphans(lines: Lines) -> Iterator[int]:
             line = lines.line_of(slot)
             if not any(lines.writers[head].saw(change) for head in lines.heads(line)):
                 yield line
+
+
+def _dead_owners(lines: Lines, unsettled: list[Change]) -> set[int]:
+    """The deleted bullets that may have held an item which a peer went on editing.
+
+    Only the first of several saves in a row that edit a line writes its owners again.
+    """
+    deletes = {change for change in unsettled if change.by_structure}
+    edited = (lines.line_of(version) for change in deletes for version in change.versions)
+    if not any(
+        lines.deleted.get(line) in deletes and lines.heads(line) and lines.indent(line) for line in edited
+    ):
+        return set()
+    return {
+        line
+        for line, change in lines.deleted.items()
+        if change in deletes and not lines.heads(line) and (line, DISSOLVED) not in lines.marks
+        if lines.newest_shape(line).kind == BULLET
+    }
+
+
+def _lost_its_owner(lines: Lines, line: int, top: int) -> bool:
+    """Whether the line was edited under a `_dead_owners` bullet, and no op has written its new place down."""
+    writers = [lines.writers[head] for head in lines.heads(line)]
+    is_open = line in lines.deleted and (line, ORPHANED) not in lines.marks
+    return is_open and any(writer.by_structure and lines.showed(writer, top) for writer in writers)
 
 
 def _body(lines: Lines, line: int) -> bytes:
@@ -110,10 +145,14 @@ def _is_apart(lines: Lines, line: int, top: int) -> bool:
 
 
 def _outline(
-    lines: Lines, slots: list[int], rows: list[bytes], skipped: set[int]
+    lines: Lines, slots: list[int], rows: list[bytes], skipped: set[int], dead: set[int]
 ) -> tuple[dict[int, int], set[int]]:
     """In order, each line of text with the list item that it is in, or 0. Also which lines are items."""
-    body = [line for line in slots[header_size(rows) or toml_header_size(rows) :] if line not in skipped]
+    header = header_size(rows) or toml_header_size(rows)
+    body = [line for line in slots[header:] if line not in skipped]
+    if dead and body:
+        wanted, top = dead.union(body), slots[header - 1] if header else HEAD
+        body = [line for line in lines.order.after(top) if line in wanted]
     shapes = list(map(lines.newest_shape, body))
     code = {body[index] for block in fenced_blocks(shapes) for index in block[1:]}
     parents: dict[int, int] = {}
@@ -125,7 +164,11 @@ def _outline(
         while above and lines.depth(above[-1]) >= lines.depth(line):
             above.pop()
         parents[line] = above[-1] if above else 0
-        if line not in code and shape.kind != HEADING and LIST_ITEM.match(_body(lines, line)):
+        if (
+            line not in code
+            and shape.kind != HEADING
+            and (line in dead or LIST_ITEM.match(_body(lines, line)))
+        ):
             items.add(line)
             above.append(line)
     return parents, items

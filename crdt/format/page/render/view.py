@@ -60,6 +60,7 @@ class View:
         """The lines whose rows may depend on other lines, until an op writes them again."""
         self.orphans = Orphans(set(), [], {}, set())
         self._relabelled: set[int] = set()
+        self._doubled: set[int] = set()
         self._astray: set[int] = set()
         self._bodies: dict[int, bytes] = {}
         self._found: list[Conflict] = []
@@ -140,6 +141,7 @@ class View:
         )
 
     def _resolve(self) -> None:
+        from ramet.crdt.format.page.render.doubles import doubled_lines
         from ramet.crdt.format.page.render.flows.forks import open_forks
         from ramet.crdt.format.page.render.flows.rows import flowed_rows
         from ramet.crdt.format.page.render.labels import relabelled
@@ -153,7 +155,9 @@ class View:
         self._relabelled = set(map(lines.line_of, self._bodies))
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
         self.flowed |= {line: [] for line in needless_lines(lines, slots, rows)}
-        self.orphans = find_orphans(lines, slots, rows, self.flowed)
+        self._doubled = doubled_lines(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
+        self.flowed |= {line: [] for line in self._doubled}
+        self.orphans = find_orphans(lines, slots, rows, self.flowed, unsettled)
         self.flowed |= {line: [] for line in self.orphans.hidden}
         found = list(zones(lines, slots, rows, {*self.flowed, *self._relabelled}))
         self.entangled = {*self.flowed, *self._relabelled, *map(lines.line_of, forks.below)}
@@ -256,9 +260,8 @@ class View:
 
     def _add_merged_rows(self, start: int, members: list[int]) -> None:
         if members or start < len(self.rows):
-            self.merged_rows.append(
-                MergedRows(range(start, len(self.rows)), members, self._relabelled.isdisjoint(members))
-            )
+            lasts = self._relabelled.isdisjoint(members) and self._doubled.isdisjoint(members)
+            self.merged_rows.append(MergedRows(range(start, len(self.rows)), members, lasts))
 
     def _note_conflicts(self, rows: list[Row], index: int) -> None:
         for line, group in groupby(rows, lambda row: row.line):
