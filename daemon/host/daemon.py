@@ -26,7 +26,7 @@ from ramet.daemon.release import RELEASE
 from ramet.storage.files.disk import RealDisk
 from ramet.storage.files.identity import load_identity
 from ramet.storage.files.private import PrivateFiles
-from ramet.storage.garbage_collector import collector_paused
+from ramet.storage.garbage_collector import collect_rarely, collector_paused
 
 if TYPE_CHECKING:
     from ramet.daemon.events.events import Events
@@ -164,9 +164,7 @@ async def run_daemon(
             with collector_paused():
                 daemon = Daemon(home, config, nursery)
                 gc.freeze()
-            # Collect cycles rarely: what is loaded by now stays, and reference counts free most of the rest.
-            # The young generations stay small, since the loop stands still while one is collected.
-            gc.set_threshold(20_000, 2, 350)
+            collect_rarely()
             await nursery.start(daemon.network.run)
             daemon.network.set_internet(config.uses_internet, config.relay)
             await nursery.start(daemon.serve_control)

@@ -16,11 +16,13 @@ from ramet.daemon.notes.disk.jobs import Job
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.platform.memory import trim_heap
 from ramet.daemon.platform.watching import Watcher
+from ramet.storage.garbage_collector import collect_young
 
 _SCAN_EVERY = 600.0
 """inotify tells nothing of writes through a memory map, another hard link or another NFS client."""
 _SCAN_EVERY_UNWATCHED = 5.0
 _BULK = 500
+_STEPS_PER_COLLECTION = 8
 _TURNS_BETWEEN_STEPS = 8
 """Other tasks need several turns of the event loop to do as much as one step of ours."""
 _WHILE_GREETING = 0.02
@@ -109,6 +111,8 @@ class Driver:
                 turns = 0
             else:
                 self._step()
+                if self._engine.steps % _STEPS_PER_COLLECTION == 0:
+                    collect_young()
                 turns = _TURNS_BETWEEN_STEPS
 
     async def _rest(self, delay: float) -> None:

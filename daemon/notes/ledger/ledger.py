@@ -16,10 +16,9 @@ from ramet.daemon.notes.ledger.records import Record, pack, unpack
 from ramet.daemon.notes.ledger.table import RecordTable
 from ramet.storage.errors import NewerFormatError
 from ramet.storage.files.private import Journal, parsing
-from ramet.storage.garbage_collector import collector_paused
 
 FORMAT = 2
-_FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED, _MOVE = range(9)
+_FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED, _MOVE, _SET_ALL = range(10)
 _SLACK = 1000
 
 
@@ -109,11 +108,11 @@ class Ledger:
     def drop(self, path: bytes) -> None:
         self._change(path, None)
 
-    def move(self, old: bytes, new: bytes) -> Paths:
-        """Move a record with all beneath it, and return the paths that they have now."""
+    def move(self, old: bytes, new: bytes, former: Paths | None = None) -> Paths:
+        """Move a record with all beneath it, and return their new paths. `former` spares listing them."""
+        moved = (former or self.paths_under(old)).moved(old, new)
         self._apply(item := [_MOVE, old, new])
         self._unwritten.append(item)
-        moved = self.paths_under(new)
         self.unsettled[old] = None
         self._unsettled_by_moves.add(moved)
         self.revision += 1
@@ -178,14 +177,13 @@ class Ledger:
         self._unwritten.append([_CLOSED])
         self.save(sync=True)
 
-    @collector_paused()
     def _rewrite(self) -> None:
         self._journal.rewrite(
             [
                 [_FORMAT, FORMAT],
                 [_BOOT, self._boot_id],
                 *([_FACT, *fact] for fact in self.facts.items()),
-                *((_SET, *each) for each in self._table.items()),
+                *([_SET_ALL, *each] for each in self._table.by_folder()),
                 [_TURN, self.turn],
                 [_BEGUN],
                 [_SETTLED],
@@ -203,6 +201,8 @@ class Ledger:
         for item in items:
             if item[0] in (_SET, _MOVE):
                 changes.append(item)
+            elif item[0] == _SET_ALL:
+                changes += ([_SET, item[1] + name, packed] for name, packed in item[2].items())
             elif item[0] == _BOOT:
                 boot_id = item[1]
             elif item[0] == _FACT:
@@ -233,7 +233,7 @@ class Ledger:
                 self.turn, self.expected_turns = settled[1], (settled[1], math.inf)
         self._undo = None
         self.was_closed = closed and not self.forgotten
-        self._written = len(items)
+        self._written = len(changes) + sum(item[0] not in (_SET, _MOVE) for item in items)
         return bool(self.forgotten)
 
     def _change(self, path: bytes, record: Record | None) -> None:

@@ -20,12 +20,24 @@ class Paths:
         return (prefix + name for prefix, names in self._runs for name in names)
 
     def add(self, paths: Iterable[bytes], prefix: bytes = b"") -> None:
+        """`prefix` is for plain names."""
         if isinstance(paths, Paths):
-            self._runs += ((prefix + above, names) for above, names in paths._runs)
+            self._runs += paths._runs
             self._count += len(paths)
         elif names := tuple(paths):
-            self._runs += ((prefix, names[at : at + _RUN]) for at in range(0, len(names), _RUN))
+            for at in range(0, len(names), _RUN):
+                self._runs.append((prefix, names[at : at + _RUN]))
             self._count += len(names)
+
+    def moved(self, old: bytes, new: bytes) -> "Paths":
+        """The same paths, which are all at or beneath `old`, after that has moved."""
+        moved, cut = Paths(), len(old)
+        moved._runs = [
+            (new + prefix[cut:], names) if prefix else (new, tuple(name[cut:] for name in names))
+            for prefix, names in self._runs
+        ]
+        moved._count = self._count
+        return moved
 
     def take_some(self) -> list[bytes]:
         """Remove a thousand or two from the end."""

@@ -77,6 +77,10 @@ class RecordTable:
         for listing in self._listings.values():
             yield from zip(listing.paths(), listing.packed.values(), strict=True)
 
+    def by_folder(self) -> Iterator[tuple[bytes, dict[bytes, bytes]]]:
+        """`items` as prefixes, each with its packed records by name. It makes no object for a record."""
+        return ((listing.prefix, listing.packed) for listing in self._listings.values())
+
     def get(self, path: bytes) -> Record | None:
         folder, _, name = path.rpartition(b"/")
         listing = self._listings.get(folder)

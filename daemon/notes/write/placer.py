@@ -133,7 +133,7 @@ class Placer:
             return
         self._guard.require_closed(record)
         self._folder.rename(record.path, path)
-        moved = self._ledger.move(record.path, path)
+        moved = self._ledger.move(record.path, path, former_paths)
         if record.stat.is_file:
             # An editor may have a buffer of that name. Reads under the old one say nothing of that.
             earlier = tuple(dict.fromkeys((NO_FILE, *record.earlier)))

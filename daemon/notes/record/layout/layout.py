@@ -262,7 +262,7 @@ class Layout:
             self._folder_renames.forget(folder)
         self._write_queue.add_vacated(origin.path)
         self._write_queue.add_all(former_paths)
-        self._write_queue.add_all(ledger.move(origin.path, path))
+        self._write_queue.add_all(ledger.move(origin.path, path, former_paths))
         if moved := ledger.get(path):
             ledger.put(moved._replace(version=version))
         for record in sorted(ledger.recovered()):
