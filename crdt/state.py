@@ -23,8 +23,8 @@ class Op(NamedTuple):
     """The kind's rule set that the op was written under. It keeps that meaning in every later release."""
 
 
-BareOp: TypeAlias = tuple[Dot, bytes, Any, int]
-"""The first four fields of an `Op`. A plain tuple is several times quicker to make."""
+BareOp: TypeAlias = tuple[Dot, bytes, Any, int, int, int]
+"""The fields of an `Op`. A plain tuple is several times quicker to make."""
 
 ReadTopic: TypeAlias = Callable[[bytes], list[Op]]
 """Every op of one topic, in dot order, including those of an `apply` call that is under way."""

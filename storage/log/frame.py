@@ -189,15 +189,14 @@ class FrameCodec:
         plains = [self._plain(raw, h[1], h[8], h[2]) for raw, h in zip(raws, headers, strict=True)]
         bodies = load_plain(b"\x9f%b\xff" % b"".join(plains), MAX_NESTING + 1)
         ops: list[BareOp] = []
-        for (_, flags, writer, _, _, _, count, clock, _, _), body in zip(headers, bodies, strict=True):
-            if flags & BASE:
-                ops += ((dot, topic, op, wall_ms) for topic, op, dot, wall_ms, *_ in body[2:])
-            elif count == 1:
-                ops.append((make_dot(clock, writer), body[2][0], body[2][1], body[0]))
-            else:
-                ops += (
-                    (make_dot(at, writer), op[0], op[1], body[0]) for at, op in enumerate(body[2:], clock)
-                )
+        for (_, flags, writer, seq, _, _, _, clock, _, _), body in zip(headers, bodies, strict=True):
+            for op in body[2:]:
+                if flags & BASE:
+                    ops.append((op[2], op[0], op[1], op[3], 0, op[4] if len(op) > 4 else FIRST_RULES))
+                else:
+                    rules = op[2] if len(op) > 2 else FIRST_RULES
+                    ops.append((make_dot(clock, writer), op[0], op[1], body[0], seq, rules))
+                    clock += 1
         return ops
 
     def _plain(self, raw: bytes, flags: int, key_id: bytes, writer: Writer) -> bytes:

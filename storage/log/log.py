@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from ramet.crdt.clock import Writer, device_tag
 from ramet.crdt.plain import MISSHAPEN
-from ramet.crdt.state import BareOp
+from ramet.crdt.state import BareOp, Op
 from ramet.crdt.vector import Vector
 from ramet.storage.errors import DamagedError
 from ramet.storage.files.disk import Disk
@@ -175,13 +175,28 @@ class Log:
             is_small = sum(map(attrgetter("length"), many)) <= _SKIM_BYTES
             yield from map(self._skimmed, [many] if is_small else ([entry] for entry in many))
 
+    def ops_in(self, names: Iterable[tuple[Writer, int]]) -> Iterator[list[Op]]:
+        """The ops of applied frames, in batches. For small frames it takes half the time of `frames`."""
+        small: list[Entry] = []
+        for name in names:
+            entry = None if name in self._cache else self.index.get(*name)
+            is_small = entry and entry.length * _SKIM_FRAMES <= _SKIM_BYTES
+            if entry and is_small:
+                small.append(entry)
+            if small and (not is_small or len(small) == _SKIM_FRAMES):
+                yield list(map(Op._make, self._skimmed(small)))
+                small = []
+            if not is_small:
+                yield self.frame(*name).ops
+        yield list(map(Op._make, self._skimmed(small))) if small else []
+
     def _skimmed(self, entries: list[Entry]) -> list[BareOp]:
         self.on_read()
         try:
             places = map(attrgetter("position", "length"), entries)
             return self._codec.skim(self.segments.unchecked_payloads(places))
         except (OSError, DamagedError, struct.error, *MISSHAPEN):
-            return [op[:4] for entry in entries for op in self.open(entry).ops]  # This reports any damage.
+            return [op for entry in entries for op in self.open(entry).ops]  # This reports any damage.
 
     def remember(self, frame: Frame) -> None:
         name = frame.header.writer, frame.header.seq

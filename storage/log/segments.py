@@ -149,7 +149,8 @@ class Segments:
         payloads, data, start = [], b"", 0
         for position, length in places:
             if not 0 <= (at := position - start) <= len(data) - HEADER_SIZE - length:
-                size = HEADER_SIZE + length + _READ_AHEAD
+                follows = 0 <= at <= len(data)
+                size = HEADER_SIZE + length + _READ_AHEAD * follows
                 data = self._disk.read(name_of(segment_of(position)), offset_of(position), size)
                 start, at = position, 0
             payloads.append(data[at + HEADER_SIZE : at + HEADER_SIZE + length])

@@ -39,8 +39,8 @@ async def read_ops(space: Space, topic: bytes) -> list[Op]:
     if topic in state_of(space).purges.topics:
         return []
     checkout = replica.checkout
-    for frame in replica.log.frames(checkout.topic_frames(topic)):
-        found += [op for op in frame.ops if op.topic == topic]
+    for some in replica.log.ops_in(checkout.topic_frames(topic)):
+        found += [op for op in some if op.topic == topic]
         await breathe()
         if replica.checkout is not checkout:  # A base may have replaced the frames that are left.
             return await read_ops(space, topic)

@@ -51,7 +51,7 @@ class _Reader:
     def read(self, some: Iterable[BareOp]) -> None:
         """Nearly every op is an edit of one version. Parsing those would take longer than all the rest."""
         lineages, add = self._lineages, self.changes.append
-        for dot, topic, body, wall_ms in some:
+        for dot, topic, body, wall_ms, _, _ in some:
             try:
                 kind, parent, flags, digest, size, _, data, _ = body
                 file = lineages[topic]
@@ -117,7 +117,7 @@ async def of_group(state: NotesState, of_topic: list[Op], log: FileLog, group: G
         reader = _Reader(state, partial(_if_among, creates, lineage))
         for start in range(0, len(of_topic), _OPS_AT_ONCE):
             await breathe()
-            reader.read(op[:4] for op in of_topic[start : start + _OPS_AT_ONCE])
+            reader.read(of_topic[start : start + _OPS_AT_ONCE])
         found += reader.changes
     return found
 

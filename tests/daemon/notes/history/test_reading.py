@@ -163,3 +163,19 @@ async def test_one_pass_over_the_log_reports_damage(pair):
     with pytest.raises(DamagedError):
         list(a.space.replica.checkout.skim())
     assert log.damaged and a.space.replica.needs_replay
+
+
+async def test_frames_that_are_read_in_batches_give_the_same_ops(pair, monkeypatch):
+    monkeypatch.setattr("ramet.storage.log.log._SKIM_FRAMES", 2)
+    monkeypatch.setattr("ramet.storage.log.log._SKIM_BYTES", 800)
+    a, _ = pair({"x.md": "one\n", "dir/y.json": "{}"})
+    for number in range(8):
+        a.append("x.md", f"{random.Random(number).randbytes(300 * (number == 5)).hex()} {number}\n")
+        a.run(3)
+        if number == 1:
+            a.write("dir/y.json", "[]")
+            a.run(3)
+            finish(a.space.upkeep.compacting(-1))
+    for topic in MAIN_TOPIC, *a.space.kind.state.views:
+        a.space.replica.log.drop_cache()
+        assert await log_reading.read_ops(a.space, topic) == a.space.replica.read_topic(topic)
