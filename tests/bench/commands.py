@@ -20,7 +20,7 @@ from tests.bench.used_vault import LARGE, LONG, USUAL, UsedVault
 from tests.e2e.browser import served
 from tests.e2e.harness import Cluster
 
-SIZES = {"small": (200, 2000), "large": (6500, 220_000)}
+SIZES = {"small": (200, 2000), "tenth": (650, 22_000), "large": (6500, 220_000)}
 COLUMNS = ["first, ms", "again, ms", "git, ms", "status, ms", "edit, ms", "more MiB"]
 _SLOW_MS = 2000
 
@@ -60,6 +60,11 @@ def repeating(work, pause):
         thread.join()
 
 
+def ramet(device, *words):
+    options = {"env": device.environment, "cwd": device.folder, "stdout": subprocess.DEVNULL}
+    return lambda: subprocess.run([*RAMET, *words], check=True, **options)
+
+
 class Bench:
     def __init__(self, vault):
         self.vault, self.device = vault, vault.a
@@ -84,8 +89,7 @@ class Bench:
         self.time(what or " ".join(words), self.ramet(*words), **options)
 
     def ramet(self, *words):
-        options = {"env": self.device.environment, "cwd": self.device.folder, "stdout": subprocess.DEVNULL}
-        return lambda: subprocess.run([*RAMET, *words], check=True, **options)
+        return ramet(self.device, *words)
 
     def git(self, *words):
         return lambda: self.vault.git(*words)
@@ -162,25 +166,26 @@ def restore(bench):
     )
 
 
-def _midway(bench):
+def midway(vault):
     """A time when nearly every note was otherwise, even if an earlier run has restored the vault."""
-    newest, *older = bench.versions(bench.vault.notes()[0])
-    then = (older[-bench.vault.saves // bench.vault.files * thirds // 3] for thirds in (1, 2))
+    newest, *older = vault.a.call("history", path=vault.notes()[0], limit=None)["versions"]
+    then = (older[-vault.saves // vault.files * thirds // 3] for thirds in (1, 2))
     return f"@{next(each['time'] for each in then if each['size'] != newest['size'])}"
 
 
 def plan_all(bench):
-    bench.command("restore", ".", "--at", _midway(bench), "--dry-run", what="restore . --at MIDWAY --dry-run")
+    bench.command(
+        "restore", ".", "--at", midway(bench.vault), "--dry-run", what="restore . --at MIDWAY --dry-run"
+    )
 
 
 def restore_all(bench):
     git = bench.git("restore", "--source", f"main~{bench.vault.saves // 2}", ".")
     options = {"git": git, "git_undo": bench.git("restore", "."), "once": True}
-    bench.command("restore", ".", "--at", _midway(bench), what="restore . --at MIDWAY", **options)
+    bench.command("restore", ".", "--at", midway(bench.vault), what="restore . --at MIDWAY", **options)
 
 
 def first_sync(bench):
-    """What a restore of the whole vault is held against."""
     with tempfile.TemporaryDirectory() as scratch, Cluster(scratch) as cluster:
         (newcomer,) = cluster.start(name := f"newcomer{time.time_ns()}")
         row("A newcomer's first sync", milliseconds(lambda: (newcomer.join(bench.device), newcomer.wait())))

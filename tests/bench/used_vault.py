@@ -99,12 +99,16 @@ class UsedVault:
             first = (self.root / "first" / path).read_bytes()
             yield path, (first + b"".join(lines[: save + 1]) for save in range(start, stop))
 
-    def _save_round(self, number):
+    def open_space(self):
+        """That of the first device, which must not be running."""
         state_dir = self.a.home.state_dir
         (directory,) = (state_dir / "spaces").iterdir()
-        space = Space(
+        return Space(
             _UnsyncedDisk(directory), load_identity(RealDisk(state_dir)), SystemClock(), 1e9, make_kind
         )
+
+    def _save_round(self, number):
+        space = self.open_space()
         state = space.replica.state
         for path, texts in self._sittings(number):
             entry = state.entry(path.encode())
