@@ -44,6 +44,8 @@ class Audit:
         log.index.raise_floors(held.floors)
         yield from log.scanning()
         log.note_losses(held)
+        if sum(log.segments.sizes.values()) > log.record_bytes:
+            yield from self._reading_other_copies(held)
         for writer, top in held.tops().items():
             for chain in (yield from self._finding_chains((writer, 0, top))):
                 yield from self._vouching(chain)
@@ -58,6 +60,14 @@ class Audit:
             yield
             with contextlib.suppress(DamagedError):  # `Log` adds it to `damaged`.
                 log.open(entry, ahead)
+
+    def _reading_other_copies(self, held: FrameIndex) -> Steps[None]:
+        """A crash can leave two copies of a frame, and the scan may have taken the one that is not in use."""
+        for entry in held.everything():
+            yield
+            if (found := self._log.index.get(entry.writer, entry.seq)) and found.position != entry.position:
+                with contextlib.suppress(DamagedError):  # `Log` adds it to `damaged`.
+                    self._log.record(entry)
 
     def _finding_chains(self, frames: Range) -> Steps[list[Range]]:
         """The stretches in which each frame holds the hash of the one before."""

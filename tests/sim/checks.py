@@ -87,7 +87,8 @@ def words_of_item(item, files):
     shown = "\n".join(item.shown).encode()
     if item.kind == "recovered":  # The file that won over it is in question too.
         paths = {item.path, item.path.partition(b"/")[2], _SUFFIX.sub(b"", item.path)}
-        shown = b" ".join(files.get(path) or b"" for path in sorted(paths))
+        rivals = (path for path in files if path in paths or _SUFFIX.sub(b"", path) in paths)
+        shown = b" ".join(files[path] or b"" for path in rivals)
     elif item.kind == "kept" and item.line:
         shown = b" ".join([shown, *_owners((files.get(item.path) or b"").split(b"\n")[: item.line])])
     return count_words(shown), words_of("\n".join(item.lost).encode())

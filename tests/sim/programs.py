@@ -175,6 +175,7 @@ class Git(_Program):
         self._head = {path: self._folder.read(path) for path, data in files.items() if data is not None}
         self._commits.append(self._head)
         self._world.note(self._host.name, "commits")
+        self._witness.blurred_reads("committed before the daemon looked, so git may have written it")
 
     def _switch(self):
         """To another branch, once all is committed."""

@@ -208,6 +208,8 @@ class Witness:
         own = self._last_saved.get(save.path, b"")
         local = (words_of(own) - self._arrived_behind_buffer) | self._put_beside_buffer
         self._words.may_be_lost("one program here saved over another's words", unseen & local)
+        if self._buffer_precedes_join and save.seen is None:
+            self._words.may_be_lost("a new buffer from before the join was saved over another save", unseen)
         if _only_removes(own, save.data) or _only_removes(save.replaced, save.data):
             self._words.may_be_lost(
                 "saved over another program's save, and only removes lines", unseen & words_of(own)

@@ -1,6 +1,7 @@
 """Placing a file found on disk in the history, for a device that joins with its own copy."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count, takewhile
 from operator import itemgetter
 
@@ -85,6 +86,8 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
             merged = [save.parents] if len(save.parents) > 1 else []
             versions += (make_version(current[:1], topic, heads) for heads in (*merged, [dot]))
     versions.append(current)
+    shared = set(data.splitlines()).intersection((state.read(current) or b"").splitlines())
+    measure = partial(_distance, state, data, shared)
     distances: dict[int, float] = {}
     # Sample the history, then sample again around the best, so that a long one costs few renders.
     low, high = 0, len(versions) - 1
@@ -92,7 +95,7 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
         step = max(1, (high - low) // _SAMPLES)
         for index in (*range(low, high, step), high):
             if index not in distances:
-                distances[index] = _distance(state, versions[index], data)
+                distances[index] = measure(versions[index])
         best = min(distances, key=lambda index: (distances[index], -index))
         if step == 1:
             nearby = versions[max(0, best - _SAMPLES) : min(best + _SAMPLES, len(versions) - 1)]
@@ -102,34 +105,37 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
                 : _STARTS if distances[best] else 1
             ]
             return min(
-                (_closest_merge(state, versions[each], dots, data) for each in starts), key=itemgetter(0)
+                (_closest_merge(state, versions[each], dots, measure) for each in starts), key=itemgetter(0)
             )[1]
         low, high = max(0, best - step), min(len(versions) - 1, best + step)
 
 
 def _closest_merge(
-    state: NotesState, version: Version, others: set[Dot], data: bytes
+    state: NotesState, version: Version, others: set[Dot], measure: Callable[[Version], float]
 ) -> tuple[float, Version]:
     """A folder also holds merges of saves that were made apart, which no op may have built on."""
-    log, least = state.logs.get(key_of(version)), _distance(state, version, data)
+    log, least = state.logs.get(key_of(version)), measure(version)
     while least:
         heads, merges = set(dots_of(version)), []
         for dot in others - log.ancestry(heads).keys():
             if beside := heads - log.ancestry([dot]).keys():
                 merges.append(make_version(version[:1], key_of(version), [*beside, dot]))
-        found = min(((_distance(state, each, data), each) for each in merges), default=None)
+        found = min(((measure(each), each) for each in merges), default=None)
         if found is None or found[0] >= least:
             break
         least, version = found
     return least, version
 
 
-def _distance(state: NotesState, version: Version, data: bytes) -> float:
+def _distance(state: NotesState, data: bytes, shared: set[bytes], version: Version) -> float:
+    """The note has the `shared` lines of `data` today. Each that `version` lacks would be added again."""
     page = state.page(version)
     if not page or not page.complete:
         return float("inf")
     text = page.render()
-    return -1 if text == data else distance(text, data)  # The distance ignores the order of lines.
+    if text == data:
+        return -1  # The distance ignores the order of lines.
+    return distance(text, data) + 2 * sum(map(len, shared.difference(text.splitlines())))
 
 
 def _known(tag: bytes, parent: bytes, name: bytes, is_known: Callable[[bytes], bool]) -> Iterator[bytes]:

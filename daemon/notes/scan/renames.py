@@ -107,6 +107,8 @@ class Renames:
                 moves[path] = by_identity.pop(identity)
                 gone.pop(origin.path, None)
                 yield
+        if gone and self._folder.abilities.folds:
+            self._match_spellings([path for path in new if path not in moves], gone, moves)
         yield from self._match_bytes([path for path in new if path not in moves], gone, moves)
         gone = {path: record for path, record in gone.items() if path not in linked}
         yield from self._match_words([path for path in new if path not in moves], gone, moves)
@@ -158,6 +160,14 @@ class Renames:
         if record.generation:
             return record.generation == self._folder.generation(path)
         return (record.stat.size, record.stat.mtime_ns) == (found.size, found.mtime_ns)
+
+    def _match_spellings(self, new: list[bytes], gone: Moves, moves: Moves) -> None:
+        """An editor that deletes a file to save it may make it again under its own spelling of the name."""
+        folded = self._folder.abilities.folded
+        spellings = {folded(path): path for path in gone}
+        for path in new:
+            if old := spellings.pop(folded(path), None):
+                moves[path] = gone.pop(old)
 
     def _match_bytes(self, new: list[bytes], gone: Moves, moves: Moves) -> Generator[None, None, None]:
         """For files that were copied and then deleted. A large one is not read: at worst it is an edit."""

@@ -7,6 +7,7 @@ import random
 import re
 
 import pytest
+import trio
 
 from ramet.daemon.notes.content.reader import STORE_LIMIT
 from tests import rig
@@ -228,3 +229,13 @@ def work_at_random(steps):
     gone = desks[0].engine.attachments.missing_paths()
     assert [len(desk.problems) for desk in desks] == [len(gone)] * 3
     assert {entry.path for entry in desks[0].space.kind.state.entries()} == {*files, *gone}
+
+
+def test_lines_that_a_save_after_a_power_loss_lacks_are_listed():
+    a, b = about_to_meet()
+    b.folder.save(b"own.md", b"# Today\n## Plan\n- tea\n")
+    converge(a, b), b.run(5)
+    b.disk.lose_power(random.Random(0)), b.folder.crash(random.Random(0))
+    b.folder.save(b"own.md", b"# Today\n## Plan\n- rice\n")  # Begun anew, as the loss had emptied it.
+    converge(a, b.start())
+    assert trio.run(a.space.kind.review.items)[-1].lost == ["- tea"]

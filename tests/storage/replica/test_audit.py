@@ -47,3 +47,12 @@ def test_a_changed_frame_is_found_though_its_checksum_fits(kind, byte, number):
     space.disk.sub("log").write(name_of(segment), pack_record(bytes(changed)), offset_of(entry.position))
     audit = audited(space)
     assert (audit.frames, list(audit.damaged), audit.digest) == (len(WRITTEN) - 1, [segment], None)
+
+
+def test_damage_to_the_copy_in_use_is_found_though_a_crash_left_a_sound_one():
+    space = written()[0].space
+    disk, last = space.disk.sub("log"), list(space.replica.log.index.everything())[-1]
+    segment = segment_of(last.position)
+    disk.write(name_of(segment + 1), disk.read(name_of(segment)))
+    disk.flip(name_of(segment), offset_of(last.position) + 40)
+    assert list(audited(space).damaged) == [segment]

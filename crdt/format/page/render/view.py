@@ -117,7 +117,7 @@ class View:
             yield Conflict(name.hexdigest(), kind, 0, shown, [])
 
     def _outlived_delete(self, index: int, header: int) -> bool:
-        """An owner that was only written again counts too, except in front matter."""
+        """An owner that was only written again counts too, except a key in front matter."""
         lines, line = self._lines, self.slots[index]
         return (
             line not in self.flowed
@@ -125,7 +125,7 @@ class View:
             and (
                 self._was_edited(index)
                 or (
-                    index >= header
+                    (index >= header or self.rows[index].startswith(b"- "))
                     and any(
                         lines.writers[head].by_structure and head in lines.parents
                         for head in lines.heads(line)

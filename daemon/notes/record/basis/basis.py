@@ -5,15 +5,21 @@ import re
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.forms import IGNORE_FILE, is_text
-from ramet.crdt.format.notes.content import Form, Handling
-from ramet.crdt.format.notes.entry import Version, is_recovered, key_of
+from ramet.crdt.format.notes.content import Content, Form, Handling
+from ramet.crdt.format.notes.entry import RECOVERED_FILE, Version, is_recovered, key_of, make_version
+from ramet.crdt.format.notes.ops import DISCARD
 from ramet.daemon.notes.content.reader import Reading, begins_with
-from ramet.daemon.notes.disk.folder import Folder, name_of
+from ramet.daemon.notes.disk.exact_folder import ExactFolder
+from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.basis import past_arrivals
-from ramet.daemon.notes.record.basis.buffers import LIFE_OF_A_BUFFER_NS, LIFE_OF_AN_UNSAVED_BUFFER_NS, Buffers
+from ramet.daemon.notes.record.basis.buffers import (
+    LIFE_OF_A_BUFFER_NS,
+    LIFE_OF_AN_UNSAVED_BUFFER_NS,
+    Buffers,
+    has_had_another_file,
+)
 from ramet.daemon.notes.record.basis.git_index import is_from_git
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -63,7 +69,7 @@ def _is_new(record: Record, reading: Reading) -> bool:
 class BasisFinder:
     """It changes nothing. A save with no arrival before it costs no look at the disk or at any text."""
 
-    def __init__(self, root: Path, folder: Folder, log: LogView, reads: Reads) -> None:
+    def __init__(self, root: Path, folder: ExactFolder, log: LogView, reads: Reads) -> None:
         self._root = root
         self._folder = folder
         self._log = log
@@ -92,7 +98,7 @@ class BasisFinder:
                 return Unknown(record.version)
         if not record.earlier or content.handling == Handling.VIEW_STATE:
             return Sure(record.version)
-        if self._is_recovered_copy(record, content.hash):
+        if self._is_recovered_copy(record, content):
             return Sure(record.version)
         is_whole = content.data is None or (
             content.form == Form.INLINE and not is_text(name_of(record.path), content.data)
@@ -156,7 +162,7 @@ class BasisFinder:
         is_like_new = may_be_new and _is_new(record, reading) and texts.loses_words()
         if stale is None or is_from_git(file, reading.stat):
             drops = record.earlier_is_unsure or texts.may_drop_unseen_writing(may_be_new)
-            drops = drops or self._took_a_path(record)
+            drops = drops or (NO_FILE in record.earlier and has_had_another_file(self._log, record.path))
             is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_A_BUFFER_NS
             drops = drops or (lacks_a_version and (is_recent or seen is Seen.NO))
             drops = drops or is_like_new
@@ -172,16 +178,24 @@ class BasisFinder:
             return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
 
-    def _is_recovered_copy(self, record: Record, content_hash: bytes) -> bool:
+    def _is_recovered_copy(self, record: Record, content: Content) -> bool:
         """Whether its own copy was moved over it from `Recovered/`. That is a choice, and no old buffer."""
-        return any(
-            is_recovered(view.version) and view.hash == content_hash and not self._folder.stat(path)
-            for path, view in self._log.state.wanted(key_of(record.version))
+        state, topic = self._log.state, key_of(record.version)
+        if any(
+            is_recovered(view.version) and view.hash == content.hash and not self._folder.stat(path)
+            for path, view in state.wanted(topic)
+        ):
+            return True
+        # That the copy has gone may be recorded first. A move keeps its time, which a save does not.
+        log = state.logs.get(topic)
+        discards = (op for op in log.deletes if op.kind == DISCARD and self._log.has_own_op([op.dot]))
+        copies = filter(
+            None, (state.content(make_version(RECOVERED_FILE, topic, op.parents)) for op in discards)
         )
-
-    def _took_a_path(self, record: Record) -> bool:
-        """Whether it came in the place of another file, which an editor may still hold."""
-        return NO_FILE in record.earlier and len(recognise.topics_at(self._log.state, record.path)) > 1
+        grain = self._folder.abilities.time_grain_ns
+        return any(
+            each.hash == content.hash and abs(each.mtime_ns - content.mtime_ns) < grain for each in copies
+        )
 
     def _of_an_append(self, record: Record, current: bytes, data: bytes) -> Basis | None:
         """`>>` reads nothing. None if a peer cut the end off, since an old buffer then looks the same."""

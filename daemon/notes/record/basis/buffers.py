@@ -1,11 +1,17 @@
 """What an editor's buffer may hold, and for how long."""
 
+from ramet.crdt.author.notes import recognise
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
 from ramet.daemon.notes.tracking.log_view import LogView
 
 LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
 LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
+
+
+def has_had_another_file(log: LogView, path: bytes) -> bool:
+    """An editor may still hold the file that was at this path before."""
+    return len(recognise.topics_at(log.state, path)) > 1
 
 
 class Buffers:

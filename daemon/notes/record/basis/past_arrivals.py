@@ -12,7 +12,7 @@ from ramet.crdt.format.notes.entry import FILE, Version, dots_of, key_of, make_v
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.notes.content.reader import Reading
 from ramet.daemon.notes.ledger.records import NO_FILE, PastArrival, Record
-from ramet.daemon.notes.record.basis.buffers import LIFE_OF_A_BUFFER_NS, Buffers
+from ramet.daemon.notes.record.basis.buffers import LIFE_OF_A_BUFFER_NS, Buffers, has_had_another_file
 from ramet.daemon.notes.tracking.log_view import LogView
 
 _SAVES = 16
@@ -60,7 +60,8 @@ def takes_one_back(log: LogView, record: Record, basis: Version, reading: Readin
     for each in arrivals:
         buffers = Buffers(log)
         before, after = buffers.text(each.before), buffers.text(each.after)
-        if buffers.are_cut and reading.stat.ctime_ns - each.time_ns < LIFE_OF_A_BUFFER_NS:
+        is_unlike_all = buffers.are_cut or (each.before == NO_FILE and has_had_another_file(log, record.path))
+        if is_unlike_all and reading.stat.ctime_ns - each.time_ns < LIFE_OF_A_BUFFER_NS:
             return True
         if before is not None and after is not None:
             save.note_arrival(before, after)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import needs_bytes
 from ramet.crdt.author.notes.naming import RefusedError
+from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import join, readable, with_suffix
 from ramet.daemon.notes.content.reader import ChangingError, Reader, Reading
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, name_of, parent_of
@@ -108,24 +109,28 @@ class Displaced:
         self._to_remove: list[bytes] = []
         self._is_removing = False
         self._due = math.inf
-        self.failures: dict[bytes, str] = {}
+        self._failed: dict[_Item, str] = {}
+
+    @property
+    def failures(self) -> dict[bytes, str]:
         """For each path, why a copy that was displaced from it cannot go."""
+        return {item.record.path: why for item, why in self._failed.items()}
 
     def __len__(self) -> int:
         return len(self._items)
 
     def discard(self, record: Record, successor: Successor | None = None, purged: bool = False) -> None:
-        """Take a file off its path. Only a purge, which is meant to lose the bytes, unlinks it at once."""
-        if purged:
-            self._folder.remove(record.path)
-            self._folder.sync([parent_of(record.path)])  # If it came back, it would count as new.
-            return
+        """Take a file off its path. Only a purge, which is meant to lose the bytes, unlinks them at once."""
         aside = _aside_name(record, successor.hash if successor else b"")
         if successor:
             self._folder.replace(record.path, successor.path, aside)
         else:
             self._folder.rename(record.path, aside)
         self._add(aside, record)
+        if purged and (found := self._folder.stat(aside)) and found.same_but_for_ctime(record.stat):
+            self._folder.remove(aside)
+            self._forget(self._items[aside])
+            self._folder.sync([parent_of(record.path), OWN_FOLDER])  # If it came back, it would count as new.
 
     def _add(self, aside: bytes, record: Record, known: bytes = b"") -> None:
         item = self._items[aside] = _Item(aside, record, self._now(), known)
@@ -181,7 +186,7 @@ class Displaced:
             pause = max(now - item.since, _SHORTEST_PAUSE)
             item.due = now + pause if pause < _LONGEST_PAUSE else math.inf
             try:
-                self.failures.pop(item.record.path, None)
+                self._failed.pop(item, None)
                 self._check(item, now)
             except ChangingError:
                 continue
@@ -189,8 +194,7 @@ class Displaced:
                 self._forget(item)
             except (OSError, RefusedError) as error:
                 item.due = item.failed_until = now + _AFTER_FAILURE
-                why = f"its former bytes wait in `{readable(item.aside)}` ({reason(error)})"
-                self.failures[item.record.path] = why
+                self._failed[item] = f"its former bytes wait in `{readable(item.aside)}` ({reason(error)})"
         self._due = min((item.due for item in self._items.values()), default=math.inf)
         self._start_removing()
 
@@ -247,18 +251,19 @@ class Displaced:
         if content.size * 2 <= record.stat.size:
             record = record._replace(unsure=True)  # It may be half a save.
         basis = self._basis_finder.basis_of(record, reading, item.aside)
+        is_new = content.hash not in self._log.state.logs.get(key_of(record.version)).hashes
         with self._log.recording() as draft:
             saved = self._saves.record(draft, record.path, record, reading, basis)[0]._replace(
                 path=record.path
             )
             tail = saved.tail or saved.version
-            if current := self._ledger.get(record.path):
+            if is_new and (current := self._ledger.get(record.path)):
                 if current.earlier and not saved.unsure:  # Its writer has not seen what took its place.
                     current = current._replace(earlier=current.earlier_with(saved.version))
                 self._write_queue.note_and_add(current._replace(tail=tail))
         item.record = saved
         copies = self._from[record.path]
-        for later in copies[copies.index(item) + 1 :]:
+        for later in copies[copies.index(item) + 1 :] if is_new else ():
             later.record = later.record._replace(tail=tail)
 
     def _wake(self, aside: bytes) -> None:
@@ -267,7 +272,7 @@ class Displaced:
 
     def _forget(self, item: _Item) -> None:
         del self._items[item.aside]
-        self.failures.pop(item.record.path, None)
+        self._failed.pop(item, None)
         self._from[item.record.path].remove(item)
         if not self._from[item.record.path]:
             del self._from[item.record.path]

@@ -16,7 +16,7 @@ from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.basis.basis import BasisFinder, Sure, Unknown
+from ramet.daemon.notes.record.basis.basis import BasisFinder, OneOfSeveral, Sure, Unknown
 from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.default_settings import is_default
 from ramet.daemon.notes.record.saves.displaced import Displaced
@@ -175,6 +175,9 @@ class FileRecorder:
                 return
             held_changes.clear(path)
             basis = self._basis_finder.basis_of(record, reading, path)
+            if self._ledger.facts.get("rebooted") == "abruptly" and not isinstance(basis, Unknown):
+                # Its writer may have seen only what the power cut left of the file.
+                basis = OneOfSeveral(*basis)._replace(drops_writing=True)
             updated, _ = self._saves.record(draft, path, record, reading, basis)
         elif self._doubts.covers(path) and (topic := purged_topic(self._log.state, path, content.hash)):
             updated = self._saves.withhold(path, topic, reading)

@@ -299,3 +299,15 @@ async def test_a_replaced_copy_that_cannot_be_recorded_does_not_make_a_stop_coun
     b.run(5)
     rig.meet(a, b)
     assert a.read("y.md") == b.read("y.md") == "two\n"
+
+
+async def test_a_save_in_the_moment_of_the_removal_is_kept_and_named(pair, monkeypatch):
+    a, b = pair({"x.md": f"{SECRET}\n"})
+    discard = b.engine.displaced.discard
+    monkeypatch.setattr(
+        b.engine.displaced, "discard", lambda *args, **kw: (b.append("x.md", "late\n"), discard(*args, **kw))
+    )
+    await order(a, "x.md")
+    rig.meet(a, b)
+    assert "`.ramet/old " in b.space.stuck_reason()
+    assert [path.read_text() for path in b.folder.glob(".ramet/old *")] == [f"{SECRET}\nlate\n"]

@@ -1,6 +1,10 @@
 import random
+from unittest.mock import Mock
 
+from ramet.crdt.author.notes.naming import RefusedError
 from ramet.daemon.notes.content.reader import content_hash
+from ramet.daemon.notes.record.saves.saves import Saves
+from tests import rig
 from tests.daemon.notes.desks import converge
 
 
@@ -31,3 +35,20 @@ def test_those_who_wait_for_a_replaced_attachment_are_told_once_it_is_stored(pai
     b.write("p.png", new)
     assert converge(a, b) == {"p.png": new}
     assert told == [content_hash(old)]
+
+
+def test_a_replaced_file_that_cannot_be_recorded_stays_listed_when_another_of_its_path_goes(
+    pair, monkeypatch
+):
+    a, b = pair({"log.md": "one\n"})
+    with open(b.folder / "log.md", "ab", buffering=0) as kept_open:
+        for text in ("zero\none\n", "zero\none\nend\n"):
+            a.write("log.md", text), a.run(3)
+            rig.link(a, b)
+            rig.settle(a, b, patience=0)
+            rig.unlink(a, b)
+        monkeypatch.setattr(Saves, "record", Mock(side_effect=RefusedError("not now")))
+        kept_open.write(b"two\n")
+    b.engine.poke()
+    b.run(5)
+    assert len(b.engine.displaced) == 1 and "its former bytes wait" in str(b.problems)

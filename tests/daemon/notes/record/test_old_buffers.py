@@ -346,3 +346,23 @@ def test_a_new_buffer_that_is_most_like_an_earlier_version_lists_what_it_lacks()
     b.folder.save(NOTE, b"---\ntags: [a]\n---\n- milk\n")
     converge(a, b)
     assert {"tea", "rice"} <= set(a.listed())
+
+
+def test_a_new_buffer_that_is_saved_anew_under_another_spelling_keeps_what_arrived():
+    a, b = pair(None, Traits(Abilities(folds_case=True)))
+    arrives(a, b, b"- tea\n")
+    b.folder.delete(b"Note.md")
+    b.folder.save(b"Note.md", b"- rice\n")
+    assert sorted(converge(a, b).values()) == [b"- rice\n", b"- tea\n"]
+
+
+def test_a_recovered_copy_that_is_moved_back_holds_though_its_going_was_recorded_first():
+    a, b = pair(None)
+    a.folder.save(b"list.cfg", b"size = 1\n")
+    converge(a, b)
+    b.folder.save(b"list.cfg", b"size = 2\n"), b.run(1)
+    a.folder.save(b"list.cfg", b"size = 3\n")
+    assert converge(a, b)[b"Recovered/list.cfg"] == b"size = 2\n"
+    b.folder.move(b"Recovered/list.cfg", b".ramet/on its way"), b.run(5)
+    b.folder.move(b".ramet/on its way", b"list.cfg")
+    assert converge(a, b) == {b"list.cfg": b"size = 2\n"}

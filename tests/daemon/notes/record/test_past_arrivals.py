@@ -113,3 +113,15 @@ def test_lines_of_an_older_buffer_are_no_trace_of_the_arrival_that_brought_them_
     b.folder.save(NOTE, b"# Today\n- rice\ncall\n")
     converge(a, b)
     assert "call Thursday" in a.listed()
+
+
+def test_a_buffer_of_the_file_that_had_the_path_before_lists_what_it_lacks():
+    a, b = pair(b"- tea\n- rice\n")
+    a.folder.delete(NOTE)
+    converge(a, b)
+    arrives(a, b, b"- tea\n- milk\n")
+    b.folder.append(NOTE, b"- logged\n")
+    converge(a, b)
+    b.folder.save(NOTE, b"- tea\n- brown rice\n")
+    converge(a, b)
+    assert a.listed() == ["- milk", "- logged"]
