@@ -208,7 +208,8 @@ class Engine(Parts):
         self.checkpoints.step(now, lambda: self.has_work)
         if not self.guard.cautious:
             self.purging.step()
-        self.reader.start_jobs()
+        is_recording = bool(self.scanner.files) and not self.guard.cautious
+        self.reader.start_jobs(more_to_come=is_recording and not self.file_recorder.has_scanned)
         self.marker.advance()
         self.ledger.save()
         if now >= self.marker.deadline():

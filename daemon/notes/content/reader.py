@@ -30,6 +30,7 @@ STORE_LIMIT = 1 << 20
 """Smaller attachments are also kept in the blob store. Others are served from the folder."""
 _BATCH_SIZE = 32 << 20
 _BATCH_FILES = 256
+_WORTH_A_SYNC = 16
 _SAMPLE_SIZE = 4096
 _LANES = 2  # So that one huge file does not hold up the rest.
 
@@ -147,7 +148,10 @@ class Reader:
             return Handling.WHOLE
         return Handling.VIEW_STATE if is_view_state(path) else Handling.MERGED
 
-    def start_jobs(self) -> None:
+    def start_jobs(self, more_to_come: bool) -> None:
+        """While `more_to_come`, a few small files wait for others, so that they share one sync."""
+        if more_to_come and len(self._queue) < _WORTH_A_SYNC and all(each.store for each in self._queue):
+            return
         while self._queue and self._running < _LANES:
             batch = [self._queue.popleft()]
             size = batch[0].size

@@ -33,6 +33,8 @@ from ramet.daemon.platform.watching import WATCHED_FILES
 _PREFIX = b"new "
 _INLINE = 3
 """Up to this many notes are synced without the delay of a thread."""
+_WRITTEN_TOGETHER, _SMALL = 64, 64 << 10
+"""Small files are written in runs. Going back and forth between log and disk empties the CPU's caches."""
 
 
 class _Staged(NamedTuple):
@@ -94,6 +96,7 @@ class Installer:
         self._hint = hint
         self._prefix = _PREFIX + os.urandom(4).hex().encode()
         self._count = 0
+        self._unwritten: deque[tuple[Entry, Record | None, Access, bytes | Part]] = deque()
         self._unsynced: list[_Staged] = []
         self._synced: deque[_Staged] = deque()
         self._is_syncing = False
@@ -105,7 +108,7 @@ class Installer:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._synced) or (bool(self._unsynced) and not self._is_syncing)
+        return bool(self._synced or self._unwritten) or (bool(self._unsynced) and not self._is_syncing)
 
     def remove_leftovers(self) -> None:
         for name in self._folder.names(OWN_FOLDER):
@@ -113,33 +116,18 @@ class Installer:
                 self._folder.remove(join(OWN_FOLDER, name))
 
     def stage(self, entry: Entry, replaces: Record | None) -> None:
-        folder = self._folder
+        """Call `sync` or `finish` afterwards, in the same step."""
         access = self._access_for(entry, replaces)
         source: bytes | Part | None = None if entry.is_blob else self._text_of(entry, replaces)
         if source is None and (source := self._attachments.obtain(entry)) is None:
             return
-        self._count += 1
-        part = source if isinstance(source, Part) else None
-        temporary = part.path if part else join(OWN_FOLDER, b"%b %d" % (self._prefix, self._count))
-        try:
-            with closing(folder.open(temporary) if part else folder.open_to_write(temporary)) as file:
-                if isinstance(source, bytes):
-                    file.write(0, source)
-                file.set_mtime(entry.mtime_ns)
-                file.set_access(access)
-                found = file.stat()
-                if found.size != entry.size and part:
-                    raise OSError(0, "its download has the wrong size")
-                generation = file.generation()
-                shut = shut_by(found, file.acl() if access.attributes else None)
-        except OSError:
-            self._remove(temporary)
-            self._attachments.give_back(entry.hash, None)
-            raise
-        self._unsynced.append(_Staged(temporary, entry, replaces, found, generation, shut, part))
         self.paths.add(entry.path)
+        self._unwritten.append((entry, replaces, access, source))
+        if len(self._unwritten) >= _WRITTEN_TOGETHER or entry.size > _SMALL:
+            self._write_temporaries()
 
     def sync(self) -> None:
+        self._write_temporaries()
         notes = [staged.entry.path for staged in self._unsynced if staged.is_note]
         if len(notes) <= _INLINE:
             self.finish(notes)
@@ -150,6 +138,7 @@ class Installer:
 
     def finish(self, paths: list[bytes]) -> None:
         """Sync and install a few notes at once, ahead of all else that is staged."""
+        self._write_temporaries()
         if not paths or not (batch := [s for s in self._unsynced if s.entry.path in paths and s.is_note]):
             return
         self._unsynced = [s for s in self._unsynced if s.entry.path not in paths or not s.is_note]
@@ -170,9 +159,36 @@ class Installer:
             self._try_install(self._synced.popleft(), is_among_latest=following < WATCHED_FILES)
 
     def abandon(self) -> None:
+        self._write_temporaries()
         for staged in (*self._unsynced, *self._synced):
             self._discard(staged, None)
         self._unsynced, self._synced = [], deque()
+
+    def _write_temporaries(self) -> None:
+        while self._unwritten:
+            self._write_temporary(*self._unwritten.popleft())
+
+    def _write_temporary(
+        self, entry: Entry, replaces: Record | None, access: Access, source: bytes | Part
+    ) -> None:
+        self._count += 1
+        folder, part = self._folder, source if isinstance(source, Part) else None
+        temporary = part.path if part else b"%b/%b %d" % (OWN_FOLDER, self._prefix, self._count)
+        try:
+            with closing(folder.open(temporary) if part else folder.open_to_write(temporary)) as file:
+                if isinstance(source, bytes):
+                    file.write(0, source)
+                file.set_mtime(entry.mtime_ns)
+                file.set_access(access)
+                found = file.stat()
+                if found.size != entry.size and part:
+                    raise OSError(0, "its download has the wrong size")
+                generation = file.generation()
+                shut = shut_by(found, file.acl() if access.attributes else None)
+        except OSError as error:
+            self._drop(temporary, entry, error)
+        else:
+            self._unsynced.append(_Staged(temporary, entry, replaces, found, generation, shut, part))
 
     def _access_for(self, entry: Entry, replaces: Record | None) -> Access:
         folder = self._folder
@@ -268,18 +284,19 @@ class Installer:
         return held is not None and held.hash != old.hash
 
     def _discard(self, staged: _Staged, failure: Failure | None) -> None:
-        path = staged.entry.path
-        self.paths.discard(path)
-        if staged.part and failure is None:
-            self._attachments.give_back(staged.entry.hash, staged.part)
-        else:
-            self._remove(staged.temporary)
-            self._attachments.give_back(staged.entry.hash, None)
-        if failure is None:
-            self._write_queue.add(path)
-        else:
-            self._problems.unwritable[path] = f"it cannot be written ({reason(failure)})"
+        self._drop(staged.temporary, staged.entry, failure, staged.part)
 
-    def _remove(self, temporary: bytes) -> None:
-        with contextlib.suppress(OSError):  # Else the next start removes it.
-            self._folder.remove(temporary)
+    def _drop(
+        self, temporary: bytes, entry: Entry, failure: Failure | None, part: Part | None = None
+    ) -> None:
+        """Without a failure, the path is tried again and a download is kept for that."""
+        self.paths.discard(entry.path)
+        kept = part if failure is None else None
+        if not kept:
+            with contextlib.suppress(OSError):  # Else the next start removes it.
+                self._folder.remove(temporary)
+        self._attachments.give_back(entry.hash, kept)
+        if failure is None:
+            self._write_queue.add(entry.path)
+        else:
+            self._problems.unwritable[entry.path] = f"it cannot be written ({reason(failure)})"
