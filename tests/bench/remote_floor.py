@@ -6,6 +6,7 @@ It keeps no history, ledger or signature, watches nothing, and knows no links, n
 import hashlib
 import os
 import subprocess
+from pathlib import Path
 
 import cbor2
 import zstandard
@@ -13,14 +14,14 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ramet.daemon.remotes.batches import batches
 
-CIPHER = AESGCM(os.urandom(32))
+CIPHER = AESGCM(bytes(32))
 
 
 def sync(path):
     subprocess.run(["sync", "-f", path], check=True)
 
 
-def push(folder, remote):
+def sealed_batches(folder):
     def files():
         for directory, _, names in os.walk(folder):
             for name in names:
@@ -29,20 +30,16 @@ def push(folder, remote):
                 path = f"{directory}/{name}"[len(folder) + 1 :]
                 yield path, mtime, hashlib.sha256(content).digest(), content
 
-    os.makedirs(remote, exist_ok=True)
-    for number, batch in enumerate(batches(files(), lambda file: len(file[-1]), 1 << 20, 1000)):
+    for batch in batches(files(), lambda file: len(file[-1]), 1 << 20, 1000):
         nonce = os.urandom(12)
-        with open(f"{remote}/{number}", "wb") as file:
-            file.write(nonce + CIPHER.encrypt(nonce, zstandard.compress(cbor2.dumps(batch), 1), None))
-    sync(remote)
+        yield nonce + CIPHER.encrypt(nonce, zstandard.compress(cbor2.dumps(batch), 1), None)
 
 
-def recover(remote, folder):
+def write_out(sealed, folder):
     staged = []
-    os.makedirs(folder)
-    for name in os.listdir(remote):
-        with open(f"{remote}/{name}", "rb") as file:
-            plain = CIPHER.decrypt(file.read(12), file.read(), None)
+    os.makedirs(folder, exist_ok=True)
+    for data in sealed:
+        plain = CIPHER.decrypt(data[:12], memoryview(data)[12:], None)
         for path, mtime, digest, content in cbor2.loads(zstandard.decompress(plain)):
             assert hashlib.sha256(content).digest() == digest
             staged.append((f"{folder}/new {len(staged)}", f"{folder}/{path}"))
@@ -55,3 +52,14 @@ def recover(remote, folder):
     for temporary, path in staged:
         os.rename(temporary, path)
     sync(folder)
+
+
+def push(folder, remote):
+    os.makedirs(remote, exist_ok=True)
+    for number, data in enumerate(sealed_batches(folder)):
+        Path(remote, str(number)).write_bytes(data)
+    sync(remote)
+
+
+def recover(remote, folder):
+    write_out(map(Path.read_bytes, Path(remote).iterdir()), folder)

@@ -23,7 +23,7 @@ class Ramet:
         self._cluster = Cluster(root)
         self.devices = [self._cluster.device(name) for name in "ab"]
         self.folders = [device.folder for device in self.devices]
-        self._joining = None
+        self.joining = None
         for config in (device.home.config_file for device in self.devices if self.mdns):
             config.write_text(config.read_text().replace("mdns = false\n", ""))
 
@@ -34,11 +34,11 @@ class Ramet:
     def start(self):
         launches = [device.launch() for device in self.devices]
         launches[0].ready()
-        if self._joining is None:  # Pairing is part of the time, by the commands that a user types.
+        if self.joining is None:  # Pairing is part of the time, by the commands that a user types.
             a, b = self.devices
             code = a.json("share", a.folder)["code"]
             launches[1].ready()
-            self._joining = subprocess.Popen(
+            self.joining = subprocess.Popen(
                 [*RAMET, "join", code, b.folder, "--at", a.address],
                 env=b.environment,
                 stdout=subprocess.DEVNULL,
@@ -54,7 +54,7 @@ class Ramet:
         return len(spaces) == 2 and all(space["peers"] and space["peers"][0]["in_sync"] for space in spaces)
 
     def stop(self):
-        self._joining.wait()
+        self.joining.wait()
         for device in self.devices:
             device.stop()
 
