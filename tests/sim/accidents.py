@@ -173,6 +173,7 @@ def restore(run, host):
         host.disk, host.durable = disk, {}
     if what != "state":
         run.words.forgive_unacknowledged(host)
+        run.words.restored |= words_in(folder.files())
     if what == "files":
         desk.do(host.folder.put_back, folder, run.rng.random() < 0.5)
     elif what != "state":

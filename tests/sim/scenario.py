@@ -186,6 +186,8 @@ class Scenario:
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
         if self.happened & _CUT_HISTORY:
             self.words.may_return("an old buffer has it, and the history was cut", self.words.revived)
+            last_copies = self.words.restored & self.words.in_deleted_files
+            self.words.may_return("a backup has a deleted file, and the history was cut", last_copies)
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 
     def _rightly_off_the_list(self):

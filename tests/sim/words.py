@@ -56,7 +56,7 @@ class Words:
         self.unbound = set()
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
-        self.in_deleted_files, self.in_doubted_files = set(), set()
+        self.in_deleted_files, self.in_doubted_files, self.restored = set(), set(), set()
         self.blanked, self.in_other_files = set(), set()
         """What blanked files ever held, and what was in a file that is no page."""
         self.revived = set()

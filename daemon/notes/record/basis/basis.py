@@ -160,9 +160,9 @@ class BasisFinder:
             bool(re.search(_NAME_BY_EDITOR, name_of(record.path))) or not texts.keeps_most_writing()
         )
         is_like_new = may_be_new and _is_new(record, reading) and texts.loses_words()
+        took_a_path = NO_FILE in record.earlier and has_had_another_file(self._log, record.path)
         if stale is None or is_from_git(file, reading.stat):
-            drops = record.earlier_is_unsure or texts.may_drop_unseen_writing(may_be_new)
-            drops = drops or (NO_FILE in record.earlier and has_had_another_file(self._log, record.path))
+            drops = record.earlier_is_unsure or took_a_path or texts.may_drop_unseen_writing(may_be_new)
             is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_A_BUFFER_NS
             drops = drops or (lacks_a_version and (is_recent or seen is Seen.NO))
             drops = drops or is_like_new
@@ -170,11 +170,8 @@ class BasisFinder:
             return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
         if record.earlier_is_unsure:
             return Unknown(stale)
-        if (
-            lacks_a_version
-            or texts.may_be_older_than(stale)
-            or (is_like_new and stale != NO_FILE and seen is not Seen.NO)
-        ):
+        may_be_of_no_version = stale != NO_FILE and (took_a_path or (is_like_new and seen is not Seen.NO))
+        if lacks_a_version or may_be_of_no_version or texts.may_be_older_than(stale):
             return OneOfSeveral(stale, drops_writing=True)
         return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
 

@@ -366,3 +366,14 @@ def test_a_recovered_copy_that_is_moved_back_holds_though_its_going_was_recorded
     b.folder.move(b"Recovered/list.cfg", b".ramet/on its way"), b.run(5)
     b.folder.move(b".ramet/on its way", b"list.cfg")
     assert converge(a, b) == {b"list.cfg": b"size = 2\n"}
+
+
+def test_a_buffer_of_a_file_that_left_its_path_lists_what_it_takes_from_the_unread_successor():
+    a, b = pair(b"# Shop\n- tea\n")
+    a.folder.move(NOTE, b"moved.md")
+    converge(a, b)
+    arrives(a, b, b"# Shop\n- milk\n- tea\n")
+    arrives(a, b, b"- milk\n- tea\n")
+    b.folder.save(NOTE, b"# Shop\n- tea\n- rice\n")
+    converge(a, b)
+    assert a.listed() == ["- milk"]
