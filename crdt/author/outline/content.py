@@ -5,7 +5,7 @@ import json
 import re
 
 from ramet.crdt.author.outline.blocks import Block, Cell
-from ramet.crdt.author.page.match import match
+from ramet.crdt.author.page.parts import match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.page.syntax.shape import FENCE, FIELD, fenced_blocks, shape_of

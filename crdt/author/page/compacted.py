@@ -1,6 +1,7 @@
 """Matches a save with an old version of a page, some of whose text compaction has dropped."""
 
-from ramet.crdt.author.page.match import Match, match
+from ramet.crdt.author.page.match import Match
+from ramet.crdt.author.page.parts import match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.lines import FOLDED_MARK

@@ -6,7 +6,8 @@ from itertools import chain, groupby, islice
 from ramet.crdt.author.page.collapse import match_by_structure
 from ramet.crdt.author.page.compacted import match_compacted, rows_as_saved
 from ramet.crdt.author.page.compare import only_removes
-from ramet.crdt.author.page.match import Match, match
+from ramet.crdt.author.page.match import Match
+from ramet.crdt.author.page.parts import match
 from ramet.crdt.author.page.pasted import pasted_lines
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan

@@ -1,17 +1,17 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from itertools import accumulate, chain, compress, count, groupby, islice, product, takewhile
-from operator import itemgetter
+from functools import cached_property
+from itertools import accumulate, count, groupby, product, takewhile
 from typing import NamedTuple
 
-from ramet.crdt.author.page.align import Pairs, align, common_ends, gaps, unique_pairs
+from ramet.crdt.author.page.align import Pairs, align, unique_pairs
 from ramet.crdt.author.page.alike import Unpaired, rank_alike
+from ramet.crdt.author.page.order import Order
 from ramet.crdt.author.page.slide import NEW, Side, slide
-from ramet.crdt.author.page.stretches import Stretch, around, equal_stretches
-from ramet.crdt.author.page.structure.moves import staying
+from ramet.crdt.author.page.stretches import Stretch
 from ramet.crdt.author.page.structure.notes import Notes
-from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax
+from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
@@ -19,7 +19,6 @@ from ramet.crdt.format.page.syntax.text import ENDS_CRLF, ENDS_LF, SPACE, body_o
 from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size
 
 _CONTEXT = 50
-_LONG_PAGE = 300
 _ABOVE = -2
 """Stands for an owner above the rows that may differ."""
 
@@ -43,68 +42,23 @@ class Match(NamedTuple):
     """Added rows that must not fuse with a peer's equal ones."""
 
 
-class _Order(NamedTuple):
-    """What follows from pairing the old rows with `targets`."""
-
-    targets: list[int]
-    pairs: Pairs
-    gaps: list[tuple[range, range]]
-    """What lies between the pairs that stay in place."""
-    moved: set[int]
-
-
-def match(old: list[bytes], new: list[bytes], syntax: Syntax = MARKDOWN) -> Match:
-    stretches = equal_stretches(old, new) if len(old) > _LONG_PAGE else []
-    return (stretches and _match_around(old, new, stretches, syntax)) or _Matcher(old, new, syntax).run()
-
-
-def _match_around(
-    old: list[bytes], new: list[bytes], stretches: list[Stretch], syntax: Syntax
-) -> Match | None:
-    """Match the texts with the stretches cut out. None if that puts a change where one was."""
-    old_parts = around(range(len(old)), [stretch.olds for stretch in stretches])
-    new_parts = around(range(len(new)), [stretch.news for stretch in stretches])
-    olds, news = list(chain(*old_parts)), list(chain(*new_parts))
-    short = _Matcher(list(map(old.__getitem__, olds)), list(map(new.__getitem__, news)), syntax).run()
-    sources = iter(map([*olds, NEW].__getitem__, short.source))
-    source = list(islice(sources, len(new_parts[0])))
-    moved = {news[j] for j in short.moved}
-    for stretch, part in zip(stretches, new_parts[1:], strict=True):
-        source += chain(stretch.olds, islice(sources, len(part)))
-        edges = stretch.news.start - 1, stretch.news.stop
-        if [source[j] for j in edges] != [stretch.olds.start - 1, stretch.olds.stop] or moved.intersection(
-            edges
-        ):
-            return None
-    head, tail = (
-        min(short.head, len(old_parts[0]), len(new_parts[0])),
-        min(short.tail, len(old_parts[-1]), len(new_parts[-1])),
-    )
-    return Match(
-        source,
-        moved,
-        head,
-        tail,
-        {news[j]: slide_offset for j, slide_offset in short.slide_offsets.items()},
-        stretches,
-    )
-
-
 def _content_of(row: bytes) -> bytes:
     body = body_of(row).rstrip(ENDS_CRLF + ENDS_LF)
     return laid_out(body).content if may_have_layout(body) else body
 
 
-class _Matcher:
+class Matcher:
     """Pairs old and new rows in passes, from the surest evidence to the weakest.
 
     `source` maps new rows to old ones, and `target` old rows to new ones. NEW means unpaired in both.
     """
 
-    def __init__(self, old: list[bytes], new: list[bytes], syntax: Syntax) -> None:
-        self.old, self.new, self._syntax = old, new, syntax
-        self._last_order = _Order([], [], [], set())
-        head, tail = common_ends(old, new)
+    def __init__(
+        self, old: list[bytes], new: list[bytes], ends: tuple[int, int], seams: Pairs, syntax: Syntax
+    ) -> None:
+        """`ends` are the `common_ends` of both, and `seams` are pairs of equal rows that have not moved."""
+        self.old, self.new, self._seams, self._syntax = old, new, seams, syntax
+        head, tail = ends
         if min(len(old), len(new)) - head - tail > 1:
             # Blocks often end in equal rows. Leave those unpaired, as they may belong to a moved block.
             limit = max(tail - _CONTEXT, 0)
@@ -139,7 +93,7 @@ class _Matcher:
             self._keep_with_owners()
             for i, j in notes.mistaken(self.target):
                 self.target[i] = self.source[j] = NEW
-            moved = self._order().moved
+            moved = self._order.moved()
         old, new = Side(self.old, self.target), Side(self.new, self.source)
         added, removed = slide(new, old, self.news), slide(old, new, self.olds)
         margin = sum(max((run.distance for run in runs), default=0) for runs in (added, removed))
@@ -169,21 +123,17 @@ class _Matcher:
             j for j in self.news if self.source[j] == NEW
         ]
 
-    def _order(self) -> _Order:
-        """Most passes pair nothing more, so the last answer is kept."""
-        targets = self.target[self.olds.start : self.olds.stop]
-        if targets != self._last_order.targets:
-            pairs = list(compress(enumerate(targets, self.olds.start), map(NEW.__ne__, targets)))
-            kept = staying(self.old, self.new, pairs, self._syntax)
-            moved = set() if kept is pairs else set(targets).difference([NEW], map(itemgetter(1), kept))
-            self._last_order = _Order(targets, pairs, list(gaps(kept, self.olds, self.news)), moved)
-        return self._last_order
+    @cached_property
+    def _order(self) -> Order:
+        inner = [(i, j) for i, j in self._seams if i in self.olds]
+        seams = [(self.head - 1, self.head - 1), *inner, (self.olds.stop, self.news.stop)]
+        return Order(self.old, self.new, self.target, seams, self._syntax)
 
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows between rows that stayed in place, where both sides have some."""
         if NEW not in self.target[self.olds.start : self.olds.stop]:
             return
-        for left, right in self._order().gaps:
+        for left, right in self._order.gaps():
             olds = [i for i in left if self.target[i] == NEW]
             news = [j for j in right if self.source[j] == NEW]
             if olds and news:
@@ -191,7 +141,7 @@ class _Matcher:
 
     def _beside_moves(self, step: int) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows just below a moved row, or just above it, where both sides have some."""
-        for j in sorted(self._order().moved):
+        for j in sorted(self._order.moved()):
             olds = list(
                 takewhile(
                     lambda i: i in self.olds and self.target[i] == NEW, count(self.source[j] + step, step)
@@ -272,7 +222,7 @@ class _Matcher:
 
         So are the blank lines around a moved list item: they belong to the list.
         """
-        moved = self._order().moved
+        moved = self._order.moved()
         for _, group in groupby(sorted(moved), lambda j: j - self.source[j]):
             run = list(group)
             written = [j for j in run if self.new[j].strip(SPACE)]
@@ -317,7 +267,8 @@ class _Matcher:
     def _keep_with_owners(self) -> None:
         """Part a property from an equal one of another block, and pair it in its own block instead."""
         is_attached, header = self._syntax.is_attached, self.headers[1]
-        pairs = [(i, j) for i, j in self._order().pairs if j >= header and is_attached(self.new[j])]
+        rows = (j for j in self.news if b":" in self.new[j] and j >= header and self.source[j] != NEW)
+        pairs = [(self.source[j], j) for j in rows if is_attached(self.new[j])]
         if not pairs:
             return
         old_blocks, new_blocks = self._blocks(self.old, self.olds), self._blocks(self.new, self.news)

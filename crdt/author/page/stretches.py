@@ -1,15 +1,15 @@
-"""Finds long runs that a save left alone, so that changes far apart cost no more than near ones."""
+"""Finds long runs that a save left alone, so that the work of a match grows only with what changed."""
 
-from itertools import compress
+from itertools import count
 from typing import NamedTuple
 
-from ramet.crdt.author.page.align import common_ends
-from ramet.crdt.author.page.slide import MAX_SLIDE
+from ramet.crdt.author.page.align import common_ends, heaviest_rising
 
-_MARGIN = MAX_SLIDE + 10
-_STRIDE = 100
-_MAX_DRIFT = 300
-_PROBE = 2 * _MARGIN + 50
+_MARGIN = 6
+"""So many equal rows stay beside a change, since they tell where it belongs."""
+_PROBE = 16
+_STRIDE = 3
+_LEAST = 2 * _MARGIN + 4
 
 
 class Stretch(NamedTuple):
@@ -17,39 +17,49 @@ class Stretch(NamedTuple):
     news: range
 
 
-def equal_stretches(old: list[bytes], new: list[bytes]) -> list[Stretch]:
+def equal_stretches(old: list[bytes], new: list[bytes], head: int, tail: int) -> list[Stretch]:
     """In order, between the first change and the last. Each has more equal rows on both sides of it."""
-    head, tail = common_ends(old, new)
-    old_stop, new_stop = len(old) - tail, len(new) - tail
-    stretches = []
-    i = j = floor = head
-    while i + _PROBE < old_stop:
-        probe = old[i : i + _PROBE]
-        nearby = range(max(j - _MAX_DRIFT, floor), min(j + _MAX_DRIFT, new_stop - _PROBE))
-        starts = compress(nearby, map(probe[0].__eq__, new[nearby.start : max(nearby.stop, 0)]))
-        found = next(
-            (at for at in starts if new[at + 1] == probe[1] and new[at : at + _PROBE] == probe), None
-        )
-        if found is None:
-            i, j = i + _STRIDE, j + _STRIDE
-            continue
-        size, limit = _PROBE, min(old_stop - i, new_stop - found)
-        while size < limit:
-            chunk = min(size, limit - size)
-            same = common_ends(old[i + size : i + size + chunk], new[found + size : found + size + chunk])[0]
-            size += same
-            if same < chunk:
-                break
-        stretches.append(
-            Stretch(range(i + _MARGIN, i + size - _MARGIN), range(found + _MARGIN, found + size - _MARGIN))
-        )
-        i, j = i + size, found + size
-        floor = j
+    runs = _equal_runs(old, new, range(head, len(old) - tail), range(head, len(new) - tail))
+    stretches, floor = [], 0
+    for i, j in heaviest_rising(list(runs), {i: size for (i, _), size in runs.items()}):
+        skipped, stop = max(floor - j, 0), runs[i, j] - _MARGIN
+        if runs[i, j] - skipped >= _LEAST:
+            start, floor = skipped + _MARGIN, j + runs[i, j]
+            stretches.append(Stretch(range(i + start, i + stop), range(j + start, j + stop)))
     return stretches
+
+
+def _equal_runs(old: list[bytes], new: list[bytes], olds: range, news: range) -> dict[tuple[int, int], int]:
+    """The size of each, by its first old and new row. They rise in the old text."""
+    runs: dict[tuple[int, int], int] = {}
+    places: dict[bytes, int] = {}
+    i, done, shift = olds.start + _STRIDE, olds.start, 0
+    while i + _PROBE <= olds.stop and len(news) > _PROBE:
+        probe, j = old[i : i + _PROBE], i + shift
+        if new[j : j + _PROBE] != probe:
+            places = places or dict(zip(new[news.start : news.stop], count(news.start)))
+            j = places.get(probe[0], news.stop)
+        if j not in news[: 1 - _PROBE] or new[j : j + _PROBE] != probe:
+            i += _STRIDE
+            continue
+        while i > done and j > news.start and old[i - 1] == new[j - 1]:
+            i, j = i - 1, j - 1
+        size, limit = _PROBE, min(olds.stop - i, news.stop - j)
+        while (chunk := min(size, limit - size)) and (left := old[i + size : i + size + chunk]):
+            if left != (right := new[j + size : j + size + chunk]):
+                size += common_ends(left, right)[0]
+                break
+            size += chunk
+        runs[i, j] = size
+        shift, done = j - i, i + size
+        i = done + 1
+    return runs
 
 
 def around(whole: range, holes: list[range]) -> list[range]:
     """What `holes`, which are in order, leave of `whole`."""
+    if not holes:
+        return [whole]
     starts, stops = (
         [whole.start, *(hole.stop for hole in holes)],
         [*(hole.start for hole in holes), whole.stop],

@@ -51,6 +51,8 @@ def likeness(one: LineSample, other: LineSample) -> float:
     sizes = len(one.words), len(other.words)
     shared = len(one.words & other.words)
     by_words = max(2 * shared / sum(sizes), 0.7 * shared / min(sizes)) if shared else 0.0
+    if one.text[:1] != other.text[:1] and one.text[-1:] != other.text[-1:]:
+        return by_words
     by_bytes = 2 * sum(common_ends(one.text, other.text)) / (len(one.text) + len(other.text) or 1)
     short, long = (one.text, other.text) if len(one.text) < len(other.text) else (other.text, one.text)
     is_telling = min(sizes) > 1 or (min(sizes) == 1 and len(short) >= _TELLING_WORD)
@@ -62,17 +64,9 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
     """The word-level changes from `old` to `new`, or None if the line was written anew."""
     if old == new:
         return []
-    if old.startswith(FOLDED_MARK) or _is_rewritten(sample_of(old), sample_of(new)):
+    if old.startswith(FOLDED_MARK) or _is_rewritten(old, new):
         return None
-    stretches = list(_differing(old, new, _Change(0, len(old), 0, len(new)), _MAX_HALVINGS))
-    changes: list[_Change] = []
-    left = _MAX_COMPARED
-    for stretch in stretches:
-        if (size := _size(stretch)) <= left:
-            left -= size
-            changes += sorted(_changed_words(old, new, stretch))
-        else:
-            changes.append(stretch)
+    changes = _one_word(old, new) or _changes(old, new)
     hunks: list[int] = []
     done = 0
     for change in _with_whole_values(old, new, changes):
@@ -83,6 +77,29 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
         )
         done = change.old_stop
     return hunks
+
+
+def _one_word(old: bytes, new: bytes) -> list[_Change]:
+    """The change, if one plain word took another's place, as in most saves while someone types."""
+    if len(old) > _SAMPLE or old.count(b" ") != new.count(b" "):
+        return []
+    head, tail = common_ends(old, new)
+    start, stop = old.rfind(b" ", 0, head) + 1, (old + b" ").find(b" ", len(old) - tail)
+    new_stop = stop + len(new) - len(old)
+    is_plain = old[start:stop].isalpha() and new[start:new_stop].isalpha()
+    return [_Change(start, stop, start, new_stop)] if is_plain else []
+
+
+def _changes(old: bytes, new: bytes) -> list[_Change]:
+    changes: list[_Change] = []
+    left = _MAX_COMPARED
+    for stretch in _differing(old, new, _Change(0, len(old), 0, len(new)), _MAX_HALVINGS):
+        if (size := _size(stretch)) <= left:
+            left -= size
+            changes += sorted(_changed_words(old, new, stretch))
+        else:
+            changes.append(stretch)
+    return changes
 
 
 def _size(change: _Change) -> int:
@@ -147,6 +164,8 @@ def _unnumbered(token: bytes) -> bytes:
 
 def _with_whole_values(old: bytes, new: bytes, changes: list[_Change]) -> list[_Change]:
     """Widen each change to all of a date or tuple that it cuts, so that any other change to that overlaps."""
+    if len(old) + len(new) < _SAMPLE and not may_have_values(both := old + b"\n" + new, 0, len(both)):
+        return changes
     result: list[_Change] = []
     owed = 0
     for change, following in zip(
@@ -179,8 +198,12 @@ def _free_last_word(tokens: list[bytes], others: list[bytes]) -> None:
         others[at : at + 1] = tokens[-1], b" "
 
 
-def _is_rewritten(old: LineSample, new: LineSample) -> bool:
-    return len(old.words) > 1 and old.words.isdisjoint(new.words) and likeness(old, new) < 0.5
+def _is_rewritten(old: bytes, new: bytes) -> bool:
+    shared = set(old[: _SAMPLE // 2].split()).intersection(new[: _SAMPLE // 2].split())
+    if any(map(bytes.islower, filter(bytes.isalpha, shared))):  # A quick test, which most edits pass.
+        return False
+    was, now = sample_of(old), sample_of(new)
+    return len(was.words) > 1 and was.words.isdisjoint(now.words) and likeness(was, now) < 0.5
 
 
 def _common_words(old: bytes, new: bytes) -> tuple[int, int]:

@@ -6,7 +6,6 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.syntax import tables
 from ramet.crdt.author.page.syntax.choice import Syntax
-from ramet.crdt.author.page.syntax.footnotes import notes_in
 from ramet.crdt.format.page.ops.payload import (
     COLUMN_ADDED,
     COLUMN_REMOVED,
@@ -31,8 +30,8 @@ class Notices:
         self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
         self.columns: dict[int, tables.Columns] = {}
         self.keys = [*self._numbers(), *self._columns(), *self._levels(syntax)] if self._changed else []
-        self.keys += self._moved_headings(plan, syntax)
-        renamed = list(_renamed_notes(plan))
+        self.keys += self._moved_headings(plan, syntax) if plan.moved else ()
+        renamed = list(_renamed_notes(plan, self._changed))
         self.labels = {was: label for _, was, label in renamed}
         """The new label of each footnote that got one, by its old."""
         self.keys += ((j, LABEL_WAS + label_name(was)) for j, was, _ in renamed)
@@ -84,16 +83,15 @@ class Notices:
                 above = *above[:2], j
 
 
-def _renamed_notes(plan: Plan) -> Iterator[tuple[int, bytes, bytes]]:
+def _renamed_notes(plan: Plan, changed: dict[int, bytes | None]) -> Iterator[tuple[int, bytes, bytes]]:
     """The row of each note that has a new label, with its old and its new one."""
-    for j, label in notes_in(plan.new, sorted(plan.changed)).items():
-        was = None if (i := plan.source[j]) == NEW else defined_label(plan.view.rows[i])
-        if was and was != label:
+    for j, row in changed.items():
+        if (was := defined_label(row or b"")) and (label := defined_label(plan.new[j])) and was != label:
             yield j, was, label
 
 
 def _may_matter(row: bytes) -> bool:
-    return row.lstrip(b" \t>")[:1] in b"0123456789#*" or b"|" in row
+    return row.lstrip(b" \t>")[:1] in b"0123456789#*[" or b"|" in row
 
 
 def _number(row: bytes) -> int | None:

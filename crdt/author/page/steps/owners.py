@@ -39,10 +39,11 @@ def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax
 
 def cited_notes(plan: Plan, labels: dict[bytes, bytes]) -> set[int]:
     """The rows of the old footnotes that the save refers to anew. `labels` are the new labels, by the old."""
-    cited = Counter(label for j in plan.changed for label in references(plan.new[j]))
-    if cited:
-        olds = plan.dead_rows | {plan.source[j] for j in plan.changed} - {NEW}
-        cited -= Counter(labels.get(label, label) for i in olds for label in references(plan.view.rows[i]))
+    if not (labelled := [label for j in plan.changed for label in references(plan.new[j])]):
+        return set()
+    olds = plan.dead_rows | {plan.source[j] for j in plan.changed} - {NEW}
+    cited = Counter(labelled)
+    cited -= Counter(labels.get(label, label) for i in olds for label in references(plan.view.rows[i]))
     notes = notes_in(plan.new, range(len(plan.new))) if cited else {}
     rows = (j for start, label in notes.items() if label in cited for j in rows_of_note(plan.new, start))
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
@@ -68,8 +69,8 @@ def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
 
 def _has_new_content(plan: Plan, j: int) -> bool:
     old = b"" if plan.source[j] == NEW else plan.view.rows[plan.source[j]]
-    was, now = (without_labels(without_layout(body_of(row))) for row in (old, plan.new[j]))
-    return was != now
+    was, now = body_of(old), body_of(plan.new[j])
+    return without_labels(without_layout(was)) != without_labels(without_layout(now))
 
 
 def _is_being_typed(lines: Lines, line: int) -> bool:

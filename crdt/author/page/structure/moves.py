@@ -13,7 +13,7 @@ from ramet.crdt.format.page.syntax.text import has_writing
 
 _BLANK, _WITH_NEW_OWNER, _WITH_SAME_OWNER = 1, 10, 100_000
 _MAX_ITEMS = 50
-_MAX_TANGLE = 600
+MAX_TANGLE = 600
 """Among more rows than this, the fewest count as moved."""
 
 
@@ -24,7 +24,7 @@ def staying(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) ->
         return pairs
     chosen = set(longest)
     for tangle in _tangles(pairs):
-        if len(tangle) <= _MAX_TANGLE:
+        if len(tangle) <= MAX_TANGLE:
             weights = _weights(old, new, tangle, syntax)
             heaviest = heaviest_rising(tangle, weights)
             if sum(weights[i] for i, _ in heaviest) > sum(weights[i] for i, j in tangle if (i, j) in chosen):
@@ -63,12 +63,13 @@ def under_new_headings(new: list[bytes], source: list[int], window: range, synta
     """
     starts = [j for j in window if source[j] == NEW and j + 1 < len(new) and source[j + 1] != NEW]
     for last in starts if len(starts) <= _MAX_ITEMS else ():
+        added = list(takewhile(lambda j: source[j] == NEW, range(last, -1, -1)))
+        if (level := min(syntax.depth(new[j]) for j in added)) >= BLANK_DEPTH:
+            continue
         if syntax.depth(new[last + 1]) != TEXT_DEPTH or not syntax.is_owner(new[last + 1]):
             continue
-        added = list(takewhile(lambda j: source[j] == NEW, range(last, -1, -1)))
-        level = min(syntax.depth(new[j]) for j in added)
-        above = (syntax.depth(new[j]) for j in reversed(range(added[-1])[-_MAX_TANGLE:]))
-        if level >= BLANK_DEPTH or next((each for each in above if each < BLANK_DEPTH), 0) < level:
+        above = (syntax.depth(new[j]) for j in reversed(range(added[-1])[-MAX_TANGLE:]))
+        if next((each for each in above if each < BLANK_DEPTH), 0) < level:
             continue
         stop, shift = last + 1, source[last + 1] - last - 1
         while stop < min(len(new), last + _MAX_ITEMS) and source[stop] == stop + shift:

@@ -31,12 +31,14 @@ def owners_above(rows: list[bytes], indexes: Iterable[int], syntax: Syntax) -> I
     for start, limit in zip(starts, [*starts[1:], 0], strict=False):
         depth = max(depth, syntax.depth(rows[start]))
         for index in range(start - 1, max(limit, start - _MAX_DISTANCE) - 1, -1):
-            if depth <= TEXT_DEPTH and rows[index][:1] not in (b"#", b"*"):
+            if depth <= TEXT_DEPTH and not rows[index].startswith((b"#", b"*")):
                 continue
             if BLANK_DEPTH != (own := syntax.depth(rows[index])) < depth:
                 depth = own
                 if syntax.is_owner(rows[index]):
                     yield index
+                if depth == 1:
+                    break
         if start - limit > _MAX_DISTANCE:
             depth = 0
 

@@ -11,6 +11,9 @@ from ramet.crdt.format.page.syntax.text import body_of
 _MAY_BE_FENCE = re.compile(rb"[ \t]*+(?:%b )?(?:```|~~~|\$\$|#\+[bBeE])" % BULLET_MARK)
 _CALLOUT = re.compile(rb"[ \t]*(?:> ?)+\[![\w-]+\]")
 _MAX_BLOCK = 300
+_MARKS = b"```", b"~~~", b"$$", b"#+"
+_RAREST = b"`~$+"
+"""A byte of each mark. Searching for one byte is far faster than for several."""
 
 
 def fence_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
@@ -20,7 +23,7 @@ def fence_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     # Most rows have no fence near them. Only the others need the page read from its top.
     start, stop = max(indexes[0] - _MAX_BLOCK, 0), indexes[-1] + _MAX_BLOCK
     near = b"\n".join(rows[start:stop])
-    if not any(mark[:1] in near and mark in near for mark in (b"```", b"~~~", b"$$", b"#+")):
+    if not any(map(near.__contains__, compress(_MARKS, map(near.__contains__, _RAREST)))):
         return
     fences = list(compress(count(), map(_MAY_BE_FENCE.match, rows[:stop])))
     shapes = {row: shape_of(body_of(row)) for row in set(map(rows.__getitem__, fences))}

@@ -15,14 +15,16 @@ from ramet.crdt.format.page.syntax.shape import (
     shape_of,
     width_of,
 )
-from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
+from ramet.crdt.format.page.syntax.text import INDENT_BYTES, SPACE, body_of, indent_of
 
 _HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
 _STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
 
 
 def text_depth(row: bytes) -> int:
-    return TEXT_DEPTH + width_of(indent_of(row)) if row.strip(SPACE) else BLANK_DEPTH
+    if not row.strip(SPACE):
+        return BLANK_DEPTH
+    return TEXT_DEPTH + width_of(indent_of(row)) if row[0] in INDENT_BYTES else TEXT_DEPTH
 
 
 def depth(row: bytes) -> int:

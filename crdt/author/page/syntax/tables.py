@@ -1,6 +1,6 @@
 """Tables: a cell belongs to its column."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from ramet.crdt.author.page.align import align, gaps
@@ -42,10 +42,10 @@ def kept_columns(old_header: bytes, new_header: bytes) -> Columns:
     return sorted(pairs)
 
 
-def heading_rows(rows: list[bytes], indexes: Iterable[int]) -> Iterator[int]:
-    """The header and the delimiter row of each table that has one of these rows."""
+def heading_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
+    """The header and the delimiter row of each table that has one of the sorted `indexes`."""
     done = len(rows)
-    for index in sorted(indexes, reverse=True):
+    for index in reversed(indexes):
         if index < done and b"|" in rows[index]:
             done, is_bare = index, not _has_first_pipe(rows[index])
             while done and b"|" in rows[done - 1] and (is_bare or _has_first_pipe(rows[done - 1])):
