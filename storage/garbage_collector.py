@@ -32,3 +32,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextlib.contextmanager
+def room_for(objects: int) -> Iterator[None]:
+    """Put off collecting, for work that holds so many objects and then frees them. The block may await."""
+    gc.set_threshold(gc.get_threshold()[0] + objects)
+    try:
+        yield
+    finally:
+        gc.set_threshold(gc.get_threshold()[0] - objects)

@@ -19,6 +19,7 @@ KEY_ID_SIZE = 8
 SIGNATURE_SIZE = 64
 _NONCE_SIZE = 12
 SEAL_OVERHEAD = _NONCE_SIZE + 16
+_QUICKER_TO_COPY = 4096
 
 
 def _label(purpose: str) -> bytes:
@@ -54,7 +55,7 @@ class Sealer:
         return prefix + nonce + self._cipher.encrypt(nonce, data, context)
 
     def open(self, sealed: bytes | memoryview, context: bytes) -> bytes:
-        view = memoryview(sealed)
+        view = memoryview(sealed) if len(sealed) > _QUICKER_TO_COPY else sealed
         try:
             return self._cipher.decrypt(view[:_NONCE_SIZE], view[_NONCE_SIZE:], context)
         except (InvalidTag, ValueError):

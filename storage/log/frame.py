@@ -181,12 +181,19 @@ class FrameCodec:
     def open(self, raw: bytes, header: Header | None = None) -> Frame:
         """`header` is `header_of(raw)`, if the caller has it."""
         header = header or header_of(raw)
-        return _decode(header, self._plain(raw, header.flags, header.key_id, header.writer))
+        context = self._keyring.space_id + raw[: _HEADER.size]
+        body = self._sealer(header.key_id, header.writer).open(raw[_HEADER.size : -SIGNATURE_SIZE], context)
+        return _decode(header, self._unpacked(body) if header.flags & COMPRESSED else body)
 
     def skim(self, raws: Sequence[bytes]) -> list[BareOp]:
         """The ops of frames that `open` has accepted before. It checks their seals, and not their shapes."""
         headers = list(map(_HEADER.unpack_from, raws))
-        plains = [self._plain(raw, h[1], h[8], h[2]) for raw, h in zip(raws, headers, strict=True)]
+        space_id, start, plains, sealed_by = self._keyring.space_id, _HEADER.size, [], None
+        for raw, header in zip(raws, headers, strict=True):
+            if sealed_by != (sealed_by := (header[8], header[2])):
+                unseal = self._sealer(*sealed_by).open
+            body = unseal(raw[start:-SIGNATURE_SIZE], space_id + raw[:start])
+            plains.append(self._unpacked(body) if header[1] & COMPRESSED else body)
         bodies = load_plain(b"\x9f%b\xff" % b"".join(plains), MAX_NESTING + 1)
         ops: list[BareOp] = []
         for (_, flags, writer, seq, _, _, _, clock, _, _), body in zip(headers, bodies, strict=True):
@@ -199,11 +206,7 @@ class FrameCodec:
                     clock += 1
         return ops
 
-    def _plain(self, raw: bytes, flags: int, key_id: bytes, writer: Writer) -> bytes:
-        context = self._keyring.space_id + raw[: _HEADER.size]
-        body = self._sealer(key_id, writer).open(raw[_HEADER.size : -SIGNATURE_SIZE], context)
-        if not flags & COMPRESSED:
-            return body
+    def _unpacked(self, body: bytes) -> bytes:
         try:
             if not 0 <= zstandard.frame_content_size(body) <= MAX_BODY_SIZE:
                 raise DamagedError(f"a frame would unpack to over {MAX_BODY_SIZE >> 20} MiB")

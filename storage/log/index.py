@@ -154,22 +154,24 @@ class FrameIndex:
         heap: list[tuple[Entry, int, Iterator[Entry]]] = []
         for number, (earliest, each) in enumerate([*ranges, (math.inf, None)]):
             while heap and heap[0][0].clock < earliest:
-                entry, tie, rest = heap[0]
+                entry, tie, rest = heapq.heappop(heap)
                 yield entry
-                if following := next(rest, None):
-                    heapq.heapreplace(heap, (following, tie, rest))
-                else:
-                    heapq.heappop(heap)
+                until = min(earliest, heap[0][0].clock) if heap else earliest
+                for entry in rest:
+                    if entry.clock >= until:
+                        heapq.heappush(heap, (entry, tie, rest))
+                        break
+                    yield entry
             if each and (first := next(rest := self._entries(*each), None)):
                 heapq.heappush(heap, (first, number, rest))
 
     def _entries(self, writer: Writer, low: int, high: int) -> Iterator[Entry]:
         for number, rows in self._rows(writer, low, high):
-            block = self._block(writer, number)
+            block, first = self._block(writer, number), number * _BLOCK
             for row in rows:
                 length, position, clock = _ROW.unpack(block[row::_BLOCK])
-                if length:
-                    yield Entry(clock, writer, number * _BLOCK + row, position, length)
+                if length:  # Calling the class would take as long again.
+                    yield tuple.__new__(Entry, (clock, writer, first + row, position, length))
 
     def _rows(self, writer: Writer, low: int, high: int) -> Iterator[tuple[int, range]]:
         """The held frames of a range, by block."""

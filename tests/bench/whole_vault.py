@@ -8,6 +8,7 @@ import gc
 import hashlib
 import resource
 import shutil
+import subprocess
 import tempfile
 import time
 from datetime import datetime
@@ -64,13 +65,19 @@ def restoring_floor(state):
 
 
 def rows(vault):
+    def git(*words):
+        """To a file. To a pipe it writes each line apart, which takes longer."""
+        with tempfile.TemporaryFile() as output:
+            subprocess.run(["git", "-C", vault.repository, *words], check=True, stdout=output)
+
     a = vault.a.start()
     a.wait(local=True)
     yield row("The first review after a start", ramet(a, "review"), a)
     yield row("status", ramet(a, "status"), a)
     for _ in range(2):
         yield row("history . --limit 0", ramet(a, "history", ".", "--limit", "0"), a)
-        yield row("git log --oneline", lambda: vault.git("log", "--oneline"))
+        yield row("git log --oneline", lambda: git("log", "--oneline"))
+    yield row("git log", lambda: git("log"))
     yield row("history . --limit 0 --json", ramet(a, "history", ".", "--limit", "0", "--json"), a)
     with tempfile.TemporaryDirectory() as scratch, Cluster(scratch) as cluster:
         first, second = cluster.start("first", "second")

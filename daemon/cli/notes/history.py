@@ -23,7 +23,7 @@ from ramet.daemon.cli.common.verb import Output, Parser, UsageError, absolute
 from ramet.daemon.cli.notes.diffs import add_diff_options, diff_lines, text_lines
 from ramet.daemon.client import Client
 from ramet.daemon.control.text import lined_up, size
-from ramet.daemon.notes.history.when import format_time
+from ramet.daemon.notes.history.when import format_times
 
 if TYPE_CHECKING:
     from ramet.daemon.control.shapes.notes import History, Version, VersionColumns
@@ -91,7 +91,7 @@ class _Rows:
             rows = zip(itertools.count(len(ids)), some["now"], some["kept"])
             self._remarked += (row for row in rows if row[1] or not row[2])
         ids += some["id"]
-        times += map(format_time, some["time"])
+        times += format_times(some["time"])
         devices += some["device"]
         actions += some["action"]
         sizes += map(self._size, some["size"])

@@ -5,12 +5,11 @@ A `path` is absolute, or else relative to the folder of `space`.
 
 import math
 import os
-from functools import cache
 from typing import Any
 
 import trio
 
-from ramet.crdt.clock import DOT_SIZE, WRITER_SIZE, Dot
+from ramet.crdt.clock import Dot
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import RECOVERED, readable
@@ -26,6 +25,7 @@ from ramet.daemon.notes.history.listing.changes import (
     is_folder_path,
     with_merged_content,
 )
+from ramet.daemon.notes.history.listing.rows import Rows
 from ramet.daemon.notes.history.listing.search import Search
 from ramet.daemon.notes.history.patch import compared
 from ramet.daemon.notes.history.restoring import restore_target
@@ -36,8 +36,7 @@ from ramet.daemon.notes.kind import NotesKind
 from ramet.daemon.notes.status.purges import pending_devices
 from ramet.daemon.notes.status.review_items import RECOVERED_ITEM
 from ramet.daemon.notes.tracking.log_reading import text_at
-
-_VERSIONS_PER_EVENT, _ROWS_PER_TABLE = 200, 2000
+from ramet.storage.garbage_collector import room_for
 
 
 async def history(
@@ -68,35 +67,34 @@ async def history(
     kind, inner = locate(spaces, path, space)
     await record_what_can_be(kind)
     is_folder, only = is_folder_path(kind.state, inner), Search(kind.space, name, search, deleted)
-    if version is not None:
-        found = [await _find_version(kind.space, inner, version)]
-    elif deleted:
-        found = await restorable(kind.space, await changes_at(kind.space, inner, only=only))
-    else:
-        found = await changes_at(kind.space, inner, limit and limit + 1, only=only)
-    if not found and not is_folder and not await changes_at(kind.space, inner, 1):
-        raise restore_target.unknown(inner)
-    shown = found[:limit] if is_folder else await with_merged_content(kind.space, found[:limit])
-    diffs = await diffs_of(kind.space, shown, words) if diff or words or version else {}
-    versions: list[dict[str, Any]] = []
-    columns_of, step = _Columns(kind.space).of, _ROWS_PER_TABLE if columns else _VERSIONS_PER_EVENT
-    for start in range(0, len(shown), step):
-        await breathe()
-        table = columns_of(some := shown[start : start + step])
-        if columns:
-            await emit(table)
-            continue
-        if stream and versions:
-            await emit(versions)
-            versions = []
-        for change, row in zip(some, zip(*table.values(), strict=True), strict=True):
-            versions.append(listed := dict(zip(table, row, strict=True), **diffs.get(change.dot, {})))
-            if listed["now"] is None:
-                del listed["now"]
-    if version:
-        versions[0]["text"] = _decoded(await text_at(kind.space, found[0].version))
+    with room_for(2 * kind.space.replica.checkout.op_count if limit is None else 0):
+        if version is not None:
+            found = [await _find_version(kind.space, inner, version)]
+        elif deleted:
+            found = await restorable(kind.space, await changes_at(kind.space, inner, only=only))
+        else:
+            found = await changes_at(kind.space, inner, limit and limit + 1, only=only)
+        if not found and not is_folder and not await changes_at(kind.space, inner, 1):
+            raise restore_target.unknown(inner)
+        more = limit is not None and len(found) > limit
+        found = found[:limit] if is_folder else await with_merged_content(kind.space, found[:limit])
+        diffs = await diffs_of(kind.space, found, words) if diff or words or version else {}
+        if version:
+            text = _decoded(await text_at(kind.space, found[0].version))
+            diffs.setdefault(found[0].dot, {})["text"] = text
+        versions: list[dict[str, Any]] = []
+        rows = Rows(kind.space, found)
+        while rows:
+            await breathe()
+            if columns:
+                await emit(rows.take_columns())
+                continue
+            if stream and versions:
+                await emit(versions)
+                versions = []
+            versions += rows.take_versions(diffs)
     subject = {"space": kind.space.name, "path": os.fsdecode(inner), "folder": is_folder}
-    return subject | {"versions": versions, "more": limit is not None and len(found) > limit}
+    return subject | {"versions": versions, "more": more}
 
 
 async def restore(
@@ -237,26 +235,6 @@ async def diffs_of(space: Space, changes: list[Change], words: bool = False) -> 
         before = await text_at(space, change.before) if change.before else b""
         diffs[change.dot] = await compared(before, await text_at(space, change.version), words)
     return diffs
-
-
-class _Columns:
-    """Changes as a list for each key. Devices and paths repeat, so each is looked up or decoded once."""
-
-    def __init__(self, space: Space) -> None:
-        self._device, self._text = cache(space.trust.name_of), cache(os.fsdecode)
-
-    def of(self, changes: list[Change]) -> dict[str, list[Any]]:
-        device, text = self._device, self._text
-        return {
-            "id": [each.id for each in changes],
-            "time": [each.wall_ms / 1000 for each in changes],
-            "device": [each.phone or device(each.dot[DOT_SIZE - WRITER_SIZE : DOT_SIZE]) for each in changes],
-            "action": [each.action for each in changes],
-            "path": [text(each.path) for each in changes],
-            "size": [each.size for each in changes],
-            "kept": [each.kept for each in changes],
-            "now": [None if each.now == each.path else text(each.now) for each in changes],
-        }
 
 
 def _decoded(data: bytes | None) -> str | None:

@@ -105,7 +105,7 @@ class RecordTable:
         """The folders at and beneath `path`, parents first."""
         found = [path] if path in self.folders else []
         for folder in found:
-            if listing := self._listings.get(folder):
+            if (listing := self._listings.get(folder)) and listing.folders:
                 found += [listing.prefix + name for name in listing.folders]
         return found
 

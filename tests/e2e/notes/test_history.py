@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from ramet.crdt.errors import RametError
 from tests.e2e.harness import eventually
 
 
@@ -182,3 +183,7 @@ def test_a_long_list_is_whole_and_in_order(pair):
         listed = a.json("history", a.folder / "many", "--limit", limit)
         assert listed == a.call("history", path="many", limit=limit or None)
         assert len(listed["versions"]) >= (limit or 450) and listed["more"] == bool(limit)
+    lines = a.run("history", a.folder / "many", "--limit", 400).stdout.splitlines()
+    assert [line.split()[0] for line in lines[:-1]] == [version["id"] for version in listed["versions"]]
+    with pytest.raises(RametError, match="columns hold no text"):
+        a.call("history", path="many", columns=True, diff=True)

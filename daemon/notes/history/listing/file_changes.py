@@ -8,6 +8,7 @@ from ramet.crdt.clock import Dot, clock_of, make_dot, writer_of
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.entry import FILE, KEY_SIZE, RECOVERED_FILE, make_version
 from ramet.crdt.format.notes.names import RECOVERED, join
+from ramet.crdt.format.notes.ops import FOLDED, MAX_SIZE, SAVE
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.selection import Group
@@ -18,8 +19,6 @@ from ramet.daemon.notes.history.listing.change import CREATED, DELETED, EDITED, 
 from ramet.daemon.notes.tracking.log_reading import state_of
 
 _OPS_AT_ONCE = 256
-_change: Callable[[tuple[object, ...]], Change] = partial(tuple.__new__, Change)
-"""Takes every field, and half the time of calling the class."""
 
 
 @dataclass(slots=True)
@@ -50,19 +49,19 @@ class _Reader:
 
     def read(self, some: Iterable[BareOp]) -> None:
         """Nearly every op is an edit of one version. Parsing those would take longer than all the rest."""
-        lineages, add = self._lineages, self.changes.append
+        lineages, add, make = self._lineages, self.changes.append, tuple.__new__
         for dot, topic, body, wall_ms, _, _ in some:
             try:
                 kind, parent, flags, digest, size, _, data, _ = body
                 file = lineages[topic]
                 before = file.saves[parent]
-                is_edit = kind == ops.SAVE and not flags & ops.FOLDED and data and before.hash != digest
+                is_edit = kind == SAVE and not flags & FOLDED and data and before.hash != digest
             except (ValueError, TypeError, KeyError):
                 is_edit = False
-            if is_edit and type(size) is int and 0 <= size <= ops.MAX_SIZE and dot > file.last:
+            if is_edit and type(size) is int and 0 <= size <= MAX_SIZE and dot > file.last:
                 version, old = FILE + topic + dot, before.version
                 row = dot, wall_ms, EDITED, file.path, file.now, version, old, size, True, digest, None
-                file.saves[dot] = change = _change(row)
+                file.saves[dot] = change = make(Change, row)
                 file.last = dot
                 add(change)
             else:

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from ramet.crdt.errors import RametError
-from ramet.daemon.notes.history.when import format_time, parse_time
+from ramet.daemon.notes.history.when import format_time, format_times, parse_time
 
 NOW = datetime(2026, 3, 2, 9, 30).timestamp()
 
@@ -41,3 +41,5 @@ def test_what_is_not_a_time_is_refused(text):
 def test_the_time_shown_for_a_version_includes_it():
     assert parse_time(format_time(NOW + 0.2), NOW) == NOW + 1
     assert format_time(2**60) == "(impossible date)"
+    for many in [NOW, NOW + 0.2], [NOW, 2**60]:
+        assert format_times(many) == list(map(format_time, many))
