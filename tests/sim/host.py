@@ -34,7 +34,6 @@ class Host(Device):
         """Storage calls left until a crash."""
         self.race = None
         """Calls to the folder that are left until something is done to it, and what that is."""
-        self.has_heard_of_a_purge = False
         self.polled = None
         self.wakes_at = 0.0
         """Until then it has nothing to do, unless a message or a hint comes."""

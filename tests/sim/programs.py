@@ -133,8 +133,6 @@ class Appender(_Program):
             self._witness.appended_aside(path, before, data)
         if self._is_unlinked_by_a_person:
             self._words.may_be_lost("written to a file that a person had removed", [word])
-        elif path is None and self._host.has_heard_of_a_purge:
-            self._words.may_be_lost("purged", [word])
         elif not folder.traits.abilities.leases and is_aside:
             self._words.may_be_lost("written to a replaced file, where there are no leases", [word])
         if self._rng.random() < 0.25:

@@ -120,7 +120,6 @@ class Scenario:
         files, space, desk = host.folder.files(), host.space, self.desks[host]
         if host.acts_on_less_than_it_knew():
             self.words.may_return("in a folder whose log has lost frames", words_in(files))
-        host.has_heard_of_a_purge |= bool(space.kind.state.purges.topics)
         seen = self._looked_at.get(host, ({}, None))
         if seen == (files, space.changed.count) or space.kind.state.unsettled or space.replica.needs_replay:
             return
@@ -188,6 +187,8 @@ class Scenario:
             self.words.may_return("an old buffer has it, and the history was cut", self.words.revived)
             last_copies = self.words.restored & self.words.in_deleted_files
             self.words.may_return("a backup has a deleted file, and the history was cut", last_copies)
+        if "purge" in self.happened:
+            self.words.may_be_lost("purged", self.words.written_aside)
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 
     def _rightly_off_the_list(self):

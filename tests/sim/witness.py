@@ -96,6 +96,7 @@ class Witness:
     def saved(self, how, save):
         path, _, replaced, seen, data = save
         words, lately = self._words, self._lately
+        self._follow_the_daemons_move(path)
         self._world.note(self._host.name, how, path, data)
         self._put_beside_buffer |= words_of(data) - words.typed
         words.write(self._host, replaced, seen, data)
@@ -142,6 +143,13 @@ class Witness:
         lately.saved.add(path)
         self._last_saved[path] = data
         self._ever_saved |= words_of(data)
+
+    def _follow_the_daemons_move(self, path):
+        lately, files = self._lately, self._host.folder.files()
+        for old in [each for each in lately.unseen if each not in files and name_of(each) == name_of(path)]:
+            lately.unseen[path] = lately.unseen.pop(old)
+            lately.first_replaced[path] = lately.first_replaced.get(old)
+            lately.saved.add(path)
 
     def _may_seem_moved(self):
         if (lately := self._lately).has_made_a_file:
@@ -233,6 +241,7 @@ class Witness:
     def appended_aside(self, path, before, data):
         self._world.note(self._host.name, "appends to the replaced", path, data)
         self._words.write(self._host, before, before, data)
+        self._words.written_aside |= words_of(data) - words_of(before)
 
     def deleted(self, files):
         self._lately.deleted |= files

@@ -68,11 +68,6 @@ def _by_bytes(
 def _by_words(state: NotesState, topics: list[bytes], data: bytes | None) -> tuple[Version, bytes] | None:
     for topic in topics:
         live = _live_version(state, topic)
-        if (
-            data
-            and live
-            and state.page(live)
-            and resemble(state.read(recognise.closest(state, live, data)), data)
-        ):
+        if data and live and resemble(state.read(recognise.closest(state, live, data)), data):
             return live, b""
     return None

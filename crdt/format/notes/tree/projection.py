@@ -176,6 +176,8 @@ class Projection:
         while path := path.rpartition(b"/")[0]:
             if count := self._recovered_beneath.pop(path, 0) + step:
                 self._recovered_beneath[path] = count
+            if count in (0, step) and self.changed is not None:
+                self.changed[path] = None  # Its privacy depends on whether it holds any.
             self._show_folder(path)
 
     def _show_folder(self, path: bytes) -> None:

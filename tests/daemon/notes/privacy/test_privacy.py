@@ -351,3 +351,13 @@ def test_a_file_that_cannot_be_closed_is_reported(pair, monkeypatch):
     monkeypatch.setattr(b.engine.folder, "set_folder_mode", lambda *_: None)
     converge(a, b)
     assert any("private elsewhere" in problem for problem in b.problems)
+
+
+def test_a_folder_of_ones_own_under_recovered_closes_once_a_private_folders_file_is_in_it(pair):
+    a, b = pair({"d/x.md": "one\n", "Recovered/d/mine.md": "mine\n"})
+    chmod(a, {"d": 0o700})
+    converge(a, b)
+    a.delete("d/x.md")
+    b.append("d/x.md", "two\n")
+    assert "Recovered/d/x.md" in converge(a, b)
+    assert_modes([a, b], {"Recovered/d": 0o700})

@@ -112,3 +112,17 @@ def test_a_slow_restore_counts_as_no_edit(pair, tmp_path, marker_is_first, pause
     a.run(10)
     # Only files wait for a marker, so a folder that came before it stays, with nothing in it.
     assert rest(a, b) == expected | ({} if marker_is_first else {"draft": None})
+
+
+def test_a_restored_merge_is_recognised_though_its_file_is_no_page_any_more(pair, tmp_path):
+    a, b = pair({"d/x.md": "one\ntwo\nthree\n"})
+    a.replace("d/x.md", "one", "one more"), b.append("d/x.md", "four\n")
+    converge(a, b)
+    shutil.copytree(a.folder, tmp_path / "backup")
+    b.write("d/x.md", b.read("d/x.md").encode() + b"caf\xe9\n")
+    b.run(3), b.move("d", "e")
+    expected = rest(a, b)
+    a.stop()
+    subprocess.run(RESTORES["into an emptied folder"], shell=True, check=True, cwd=tmp_path)
+    a.start().run(10)
+    assert rest(a, b) == expected
