@@ -124,8 +124,9 @@ class Engine(Parts):
             return not self.space.joining
         if self.rules.deadline() < math.inf or not self.problems.obstructed.isdisjoint(self.scanner.writing):
             return True
-        is_held = self.held_changes.need_confirmation or self.log.receives_only
-        return bool(self.scanner.deferred) or (bool(self.held_changes.waiting) and not is_held)
+        if self.scanner.deferred or not self.held_changes.waiting:
+            return bool(self.scanner.deferred)
+        return not (self.held_changes.need_confirmation or self.log.receives_only)
 
     def step(self) -> None:
         """Raises only DamagedError, after which the log must be replayed."""
@@ -149,8 +150,10 @@ class Engine(Parts):
 
     def _idle_state(self) -> object:
         """None while busy. Otherwise it changes when peers must hear that we are stuck, or no longer."""
+        if self.busy():
+            return None
         causes = self.problems.unwritable, self.problems.unread(), self.displaced.failures
-        return None if self.busy() else (self.fault, *map(len, causes))
+        return self.fault, *map(len, causes)
 
     def run_jobs(self) -> None:
         """Run the waiting jobs in this thread, as at shutdown and in the simulator."""
@@ -192,19 +195,23 @@ class Engine(Parts):
         self.displaced.step()
         self.attachments.hand_over()
         changes = self.space.changed.count
-        self._follow_rules()
+        receives_only = self.log.receives_only
+        may_commit = not (receives_only or self.space.removed)
+        self._follow_rules(may_commit)
         if self.guard.cautious and not self.space.joining:
             self._look_at = now + _WHILE_PAUSED
         if not self.guard.cautious and not self.log.state.unsettled:
             if self._must_adopt:
                 self.displaced.adopt_leftovers()
                 self._must_adopt = False
-            (self.local_changes if self.log.receives_only else self.recorder).step()
+            (self.local_changes if receives_only else self.recorder).step()
         if has_committed := changes != self.space.changed.count:
             self.follower.step()
         self._write(only_little=has_committed)
         if has_committed:
             self.space.links.send_now()  # With all done, one message carries both the frames and the digest.
+        if has_committed and not self.has_work:
+            self.checkpoints.prepare_next_save()
         self.checkpoints.step(now, lambda: self.has_work)
         if not self.guard.cautious:
             self.purging.step()
@@ -217,7 +224,7 @@ class Engine(Parts):
         if now >= self._tidy_at and not self.busy() and not self.guard.cautious:
             self._tidy_at = now + _TIDY_EVERY
             self._tidy()
-        if not (self.guard.cautious or self.space.removed or self.log.receives_only):
+        if may_commit and not self.guard.cautious:
             self.large_merges.step(self.busy)
         self.old_versions.step(lambda: not (self.busy() or self.guard.cautious))
 
@@ -247,10 +254,8 @@ class Engine(Parts):
             self.writer.retry()
             self.fault, self._must_resume, self._must_adopt = None, False, True
 
-    def _follow_rules(self) -> None:
-        may_unite = not (
-            self.guard.cautious or self.space.removed or self.log.receives_only or self.log.preview
-        )
+    def _follow_rules(self, may_commit: bool) -> None:
+        may_unite = may_commit and not (self.guard.cautious or self.log.preview)
         if not self.log.state.unsettled and self.rules.follow(may_unite):
             self.recorder.start_over()
             self.follower.must_compare = True

@@ -59,4 +59,4 @@ def _continues(header: Header, log: Log) -> bool:
     if header.seq == 1:
         return header.previous == NO_PREVIOUS
     before = log.index.get(header.writer, header.seq - 1)
-    return before is None or header.previous == frame_hash(log.record(before).payload)
+    return before is None or header.previous == frame_hash(log.raw(before))

@@ -56,6 +56,7 @@ class Log:
         self.on_read = on_read
         self._cache: OrderedDict[tuple[Writer, int], Frame] = OrderedDict()
         self._cached_bytes = 0
+        self._appended: dict[Entry, bytes] = {}
 
     @property
     def record_bytes(self) -> int:
@@ -104,7 +105,13 @@ class Log:
     def append(self, raws: Sequence[bytes], headers: Iterable[Header], arrival: int) -> list[Entry]:
         """Durably add frames. After an OSError none is indexed, though a restart may find some."""
         positions = self.segments.append(raws, arrival, self.damaged)
-        return list(map(self.note, headers, positions, map(len, raws)))
+        entries = list(map(self.note, headers, positions, map(len, raws)))
+        self._appended = dict(zip(entries[-1:], raws[-1:], strict=True))
+        return entries
+
+    def raw(self, entry: Entry) -> bytes:
+        """A frame's bytes. The newest needs no read, since the next to arrive is checked against it."""
+        return self._appended.get(entry) or self.record(entry).payload
 
     def note(self, header: Header, position: int, length: int) -> Entry:
         """Index a frame that is durable."""

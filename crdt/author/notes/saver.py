@@ -331,6 +331,8 @@ class Saver:
 
     def _set_losers_aside(self, base: Version, log: FileLog, outcome: Outcome) -> None:
         """Copy each JSON version that lost a value, so it stays recovered once the merge is replaced."""
+        if outcome.form != Form.JSON:
+            return
         covered = log.edited_aside.union(*(op.parents for op in log.deletes if op.kind == ops.DISCARD))
         for save in json_losers(log, outcome):
             if save.dot not in covered:

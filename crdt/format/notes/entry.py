@@ -59,6 +59,11 @@ def key_of(version: Version) -> bytes:
     return version[1 : 1 + KEY_SIZE]
 
 
+def are_of_one_file(version: Version, other: Version) -> bool:
+    """False if either is a folder or a recovered copy."""
+    return version[:1] == FILE and version[: 1 + KEY_SIZE] == other[: 1 + KEY_SIZE]
+
+
 def dots_of(version: Version) -> tuple[Dot, ...]:
     return split_dots(version[1 + KEY_SIZE :])
 

@@ -218,11 +218,17 @@ class NotesState:
         log, outcome = self._outcome(version)
         return log.page(outcome.members) if outcome and outcome.form == Form.PAGE else None
 
+    def lacks_lines(self, version: Version) -> bool:
+        """Whether a version is a page of which compaction dropped some lines."""
+        return not self._short_log(version) and bool((page := self.page(version)) and not page.complete)
+
     def lacks_text(self, version: Version) -> bool:
         """Whether a version edits a page whose text compaction dropped. Saving it again restores that."""
         topic, heads = key_of(version), dots_of(version)
+        if (views := self.views.get(topic)) and views[0].flags & IS_PLAIN:
+            return False
         shown = [view for _, view in self.wanted(topic) if view.version[1:] == version[1:]]
-        if not shown or shown[0].flags & IS_PLAIN or len(heads) > 1:
+        if not shown or len(heads) > 1:
             return False
         return self.logs.get(topic).saves[heads[0]].hash != shown[0].hash
 

@@ -91,15 +91,14 @@ class LocalSpace:
 
     def upgrade_advice(self) -> str | None:
         """None unless the space holds something that only a later release understands."""
+        if self.kind.is_known and not (self.replica.checkout.unknown or self.trust.roster.unknown_authors):
+            return None
         authors = set(self.trust.unknown_authors())
         for writers in self.replica.checkout.unknown.values():
             authors.update(map(self.trust.name_of, writers))
+        what = f"some changes from {', '.join(sorted(authors))}"
         if not self.kind.is_known:
             what = f"spaces of the kind {self.kind_name!r}"
-        elif authors:
-            what = f"some changes from {', '.join(sorted(authors))}"
-        else:
-            return None
         name = self.trust.name_of(self.identity.public_key)
         return f"{name} stores and passes on {what}, but is too old to apply them; upgrade ramet on {name}"
 

@@ -53,7 +53,7 @@ class OldVersions:
 
     @property
     def has_work(self) -> bool:
-        return not self._is_working and bool(self._newly_damaged())
+        return bool(self._blobs.damaged and not self._is_working and self._newly_damaged())
 
     @property
     def is_mending(self) -> bool:
@@ -73,7 +73,7 @@ class OldVersions:
         self._tried_to_mend &= set(self._blobs.damaged)
         if self._is_working:
             return
-        if damaged := self._newly_damaged():
+        if self._blobs.damaged and (damaged := self._newly_damaged()):
             self._tried_to_mend.update(damaged)
             large = (key for key, size in self._log.state.blobs() if size >= STORE_LIMIT)
             paths = {family_of(each.path): each.path for key in large for each in self._ledger.with_hash(key)}

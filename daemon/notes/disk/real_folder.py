@@ -224,6 +224,9 @@ class RealFolder:
         self._forget(path)
 
     def sync(self, paths: Collection[bytes]) -> None:
+        if len(paths) == 1:  # As for a single save, which should not wait to open the root.
+            self._sync_one(*paths)
+            return
         fd = self._open_file(b"", os.O_RDONLY)
         try:
             sync_together(fd, paths, self._sync_one, sync_file_system)

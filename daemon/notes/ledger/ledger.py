@@ -39,6 +39,7 @@ class Ledger:
         self.get, self.children, self.with_hash = table.get, table.children, table.with_hash
         self.paths_under, self.folders_under = table.paths_under, table.folders_under
         self.count_files_under, self.recovered = table.count_files_under, table.recovered
+        self.packed = table.packed
         self._unwritten: list[Any] = [[_BOOT, boot_id]]
         self._undo: list[list[Any]] | None = None
         """The journal items that would take back the changes of a transaction."""

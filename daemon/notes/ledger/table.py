@@ -87,6 +87,11 @@ class RecordTable:
         packed = listing.packed.get(name) if listing else None
         return None if packed is None else self._unpacked(path, packed)
 
+    def packed(self, path: bytes) -> bytes | None:
+        folder, _, name = path.rpartition(b"/")
+        listing = self._listings.get(folder)
+        return listing.packed.get(name) if listing else None
+
     def children(self, folder: bytes) -> list[bytes]:
         listing = self._listings.get(folder)
         return listing.paths() if listing else []

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE, MAX_IGNORE_SIZE
 from ramet.crdt.format.notes.entry import Version, key_of
+from ramet.crdt.format.notes.names import RECOVERED, join
 from ramet.crdt.format.notes.tree.view import View
 from ramet.daemon.notes.content.attachments import Attachments
 from ramet.daemon.notes.disk.folder import Folder
@@ -49,6 +50,7 @@ class Rules:
         self._ignore = ignore
         self._attachments = attachments
         self._files: RuleFiles | None = None
+        self._rule_paths: list[bytes] = []
         self._logged: object = None
         self._is_hinted = self._may_unite = False
         self._texts: set[bytes] = set()
@@ -83,6 +85,7 @@ class Rules:
         device = device_rules(self._settings)
         changed = (texts, device) != (self._texts, self._device) or local.keys() != self._local.keys()
         self._texts, self._local, self._device = texts, local, device
+        self._rule_paths = [*files.stamps, *(join(RECOVERED, path) for path in files.stamps)]
         self._logged, self._is_hinted, self._may_unite = self._in_the_log(), False, may_unite
         if changed:
             from ramet.daemon.notes.ignore.stignore import SyncthingRules
@@ -94,14 +97,14 @@ class Rules:
         files = self._files
         if files is None or self._is_hinted or self.awaits_text or self.are_behind_the_log():
             return True
-        if self._now() >= self.deadline():
+        if self._local and self._now() >= self.deadline():
             return True
         # No event tells of a link's target, or of a file outside the folder.
         return any(files.stamps.values()) and files.have_changed()
 
     def _in_the_log(self) -> object:
-        state, paths = self._log.state, self._files.stamps if self._files else ()
-        return self._ledger.get(IGNORE_FILE), [contenders(state, path) for path in paths]
+        """Changes whenever the contenders for a rule file do. Each step asks, so it is kept cheap."""
+        return self._ledger.packed(IGNORE_FILE), self._log.state.projection.all_wanting(self._rule_paths)
 
     def _shared_text(self, may_unite: bool) -> bytes:
         state, ledger = self._log.state, self._ledger

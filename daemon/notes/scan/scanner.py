@@ -123,7 +123,7 @@ class Scanner:
 
     def run_timers(self) -> None:
         now = self._now()
-        for timers in (self.writing, self.deferred):
+        for timers in filter(None, (self.writing, self.deferred)):
             for path in [path for path, due in timers.items() if due <= now]:
                 del timers[path]
                 self.overdue.add(path)
@@ -143,7 +143,7 @@ class Scanner:
         self.expects_hints = False
         if not self.files:
             self._to_read_anyway.clear()
-        for _ in time_slice(self._now, 4096):
+        for _ in time_slice(self._now, 4096) if self.queue or self._moved_away else ():
             if self._moved_away:
                 self._held_changes.clear_all(self._moved_away.take_some())
                 continue

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from hashlib import blake2b
 from typing import cast
 
-from ramet.crdt.format.notes.entry import dots_of, key_of
+from ramet.crdt.format.notes.content import Form
+from ramet.crdt.format.notes.entry import Version, dots_of, key_of
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree.view import IS_PLAIN
-from ramet.crdt.format.notes.versions.short_logs import Start
+from ramet.crdt.format.notes.versions.file_log import FileLog
+from ramet.crdt.format.notes.versions.short_logs import ShortLog, Start
 from ramet.crdt.format.page.checkpoint import Checkpoint
 from ramet.crdt.plain import MISSHAPEN
 from ramet.crdt.state import Op
@@ -81,21 +83,35 @@ class Checkpoints:
             with contextlib.suppress(OSError):
                 self._move_on(edited.popleft())
 
+    def prepare_next_save(self) -> None:
+        """Bring the page that was last saved up to date. Call it once that save is on its way to peers."""
+        edited = self._state.short_logs.edited
+        if edited and (latest := self._latest(edited[-1])):
+            version, log = latest
+            if (save := log.saves[dots_of(version)[0]]).form == Form.PAGE:
+                _ = log.page([save]).view
+
     def finish(self) -> None:
         """At a stop."""
         edited = self._state.short_logs.edited
         while edited and not self._space.replica.needs_rebuild:
             self._move_on(edited.popleft())
 
-    def _move_on(self, topic: bytes) -> None:
+    def _latest(self, topic: bytes) -> tuple[Version, FileLog] | None:
+        """A file's only version and a log that holds it, unless that would mean reading its history."""
         state = self._state
         views = state.views.get(topic)
         if not views or not views[0].flags & IS_PLAIN:
+            return None
+        if short := state.short_logs.holding(version := views[0].version):
+            return version, short
+        return (version, state.logs.get(topic)) if topic in state.logs else None
+
+    def _move_on(self, topic: bytes) -> None:
+        if not (latest := self._latest(topic)):
             return
-        version = views[0].version
-        short = state.short_logs.holding(version)
-        if not short and topic not in state.logs:
-            return
+        state, (version, log) = self._state, latest
+        is_short = isinstance(log, ShortLog)
         # The next saves are compared with the versions that an editor may still hold.
         held = (
             each
@@ -103,12 +119,12 @@ class Checkpoints:
             for each in (*record.earlier, *(arrival.before for arrival in record.past_arrivals))
         )
         keep = (dot for each in held if key_of(each) == topic for dot in dots_of(each))
-        if start := state.short_logs.shorten(version, short or state.logs.get(topic), keep):
-            if not short:
+        if start := state.short_logs.shorten(version, log, keep):
+            if not is_short:
                 state.logs.drop(topic)
             self._names.add(name := self._name_of(topic))
             self._files.write(name, start, durably=False)
-        elif not short and self._names and (name := self._name_of(topic)) in self._names:
+        elif not is_short and self._names and (name := self._name_of(topic)) in self._names:
             state.short_logs.drop(topic)  # As after a merge. It would only be read in vain.
             self._names.remove(name)
             self._disk.remove(name)

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import NoReturn, cast
+from typing import NoReturn
 
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.forms import MAX_TEXT_SIZE
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.clock import Dot, writer_of
-from ramet.crdt.format.notes.entry import Entry, Version, key_of
+from ramet.crdt.format.notes.entry import Entry, Version, are_of_one_file, key_of
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.state import MAIN_TOPIC
 from ramet.daemon.engine.space import Space
@@ -35,7 +35,7 @@ class LogView:
 
     @property
     def state(self) -> NotesState:
-        return self.preview or cast("NotesState", self._space.replica.state)
+        return self.preview or self._space.replica.checkout.state  # type: ignore[return-value]
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[Draft]:
@@ -88,7 +88,7 @@ class LogView:
     def target_of(self, record: Record) -> Entry | None:
         """Where the state shows this file now. None if it is gone, or another file on disk has that place."""
         entry = self.state.entry(record.path)
-        if entry and entry.version == record.version:
+        if entry and (entry.version == record.version or are_of_one_file(entry.version, record.version)):
             return entry
         entries = self.state.entries_of(record.version) if record.version != LEFTOVER else []
         if entry in entries:

@@ -23,4 +23,6 @@ class PathProblems:
 
     def unread(self) -> dict[bytes, str]:
         """The paths that hold something which the log lacks and should have."""
+        if not self.skipped:
+            return dict(self.unrecorded)
         return self.unrecorded | {path: cause for path, cause in self.skipped.items() if cause == ROWS_OWED}

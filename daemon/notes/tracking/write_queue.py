@@ -70,8 +70,9 @@ class WriteQueue:
 
     def catch_up(self) -> bool:
         """Do a little of what was put off. Returns True if more remains."""
-        self._sort_some()
-        self._report_some()
+        if self._unsorted or self._unreported:
+            self._sort_some()
+            self._report_some()
         return bool(self._unsorted or self._unreported)
 
     def take_sorted(self) -> list[bytes]:

@@ -9,8 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE
-from ramet.crdt.format.notes.entry import Entry
+from ramet.crdt.format.notes.entry import Entry, key_of
 from ramet.crdt.format.notes.names import join
+from ramet.crdt.format.notes.versions.log_cache import MAX_CACHED_FILES
 from ramet.crdt.format.notes.versions.recent_patches import apply_patches
 from ramet.daemon.notes.content.attachments import Attachments, Part
 from ramet.daemon.notes.content.reader import content_hash
@@ -35,6 +36,7 @@ _INLINE = 3
 """Up to this many notes are synced without the delay of a thread."""
 _WRITTEN_TOGETHER, _SMALL = 64, 64 << 10
 """Small files are written in runs. Going back and forth between log and disk empties the CPU's caches."""
+_LARGEST_REMEMBERED = 32 << 10
 
 
 class _Staged(NamedTuple):
@@ -100,6 +102,8 @@ class Installer:
         self._unsynced: list[_Staged] = []
         self._synced: deque[_Staged] = deque()
         self._is_syncing = False
+        self._patched: dict[bytes, bytes] = {}
+        """The last texts that edits gave, by hash. A peer who is typing will soon change them again."""
         self.paths: set[bytes] = set()
         """The paths for which a file is staged."""
         self.done = 0
@@ -128,6 +132,8 @@ class Installer:
 
     def sync(self) -> None:
         self._write_temporaries()
+        if not self._unsynced:
+            return
         notes = [staged.entry.path for staged in self._unsynced if staged.is_note]
         if len(notes) <= _INLINE:
             self.finish(notes)
@@ -206,11 +212,22 @@ class Installer:
         state = self._log.state
         if replaces and (patches := state.recent_patches.between(replaces.version, entry.version)):
             with contextlib.suppress(OSError):
-                text = apply_patches(patches, read_file(self._folder, replaces.path, replaces.stat.size)[1])
+                text = self._patched.pop(replaces.hash, None)
+                text = text or read_file(self._folder, replaces.path, replaces.stat.size)[1]
+                text = apply_patches(patches, text)
                 if text is not None and content_hash(text) == entry.hash:
+                    self._remember(entry.hash, text)
                     return text
+        if replaces:
+            state.short_logs.note_edit(key_of(entry.version))
         text = state.read(entry.version)
         return text if text is not None and content_hash(text) == entry.hash else None
+
+    def _remember(self, text_hash: bytes, text: bytes) -> None:
+        if len(text) <= _LARGEST_REMEMBERED:
+            self._patched[text_hash] = text
+            if len(self._patched) > MAX_CACHED_FILES:
+                del self._patched[next(iter(self._patched))]
 
     def _job_ended(self, batch: list[_Staged], failure: Failure | None) -> None:
         self._is_syncing = False

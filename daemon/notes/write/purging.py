@@ -56,17 +56,18 @@ class Purging:
     @property
     def is_unfinished(self) -> bool:
         state, handled = self._log.state, self._ledger.facts.get(_HANDLED, 0)
-        return bool(self._owed()) or state.holds_purged_ops or handled != len(state.purges.seen)
+        seen = state.purges.seen
+        return bool(seen and self._owed()) or state.holds_purged_ops or handled != len(seen)
 
     @property
     def has_just_begun(self) -> bool:
         return self._now() < self._eager_until
 
     def step(self) -> None:
-        state, space, now = self._log.state, self._space, self._now()
         self.due = math.inf
-        if space.removed or not self.is_unfinished:
+        if not self.is_unfinished or self._space.removed:
             return
+        state, space, now = self._log.state, self._space, self._now()
         if (situation := (len(state.purges.seen), state.holds_purged_ops)) != self._situation:
             self._situation, self._eager_until = situation, now + _EAGER_FOR
             self._has_dropped_blobs = self._has_scrubbed = False

@@ -94,7 +94,7 @@ class Writer:
             return True
         if len(self._installer.paths) >= _MOST_STAGED:
             return False
-        return bool(self._queue or self._write_queue or self._waiting_may_go_on())
+        return bool(self._queue or self._write_queue or (self._waiting and self._waiting_may_go_on()))
 
     @property
     def has_waiting(self) -> bool:
@@ -130,9 +130,10 @@ class Writer:
             self._scanner.hint(path, Change.WRITTEN)
 
     def note_changes(self, paths: list[bytes]) -> None:
+        if not paths:
+            return
         self._write_queue.add_all(paths)
-        if paths:
-            self._waited_at = None  # A file may wait under an old name, which is not among these.
+        self._waited_at = None  # A file may wait under an old name, which is not among these.
         files = self._log.state.projection.files
         self._edits |= {
             path: view.mtime_ns

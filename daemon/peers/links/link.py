@@ -21,6 +21,7 @@ class Link:
         self._space = space
         self._peer = peer
         self._gossip = gossip
+        self._has_news = False
         space.links.up(peer)
         space.links.senders[peer] = self._send
 
@@ -35,20 +36,25 @@ class Link:
             await self._take()
 
     async def _take(self) -> None:
-        changed, has_news = self._space.changed, False
+        if not self._space.kind.windowed:
+            self._gossip.take_at_once = self._take_one
         while True:
             message = await self._gossip.receive()
             if self._space.kind.windowed:
                 await give_way()
                 await trio.lowlevel.checkpoint_if_cancelled()
-            before = changed.count
-            self._space.links.on_message(self._peer, message)
-            has_news |= changed.count != before
+            self._take_one(message)
             if self._gossip.inbox:
                 await trio.lowlevel.checkpoint()
-            elif has_news:
-                has_news = False
-                self._space.kind.react()
+
+    def _take_one(self, message: bytes) -> None:
+        changed = self._space.changed
+        before = changed.count
+        self._space.links.on_message(self._peer, message)
+        self._has_news |= changed.count != before
+        if self._has_news and not self._gossip.inbox:
+            self._has_news = False
+            self._space.kind.react()
 
     async def _give(self) -> None:
         gossiped = self._space.gossiped

@@ -32,6 +32,12 @@ class Channel:
         self.stream = stream
         self.inbox: deque[bytes] = deque()
         self.ended: ChannelEndedError | None = None
+        self.take_at_once: Callable[[bytes], None] | None = None
+        """Is given a message that came alone while `receive` waited, which spares a task switch.
+
+        It runs in the connection's task, and `receive` raises what it raises.
+        """
+        self._failure: Exception | None = None
         self._connection = connection
         self._arrival = trio.lowlevel.ParkingLot()
 
@@ -60,9 +66,9 @@ class Channel:
     async def receive(self) -> bytes:
         """Raises ChannelEndedError after the last message. Yields to other tasks only if it has to wait."""
         await trio.lowlevel.checkpoint_if_cancelled()
-        while not self.inbox:
-            if self.ended:
-                raise self.ended
+        while self._failure or not self.inbox:
+            if error := self._failure or self.ended:
+                raise error
             await self._arrival.park()
         return self.receive_nowait()
 
@@ -84,8 +90,15 @@ class Channel:
         self._connection.flush()
         self.end(code)
 
-    def deliver(self, message: bytes) -> None:
-        self.inbox.append(message)
+    def announce(self) -> None:
+        """Messages have been put in `inbox`."""
+        if self.take_at_once and self._arrival and len(self.inbox) == 1:
+            try:
+                self.take_at_once(self.receive_nowait())
+            except Exception as error:
+                self._failure = error
+            else:
+                return
         self._arrival.unpark()
 
     def end(self, code: int | None) -> None:
@@ -112,6 +125,7 @@ class Connection:
         self._unsent = memoryview(b"")
         self._idle_writer = trio.lowlevel.ParkingLot()
         self._senders: dict[Channel, tuple[int, trio.Event]] = {}
+        self._unannounced: dict[Channel, None] = {}
         self._failure: OSError | None = None
 
     def open(self, priority: int, limit: int = SMALL_MESSAGE) -> Channel:
@@ -142,13 +156,17 @@ class Connection:
     async def read_forever(self) -> None:
         """Ends in OSError or ProtocolError."""
         self._dispatch(self._tls.leftover())
+        self._announce()
         while True:
             await trio.lowlevel.wait_readable(self._tls.socket)
             self.heard, self.heard_at = True, time.time()
-            for _ in range(_READS_PER_TURN):
-                if (data := self._tls.receive_nowait()) is None:
-                    break
-                self._dispatch(data)
+            try:
+                for _ in range(_READS_PER_TURN):
+                    if (data := self._tls.receive_nowait()) is None:
+                        break
+                    self._dispatch(data)
+            finally:
+                self._announce()
             self.flush()
             self._wake_senders()
 
@@ -177,9 +195,16 @@ class Connection:
             if isinstance(event, Opened):
                 self._on_opened(self._channel_for(event.stream))
             elif isinstance(event, Message):
-                self.channels[event.stream.id].deliver(event.data)
-            elif channel := self.channels.pop(event.stream.id, None):
-                channel.end(None if isinstance(event, Finished) else event.code)
+                channel = self.channels[event.stream.id]
+                channel.inbox.append(event.data)
+                self._unannounced[channel] = None
+            elif ended := self.channels.pop(event.stream.id, None):
+                ended.end(None if isinstance(event, Finished) else event.code)
+
+    def _announce(self) -> None:
+        channels, self._unannounced = self._unannounced, {}
+        for channel in channels:
+            channel.announce()
 
     def _channel_for(self, stream: Stream) -> Channel:
         channel = self.channels[stream.id] = Channel(self, stream)

@@ -143,6 +143,10 @@ class Projection:
             return self.claimants(path)
         return [self.files[path]] if path in self.files else []
 
+    def all_wanting(self, paths: list[bytes]) -> object:
+        """A value that changes whenever `wanting` does for one of the paths."""
+        return [*map(self.files.get, paths), *map(self._claimants.get, paths)]
+
     def add_folder(self, path: bytes, node: Dot) -> None:
         self._nodes.setdefault(path, []).append(node)
         self._show_folder(path)

@@ -31,6 +31,7 @@ ABOVE_ALL_DOTS = b"\xff" * DOT_SIZE
 
 # Two pages are cached: usually the merged one, and the version that is on disk.
 _PAGES_KEPT = 2
+_FEW_OPS = 2
 _RESULTS_KEPT = 16
 # A parsed op, and a built page, in rough bytes of memory for each op and for each byte of text.
 _OP_WEIGHT = 700
@@ -138,8 +139,9 @@ class FileLog:
 
     def page(self, saves: list[Save]) -> Page:
         """The page that these versions make. Use it at once: a later call may advance it."""
-        for _ in self.build(saves, len(self.saves)):
-            pass
+        if len(saves) > 1 or not self._pages or self._pages[0][0] != {saves[0].dot}:
+            for _ in self.build(saves, len(self.saves)):
+                pass
         return self._pages[0][1]
 
     def build(self, saves: list[Save], at_once: int) -> Iterator[None]:
@@ -149,11 +151,12 @@ class FileLog:
         """
         heads = frozenset(save.dot for save in saves)
         size = max(save.size for save in saves)
-        options = [
-            (len(missing), index, missing)
-            for index, (built, _, _) in enumerate(self._pages)
-            if (missing := self._beyond(built, heads)) is not None
-        ]
+        options = []
+        for index, (built, _, _) in enumerate(self._pages):
+            if (missing := self._beyond(built, heads)) is not None:
+                options.append((len(missing), index, missing))
+                if len(missing) <= _FEW_OPS:
+                    break  # The other page may be from long ago, and the way back to it is long.
         if options:
             _, index, missing = min(options)
             page = self._pages.pop(index)[1]

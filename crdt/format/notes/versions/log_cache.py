@@ -9,7 +9,7 @@ MAX_CACHED_BYTES = 6 << 20
 # This many stay whatever their size, so that switching between two long notes rebuilds neither.
 _ALWAYS_KEPT = 2
 # A log that only takes in ops, as when a peer types, would grow for ever.
-_MOST_UNUSED_OPS = 64
+_MOST_UNUSED_OPS = 1000
 
 
 class LogCache:

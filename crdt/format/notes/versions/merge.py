@@ -59,8 +59,10 @@ def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list
     Recovered JSON and text are not merged `by_key`: they are there to keep what a merge let go.
     """
     saves = [log.saves[dot] for dot in sorted(heads, reverse=True)]
+    if len(saves) == 1:
+        return [] if saves[0].flags & FOLDED else [Outcome(saves, [saves[0].dot])]
     groups: dict[object, list[Save]] = {}
-    merging = _data_that_merges(log, saves) if by_key and len(saves) > 1 else set()
+    merging = _data_that_merges(log, saves) if by_key and saves else set()
     for save in saves:
         merges = save.form == Form.PAGE or save.dot in merging
         groups.setdefault(save.form if merges else save.dot, []).append(save)

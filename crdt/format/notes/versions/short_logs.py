@@ -80,11 +80,12 @@ class ShortLogs(LogCache):
         self._content_hash = content_hash
         self.read_recent: ReadRecent = lambda topic: None
         self.edited: deque[bytes] = deque(maxlen=MAX_CACHED_FILES)
-        """The topics of the pages last saved here, which are those worth a checkpoint."""
+        """The topics of the pages last built for an edit, which are those worth a checkpoint."""
 
     def note_edit(self, topic: bytes) -> None:
-        if topic not in self.edited:
-            self.edited.append(topic)
+        if topic in self.edited:
+            self.edited.remove(topic)
+        self.edited.append(topic)
 
     def _read(self, topic: bytes) -> FileLog | None:
         found = self.read_recent(topic)

@@ -29,6 +29,6 @@ class Buffers:
         if (text := self._log.text_of(version)) is None:
             self.gone.add(version)
             self.are_cut = True
-        elif (page := self._log.state.page(version)) and not page.complete:
+        elif self._log.state.lacks_lines(version):
             self.are_cut = True
         return text

@@ -78,10 +78,12 @@ class Copies:
         self._ends = min(now + GRACE, self._began + _LONGEST_WAIT)
 
     def _is_copy(self, path: bytes, reading: Reading, is_backdated: bool) -> bool:
+        if not is_backdated and path in self._ledger:
+            return False
         originals = list(islice(self._ledger.with_hash(reading.content.hash), 32))
         if is_backdated:
             return bool(originals or recognise.match(self._log.state, path, reading.content.hash))
-        return path not in self._ledger and any(
+        return any(
             name_of(each.path) == name_of(path) or each.stat.mtime_ns == reading.stat.mtime_ns
             for each in originals
         )
