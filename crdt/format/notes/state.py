@@ -195,11 +195,15 @@ class NotesState:
             return True
         return self.logs.get(topic).knows(heads)
 
+    def sole_version(self, topic: bytes) -> Version | None:
+        """The version that all of a file's others lead to, unless any was deleted, set aside or folded."""
+        views = self.views.get(topic)
+        return views[0].version if views and views[0].flags & IS_PLAIN else None
+
     def was_once(self, version: Version, content_hash: bytes) -> bool:
         """Whether any version of the same file had these bytes."""
-        views = self._views.get(topic := key_of(version))
-        is_only_head = views and views[0].flags & IS_PLAIN and views[0].version == version
-        short = self.short_logs.knowing(version) if is_only_head and topic not in self._dirty else None
+        topic = key_of(version)
+        short = self.short_logs.knowing(version) if version == self.sole_version(topic) else None
         return (not short or short.may_have_had(content_hash)) and content_hash in self.logs.get(topic).hashes
 
     def read(self, version: Version) -> bytes | None:
@@ -225,7 +229,7 @@ class NotesState:
     def lacks_text(self, version: Version) -> bool:
         """Whether a version edits a page whose text compaction dropped. Saving it again restores that."""
         topic, heads = key_of(version), dots_of(version)
-        if (views := self.views.get(topic)) and views[0].flags & IS_PLAIN:
+        if self.sole_version(topic):
             return False
         shown = [view for _, view in self.wanted(topic) if view.version[1:] == version[1:]]
         if not shown or len(heads) > 1:

@@ -10,7 +10,6 @@ from typing import cast
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import Version, dots_of, key_of
 from ramet.crdt.format.notes.state import NotesState
-from ramet.crdt.format.notes.tree.view import IS_PLAIN
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.short_logs import ShortLog, Start
 from ramet.crdt.format.page.checkpoint import Checkpoint
@@ -100,10 +99,9 @@ class Checkpoints:
     def _latest(self, topic: bytes) -> tuple[Version, FileLog] | None:
         """A file's only version and a log that holds it, unless that would mean reading its history."""
         state = self._state
-        views = state.views.get(topic)
-        if not views or not views[0].flags & IS_PLAIN:
+        if not (version := state.sole_version(topic)):
             return None
-        if short := state.short_logs.holding(version := views[0].version):
+        if short := state.short_logs.holding(version):
             return version, short
         return (version, state.logs.get(topic)) if topic in state.logs else None
 

@@ -178,6 +178,8 @@ class BasisFinder:
     def _is_recovered_copy(self, record: Record, content: Content) -> bool:
         """Whether its own copy was moved over it from `Recovered/`. That is a choice, and no old buffer."""
         state, topic = self._log.state, key_of(record.version)
+        if state.sole_version(topic):
+            return False
         if any(
             is_recovered(view.version) and view.hash == content.hash and not self._folder.stat(path)
             for path, view in state.wanted(topic)
