@@ -1,11 +1,11 @@
 """The op that turns a page into the text that was saved."""
 
 from collections.abc import Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 
 from ramet.crdt.author.page.collapse import match_by_structure
 from ramet.crdt.author.page.compacted import match_compacted, rows_as_saved
-from ramet.crdt.author.page.compare import only_removes
+from ramet.crdt.author.page.joining import additions
 from ramet.crdt.author.page.match import Match
 from ramet.crdt.author.page.parts import match
 from ramet.crdt.author.page.pasted import pasted_lines
@@ -18,7 +18,6 @@ from ramet.crdt.errors import RametError
 from ramet.crdt.format.page.ops.payload import (
     INSERT,
     PLAIN,
-    RIVAL,
     STYLE,
     SYNTAX,
     Payload,
@@ -29,7 +28,6 @@ from ramet.crdt.format.page.ops.payload import (
 from ramet.crdt.format.page.page import Page
 from ramet.crdt.format.page.syntax.text import (
     Style,
-    body_of,
     has_writing,
     join,
     split,
@@ -58,11 +56,14 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
             return None
         if not any(map(has_writing, old)) and (has_writing(data) or (new and not old)):
             return page.op(_syntax_steps(name) + page.delete_all() + whole_text(new, style))
+        syntax = syntax_of(name)
         if additive:
-            return page.op(_additions(page, new))
+            rows, steps = page.view.rows, additions(page, new, syntax)
+            if steps and not all(merged.lasts for merged in page.view.merged_rows):
+                steps = steps_for(page, rows, match(rows, rows), {}) + steps
+            return page.op(steps)
         if not (new and new[-1] and old and old[-1]) and join(page.view.rows, page.style) == data:
             return None
-        syntax = syntax_of(name)
         if page.complete:
             found, regions = match_by_structure(page.view.rows, new, syntax)
         else:
@@ -146,33 +147,3 @@ def _rows_after(page: Page, steps: list[Step], new: list[bytes]) -> list[bytes]:
 
 def _style_steps(page: Page, style: Style) -> list[Step]:
     return [[STYLE, index, value] for index, value in enumerate(style) if value != page.style[index]]
-
-
-def _additions(page: Page, new: list[bytes]) -> list[Step]:
-    """Steps that remove nothing. A new line is inserted, and a reworded one becomes a Rival step.
-
-    A Rival step adds a second version to a line and ends none.
-    """
-    lines, view = page.lines, page.view
-    source = match(view.rows, new).source
-    for j, row in enumerate(source):
-        # A row that a merge added has no line of its own to be a rival of.
-        if row != NEW and not view.slots[row] and not only_removes(view.rows[row], new[j]):
-            source[j] = NEW
-    steps: list[Step] = []
-    anchor = 0
-    for added, group in groupby(range(len(new)), lambda j: source[j] == NEW):
-        if added:
-            text = b"\n".join(new[j] for j in group)
-            if has_writing(text):
-                steps.append([INSERT, lines.refs([anchor] if anchor else []), text, PLAIN, 0])
-            continue
-        for j in group:
-            anchor, body = view.slots[source[j]] or anchor, body_of(new[j])
-            if not only_removes(view.rows[source[j]], body) and body not in map(
-                lines.body, lines.versions(anchor)
-            ):
-                steps.append([RIVAL, lines.refs([anchor]), body])
-    if steps and not all(merged.lasts for merged in view.merged_rows):
-        return steps_for(page, view.rows, match(view.rows, view.rows), {}) + steps
-    return steps

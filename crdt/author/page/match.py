@@ -95,7 +95,10 @@ class Matcher:
                 self.target[i] = self.source[j] = NEW
             moved = self._order.moved()
         old, new = Side(self.old, self.target), Side(self.new, self.source)
-        added, removed = slide(new, old, self.news), slide(old, new, self.olds)
+        added, removed = (
+            slide(new, old, self.news, self._syntax.depth),
+            slide(old, new, self.olds, self._syntax.depth),
+        )
         margin = sum(max((run.distance for run in runs), default=0) for runs in (added, removed))
         slide_offsets = {run.start: run.slide_offset for run in added}
         return Match(
@@ -220,7 +223,8 @@ class Matcher:
     def _unpair_chance_moves(self) -> None:
         """Undo a move that has no distinctive line, since such lines are equal by chance.
 
-        So are the blank lines around a moved list item: they belong to the list.
+        So are the blank lines around a moved list item, which belong to the list, and those after a moved
+        paragraph, which would take a peer's next paragraph along.
         """
         moved = self._order.moved()
         for _, group in groupby(sorted(moved), lambda j: j - self.source[j]):
@@ -232,6 +236,8 @@ class Matcher:
                 written[0]
             ):
                 chance = [j for j in run if not written[0] <= j <= written[-1]]
+            elif all(self._syntax.depth(self.new[j]) >= TEXT_DEPTH for j in written):
+                chance = [j for j in run if j > written[-1]]
             else:
                 continue
             for j in chance:

@@ -1,13 +1,16 @@
 """Repeated lines let an added or removed run lie in several places. This chooses the one a person meant."""
 
+from collections.abc import Callable
 from itertools import groupby
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
-from ramet.crdt.format.page.syntax.shape import BLANK, FENCE, depth_of, shape_of
+from ramet.crdt.format.page.syntax.shape import BLANK, BLANK_DEPTH, FENCE, depth_of, shape_of
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
 
 NEW: Final = -1
-MAX_SLIDE: Final = 50
+_MAX_SLIDE = 50
+
+Depth: TypeAlias = Callable[[bytes], int]
 
 
 class Side(NamedTuple):
@@ -29,13 +32,13 @@ class Slid(NamedTuple):
     """
 
 
-def slide(own: Side, other: Side, window: range) -> list[Slid]:
+def slide(own: Side, other: Side, window: range, depth: Depth) -> list[Slid]:
     """Move each unpaired run of `own` to its best place. Returns the runs that had a choice."""
     runs = [list(run) for lone, run in groupby(window, lambda at: own.partners[at] == NEW) if lone]
-    return [slid for run in runs if (slid := _slide_run(own, other, run[0], run[-1] + 1))]
+    return [slid for run in runs if (slid := _slide_run(own, other, run[0], run[-1] + 1, depth))]
 
 
-def _slide_run(own: Side, other: Side, start: int, stop: int) -> Slid | None:
+def _slide_run(own: Side, other: Side, start: int, stop: int, depth: Depth) -> Slid | None:
     rows, partners = own
     before = partners[start - 1] if start else -1
     after = partners[stop] if stop < len(rows) else len(other.rows)
@@ -47,13 +50,13 @@ def _slide_run(own: Side, other: Side, start: int, stop: int) -> Slid | None:
 
     up = down = 0
     while (
-        up < MAX_SLIDE
+        up < _MAX_SLIDE
         and unchanged(start - up - 1, before - up)
         and rows[start - up - 1] == rows[stop - up - 1]
     ):
         up += 1
     while (
-        down < MAX_SLIDE and unchanged(stop + down, after + down) and rows[start + down] == rows[stop + down]
+        down < _MAX_SLIDE and unchanged(stop + down, after + down) and rows[start + down] == rows[stop + down]
     ):
         down += 1
     if not up and not down:
@@ -61,6 +64,8 @@ def _slide_run(own: Side, other: Side, start: int, stop: int) -> Slid | None:
 
     choices = range(down, -up - 1, -1)
     shift = min(choices, key=lambda by: _position_cost(rows[start + by], rows[stop + by - 1]))
+    if shift > -up and _ends_section(rows, range(start + shift, stop + shift), depth):
+        shift -= 1
     change_above = start > up and not unchanged(start - up - 1, before - up)
     change_below = stop + down < len(rows) and not unchanged(stop + down, after + down)
     for by in range(-up, down):
@@ -68,6 +73,13 @@ def _slide_run(own: Side, other: Side, start: int, stop: int) -> Slid | None:
         partners[at], other.partners[after + by] = after + by, at
     partners[start + shift : stop + shift] = [NEW] * (stop - start)
     return Slid(start + shift, abs(shift), (-up if change_above and not change_below else down) - shift)
+
+
+def _ends_section(rows: list[bytes], run: range, depth: Depth) -> bool:
+    """Such a run takes the blank row above it, since a section that moves to the end loses the one below."""
+    if run.stop == len(rows) or rows[run[-1]].strip() or not rows[run.start].strip():
+        return False
+    return depth(rows[run.stop]) < min(depth(rows[run.start]), BLANK_DEPTH)
 
 
 def _position_cost(first: bytes, last: bytes) -> tuple[bool, int, bool, bool]:

@@ -104,6 +104,32 @@ def test_two_new_toml_headers_are_one():
     assert merged("text\n", toml("a = 1"), toml("b = 2")) == {toml("a = 1", "b = 2"), toml("b = 2", "a = 1")}
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("1 250 000 kr", "2 250 000 kr", "1 250 500 kr"),
+        ("2 cups", "3 cups", "2 tbsp"),
+        ("5 mg", "50 mg", "5 g"),
+    ],
+)
+def test_an_amount_is_one_value(texts):
+    base, a, b = (f"take {text} now\n" for text in texts)
+    assert outcomes(base, a, b) == {(a + b, "overlap"), (b + a, "overlap")}
+
+
+def test_a_task_is_ticked_and_given_another_date():
+    base, done = "- [ ] rent 📅 2027-01-05\n", "- [x] rent 📅 2027-01-05 ✅ 2027-01-04\n"
+    assert outcomes(base, done, base.replace("-05", "-09")) == {(done.replace("-05", "-09"),)}
+
+
+@pytest.mark.parametrize(
+    "values", [('"Old one"', "Old one", '"New: one"'), ("Old one", "'Old one'", "New one")]
+)
+def test_an_editors_quotes_give_way_to_a_new_value(values):
+    base, a, b = (f"---\ntitle: {value}\n---\n" for value in values)
+    assert outcomes(base, a, b) == {(b,)}
+
+
 def test_a_phone_number_is_one_value():
     a, b = "call 556 12 345\n", "call 555 12 999\n"
     assert outcomes("call 555 12 345\n", a, b) == {(a + b, "overlap"), (b + a, "overlap")}

@@ -171,6 +171,15 @@ def test_an_edited_card_and_a_new_table_row_keep_their_deleted_owners():
     }
 
 
+def test_in_a_long_page_many_cards_move_and_not_the_heading_that_they_pass():
+    cards, rest = (
+        "".join(f"- {word} {at}\n" for at in range(size)) for word, size in (("card", 40), ("old", 300))
+    )
+    base, a = f"## A\n- stays\n{cards}## B\n## C\n{rest}", f"## A\n- stays\n## B\n{cards}## C\n{rest}"
+    b = base.replace("- card 20\n", "- card 20\n- new\n")
+    assert outcomes(base, a, b) == {(a.replace("- stays\n", "- stays\n- new\n"),)}
+
+
 def test_a_card_that_is_moved_and_dated_takes_its_new_note_along():
     base = "## A\n- [ ] buy milk\n## B\n"
     a = "## A\n## B\n- [x] buy milk ✅ 2027-01-01\n"

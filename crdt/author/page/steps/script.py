@@ -55,8 +55,10 @@ class Script:
         lines, plan = self._lines, self._plan
         if self._syntax is ORG:
             yield [SYNTAX, self._syntax.number]
-        if plan.dead:
-            yield [DELETE, lines.refs(head for line in plan.dead for head in lines.heads(line))]
+        # A blank line goes only after the Move above it, which would else take a peer's next paragraph along.
+        below = {plan.source[j] + 1 for j in plan.moved} & plan.dead_rows
+        blanks = {plan.view.slots[i] for i in below if i and is_blank(plan.view.rows[i])}
+        yield from self._delete([line for line in plan.dead if line not in blanks])
         yield from marks_for(lines, plan, self._syntax)
         for j in self._edited():
             yield from self._edit(j)
@@ -72,6 +74,7 @@ class Script:
                     yield from self._indents(item)
             else:
                 yield from self._indents(run)
+        yield from self._delete(sorted(blanks))
         yield from ([SET, ref, key, True] for j, key in self._notices.keys if (ref := self._ref(j)))
         for members, rows, kind in plan.flows:
             heads = [head for line in members for head in lines.heads(line)]
@@ -81,6 +84,10 @@ class Script:
             yield flow(
                 lines.refs(heads), bodies, indexes, self._new[rows.start : rows.stop], kind, in_sequence
             )
+
+    def _delete(self, dead: list[int]) -> list[Step]:
+        lines = self._lines
+        return [[DELETE, lines.refs(head for line in dead for head in lines.heads(line))]] if dead else []
 
     def _ref(self, j: int | None) -> Refs:
         if j in self._own:

@@ -1,4 +1,4 @@
-"""The values in a line of prose that must never be blended: dates, times, phone numbers and tuples."""
+"""The values in prose that must never be blended: dates, times, amounts, phone numbers and tuples."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _MONTH = (
 )
 _WEEKDAY = rb"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs?)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b"
 _UNIT = "(?:年|月|日|時|时|点|分|秒|년|월|일)".encode()
-_ANY_LANGUAGE = rb"\d\d?\.? (?:de )?[a-z\x80-\xf4]{3,16}\.? (?:de )?(?:19|20)\d\d\b"
+_ANY_LANGUAGE = rb"\d\d?\.? (?:de )?[a-z\x80-\xe1\xe3-\xef]{3,16}\.? (?:de )?(?:19|20)\d\d\b"
 _PART = rb"(?:%b|\d+(?:st|nd|rd|th|[TZ]| ?[ap]\.?m\b|%b)?|%b|%b|UTC|GMT)" % (
     _ANY_LANGUAGE,
     _UNIT,
@@ -19,10 +19,16 @@ _PART = rb"(?:%b|\d+(?:st|nd|rd|th|[TZ]| ?[ap]\.?m\b|%b)?|%b|%b|UTC|GMT)" % (
 _PARTS = rb"(?<![a-z])%b(?:(?:[-+./:]|[.,]? (?:at |of |the |- )?)?+%b)*+" % (_PART, _PART)
 _NUMBER = rb"[-+]?\d++(?:\.\d++)?"
 _TUPLE = rb"[\[(] ?%b(?:,? %b|,%b)++ ?[\])]|[-+]?\d++\.\d++, ?[-+]?\d++\.\d++" % (_NUMBER, _NUMBER, _NUMBER)
+_MEASURE = (
+    rb"(?:[mkc]?[gml]|mcg|dl|oz|lbs?|cups?|tb?sp|ft|mi|miles?|[kmgt]b|h|hours?|min|minutes?|days?|weeks?|months?"
+    rb"|years?|eur|usd|gbp|chf|kr|euros?|dollars?|pounds?)\b"
+)
+_GROUPED = rb"\d{1,3}(?:(?: |\xc2\xa0|\xe2\x80\xaf)\d{3})++(?!\d)(?:[.,]\d++)?"
+_AMOUNT = rb"(?<![\w.,:/-])(?:(?:%b|\d++(?:[.,/]\d++)*+) %b|%b)" % (_GROUPED, _MEASURE, _GROUPED)
 _CANDIDATE = rb"(%b)|%b" % (_TUPLE, _PARTS)
 _IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_LANGUAGE)
 _IS_PHONE = rb"\d\d[- ]\d\d+[- ]\d\d"
-_HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec])")
+_HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec]| (?i:%b))" % _MEASURE)
 _NAME = re.compile(rb"[JjFfMmAaSsOoNnDd](?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec)")
 _DIGIT = re.compile(rb"\d")
 
@@ -43,3 +49,5 @@ def values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[rang
         is_value = _DIGIT.search(found[0]) and re.search(_IS_TIME + b"|" + _IS_PHONE, found[0], re.I)
         if tuples if found[1] else is_value:
             yield range(*found.span())
+    for found in re.compile(_AMOUNT, re.I).finditer(text, start, stop):
+        yield range(*found.span())

@@ -17,7 +17,7 @@ from ramet.crdt.format.page.render.splice import (
 from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.shape import digest_of, is_wordless, shape_of, split_status
 from ramet.crdt.format.page.syntax.stamps import is_later_stamp, without_upkeep
-from ramet.crdt.format.page.syntax.values import Dialect, Field, bare, field_of, inline_list
+from ramet.crdt.format.page.syntax.values import BODY, Dialect, Field, bare, field_of, inline_list
 from ramet.crdt.format.page.syntax.words import whole_words
 
 _PROSE_WORDS = 5
@@ -98,6 +98,13 @@ def _merge(lines: Lines, one: Reading, other: Reading, dialect: Dialect) -> Read
     sides = Side(one.body, spans), Side(other.body, other_spans)
     fields = field_of(one.body, dialect), field_of(other.body, dialect)
     if fields[0] and fields[1] and fields[0].key == fields[1].key:
+        both = fields[0], fields[1]
+        quoted = [
+            _only_quotes(side, field, rival)
+            for side, field, rival in zip(sides, both, both[::-1], strict=True)
+        ]
+        if by_structure and dialect != BODY and sum(quoted) == 1:
+            return _alone(other if quoted[0] else one)
         if by_structure and fields[0].is_tuple and fields[1].is_tuple and not all(map(_only_adds, sides)):
             return None
         if fields[0].value and fields[1].value and (fields[0].is_list or fields[1].is_list):
@@ -171,6 +178,17 @@ def _merge_unrelated(one: Reading, other: Reading, dialect: Dialect) -> Reading 
     if not (field and field.value) and all(word in remaining for word in whole_words(shorter.body)):
         return _alone(longer)
     return None
+
+
+def _only_quotes(side: Side, field: Field, rival: Field) -> bool:
+    """Whether the side only put quotes around a value or took them off, as editors do."""
+    is_quoted, is_rival_quoted = (each.value[:1] in (b'"', b"'") for each in (field, rival))
+    start, size = field.offset, len(bare(field.value))
+    if is_quoted:
+        kept = [(0, 0, start), (start, start + 1, size), (start + size, start + size + 2)]
+    else:
+        kept = [(0, 0, start), (start + 1, start, size), (start + size + 2, start + size)]
+    return (is_quoted or is_rival_quoted) and [*side.spans[:-1], side.spans[-1][:2]] == kept
 
 
 def _only_adds(side: Side) -> bool:

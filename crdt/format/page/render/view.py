@@ -60,7 +60,8 @@ class View:
         """The lines whose rows may depend on other lines, until an op writes them again."""
         self.orphans = Orphans(set(), [], {}, set())
         self._relabelled: set[int] = set()
-        self._doubled: set[int] = set()
+        self._unwritten: set[int] = set()
+        """The lines whose rows show only until the next op, which must write them."""
         self._astray: set[int] = set()
         self._bodies: dict[int, bytes] = {}
         self._found: list[Conflict] = []
@@ -141,6 +142,7 @@ class View:
         )
 
     def _resolve(self) -> None:
+        from ramet.crdt.format.page.render.blanks import reparted
         from ramet.crdt.format.page.render.doubles import doubled_lines
         from ramet.crdt.format.page.render.flows.forks import open_forks
         from ramet.crdt.format.page.render.flows.rows import flowed_rows
@@ -155,8 +157,11 @@ class View:
         self._relabelled = set(map(lines.line_of, self._bodies))
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
         self.flowed |= {line: [] for line in needless_lines(lines, slots, rows)}
-        self._doubled = doubled_lines(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
-        self.flowed |= {line: [] for line in self._doubled}
+        doubled = doubled_lines(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
+        self.flowed |= {line: [] for line in doubled}
+        parted = reparted(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
+        self.flowed |= parted
+        self._unwritten = {*self._relabelled, *doubled, *parted}
         self.orphans = find_orphans(lines, slots, rows, self.flowed, unsettled)
         self.flowed |= {line: [] for line in self.orphans.hidden}
         found = list(zones(lines, slots, rows, {*self.flowed, *self._relabelled}))
@@ -260,7 +265,7 @@ class View:
 
     def _add_merged_rows(self, start: int, members: list[int]) -> None:
         if members or start < len(self.rows):
-            lasts = self._relabelled.isdisjoint(members) and self._doubled.isdisjoint(members)
+            lasts = self._unwritten.isdisjoint(members)
             self.merged_rows.append(MergedRows(range(start, len(self.rows)), members, lasts))
 
     def _note_conflicts(self, rows: list[Row], index: int) -> None:

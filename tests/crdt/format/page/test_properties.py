@@ -45,6 +45,26 @@ def check_long_page(random):
     assert device.save(text).text == text
 
 
+def check_long_page_of_structure(random):
+    """Changes lie far apart, so the page is matched in parts. Some move blocks from one part to another."""
+    typist = StructureTypist(random)
+    pages = [typist.page() for _ in range(60)]
+    device = Device()
+    device.name = typist.name
+    device.save("\n".join(pages))
+    for _ in range(3):
+        for at in random.sample(range(len(pages)), random.randint(1, 8)):
+            pages[at] = typist.edit(typist.edit(pages[at], False), False)
+        for _ in range(random.randrange(3)):
+            pages.insert(random.randrange(len(pages)), pages.pop(random.randrange(len(pages))))
+        device.save("\n".join(pages))
+
+
+def test_structured_changes_to_a_long_page_render_back():
+    for seed in range(15):
+        check_long_page_of_structure(Random(seed))
+
+
 def visible_words(device):
     lost = [text for conflict in device.page.conflicts() for text in conflict.lost]
     return typed_words("\n".join([device.text, *lost]))
