@@ -6,7 +6,7 @@ from itertools import count
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
-from ramet.crdt.format.page.syntax.layout import laid_out
+from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT, laid_out
 from ramet.crdt.format.page.syntax.shape import BLANK, BULLET, HEADING, TEXT, fenced_blocks
 from ramet.crdt.format.page.syntax.text import SPACE, body_of
 from ramet.crdt.format.page.syntax.values import header_size, toml_header_size
@@ -43,8 +43,8 @@ def doubled_lines(
     seen_by = {
         at: {tip for tip in tips if any(tip.saw(lines.writers[head]) for head in lines.heads(line))}
         for at, line in enumerate(slots)
-        if line in added and at >= top and line not in merged
-        if len(set(map(lines.digest, lines.heads(line)))) == 1
+        if line in added and at >= top and line not in merged and len(rows[at]) <= MAX_LAID_OUT
+        if len(set(map(lines.body, lines.heads(line)))) == 1
     }
     groups: dict[object, list[_Paragraph]] = {}
     for tip in tips:

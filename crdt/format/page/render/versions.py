@@ -74,7 +74,7 @@ def _merge(lines: Lines, one: Reading, other: Reading, dialect: Dialect) -> Read
     if one.body == other.body:
         return Reading(one.body, other.origins | one.origins)
     (past, other_past), base = _pasts(lines, one.origins, other.origins)
-    digests = [_digest(lines, reading) for reading in (one, other)]
+    digests = [_digest(lines, one, past), _digest(lines, other, other_past)]
     if base in digests:
         return _alone(other if base == digests[0] else one)
     # One side made the same change, and then went further.
@@ -128,7 +128,9 @@ def _alone(reading: Reading) -> Reading:
     return Reading(reading.body, reading.origins)
 
 
-def _digest(lines: Lines, reading: Reading) -> bytes:
+def _digest(lines: Lines, reading: Reading, past: Iterable[bytes]) -> bytes:
+    if len(reading.origins) == 1 and reading.body == lines.body(min(reading.origins)):
+        return next(iter(past))  # The walk began with it, and a long line is slow to hash again.
     return (
         lines.digest(min(reading.origins))
         if reading.body.startswith(FOLDED_MARK)

@@ -35,12 +35,12 @@ def zones(
             yield range(1, done - 1), dialect
         yield from contested_rule(done - 1)
     special = set(replaced)
+    special.update(line for line, contested in lines.contested.items() if contested)
     for change in lines.concurrent_changes:
         for line in map(lines.line_of, change.versions):
-            row = lines.rows[line] or b""
-            if b"::" in row or (change.by_structure and b":" in row and is_attached(body_of(row))):
+            row = b"" if line in special else lines.rows[line] or b""
+            if b":" in row and (b"::" in row or (change.by_structure and is_attached(body_of(row)))):
                 special.add(line)
-    special.update(line for line, contested in lines.contested.items() if contested)
     for index in [index for index, line in enumerate(slots) if line in special] if special else ():
         if index >= done:
             zone = _zone_at(lines, slots, rows, index, done)
@@ -76,7 +76,7 @@ def _zone_at(lines: Lines, slots: list[int], rows: list[bytes], index: int, done
 def _is_property(row: bytes, indent: bytes) -> bool:
     body = body_of(row)
     return (
-        b"::" in body
+        b":" in body
         and indent_of(row) == indent
         and not body.startswith(b"- ")
         and PROPERTY.match(body) is not None
