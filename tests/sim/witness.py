@@ -139,6 +139,8 @@ class Witness:
             words.may_be_lost(
                 "saved over unseen, and cut down before the daemon looked", lately.unseen[path][1]
             )
+        if path in lately.saved and path in lately.unseen and not is_text(name_of(path), data):
+            words.may_be_lost(_IN_A_BINARY_FILE, lately.unseen[path][1])
         lately.first_replaced.setdefault(path, replaced)
         lately.saved.add(path)
         self._last_saved[path] = data

@@ -244,3 +244,11 @@ def test_a_note_that_kept_its_old_name_goes_when_it_is_deleted_under_the_refused
     a.run(3)
     meet(a, b)
     assert b.files() == {}
+
+
+def test_a_folder_that_cannot_take_its_new_name_nor_keep_its_old_one_is_listed_with_the_cause():
+    a, b = odd_pair({b"A/x.md": b"x\n", b"b/y.md": b"y\n"})
+    a.folder.move(b"b", b"a"), a.run(3)
+    a.folder.save(b"b/z.md", b"z\n")
+    meet(a, b)
+    assert "cannot tell a from A" in str(b.problems) and b.files()[b"b/z.md"] == b"z\n"
