@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 _RELEASE_SECONDS = 1.0
 _INDEX_SECONDS = 0.2
-_FLOOD_RECORDS_A_SECOND = 200_000
 _REBIND_SECONDS = 10.0
 _RECEIVER = "logs receiver"
 _AGES = "logs ages"
@@ -200,13 +199,11 @@ class LogsKind(SpaceKind[LogState]):
                 await gossiped.wait_past(gossiped.count)
 
     async def _keep_indexing(self) -> None:
-        """Indexing costs about as much as taking records in, so it waits for the end of a flood."""
         gossiped = self.space.gossiped
         while True:
-            seen, arrived = gossiped.count, self.store.arrived
+            seen = gossiped.count
             await trio.sleep(_INDEX_SECONDS)
-            if self.store.arrived - arrived < _FLOOD_RECORDS_A_SECOND * _INDEX_SECONDS:
-                await self.index.update()
+            await self.index.update()
             await gossiped.wait_past(seen)
 
     async def _keep_expiring(self) -> None:

@@ -134,8 +134,8 @@ async def count(
 async def clear(spaces: Spaces, *, space: str | None = None) -> dict[str, Any]:
     kind = _kind(spaces, space)
     unforwarded = {url: kind.forwarder(url).status()["waiting"] for url in kind.kept_forwards}
+    kind.index.clear()  # First, because on a full disk that makes room for the checkpoint.
     cleared = kind.store.clear()
-    kind.index.prune()
     return {"space": kind.space.name, "cleared": cleared, "unforwarded": unforwarded}
 
 

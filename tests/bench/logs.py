@@ -79,9 +79,10 @@ def post(address, bodies, count, encoding="x-protobuf"):
         return time.monotonic() - start
 
 
-def cpu_seconds(pid):
+def cpu_seconds(pid, children=False):
+    """A child counts once it has ended."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11 : 15 if children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_mib(pid):
@@ -316,8 +317,10 @@ def filters(cluster, records):
         address = init(device, "app", records)
         bodies = [request.SerializeToString() for request in source(20_000)]
         post(address, itertools.cycle(bodies), records * len(bodies) // 20_000 + 1)
-        device.run("logs", "show", "--count")  # It finishes the index.
-        cells = columns[source.__name__] = [f"{cpu_seconds(device.process.pid):.1f}"]
+        first = timed(partial(device.run, "logs", "show", "--text", "timeout"))
+        time.sleep(1)  # The child process that builds the index has then ended.
+        cpu = cpu_seconds(device.process.pid, children=True)
+        cells = columns[source.__name__] = [f"{first:.2f}", f"{cpu:.1f}"]
         sizes = {path: path.stat().st_size / 2**20 for path in device.home.state_dir.rglob("*")}
         index = sum(size for path, size in sizes.items() if path.name.startswith("index-"))
         cells.append(f"{sum(sizes.values()) - index:.0f}; {index:.0f}")
@@ -330,7 +333,8 @@ def filters(cluster, records):
         cells.append(f"{memory_mib(pid):.0f}")
         device.stop()
     yield f"CPU s (lines), of {records:,} records", *columns
-    titles = ["taking in and indexing", "MiB on disk: log; index", *FILTERS, "MiB resident"]
+    titles = ["first search, elapsed", "taking in and indexing", "MiB on disk: log; index"]
+    titles += [*FILTERS, "MiB resident"]
     yield from zip(titles, *columns.values(), strict=True)
 
 

@@ -19,6 +19,8 @@ from ramet.daemon.logs.reading.views import items_of, sizes_of, views
 from ramet.daemon.logs.store.batches import StoredBatch
 from ramet.storage.steps import Steps
 
+VERSION = 2
+"""Raise it when the same records would give other columns. Files of other versions are then built again."""
 END_OF_RECORD, FIRST_PAIR = "\n", 128
 _NO_PAIR = b"\xff"  # No valid attribute has these bytes, so they can mark where a record ends.
 _PACKED = ("kinds", "resource_facts", "times", "traces", "bodies", "pairs", "pair_texts", "pair_facts")
@@ -67,9 +69,16 @@ def characters(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
 
 
-class ColumnBuilder:
-    """Takes batches in order, and gives their columns. No step takes more than a few milliseconds."""
+def build_columns(batches: Iterable[StoredBatch | None]) -> Steps[Columns]:
+    """None stands for a batch that cannot be read. A step takes a few milliseconds."""
+    builder = _ColumnBuilder()
+    for batch in batches:
+        builder.add(batch)
+        yield
+    return (yield from builder.finish())
 
+
+class _ColumnBuilder:
     def __init__(self) -> None:
         self._sizes: list[int] = []
         self._group_counts: list[int] = []
@@ -83,7 +92,6 @@ class ColumnBuilder:
         self._parts: dict[str, list[bytes]] = defaultdict(list)
 
     def add(self, batch: StoredBatch | None) -> None:
-        """None stands for a batch that cannot be read."""
         groups = _count_groups(batch) if batch else 0
         self._group_counts.append(groups)
         self._sizes.append(batch.records if batch and groups else 0)

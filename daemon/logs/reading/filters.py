@@ -13,7 +13,7 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.logs.otlp.severity import severity_number
 from ramet.daemon.logs.otlp.values import key_values, valid_text
 from ramet.daemon.logs.reading.columns import END_OF_RECORD, FIRST_PAIR, Columns, characters, unpacked
-from ramet.daemon.logs.reading.spelling import SEPARATOR, line_marks, lines_with, spell_pairs
+from ramet.daemon.logs.reading.spelling import LONGEST_KEY, SEPARATOR, line_marks, lines_with, spell_pairs
 
 _END_OF_TIME = 2**64
 _FOUND = "\2"
@@ -48,6 +48,8 @@ class Filter(NamedTuple):
             raise RametError("a trace id is written in hex, as `ramet logs show` prints it")
         if not all(isinstance(value, str | int | float) for value in (where or {}).values()):
             raise RametError("an attribute can be compared only with text, a number or a boolean")
+        if any(len(valid_text(key).encode()) > LONGEST_KEY for key in where or {}):
+            raise RametError(f"an attribute can be found only by a key of at most {LONGEST_KEY} bytes")
         return cls(
             since or 0,
             _END_OF_TIME if until is None else until,

@@ -8,14 +8,16 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import trio
 
 from ramet.crdt.clock import Writer, device_tag
 from ramet.crdt.format.logs.state import Batch
-from ramet.daemon.engine.pace import breathe, in_slices
-from ramet.daemon.logs.reading.columns import ColumnBuilder, Columns
+from ramet.crdt.errors import RametError
+from ramet.daemon.logs.reading.builders import Builder, ChildFailedError, build_here, child_builder
+from ramet.daemon.logs.reading.columns import VERSION, Columns
 from ramet.daemon.logs.store.batches import held_runs, read_whole
 from ramet.daemon.logs.store.store import LogStore
 from ramet.storage.errors import DamagedError
@@ -25,8 +27,9 @@ PART_RECORDS = 8192
 _PART_BYTES = 2 << 20
 _PART_BATCHES = 512
 _PREFIX = "index-"
-_VERSION = 1
-_NAME = re.compile(rf"{_PREFIX}{_VERSION}-([0-9a-f]{{32}})-([0-9]+)-([0-9]+)")
+_BACKLOG_RECORDS = 20_000
+_FLOOD_PAUSE_SECONDS = 0.1
+_NAME = re.compile(rf"{_PREFIX}{VERSION}-([0-9a-f]{{32}})-([0-9]+)-([0-9]+)")
 
 
 class Span(NamedTuple):
@@ -36,7 +39,7 @@ class Span(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{_PREFIX}{_VERSION}-{self.writer.hex()}-{self.first}-{self.last}"
+        return f"{_PREFIX}{VERSION}-{self.writer.hex()}-{self.first}-{self.last}"
 
 
 class Part(NamedTuple):
@@ -76,32 +79,51 @@ class Index:
         async with self._building:
             if columns := self._read(part.span):
                 return columns
-            unreadable = self._store.unreadable
-            columns = await self._build(part)
-            is_whole = len(part.batches) == part.span.last + 1 - part.span.first
-            if is_whole and not part.is_open and self._store.unreadable == unreadable:
-                self._write(part.span, columns)
+            columns, is_complete = await self._build(part, build_here)
+            if is_complete and not part.is_open:
+                with contextlib.suppress(OSError):
+                    self._write(part.span, columns)
             return columns
 
     async def update(self) -> None:
-        """Store all parts but each device's newest, which a search builds for itself.
+        """Store the missing parts. A backlog goes to a child process, for as long as more keep coming.
 
-        It stops if the disk fails or the log is damaged. Others report those, and searches still work.
+        It stops if the disk fails or the space closes. Others report those, and searches still work.
         """
-        with contextlib.suppress(OSError):
-            self.prune()
-            parts = sorted(self.parts(Coverage()), key=lambda part: part.batches[-1])
-            newest = {device_tag(part.span.writer): part for part in parts}
-            for part in parts:
-                is_growing = part.is_open and newest[device_tag(part.span.writer)] is part
-                if part.span not in self._stored and not is_growing and not self._space.replica.log.damaged:
-                    await self.columns(part._replace(is_open=False))
-                    if part.span not in self._stored:
-                        return
+        with contextlib.suppress(OSError, RametError):
+            if sum(batch.records for part in self._missing() for batch in part.batches) >= _BACKLOG_RECORDS:
+                with contextlib.suppress(ChildFailedError):
+                    async with child_builder() as build_in_child:
+                        while await self._store_missing(build_in_child):
+                            await trio.sleep(_FLOOD_PAUSE_SECONDS)
+            await self._store_missing(build_here)
 
-    def prune(self) -> None:
-        """Remove the files that cover no held batch, also those of another release or half written."""
+    def clear(self) -> None:
+        self._stored.clear()
+        self._remove_other_files()
+
+    def _missing(self) -> list[Part]:
+        """The parts to store, newest first. Each search builds a device's newest part while that can grow."""
+        parts = sorted(self.parts(Coverage()), key=lambda part: part.batches[-1])
+        newest = {device_tag(part.span.writer): part for part in parts}
+        known = self._stored | {part.span for part in newest.values() if part.is_open}
+        return [part for part in reversed(parts) if part.span not in known]
+
+    async def _store_missing(self, build: Builder) -> bool:
+        """Whether any were missing, and none is damaged. The files that cover no held batch go first."""
         self._stored &= {part.span for part in self.parts(Coverage())}
+        self._remove_other_files()
+        missing = [] if self._space.replica.log.damaged else self._missing()
+        for part in missing:
+            if self._fits(part.span):
+                columns, is_complete = await self._build(part, build)
+                if not is_complete:
+                    return False
+                self._write(part.span, columns)
+        return bool(missing)
+
+    def _remove_other_files(self) -> None:
+        """That includes those of another version, and those that are half written."""
         disk, kept = self._space.disk, {span.name for span in self._stored}
         if unused := [name for name in disk.names() if name.startswith(_PREFIX) and name not in kept]:
             for name in unused:
@@ -116,25 +138,24 @@ class Index:
             self._stored.remove(span)
         return None
 
-    def _write(self, span: Span, columns: Columns) -> None:
-        """While the columns were built, their records may have been cleared, or stored in other spans."""
+    def _fits(self, span: Span) -> bool:
+        """Since the span was chosen, its frames may have been dropped, or stored by a search."""
         same_writer = (other for other in self._stored if other.writer == span.writer)
         overlaps = any(other.first <= span.last and span.first <= other.last for other in same_writer)
-        if not overlaps and span.last > self._store.floors.get(span.writer, 0):
-            with contextlib.suppress(OSError):
-                self._space.private.write(span.name, columns)
-                self._stored.add(span)
+        return not overlaps and span.first > self._store.floors.get(span.writer, 0)
 
-    async def _build(self, part: Part) -> Columns:
-        builder = ColumnBuilder()
-        for _ in range(part.span.first, part.batches[0].seq):
-            builder.add(None)
-        for batch in part.batches:
-            await breathe()
-            builder.add(read_whole(self._store, batch))
-        columns = await in_slices(builder.finish())
-        self._store.refresh()  # It raises if the space has been closed meanwhile.
-        return columns
+    def _write(self, span: Span, columns: Columns) -> None:
+        if self._fits(span):
+            self._space.private.write(span.name, columns, durably=False)
+            self._stored.add(span)
+
+    async def _build(self, part: Part, build: Builder) -> tuple[Columns, bool]:
+        """Also whether the part fills its span, and no frame was damaged."""
+        store, span, unreadable = self._store, part.span, self._store.unreadable
+        not_in_part = repeat(None, part.batches[0].seq - span.first)
+        columns = await build(chain(not_in_part, (read_whole(store, batch) for batch in part.batches)))
+        store.refresh()  # It raises if the space has been closed meanwhile.
+        return columns, len(part.batches) == span.last + 1 - span.first and store.unreadable == unreadable
 
 
 def _cut(run: list[Batch], stored: list[Span]) -> Iterator[Part]:

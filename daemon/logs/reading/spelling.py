@@ -1,8 +1,9 @@
 """Spells OTLP values as lines of bytes, so that a filter becomes a search for fixed bytes.
 
 A value's *text* is what `--text` looks at. An attribute's *facts* are what `--where` looks at: its key, type
-and text, or for a map, the facts of each member under a key with dots. UTF-8 never has the separators, so no
-value can pass for another. Each function takes many values, and loops in Python only over maps and arrays.
+and text. A map has the facts of its members, under keys with dots, and an array those of its items.
+UTF-8 never has the separators, so no value can pass for another.
+Each function takes many values, and loops in Python only over maps and arrays.
 """
 
 import re
@@ -18,6 +19,9 @@ from ramet.daemon.logs.reading.views import items_of, views
 
 END_OF_LINE, SEPARATOR, _START, _FOUND = b"\xff", b"\xfe", b"\xfd", b"\xfc"
 _FACT = _START + b"%b" + SEPARATOR + b"%b%b" + SEPARATOR
+LONGEST_KEY = 256
+"""In bytes, with dots. Each member repeats its map's key, so a longer one could fill the memory."""
+_FACT_WITH_LONG_KEY = re.compile(b"%b[^%b]{%d}[^%b]*" % (_START, SEPARATOR, LONGEST_KEY + 1, _START))
 _ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in END_OF_LINE + _FOUND)
 # A value's first byte gives its type.
 _STRING, _BOOLEAN, _INTEGER, _DOUBLE, _ARRAY, _MAP, _BINARY = (bytes([tag]) for tag in b"\n\x10\x18!*2:")
@@ -28,6 +32,8 @@ class Values(NamedTuple):
     texts: list[bytes]
     map_facts: list[bytes]
     """For each value that is a map, the facts of its members."""
+    array_facts: list[bytes]
+    """For each value that is an array, the facts of its items, with empty keys."""
 
 
 class Pairs(NamedTuple):
@@ -52,12 +58,8 @@ def spell_pairs(pairs: list[bytes]) -> Pairs:
         parsed = list(map(KeyValue.FromString, pairs))
         keys = [pair.key.encode() for pair in parsed]
         values = [pair.value.SerializeToString() for pair in parsed]
-    types, texts, map_facts = spell_values(values)
-    facts, at = list(map(_FACT.__mod__, zip(keys, types, texts, strict=True))), -1
-    for inner in map_facts:
-        at = types.index(_MAP, at + 1)
-        facts[at] = inner.replace(_START, _START + keys[at] + b".")
-    return Pairs(keys, texts, facts)
+    spelled = spell_values(values)
+    return Pairs(keys, spelled.texts, _facts(keys, spelled))
 
 
 def folded_lines(texts: list[bytes]) -> bytes:
@@ -103,20 +105,37 @@ def _spell_plain(values: list[bytes]) -> Values:
     if any(len(column) != tags.count(tag) for tag, column in columns.items()):
         raise DecodeError
     if len(typed.strings) == len(values):
-        return Values(types, typed.strings[:], [])
+        return Values(types, typed.strings[:], [], [])
     arrays, maps = list(map(items_of, typed.arrays)), list(map(items_of, typed.maps))
     members = spell_pairs(list(chain.from_iterable(maps)))
+    items = spell_values(list(chain.from_iterable(arrays)))
     texts: dict[bytes, Iterator[bytes]] = defaultdict(lambda: repeat(b""))
     texts |= {
         _STRING: iter(typed.strings[:]),
         _BOOLEAN: map((b"false", b"true").__getitem__, typed.booleans[:]),
         _INTEGER: map(b"%d".__mod__, typed.integers[:]),
         _DOUBLE: map(b"%r".__mod__, typed.doubles[:]),
-        _ARRAY: _joined(spell_values(list(chain.from_iterable(arrays))).texts, arrays),
+        _ARRAY: _joined(items.texts, arrays),
         _MAP: _joined(map(SEPARATOR.join, zip(members.keys, members.texts, strict=True)), maps),
         _BINARY: (data.decode(errors="replace").encode() for data in typed.binaries),
     }
-    return Values(types, list(map(next, map(texts.__getitem__, types))), list(_joined(members.facts, maps)))
+    return Values(
+        types,
+        list(map(next, map(texts.__getitem__, types))),
+        list(_joined(members.facts, maps)),
+        list(_joined(_facts([b""] * len(items.types), items), arrays)),
+    )
+
+
+def _facts(keys: list[bytes], values: Values) -> list[bytes]:
+    facts = list(map(_FACT.__mod__, zip(keys, values.types, values.texts, strict=True)))
+    for kind, dot, containers in ((_MAP, b".", values.map_facts), (_ARRAY, b"", values.array_facts)):
+        at = -1
+        for inner in containers:
+            at = values.types.index(kind, at + 1)
+            own = inner.replace(_START, _START + keys[at][: LONGEST_KEY + 1] + dot)
+            facts[at] = _FACT_WITH_LONG_KEY.sub(b"", own) if len(own) > LONGEST_KEY else own
+    return facts
 
 
 def _joined(parts: Iterable[bytes], containers: list[list[bytes]]) -> Iterator[bytes]:

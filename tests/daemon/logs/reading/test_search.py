@@ -2,15 +2,18 @@
 
 import math
 import random
+import sys
 from collections import Counter
 
 import pytest
 
+from ramet.crdt.errors import RametError
 from ramet.crdt.format.logs.ops import Append
 from ramet.crdt.state import MAIN_TOPIC
 from ramet.daemon.logs.otlp.protobuf import Request, bytes_field, cut, parse, records_of
 from ramet.daemon.logs.otlp.values import any_value, key_values
-from ramet.daemon.logs.reading import index
+from ramet.daemon.logs.reading import builders, index
+from ramet.daemon.logs.reading.columns import unpacked
 from ramet.daemon.logs.reading.filters import Filter
 from ramet.daemon.logs.reading.query import Reader, Search
 from ramet.daemon.logs.reading.records import plain_records, severity_from
@@ -82,15 +85,18 @@ def texts_in(value):
             return [str(getattr(value, kind))]
 
 
-def leaves(attributes, prefix=""):
-    for key, value in attributes.items():
-        yield from leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+def leaves(key, value):
+    if isinstance(value, dict):
+        return [leaf for name, member in value.items() for leaf in leaves(f"{key}.{name}", member)]
+    if isinstance(value, list):
+        return [leaf for item in value for leaf in leaves(key, item)]
+    return [(key, repr(value))]
 
 
 def passes(plain, record, since, until, severity, trace, text, service, where):
     values = [record.body, *(pair.value for pair in record.attributes)]
     texts = [record.event_name, *(text for value in values for text in texts_in(value))]
-    facts = [(key, repr(value)) for part in ("attributes", "resource") for key, value in leaves(plain[part])]
+    facts = [leaf for pair in (*plain["attributes"].items(), *plain["resource"].items()) for leaf in leaves(*pair)]
     return (
         since <= plain["time"] < (until or math.inf)
         and (not severity or severity_from(record.severity_number, record.severity_text) >= severity)
@@ -184,7 +190,7 @@ async def test_the_index_is_sealed_and_leaves_with_its_records():
         assert 0 < len(index_files(a)) <= 2
     assert not any(b"secret" in data or b"service.name" in data for data in a.disk.contents())
     a.store.clear()
-    a.space.kind.index.prune()
+    await a.space.kind.index.update()
     assert index_files(a) == []
 
 
@@ -199,14 +205,62 @@ async def test_a_count_after_a_start_reads_no_frame(monkeypatch):
     assert await search(a, Filter(text=b"old")).count() == [{"service": "test", "level": "", "records": 3}]
 
 
+@pytest.mark.parametrize("child", ["works", "cannot start", "ends", "is of another version"])
+async def test_a_backlog_is_indexed_in_a_child_process_or_else_here(monkeypatch, child):
+    commands = {
+        "cannot start": ["/"],
+        "ends": [sys.executable, "-S", "-c", ""],
+        "is of another version": [*builders._COMMAND[:-1], "0"],
+    }
+    monkeypatch.setattr(index, "_BACKLOG_RECORDS", 100)
+    monkeypatch.setattr(builders, "_COMMAND", commands.get(child, builders._COMMAND))
+    built_here, build = [], builders.build_columns
+    monkeypatch.setattr(builders, "build_columns", lambda batches: built_here.append(1) or build(batches))
+    a = founder()
+    for word in "xyz":
+        a.export([word] * 50)
+    await a.space.kind.index.update()
+    assert len(index_files(a)) == 3
+    assert [await bodies(a, word) for word in "xyz"] == [[word] * 50 for word in "xyz"]
+    assert len(built_here) == (0 if child == "works" else 3)
+
+
+async def test_columns_whose_records_are_cleared_while_they_are_built_are_not_stored(monkeypatch):
+    async def build_and_clear(batches):
+        columns = await builders.build_here(batches)
+        a.store.clear()
+        return columns
+
+    a = founder()
+    a.export(["secret"] * 50)
+    monkeypatch.setattr(index, "build_here", build_and_clear)
+    await a.space.kind.index.update()
+    assert index_files(a) == []
+
+
+async def test_a_map_with_a_long_key_does_not_swell_the_index():
+    a, message = founder(), request(["x"])
+    members = dict.fromkeys(map(str, range(1000)), 1)
+    attributes = {"k" * 20_000: members, "k" * 254: {"a": 1, "ab": 1}}
+    next(records_of(message)).attributes.extend(key_values(attributes))
+    a.store.write(list(filter(None, cut(message.SerializeToString()))))
+    (part,) = a.space.kind.index.parts(Coverage())
+    assert len(unpacked((await a.space.kind.index.columns(part)).pair_facts)) < message.ByteSize()
+    assert await shown(a, Filter.of(*[None] * 6, {"k" * 254 + ".a": 1}))
+    with pytest.raises(RametError, match="at most 256 bytes"):
+        Filter.of(*[None] * 6, {"k" * 254 + ".ab": 1})
+
+
 async def test_a_damaged_or_missing_index_is_built_again():
     a = founder()
     for word in "xyz":
         a.export([word] * 50)
     await a.space.kind.index.update()
-    damaged, missing, _ = names = index_files(a)
+    damaged, missing, empty = names = index_files(a)
     a.space.disk.write(damaged, b"rot", 40)
     a.space.disk.remove(missing)
+    a.space.disk.remove(empty)
+    a.space.disk.write(empty, b"")
     a.space.disk.write(damaged + ".tmp", b"torn")
     assert [await bodies(a, word) for word in "xyz"] == [[word] * 50 for word in "xyz"]
     await a.space.kind.index.update()
