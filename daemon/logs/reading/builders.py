@@ -12,8 +12,8 @@ import msgpack
 import trio
 
 from ramet.daemon.engine.pace import breathe, in_slices
-from ramet.daemon.logs.reading.columns import VERSION, Columns, build_columns
 from ramet.daemon.logs.reading import worker
+from ramet.daemon.logs.reading.columns import VERSION, Columns, build_columns
 from ramet.daemon.logs.store.batches import StoredBatch
 
 Builder: TypeAlias = Callable[[Iterable[StoredBatch | None]], Awaitable[Columns]]

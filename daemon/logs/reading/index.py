@@ -14,8 +14,8 @@ from typing import NamedTuple
 import trio
 
 from ramet.crdt.clock import Writer, device_tag
-from ramet.crdt.format.logs.state import Batch
 from ramet.crdt.errors import RametError
+from ramet.crdt.format.logs.state import Batch
 from ramet.daemon.logs.reading.builders import Builder, ChildFailedError, build_here, child_builder
 from ramet.daemon.logs.reading.columns import VERSION, Columns
 from ramet.daemon.logs.store.batches import held_runs, read_whole
@@ -55,7 +55,7 @@ class Part(NamedTuple):
 class Index:
     """Owns the files of columns. They are only a cache: a part with no sound file is built from the log.
 
-    `update` removes each file whose records have all been dropped, so the budgets bound the index too.
+    `update` removes a file once most of its frames have been dropped, so the budgets bound the index too.
     """
 
     def __init__(self, store: LogStore) -> None:
@@ -110,8 +110,9 @@ class Index:
         return [part for part in reversed(parts) if part.span not in known]
 
     async def _store_missing(self, build: Builder) -> bool:
-        """Whether any were missing, and none is damaged. The files that cover no held batch go first."""
-        self._stored &= {part.span for part in self.parts(Coverage())}
+        """Whether any were missing, and none is damaged. It removes files before it adds any."""
+        floors, in_use = self._store.floors, self._stored & {part.span for part in self.parts(Coverage())}
+        self._stored = {span for span in in_use if floors.get(span.writer, 0) < (span.first + span.last) / 2}
         self._remove_other_files()
         missing = [] if self._space.replica.log.damaged else self._missing()
         for part in missing:

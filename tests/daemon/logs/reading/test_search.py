@@ -13,7 +13,7 @@ from ramet.crdt.state import MAIN_TOPIC
 from ramet.daemon.logs.otlp.protobuf import Request, bytes_field, cut, parse, records_of
 from ramet.daemon.logs.otlp.values import any_value, key_values
 from ramet.daemon.logs.reading import builders, index
-from ramet.daemon.logs.reading.columns import unpacked
+from ramet.daemon.logs.reading.columns import Columns, unpacked
 from ramet.daemon.logs.reading.filters import Filter
 from ramet.daemon.logs.reading.query import Reader, Search
 from ramet.daemon.logs.reading.records import plain_records, severity_from
@@ -96,7 +96,8 @@ def leaves(key, value):
 def passes(plain, record, since, until, severity, trace, text, service, where):
     values = [record.body, *(pair.value for pair in record.attributes)]
     texts = [record.event_name, *(text for value in values for text in texts_in(value))]
-    facts = [leaf for pair in (*plain["attributes"].items(), *plain["resource"].items()) for leaf in leaves(*pair)]
+    pairs = [*plain["attributes"].items(), *plain["resource"].items()]
+    facts = [leaf for pair in pairs for leaf in leaves(*pair)]
     return (
         since <= plain["time"] < (until or math.inf)
         and (not severity or severity_from(record.severity_number, record.severity_text) >= severity)
@@ -192,6 +193,18 @@ async def test_the_index_is_sealed_and_leaves_with_its_records():
     a.store.clear()
     await a.space.kind.index.update()
     assert index_files(a) == []
+
+
+async def test_a_file_that_is_mostly_dropped_is_built_again_from_the_rest():
+    a = founder()
+    for word in ["secret", "secret", "secret", "kept"]:
+        a.export([word] * 10)
+    await a.space.kind.index.update()
+    a.export(["kept"] * 30)
+    a.store.configure({"max_records": 40})
+    await a.space.kind.index.update()
+    (name,) = index_files(a)
+    assert unpacked(Columns(*a.space.private.read(name)).bodies) == b"kept\xff" * 40
 
 
 async def test_a_count_after_a_start_reads_no_frame(monkeypatch):
