@@ -173,6 +173,8 @@ class Witness:
             self._lately.decided_by_reads |= arrived
         elif not data.startswith(replaced or b""):
             self._words.may_return(_NO_WITNESS, arrived)
+            if evidence == Evidence() and path not in self._last_saved and len(words_of(data)) < 5:
+                self._words.may_return(_NO_WITNESS, words_of(replaced))  # So short a note may be a new one.
 
     def loaded(self, path):
         self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE
-from ramet.daemon.notes.disk.folder import Folder, Stat
+from ramet.daemon.notes.disk.exact_folder import ExactFolder
+from ramet.daemon.notes.disk.folder import Stat
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.platform.watching import WATCHED_FILES
 
@@ -33,11 +34,6 @@ class ReadWatcher(Protocol):
     def first_read_ns(self, key: int) -> int | None: ...
 
 
-def _key(record: Record) -> int:
-    """The inode number alone will not do: the next arrival may get it before a save has been judged."""
-    return hash((record.stat.inode, record.hash))
-
-
 def time_on_disk_ns(arrived: Stat, saved: Stat) -> int:
     """0 if that is not known."""
     return saved.ctime_ns - arrived.ctime_ns if arrived.ctime_ns else 0
@@ -54,19 +50,19 @@ class Reads:
     A watch on the file has neither limit, but only the latest arrivals have one.
     """
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: ExactFolder) -> None:
         self._folder = folder
         self.watcher: ReadWatcher | None = None
 
     def expect(self, path: bytes, record: Record) -> None:
         """Call before the file gets a name that programs know."""
         if self.watcher:
-            self.watcher.watch_first_read(path, _key(record))
+            self.watcher.watch_first_read(path, self._key(record))
 
     def resume(self, arrivals: list[Record]) -> None:
         """After a start: hand what the access time tells of unchanged files to a watch, which goes on."""
         for record in sorted(arrivals, key=lambda each: each.stat.ctime_ns)[-WATCHED_FILES:]:
-            path, found, key = record.path, record.stat, _key(record)
+            path, found, key = record.path, record.stat, self._key(record)
             if self.watcher and path != IGNORE_FILE and self.watcher.first_read_ns(key) is None:
                 self.watcher.watch_first_read(path, key)  # First, so that no read falls in between.
                 accessed = self._by_access_time(path, record, found._replace(ctime_ns=_END_OF_TIME_NS))
@@ -85,18 +81,23 @@ class Reads:
             if record and was_watched:
                 self.expect(path, record)
 
+    def _key(self, record: Record) -> int:
+        """The inode number alone will not do: the next arrival may get it before a save has been judged."""
+        is_stable = self._folder.abilities.stable_inodes  # Else a new modification time changes it.
+        return hash((record.stat.inode if is_stable else record.path, record.hash))
+
     def _lift_watch(self, path: bytes, record: Record) -> bool:
         """It stays if a save has put another file at `path`, since reads of that one show no arrival."""
-        if not self.watcher or self.watcher.first_read_ns(_key(record)) != 0:
+        if not self.watcher or self.watcher.first_read_ns(self._key(record)) != 0:
             return False
         found = self._folder.stat(path)
         is_there = found is not None and found.inode == record.stat.inode
-        return is_there and self.watcher.unwatch_if_unread(_key(record))
+        return is_there and self.watcher.unwatch_if_unread(self._key(record))
 
     def before_save(self, path: bytes, record: Record, saved: Stat) -> Seen:
         """`record` is the file as we wrote it, and `saved` is what is at `path` now."""
         arrived = record.stat
-        watched = self.watcher.first_read_ns(_key(record)) if self.watcher else None
+        watched = self.watcher.first_read_ns(self._key(record)) if self.watcher else None
         times = [each for each in (watched, self._by_access_time(path, record, saved)) if each is not None]
         if not any(times):
             return Seen.NO if times else Seen.UNKNOWN

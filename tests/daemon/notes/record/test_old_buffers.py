@@ -377,3 +377,11 @@ def test_a_buffer_of_a_file_that_left_its_path_lists_what_it_takes_from_the_unre
     b.folder.save(NOTE, b"# Shop\n- tea\n- rice\n")
     converge(a, b)
     assert a.listed() == ["- milk"]
+
+
+def test_a_read_still_counts_after_a_new_time_has_changed_a_made_up_inode_number():
+    a, b = pair(b"---\n---\n", Traits(Abilities(stable_inodes=False), access_times=False, generations=False))
+    arrives(a, b, text := b"--- tea\n---\n", is_indexed=True)
+    arrives(a, b, text)
+    b.folder.save(NOTE, b"---\n")
+    assert converge(a, b) == {NOTE: b"---\n"}
