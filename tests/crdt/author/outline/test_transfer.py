@@ -114,6 +114,20 @@ def test_a_block_put_beside_different_siblings_is_listed_until_one_copy_goes():
         assert not Device(one).save(text).page.conflicts()
 
 
+@pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.parametrize("text", ["go", "quite other words"])
+def test_a_block_that_comes_back_to_a_page_shows_once_and_is_not_listed(text, devices):
+    today, later = Device().save("- a\n"), Device().save("")
+    move(Device().save(OLD), "go", today)
+    move(today, "go", later)
+    later.save(later.text.replace("go", text))
+    copies = [Device(today) for _ in range(devices)]
+    for copy in copies:
+        move(Device(later), text, copy)
+    merged = Device(*copies)
+    assert (merged.text, merged.page.conflicts()) == (f"- a\n- {text}\n\t- child\n", [])
+
+
 def test_a_block_that_two_devices_move_to_one_page_stands_once_or_is_listed():
     draw, listed = random.Random(1), 0
     for _ in range(150):
