@@ -28,7 +28,7 @@ _PART_BYTES = 2 << 20
 _PART_BATCHES = 512
 _PREFIX = "index-"
 _BACKLOG_RECORDS = 20_000
-_FLOOD_PAUSE_SECONDS = 0.1
+_CHILD_WAIT_SECONDS = 0.2
 _NAME = re.compile(rf"{_PREFIX}{VERSION}-([0-9a-f]{{32}})-([0-9]+)-([0-9]+)")
 
 
@@ -95,7 +95,7 @@ class Index:
                 with contextlib.suppress(ChildFailedError):
                     async with child_builder() as build_in_child:
                         while await self._store_missing(build_in_child):
-                            await trio.sleep(_FLOOD_PAUSE_SECONDS)
+                            await trio.sleep(0 if self._missing() else _CHILD_WAIT_SECONDS)
             await self._store_missing(build_here)
 
     def clear(self) -> None:
