@@ -1,13 +1,23 @@
 """Cuts very long lines at matching places, so that comparing texts by line skips what they share."""
 
+from io import BytesIO
+
 from ramet.crdt.author.page.words import hunks_between
 
 _LONG = 50_000
 _PIECE = 10_000
 
 
+def lines_of(text: bytes) -> list[bytes]:
+    """As `splitlines`, which is slow to pass over a long line."""
+    middle = len(text) // 2
+    if middle < _LONG or text.find(b"\n", middle, middle + _LONG) >= 0 or b"\r" in text:
+        return text.splitlines()
+    return [line.removesuffix(b"\n") for line in BytesIO(text)]
+
+
 def long_lines_of(text: bytes) -> list[bytes]:
-    return [line for line in text.splitlines() if len(line) >= _LONG] if len(text) >= _LONG else []
+    return [line for line in lines_of(text) if len(line) >= _LONG] if len(text) >= _LONG else []
 
 
 def cut_like(lines: list[bytes], models: list[bytes]) -> list[bytes]:

@@ -11,7 +11,7 @@ from itertools import chain
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
-from ramet.daemon.notes.record.basis.long_lines import cut_like, long_lines_of
+from ramet.daemon.notes.record.basis.long_lines import cut_like, lines_of, long_lines_of
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""
@@ -36,7 +36,7 @@ _JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSO
 def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
     """JSON may be all on one line, and its commas shift. So each key with its value counts as a line."""
     if not is_json:
-        return data.splitlines()
+        return lines_of(data)
     return [key + b": " + value if colon else key for key, colon, value in re.findall(_JSON_MEMBER, data)]
 
 
