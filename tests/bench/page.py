@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import lzma
 import random
 import time
-from statistics import median
+from functools import partial
+from statistics import mean, median
 
 import cbor2
 
@@ -91,6 +93,19 @@ def trace_rows():
     yield "its ops, uncompressed", f"{sizes[0]:,} bytes; folded {sizes[1]:,}; the text {costs[-1][1]:,}"
 
 
+def real_edit_rows():
+    with lzma.open(data_file("merges.jsonl.xz")) as lines:
+        cases = [case for case in map(json.loads, lines) if case["base"]][::4]
+    times = []
+    for case in cases:
+        page, data = Page([PageOp(dot(1), first_text(case["base"].encode()))]), case["a"].encode()
+        times.append(min(cpu_ms(partial(diff, page, data))[0] for _ in range(3)))
+    yield (
+        f"the difference of {len(times)} real edits",
+        f"median {median(times):.2f} ms, mean {mean(times):.1f} ms",
+    )
+
+
 def main():
     rows = []
     for size in 3_000, 300_000:
@@ -98,7 +113,7 @@ def main():
             spent, overhead = one_line_saves(note(size), warm)
             name = f"one-line save, {size // 1000} KB page, {'cached' if warm else 'not cached'}"
             rows.append((name, f"{spent:.2f} ms, {overhead:.0f} bytes besides the line"))
-    for name, result in [*rows, *trace_rows()]:
+    for name, result in [*rows, *trace_rows(), *real_edit_rows()]:
         print(f"{name:48}{result}")
 
 

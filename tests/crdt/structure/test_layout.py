@@ -134,6 +134,17 @@ def test_two_new_columns_both_stay_without_outer_pipes():
     assert outcomes(base, a, b) == {("d | a | b | c\n--|--|--|--\ny | 1 | 2 | x\n",)}
 
 
+@pytest.mark.parametrize(
+    ("was", "now"), [(["*"] * 3, ["-"] * 3), (["-"] * 3, ["1.", "2.", "3."]), (["1.", "2.", "3."], ["+"] * 3)]
+)
+def test_a_new_item_gets_the_mark_that_its_list_got(was, now):
+    items = "soak beans", "boil beans", "serve hot"
+    base, a, b, both = (
+        "".join(map("{} {}\n".format, marks, items[:size])) for size in (2, 3) for marks in (was, now)
+    )
+    assert outcomes(base, a, b) == {(both,)}
+
+
 def test_two_lists_are_numbered_through():
     base, rest = "1. soak\n2. drain\n", "4. soak\n5. drain\n"
     assert outcomes(base, "1. rinse\n2. soak\n3. drain\n", "1. weigh\n2. sort\n3. soak\n4. drain\n") == {

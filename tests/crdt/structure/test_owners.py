@@ -152,6 +152,15 @@ def test_a_delete_between_two_saves_of_a_line_gives_it_no_other_owner(base, a, b
         device.save(device.text + "end\n").save(device.text.replace("\n- c", "\n  - c"))
 
 
+@pytest.mark.parametrize("base", ["- o\n- p x\n  - c\n", "- o\n- p x\n- q y\n"])
+def test_the_items_that_replace_a_deleted_parent_do_not_adopt_its_new_child(base):
+    a = "- o\n- wholly new\n- other one\n"
+    assert outcomes(base, a, base + "  - n\n") == {
+        (a + "- n\n", "kept"),
+        (a.replace("o\n", "o\n- n\n", 1), "kept"),
+    }
+
+
 def test_one_orphan_does_not_adopt_another_and_an_edit_settles_it():
     base = "- p\n  - c\n  - d\n- q\n"
     for device in merges(base, "- q\n", "- p\n  - c\n  - one\n  - d\n    - two\n- q\n"):

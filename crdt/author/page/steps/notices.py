@@ -7,6 +7,7 @@ from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.syntax import tables
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.ops.payload import (
+    BULLET_WAS,
     COLUMN_ADDED,
     COLUMN_REMOVED,
     LABEL_WAS,
@@ -16,7 +17,7 @@ from ramet.crdt.format.page.ops.payload import (
 )
 from ramet.crdt.format.page.syntax.footnotes import defined_label, label_name
 from ramet.crdt.format.page.syntax.layout import column_name
-from ramet.crdt.format.page.syntax.lists import NUMBERED, numbered_items
+from ramet.crdt.format.page.syntax.lists import ITEM, NUMBERED, list_items
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 
 
@@ -25,11 +26,15 @@ class Notices:
 
     def __init__(self, plan: Plan, syntax: Syntax) -> None:
         self._new, old = plan.new, plan.view.rows
-        rows = (j for j in sorted(plan.changed) if _may_matter(plan.new[j]))
+        rows = (j for j in sorted(plan.changed) if _may_matter(plan, j))
         pairs = {j: None if (i := plan.source[j]) == NEW else old[i] for j in rows}
         self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
         self.columns: dict[int, tables.Columns] = {}
-        self.keys = [*self._numbers(), *self._columns(), *self._levels(syntax)] if self._changed else []
+        self.keys = (
+            [*self._numbers(), *self._columns(), *self._levels(syntax), *self._bullets(syntax)]
+            if self._changed
+            else []
+        )
         self.keys += self._moved_headings(plan, syntax) if plan.moved else ()
         renamed = list(_renamed_notes(plan, self._changed))
         self.labels = {was: label for _, was, label in renamed}
@@ -49,10 +54,20 @@ class Notices:
         for j, was in self._changed.items():
             if j in done or (number := _number(self._new[j])) is None or number == _number(was or b""):
                 continue
-            done.update(items := numbered_items(self._new, j))
+            done.update(items := list_items(self._new, j, NUMBERED))
             first = _number(self._new[items[0]]) or 0
             if all(_number(self._new[at]) == each for each, at in enumerate(items, first)):
                 yield items[0], f"{NUMBERED_FROM}{first}"
+
+    def _bullets(self, syntax: Syntax) -> Iterator[tuple[int, str]]:
+        done: set[int] = set()
+        for j, was in self._changed.items():
+            old, new = _mark(was or b""), _mark(self._new[j])
+            if j in done or not (was and old and new) or old == new or syntax.depth(was) < BLANK_DEPTH:
+                continue
+            done.update(items := list_items(self._new, j, ITEM))
+            if all(_mark(self._new[at]) == new and syntax.depth(self._new[at]) > BLANK_DEPTH for at in items):
+                yield items[0], f"{BULLET_WAS}{old}"
 
     def _columns(self) -> Iterator[tuple[int, str]]:
         for j, was in self._changed.items():
@@ -90,8 +105,16 @@ def _renamed_notes(plan: Plan, changed: dict[int, bytes | None]) -> Iterator[tup
             yield j, was, label
 
 
-def _may_matter(row: bytes) -> bool:
-    return row.lstrip(b" \t>")[:1] in b"0123456789#*[" or b"|" in row
+def _may_matter(plan: Plan, j: int) -> bool:
+    first = plan.new[j].lstrip(b" \t>")[:1]
+    if first in b"0123456789#*[" or b"|" in plan.new[j]:
+        return True
+    return first in b"-+" and (i := plan.source[j]) != NEW and plan.view.rows[i].lstrip(b" \t>")[:1] != first
+
+
+def _mark(row: bytes) -> int:
+    """The last byte of an item's bullet or number, or 0."""
+    return found[2][-1] if (found := ITEM.match(row)) else 0
 
 
 def _number(row: bytes) -> int | None:

@@ -163,7 +163,9 @@ class Script:
             below = run.stop
             while below in plan.moved and plan.source[below] == stop and slots[stop]:
                 below, stop = below + 1, stop + 1
-            if stop > first and len(indent_of(self._new[run.start])) <= len(indent_of(olds[first])):
+            is_level = stop > first and len(indent_of(self._new[run.start])) <= len(indent_of(olds[first]))
+            # But a new item there would adopt what a peer adds under the last item that it replaces.
+            if is_level and not self._would_adopt(run, range(first, stop)):
                 anchor = self._lines.refs([slots[stop - 1]])
         self._own.update(zip(run, range(self._texts, self._texts + len(run)), strict=True))
         self._texts += len(run)
@@ -184,6 +186,11 @@ class Script:
             mode,
             plan.slide_offsets.get(run.start, 0),
         ]
+
+    def _would_adopt(self, run: range, replaced: range) -> bool:
+        olds, last = self._plan.view.rows, replaced[-1]
+        is_deleted_item = last in self._plan.dead_rows and LIST_ITEM.match(body_of(olds[last]))
+        return bool(is_deleted_item and any(LIST_ITEM.match(body_of(self._new[j])) for j in run))
 
     def _move(self, run: range, is_last: bool) -> Step:
         moved, depth = self._lines.refs(map(self._plan.line, run)), self._syntax.depth(self._new[run.start])

@@ -1,13 +1,13 @@
 """Numbers a list through, after devices changed it apart."""
 
 from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
-from ramet.crdt.format.page.syntax.lists import NUMBERED, numbered_items
+from ramet.crdt.format.page.syntax.lists import NUMBERED, list_items
 
 
 def fit_numbers(sheet: Sheet, notes: list[Note]) -> None:
     lines, done = sheet.lines, set[int]()
     for note in reversed(notes):
-        items = [] if note.row in done else numbered_items(sheet.rows, note.row)
+        items = [] if note.row in done else list_items(sheet.rows, note.row, NUMBERED)
         done.update(members := set(items))
         writers = {lines.writers[head] for index in items for head in lines.heads(sheet.slots[index])}
         rivals = {other.change for other in notes if other.row in members} if members else set()

@@ -4,12 +4,14 @@ from itertools import chain, islice, product
 
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import (
+    BULLET_WAS,
     COLUMN_ADDED,
     COLUMN_REMOVED,
     LEVEL_IS,
     LEVEL_WAS,
     NUMBERED_FROM,
 )
+from ramet.crdt.format.page.render.refit.bullets import fit_bullets
 from ramet.crdt.format.page.render.refit.columns import fit_columns
 from ramet.crdt.format.page.render.refit.headings import fit_headings, fit_moved_headings
 from ramet.crdt.format.page.render.refit.numbers import fit_numbers
@@ -19,6 +21,7 @@ _FITTERS = (
     ((LEVEL_IS,), fit_moved_headings),
     ((LEVEL_WAS,), fit_headings),
     ((COLUMN_ADDED, COLUMN_REMOVED), fit_columns),
+    ((BULLET_WAS,), fit_bullets),
     ((NUMBERED_FROM,), fit_numbers),
 )
 _MAX_HIDDEN = 200
@@ -36,7 +39,9 @@ def refit(lines: Lines, slots: list[int], rows: list[bytes]) -> Sheet | None:
         for (change, line, key), prefix in product(sets, prefixes):
             number = key[len(prefix) :].partition(":")[0]
             # A list outlives the item that has its Set.
-            later = islice(lines.order.after(line), _MAX_HIDDEN) if prefix == NUMBERED_FROM else ()
+            later = (
+                islice(lines.order.after(line), _MAX_HIDDEN) if prefix in (BULLET_WAS, NUMBERED_FROM) else ()
+            )
             shown = next(
                 (slot for slot in chain([lines.line_of(line)], later) if slot and slot in places), None
             )
