@@ -95,10 +95,10 @@ class Matcher:
                 self.target[i] = self.source[j] = NEW
             moved = self._order.moved()
         old, new = Side(self.old, self.target), Side(self.new, self.source)
-        added, removed = (
-            slide(new, old, self.news, self._syntax.depth),
-            slide(old, new, self.olds, self._syntax.depth),
-        )
+        moved_olds = [self.source[j] for j in moved]
+        added = slide(new, old, self.news, self._syntax.depth)
+        moved = {self.target[i] for i in moved_olds}  # A slide within a moved block shifts its rows.
+        removed = slide(old, new, self.olds, self._syntax.depth)
         margin = sum(max((run.distance for run in runs), default=0) for runs in (added, removed))
         slide_offsets = {run.start: run.slide_offset for run in added}
         return Match(

@@ -1,6 +1,6 @@
 """The page as it is shown: one row for each live line, except where versions or keys collide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from itertools import groupby
 from typing import Literal, NamedTuple, cast
@@ -156,14 +156,14 @@ class View:
         forks = open_forks(lines)
         self._relabelled = set(map(lines.line_of, self._bodies))
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
-        self.flowed |= {line: [] for line in needless_lines(lines, slots, rows)}
+        self._hide(needless_lines(lines, slots, rows))
         doubled = doubled_lines(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
-        self.flowed |= {line: [] for line in doubled}
+        self._hide(doubled)
         parted = reparted(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
         self.flowed |= parted
         self._unwritten = {*self._relabelled, *doubled, *parted}
         self.orphans = find_orphans(lines, slots, rows, self.flowed, unsettled)
-        self.flowed |= {line: [] for line in self.orphans.hidden}
+        self._hide(self.orphans.hidden)
         found = list(zones(lines, slots, rows, {*self.flowed, *self._relabelled}))
         self.entangled = {*self.flowed, *self._relabelled, *map(lines.line_of, forks.below)}
         if not found:
@@ -176,6 +176,14 @@ class View:
             done = zone.stop
         self.rows += rows[done:]
         self.slots += slots[done:]
+
+    def _hide(self, needless: Iterable[int]) -> None:
+        """A line stays if a merge across rows has filled it with other lines' words."""
+        lines = self._lines
+        for line in needless:
+            own = {word for head in lines.heads(line) for word in lines.body(head).split()}
+            if all(own.issuperset(row.text.split()) for row in self.flowed.get(line, ())):
+                self.flowed[line] = []
 
     def _refit(self) -> None:
         from ramet.crdt.format.page.render.refit.sets import refit

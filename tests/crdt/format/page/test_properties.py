@@ -35,6 +35,10 @@ def test_scattered_changes_to_a_long_page_render_back(random):
     check_long_page(random)
 
 
+def test_a_new_row_that_slides_within_a_moved_block_renders_back():
+    check_long_page(Random(4000202))
+
+
 def check_long_page(random):
     typist = Typist(random)
     lines = [typist.line() for _ in range(random.choice([3, 900]))]
