@@ -4,6 +4,7 @@ Two engines share this process, with real folders and state directories. Load ma
 """
 
 import argparse
+import multiprocessing
 import os
 import statistics
 import tempfile
@@ -18,7 +19,7 @@ from tests.bench.notes import proc_field
 from tests.bench.vault import Writer
 from tests.daemon.notes.desks import Desk, connect
 
-NOTES, SAVES_EACH, SAMPLE = 40, 35, 100
+NOTES, SAVES_EACH, SAMPLE, RESTARTS = 40, 35, 100, 10
 
 
 def make_pair(root):
@@ -80,6 +81,16 @@ def side_by_side(what, desks, pairs):
     return row(what, *zip(*times, strict=True))
 
 
+def after_restarts(desks, path):
+    times = []
+    for number in range(RESTARTS):
+        add_copy(desks, path, copy := f"copy {number}.md")
+        restart(desks)
+        order = -1 if number % 2 else 1  # The first save of a run costs more, whatever its note.
+        times.append([append(desks, each, number) for each in (path, copy)[::order]][::order])
+    return row("The same, nothing cached", *zip(*times, strict=True))
+
+
 def first_saves(desks):
     pairs = [(f"{number}.md", f"fresh {number}.md") for number in range(NOTES)]
     for number, (path, copy) in enumerate(pairs):
@@ -94,13 +105,13 @@ def first_saves(desks):
 
 def rewrites(desks, count):
     """The text keeps its size here, so whatever grows comes from history alone."""
-    a, text = desks[0], Writer(0).note(3000)
-    a.write("count.md", text)
+    a = desks[0]
+    a.write("count.md", Writer(0).note(3000) + b"\n- count 0\n")
     rig.settle(*desks)
     done, memory = 0, resident_mib()
-    for stop in count // 10, count:
+    for stop in count // 3, count:
         for number in range(done, stop):
-            a.write("count.md", f"{text}- count {number}\n")
+            a.replace("count.md", f"- count {number}\n", f"- count {number + 1}\n")
             go_on(desks)
         done, grown = stop, resident_mib() - memory
         add_copy(desks, "count.md", copy := f"fresh count {stop}.md")
@@ -112,25 +123,45 @@ def appends(desks, count):
     desks[0].write("log.md", "# Log\n")
     rig.settle(*desks)
     done, memory = 0, resident_mib()
-    for stop in count // 100, count // 10, count:
+    for stop in count // 3, count:
         for number in range(done, stop):
             append(desks, "log.md", 1000 + number)
         done, grown = stop, resident_mib() - memory
         add_copy(desks, "log.md", copy := f"fresh log {stop}.md")
         yield *side_by_side(f"After {stop:,} appends", desks, [("log.md", copy)] * SAMPLE), f"{grown:.1f}"
-    add_copy(desks, "log.md", "last.md")
-    restart(desks)
-    yield side_by_side("The same, nothing cached", desks, [("log.md", "last.md")])
+    yield after_restarts(desks, "log.md")
+
+
+def merged(desks, count):
+    a, b = desks
+    a.write("log.md", "first line\n\nsecond line\n")
+    rig.settle(*desks)
+    rig.unlink(a, b)
+    for desk, word in zip(desks, ("first", "second"), strict=True):
+        desk.replace("log.md", word, "another")
+        desk.run()
+    rig.meet(a, b)
+    rig.link(a, b)
+    for number in range(count):
+        append(desks, "log.md", 1000 + number)
+    add_copy(desks, "log.md", "fresh.md")
+    yield side_by_side(f"After a merge and {count:,} appends", desks, [("log.md", "fresh.md")] * SAMPLE)
+    yield after_restarts(desks, "log.md")
+
+
+def rows_of(part, *args):
+    with tempfile.TemporaryDirectory() as root:
+        return [(*each, "")[:5] for each in part(make_pair(Path(root)), *args)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("appends", nargs="?", type=int, default=20_000)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as root:
-        desks = make_pair(Path(root))
-        parts = first_saves(desks), rewrites(desks, args.appends), appends(desks, args.appends)
-        rows = [(*each, "")[:5] for part in parts for each in part]
+    parts = [(first_saves,), (rewrites, args.appends), (appends, args.appends), (merged, args.appends // 5)]
+    # A process for each, since memory that one part has freed would hide what the next one gains.
+    with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
+        rows = [each for part in pool.starmap(rows_of, parts, chunksize=1) for each in part]
     heading = "A line added", "CPU, ms", "with no history", "ratio", "memory gained, MiB"
     print(*table([heading, *rows]), sep="\n")
 
