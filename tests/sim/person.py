@@ -4,6 +4,7 @@ import contextlib
 
 from ramet.daemon.notes.disk.folder import is_within, name_of
 from tests.sim.edits import any_folder, any_path, edited, first_text
+from tests.sim.saves import before_saving
 from tests.sim.words import words_of
 
 
@@ -53,7 +54,7 @@ class Person(Actor):
             self._overwrite(path, b"# Today\n\n## Plan\n- %s\n" % self._words.new())
 
     def _save(self, path, seen, data, atomic=None):
-        save = self._witness.before_saving(path, seen, data)
+        save = before_saving(self._folder, path, seen, data)
         atomic = self._rng.random() < 0.5 if atomic is None else atomic
         self._folder.save(path, data, atomic)
         self._witness.saved("renames over" if atomic else "writes", save)
@@ -81,7 +82,7 @@ class Person(Actor):
         occupant = folder.spelled(new)
         if is_within(old, occupant) and (old != occupant or old == new):
             return
-        save = self._witness.before_saving(new, None, before[old])
+        save = before_saving(self._folder, new, None, before[old])
         folder.move(old, new)
         if occupant != old and save.replaced is not None and save.data is not None:
             self._witness.moved_over(save)

@@ -6,6 +6,7 @@ import functools
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, is_within, parent_of
 from tests.sim.edits import any_path, edited, first_text
 from tests.sim.person import Actor
+from tests.sim.saves import before_saving
 
 
 class _Program(Actor):
@@ -54,7 +55,7 @@ class Editor(_Program):
         path, seen, new = self.path, self._text, self._words.new
         data = first_text(self._rng, path, new) if seen is None else edited(self._rng, path, seen, new)
         replaced = self._folder.read(path) if self._checks_before_saving else self._folder.peek(path)
-        save = self._witness.before_saving(path, seen, data, is_anew=self._way == "anew")
+        save = before_saving(self._folder, path, seen, data, is_anew=self._way == "anew")
         with contextlib.suppress(OSError):
             self._write(path, replaced, data)
             self._text = data
@@ -125,7 +126,7 @@ class Appender(_Program):
         before, path = self._inode.data, folder.path_of(self._inode)
         data = before + b"\n" * (before[-1:] not in b"\n") + b"- %s\n" % (word := self._words.new())
         is_aside = not path or is_within(path, OWN_FOLDER)
-        save = None if is_aside else self._witness.before_saving(path, before, data)
+        save = None if is_aside else before_saving(self._folder, path, before, data)
         folder.write_held(self._inode, data)
         if save:
             self._witness.saved("appends to the open", save)
@@ -198,7 +199,7 @@ class Git(_Program):
         self._witness.deleted(gone)
         for path, data in target.items():
             if (replaced := folder.peek(path)) != data:
-                save = self._witness.before_saving(path, replaced, data)
+                save = before_saving(self._folder, path, replaced, data)
                 with contextlib.suppress(OSError):
                     if replaced is not None:
                         folder.delete(path)

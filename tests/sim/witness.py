@@ -3,50 +3,20 @@
 Every exception to the oracle's three rules has a name, which a run prints.
 """
 
-import os
 from collections import defaultdict
-from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import is_page, is_text
 from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.scan.likeness import resemble
+from tests.sim.saves import Evidence, changed_words, only_removes
 from tests.sim.words import words_in, words_of
 
 _IN_DOUBT = "changed while the folder was in doubt"
 _NO_WITNESS = "changed soon after it arrived, or with no witness of reads"
+_LEFT_ITS_PATH = "an old buffer of a file that has left its path"
 _LISTED = "a person acted on what was listed"
 _IN_A_BINARY_FILE = "saved over unseen, in a binary file that may have been read"
 _MOVED_AND_CHANGED = "moved and changed before the daemon looked, so it may be a new file"
-
-
-class Evidence(NamedTuple):
-    """What inotify has told of a file that the daemon wrote, just before a save."""
-
-    is_unread: bool = False
-    was_read: bool = False
-    was_read_at_leisure: bool = False
-
-
-class Save(NamedTuple):
-    path: bytes
-    evidence: Evidence
-    replaced: bytes | None
-    seen: bytes | None
-    """What its writer had loaded."""
-    data: bytes
-
-
-def _changed_words(before, after):
-    """Those of `before`, from its first line that differs to its last."""
-    old, new = (before or b"").splitlines(), (after or b"").splitlines()
-    same = len(os.path.commonprefix([old, new]))
-    old, new = old[same:][::-1], new[same:][::-1]
-    return set(words_of(b" ".join(old[len(os.path.commonprefix([old, new])) :])))
-
-
-def _only_removes(before, after):
-    remaining = iter((before or b"").splitlines())
-    return all(line in remaining for line in after.splitlines())
 
 
 class _Lately:
@@ -75,6 +45,7 @@ class Witness:
         self._put_beside_buffer = set()
         """The words that have been typed here since, or moved to that path."""
         self._last_saved = {}
+        self._aside = None
         self._ever_saved = set()
         self._ever_at = defaultdict(set)
         self._lately = _Lately()
@@ -83,16 +54,6 @@ class Witness:
 
     # Deeds.
 
-    def before_saving(self, path, seen, data, is_anew=False):
-        """`is_anew`: it deletes the file first. Only a generation tells that from a read and a write."""
-        folder, evidence = self._host.folder, Evidence()
-        if folder.watcher and (folder.has_generations or not is_anew) and (inode := folder.inode_at(path)):
-            read_at, now = folder.watcher.read_at.get(inode), folder.now()
-            is_at_leisure = bool(read_at) and now - read_at >= 10**9 and now - inode.ctime >= 3 * 10**9
-            is_unread = inode in folder.watcher.unread and bool(inode.data)  # Else a read gives no event.
-            evidence = Evidence(is_unread, bool(read_at), is_at_leisure)
-        return Save(folder.spelled(path), evidence, folder.peek(path), seen, data)
-
     def saved(self, how, save):
         path, _, replaced, seen, data = save
         words, lately = self._words, self._lately
@@ -100,7 +61,7 @@ class Witness:
         self._world.note(self._host.name, how, path, data)
         self._put_beside_buffer |= words_of(data) - words.typed
         words.write(self._host, replaced, seen, data)
-        self._touched(words_of(replaced) | words_of(data), _changed_words(replaced, data))
+        self._touched(words_of(replaced) | words_of(data), changed_words(replaced, data))
         if data == replaced:
             return
         if replaced is None:  # Some editors save by deleting the file and making it again.
@@ -120,7 +81,7 @@ class Witness:
             if not is_page(name_of(path), text or b""):
                 words.in_other_files |= words_of(text)
         if seen and words_of(seen) == words_of(data) and not is_page(name_of(path), seen):
-            moved = _changed_words(seen, data)
+            moved = changed_words(seen, data)
             words.may_return("moved within code or data, where that deletes and adds it", moved)
         if path in lately.saved:  # The daemon may see both saves as one.
             words.may_return(_NO_WITNESS, lately.decided_by_reads)
@@ -134,7 +95,7 @@ class Witness:
         if (
             path in lately.saved
             and path in lately.unseen
-            and _only_removes(lately.first_replaced.get(path), data)
+            and only_removes(lately.first_replaced.get(path), data)
         ):
             words.may_be_lost(
                 "saved over unseen, and cut down before the daemon looked", lately.unseen[path][1]
@@ -164,12 +125,18 @@ class Witness:
         """Only a read well before the save, or a pure removal after one, shows that it is no old buffer."""
         path, evidence, replaced, _, data = save
         own, lines = self._last_saved.get(path, b"").splitlines(), (replaced or b"").splitlines()
-        self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in own))
+        # What a writer still has in a replaced file may pass for a buffer too.
+        known = (
+            set(own).intersection(self._aside.splitlines())
+            if words_of(self._aside) & words_of(replaced)
+            else own
+        )
+        self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in known))
         if self._is_in_the_editor(path):
             self._arrived_behind_buffer |= words_of(replaced) - words_of(b" ".join(own))
-        arrived = _changed_words(replaced, data) & self._lately.arrived
-        only_removes = evidence.was_read and _only_removes(replaced, data)
-        if only_removes or (evidence.was_read_at_leisure and not path.endswith(b".json")):
+        arrived = changed_words(replaced, data) & self._lately.arrived
+        is_removal = evidence.was_read and only_removes(replaced, data)
+        if is_removal or (evidence.was_read_at_leisure and not path.endswith(b".json")):
             self._lately.decided_by_reads |= arrived
         elif not data.startswith(replaced or b""):
             self._words.may_return(_NO_WITNESS, arrived)
@@ -194,9 +161,11 @@ class Witness:
             self._revived(save, revived)
         others = {path: data for path, data in self._host.folder.files().items() if path != save.path}
         if save.replaced is not None and revived & (words_in(others) | words.in_deleted_files):
-            words.may_return("an old buffer of a file that has left its path", revived)
+            words.may_return(_LEFT_ITS_PATH, revived)
+        if save.replaced not in (None, save.seen):
+            words.may_return(_LEFT_ITS_PATH, words_of(save.seen) & words_of(save.data) & words_in(others))
         if self._buffer_is_in_doubt and save.seen != save.replaced:
-            words.may_return(_IN_DOUBT, _changed_words(save.seen, save.data))
+            words.may_return(_IN_DOUBT, changed_words(save.seen, save.data))
         self._lately.decided_by_reads |= revived
         self._lately.unseen.setdefault(save.path, (save.seen, set()))[1].update(unseen)
         self.saved(how, save)
@@ -222,7 +191,7 @@ class Witness:
         self._words.may_be_lost("one program here saved over another's words", unseen & local)
         if self._buffer_precedes_join and save.seen is None:
             self._words.may_be_lost("a new buffer from before the join was saved over another save", unseen)
-        if _only_removes(own, save.data) or _only_removes(save.replaced, save.data):
+        if only_removes(own, save.data) or only_removes(save.replaced, save.data):
             self._words.may_be_lost(
                 "saved over another program's save, and only removes lines", unseen & words_of(own)
             )
@@ -245,6 +214,7 @@ class Witness:
     def appended_aside(self, path, before, data):
         self._world.note(self._host.name, "appends to the replaced", path, data)
         self._words.write(self._host, before, before, data)
+        self._aside = data
         self._words.written_aside |= words_of(data) - words_of(before)
 
     def deleted(self, files):

@@ -9,7 +9,7 @@ import random
 import re
 from collections import Counter, defaultdict
 
-from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.disk.folder import is_within, name_of
 
 _WORD = re.compile(rb"z[a-y]{6}")
 _LETTERS = b"abcdefghijklmnopqrstuvwxy"
@@ -95,7 +95,12 @@ class Words:
 
     def _moved_out_of_deleted_folders(self):
         for path, data in self._in_deleted_folders:
-            if any(is_within(path, moved) or words & words_of(data) for moved, words in self._moves):
+            if any(
+                is_within(path, moved)
+                or words & words_of(data)
+                or (not words and name_of(moved) == name_of(path))
+                for moved, words in self._moves
+            ):
                 yield from words_of(data)
 
     def acknowledge(self, host):

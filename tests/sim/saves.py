@@ -1,0 +1,47 @@
+"""One save as the oracle sees it: the texts, and what the file system told of reads just before it."""
+
+import os
+from typing import NamedTuple
+
+from tests.sim.words import words_of
+
+
+class Evidence(NamedTuple):
+    """What inotify has told of a file that the daemon wrote, just before a save."""
+
+    is_unread: bool = False
+    was_read: bool = False
+    was_read_at_leisure: bool = False
+
+
+class Save(NamedTuple):
+    path: bytes
+    evidence: Evidence
+    replaced: bytes | None
+    seen: bytes | None
+    """What its writer had loaded."""
+    data: bytes
+
+
+def changed_words(before, after):
+    """Those of `before`, from its first line that differs to its last."""
+    old, new = (before or b"").splitlines(), (after or b"").splitlines()
+    same = len(os.path.commonprefix([old, new]))
+    old, new = old[same:][::-1], new[same:][::-1]
+    return set(words_of(b" ".join(old[len(os.path.commonprefix([old, new])) :])))
+
+
+def only_removes(before, after):
+    remaining = iter((before or b"").splitlines())
+    return all(line in remaining for line in after.splitlines())
+
+
+def before_saving(folder, path, seen, data, is_anew=False):
+    """`is_anew`: it deletes the file first. Only a generation tells that from a read and a write."""
+    evidence = Evidence()
+    if folder.watcher and (folder.has_generations or not is_anew) and (inode := folder.inode_at(path)):
+        read_at, now = folder.watcher.read_at.get(inode), folder.now()
+        is_at_leisure = bool(read_at) and now - read_at >= 10**9 and now - inode.ctime >= 3 * 10**9
+        is_unread = inode in folder.watcher.unread and bool(inode.data)  # Else a read gives no event.
+        evidence = Evidence(is_unread, bool(read_at), is_at_leisure)
+    return Save(folder.spelled(path), evidence, folder.peek(path), seen, data)
