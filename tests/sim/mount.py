@@ -110,7 +110,7 @@ class Mount(FakeFolder):
         """The events that the daemon has yet to read."""
         self.watcher = None
         self.git_index = set()
-        """The modification times of the files that git has in its index."""
+        """The modification times and sizes of the files that git has in its index."""
         self._is_watched = False
         self._held = []
         self._files = None

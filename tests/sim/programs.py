@@ -167,7 +167,7 @@ class Git(_Program):
         self._rng.choice(commands)()
         folder = self._folder
         tracked = [path for path, data in self._head.items() if folder.peek(path) == data]
-        folder.git_index = {folder.inode_at(path).mtime for path in tracked}
+        folder.git_index = {(folder.inode_at(path).mtime, len(self._head[path])) for path in tracked}
 
     def _commit(self):
         files = self._folder.files()

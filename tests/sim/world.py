@@ -99,7 +99,7 @@ class World:
         heapq.heappush(self._timers, (self.now + seconds, next(self._order), action))
 
     def is_from_git(self, file, found):
-        return found.mtime_ns in self._stepping.folder.git_index
+        return (found.mtime_ns, found.size) in self._stepping.folder.git_index
 
     def running(self):
         return [host for host in self.hosts if host.space is not None]

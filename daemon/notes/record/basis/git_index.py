@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -25,8 +26,13 @@ def is_from_git(file: Path, found: Stat) -> bool:
             if (repository.folder / "index.lock").exists():
                 return True
             seconds, nanoseconds = divmod(found.mtime_ns, 10**9)
-            entry = struct.pack(">II", seconds % 2**32, nanoseconds)
-            return (index := repository.folder / "index").is_file() and entry in index.read_bytes()
+            mtime, size = (
+                struct.pack(">II", seconds % 2**32, nanoseconds),
+                struct.pack(">I", found.size % 2**32),
+            )
+            # A coarse time alone fits many files. Device, inode, mode, user and group lie in between.
+            entry = re.compile(re.escape(mtime) + b".{20}" + re.escape(size), re.DOTALL)
+            return (index := repository.folder / "index").is_file() and bool(entry.search(index.read_bytes()))
     return False
 
 
