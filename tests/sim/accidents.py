@@ -173,7 +173,6 @@ def restore(run, host):
         host.disk, host.durable = disk, {}
     if what != "state":
         run.words.forgive_unacknowledged(host)
-        run.words.restored |= words_in(folder.files())
     if what == "files":
         desk.do(host.folder.put_back, folder, run.rng.random() < 0.5)
     elif what != "state":
@@ -181,6 +180,7 @@ def restore(run, host):
         desk.lose_power()
     if "purge" in run.happened:  # What a purge never saw is kept by the folder that has it.
         _forgive_words_in_no_folder(run)
+    run.words.restored |= words_in(host.folder.files())
     _rely_on_folders(run)
     host.attach()
 

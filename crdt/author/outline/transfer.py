@@ -84,7 +84,7 @@ def _unanchored(
         rows += [cell.text for cell in block.cells + block.gap]
     if not (marks and family[0].bullet.strip() in _BULLETS and has_writing(family[0].cells[0].text)):
         return None
-    # If the block has been here before, such an op would seem to undo its removal, and `review` would list it.
+    # If the block has been here before, such an op seems to undo its removal, which `review` would list.
     known = {key for _, key in page.lines.marks if key.startswith(KEPT_ID)}
     if any(key in known for block in family for key in block.marks):
         return None

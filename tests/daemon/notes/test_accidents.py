@@ -275,3 +275,19 @@ def test_folders_whose_only_record_was_damaged_stay_with_all_that_is_in_them(pai
     a.space.give_up_on_lost_frames()
     later = {"new/deep/diary.md": "two\nthree\n", "new/added.md": "four\n"} if edited else {}
     assert rest(a, b) == {"note.md": "one\n", "new/deep/diary.md": "two\n", "empty": None} | later
+
+
+@pytest.mark.parametrize("typed", ["", "- eggs\n"])
+def test_a_restored_state_does_not_merge_a_new_note_into_the_one_that_had_its_path(pair, typed):
+    a, b = pair({"d/x.md": "old words of the first note\n"})
+    a.stop()
+    state = a.disk.copy()
+    a.start()
+    b.move("d", "e"), b.run(3)
+    b.write("d/x.md", text := "- tea\n- milk\n- rice\n")
+    expected = rest(a, b)
+    a.stop()
+    a.disk = state
+    a.append("d/x.md", typed)
+    a.start()
+    assert rest(a, b) == expected | {"d/x.md": text + typed}

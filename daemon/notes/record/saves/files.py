@@ -196,3 +196,5 @@ class FileRecorder:
         self.done += 1
         if updated != record:
             self._write_queue.note_and_add(updated)
+        if record and record.unsure and key_of(record.version) != key_of(updated.version):
+            self._write_queue.add_all(each.path for each in self._log.state.entries_of(record.version))

@@ -10,7 +10,8 @@ from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.author.notes.saver import Rank
 from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.format.notes.content import Content, Form
-from ramet.crdt.format.notes.entry import FILE, Entry, Version, key_of
+from ramet.crdt.format.notes.entry import FILE, Entry, Version, dots_of, key_of
+from ramet.crdt.format.notes.ops import COPY
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
 from ramet.daemon.notes.content.reader import Reading, content_hash
@@ -120,7 +121,9 @@ class Saves:
         entries = state.entries_of(former) if former and state.knows(former) else []
         entry = state.entry(path)
         if entries and entry not in entries:
-            entry = entries[0]
+            # A restored ledger may know only the file that had the path before.
+            is_successor = entry and _fit(state, entry, content) > _fit(state, entries[0], content)
+            entry = entry if is_successor else entries[0]
         if entry and entry.hash == content.hash:
             return self._same_as(entry, reading)._replace(path=path), Finding.SAME
         if path == IGNORE_FILE:  # As a second file, whose rules are then united with the first's.
@@ -129,7 +132,10 @@ class Saves:
         if not (version or entry) and content.form == Form.PAGE:
             version = recognise.match_merge(state, recognise.topics_at(state, path), content.data or b"")
         if version and _keep_in_history(state, draft, version, content):
-            return self._ledger_record(path, version, reading), Finding.OLDER
+            # A save on top of a copy that is only in the history would add all of it as a new page.
+            saves = state.logs.get(key_of(version)).saves
+            is_copy = any(saves[dot].flags & COPY for dot in dots_of(version))
+            return self._ledger_record(path, version, reading)._replace(unsure=is_copy), Finding.OLDER
         near = entry.version if entry and not entry.is_folder else former
         near = near or self._renamed_since(path, content.data)
         if not near or not state.knows(near):
@@ -219,6 +225,14 @@ def purged_topic(state: NotesState, path: bytes, content_hash: bytes) -> bytes |
     if not state.purges.topics or state.entry(path) or recognise.match(state, path, content_hash):
         return None
     return next((topic for topic in recognise.created_at(state, path) if topic in state.purges.topics), None)
+
+
+def _fit(state: NotesState, entry: Entry, content: Content) -> tuple[bool, bool]:
+    """Whether the file ever had these bytes, and whether it is much like them."""
+    if entry.is_folder:
+        return False, False
+    had_them = content.hash == entry.hash or content.hash in state.logs.get(key_of(entry.version)).hashes
+    return had_them, resemble(state.read(entry.version), content.data)
 
 
 def _keep_in_history(state: NotesState, draft: Draft, version: Version, content: Content) -> bool:

@@ -52,3 +52,18 @@ def test_a_replaced_file_that_cannot_be_recorded_stays_listed_when_another_of_it
     b.engine.poke()
     b.run(5)
     assert len(b.engine.displaced) == 1 and "its former bytes wait" in str(b.problems)
+
+
+def test_a_writer_that_outlasts_two_restarts_adds_each_line_once(pair):
+    a, b = pair({"log.md": "one\ntwo\n"})
+    with open(b.folder / "log.md", "ab", buffering=0) as kept_open:
+        a.write("log.md", "zero\none\ntwo\n")
+        converge(a, b)
+        for line in (b"three\n", b"four\n"):
+            b.kill()
+            kept_open.write(line)
+            b.start().run(5)
+            b.kill()
+            b.start().run(5)
+        kept_open.write(b"five\n")
+    assert converge(a, b)["log.md"] == b"zero\none\ntwo\nthree\nfour\nfive\n"
