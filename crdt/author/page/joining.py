@@ -8,7 +8,7 @@ from ramet.crdt.author.page.parts import match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.flows import contents_of
 from ramet.crdt.author.page.syntax.choice import Syntax
-from ramet.crdt.format.page.ops.payload import INSERT, NEW_LAYOUT, PLAIN, RIVAL, Step
+from ramet.crdt.format.page.ops.payload import EDIT, INSERT, NEW_LAYOUT, PLAIN, RIVAL, Step
 from ramet.crdt.format.page.page import Page
 from ramet.crdt.format.page.syntax.text import body_of, has_writing
 
@@ -42,6 +42,18 @@ def additions(page: Page, new: list[bytes], syntax: Syntax) -> list[Step]:
                 and body not in map(lines.body, lines.versions(anchor))
             ):
                 steps.append([RIVAL, lines.refs([anchor]), body])
+    return steps and _shown_owners(page) + steps
+
+
+def _shown_owners(page: Page) -> list[Step]:
+    """Edits that keep each deleted bullet which shows only for a line under it, in case they are parted."""
+    lines, view = page.lines, page.view
+    merged = {line for each in view.merged_rows for line in each.lines}
+    steps: list[Step] = []
+    for line in sorted(view.orphans.owners.intersection(view.slots) - merged):
+        heads = lines.heads(line)
+        named = [field for head in heads for field in lines.refs([head])]
+        steps.append([EDIT, named, lines.body(heads[0]), *([] for _ in heads)])
     return steps
 
 

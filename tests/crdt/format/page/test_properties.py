@@ -231,6 +231,10 @@ def test_a_joiners_copy_keeps_its_own_words_and_the_pages(random):
     check_joiner(random)
 
 
+def test_a_joiners_line_takes_no_kept_bullet_away():
+    check_joiner(Random(300407))
+
+
 def check_save_on_a_compacted_version(random):
     """A device that was away saves on a version whose dead text is gone. It must do so in small steps."""
     devices, _, _ = play(random)
