@@ -7,6 +7,7 @@ from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.author.page.parts import match
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.flows import contents_of
+from ramet.crdt.author.page.syntax import front_matter
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.ops.payload import EDIT, INSERT, NEW_LAYOUT, PLAIN, RIVAL, Step
 from ramet.crdt.format.page.page import Page
@@ -27,7 +28,8 @@ def additions(page: Page, new: list[bytes], syntax: Syntax) -> list[Step]:
         if row != NEW and j not in same and not view.slots[row] and not only_removes(view.rows[row], new[j]):
             source[j] = NEW
     steps: list[Step] = []
-    anchor = 0
+    # Text above the front matter would turn that into text too.
+    anchor = view.slots[header - 1] if (header := front_matter.size_of(view.rows)) else 0
     for added, group in groupby(range(len(new)), lambda j: source[j] == NEW):
         if added:
             text = b"\n".join(new[j] for j in group)

@@ -235,6 +235,13 @@ def test_a_joiners_line_takes_no_kept_bullet_away():
     check_joiner(Random(300407))
 
 
+def test_a_joiners_first_line_goes_below_the_front_matter():
+    device = Device().save("---\na: 1\n---\ntext\n")
+    device.mint(diff(device.page, b"mine\ntext\n", additive=True))
+    assert device.text == "---\na: 1\n---\nmine\ntext\n"
+    check_joiner(Random(502531))
+
+
 def check_save_on_a_compacted_version(random):
     """A device that was away saves on a version whose dead text is gone. It must do so in small steps."""
     devices, _, _ = play(random)
