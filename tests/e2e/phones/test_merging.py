@@ -38,6 +38,9 @@ def test_a_phone_sees_its_upload_and_then_the_merge_and_history_names_it(desk):
     assert phone.get("a.md") == BOTH and phone.stat("a.md") == merge
     versions = desk.client.history(space=desk.name, path="a.md")["versions"]
     assert [each["device"] for each in versions if each["action"] != "merged"] == ["pixel", "desk", "desk"]
+    for limit in None, 5:
+        in_folder = desk.client.history(space=desk.name, path=".", limit=limit)["versions"]
+        assert [each["device"] for each in in_folder if each["path"] == "a.md"] == ["pixel", "desk", "desk"]
 
     phone.put("a.md", "two\n\nthree phone\n")
     assert desk.files() == {"a.md": "two\n\nthree phone\n"} and not desk.review()

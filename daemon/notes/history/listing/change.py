@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.entry import Version
+from ramet.crdt.format.notes.phones import phones_in
+from ramet.crdt.state import Op
 
 CREATED, EDITED, TOUCHED, RENAMED, DELETED = "created", "edited", "touched", "renamed", "deleted"
 MERGED = "merged"
@@ -31,3 +33,10 @@ class Change(NamedTuple):
     @property
     def id(self) -> str:
         return hashlib.sha256(self.dot).hexdigest()[:8]
+
+
+def with_phones(changes: list[Change], ops: list[Op]) -> list[Change]:
+    """Names the phone in each change that one of `ops` says was made for one."""
+    if not (phones := phones_in(ops)):
+        return changes
+    return [each._replace(phone=phones[each.dot]) if each.dot in phones else each for each in changes]

@@ -1,7 +1,7 @@
 """Listing what has happened to a file, or to all that is in a folder."""
 
 from bisect import insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import attrgetter
 
 from ramet.crdt.author.notes.former_paths import FormerPaths
@@ -16,7 +16,6 @@ from ramet.crdt.format.notes.entry import (
     make_version,
 )
 from ramet.crdt.format.notes.names import RECOVERED, join
-from ramet.crdt.format.notes.phones import phones_in
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.tree import folders
 from ramet.crdt.format.notes.tree.view import WAS_MOVED, View
@@ -34,6 +33,7 @@ from ramet.daemon.notes.history.listing.change import (
     RENAMED,
     TOUCHED,
     Change,
+    with_phones,
 )
 from ramet.daemon.notes.history.listing.file_changes import of_group, of_many_files
 from ramet.daemon.notes.history.listing.merges import merges_of
@@ -95,7 +95,7 @@ async def changes_at(
     unread.sort()
     # A file is read only once the listing has got down to its newest op.
     main = await read_ops(space, MAIN_TOPIC)
-    read = sorted(await only.passed(_with_phones(_of_folders(state, main, inside), main), []))
+    read = sorted(await only.passed(with_phones([*_of_folders(state, main, inside)], main), []))
     listed: list[Change] = []
     if limit is None and down_to is None and only.passes_all and len(unread) * _MANY >= len(state.views):
         listed, left = await of_many_files(space, [topic for _, topic in unread])
@@ -198,18 +198,13 @@ async def _moved_through(space: Space, path: bytes) -> list[bytes]:
 async def _with_merges(space: Space, of_topic: list[Op], log: FileLog, chosen: list[Group]) -> list[Change]:
     found = []
     for group in chosen:
-        saved = _with_phones(await of_group(state_of(space), of_topic, log, group), of_topic)
+        saved = await of_group(state_of(space), of_topic, log, group)
         by_dot = {change.dot: change for change in saved}
         found += saved
         for heads in merges_of(space, of_topic, log, group.lineages):
             if all(dot in by_dot for dot in heads):
                 found.append(_merge_of([by_dot[dot] for dot in heads], of_topic[0].topic))
     return found
-
-
-def _with_phones(changes: Iterable[Change], of_topic: list[Op]) -> list[Change]:
-    phones = phones_in(of_topic)
-    return [each._replace(phone=phones[each.dot]) if each.dot in phones else each for each in changes]
 
 
 def _merge_of(saves: list[Change], topic: bytes) -> Change:

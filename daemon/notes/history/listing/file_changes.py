@@ -15,7 +15,15 @@ from ramet.crdt.format.notes.versions.selection import Group
 from ramet.crdt.state import BareOp, Op
 from ramet.daemon.engine.pace import breathe
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.listing.change import CREATED, DELETED, EDITED, RENAMED, TOUCHED, Change
+from ramet.daemon.notes.history.listing.change import (
+    CREATED,
+    DELETED,
+    EDITED,
+    RENAMED,
+    TOUCHED,
+    Change,
+    with_phones,
+)
 from ramet.daemon.notes.tracking.log_reading import state_of
 
 _OPS_AT_ONCE = 256
@@ -40,16 +48,20 @@ class _Reader:
     """
 
     def __init__(self, state: NotesState, lineage_of: Callable[[bytes, ops.Save], _Lineage | None]) -> None:
-        self.changes: list[Change] = []
         self.out_of_order: set[bytes] = set()
         """The topics whose ops did not come in dot order, so that their changes may be wrong."""
         self._state = state
         self._lineage_of = lineage_of
         self._lineages: dict[bytes, _Lineage] = {}
+        self._changes: list[Change] = []
+        self._other_ops: list[Op] = []
+
+    def changes(self) -> list[Change]:
+        return with_phones(self._changes, self._other_ops)
 
     def read(self, some: Iterable[BareOp]) -> None:
         """Nearly every op is an edit of one version. Parsing those would take longer than all the rest."""
-        lineages, add, make = self._lineages, self.changes.append, tuple.__new__
+        lineages, add, make = self._lineages, self._changes.append, tuple.__new__
         for dot, topic, body, wall_ms, _, _ in some:
             try:
                 kind, parent, flags, digest, size, _, data, _ = body
@@ -70,6 +82,7 @@ class _Reader:
     def _read_any(self, op: Op) -> None:
         parsed, topic = ops.parse(op), op.topic
         if parsed is None or isinstance(parsed, ops.SetPrivacy):
+            self._other_ops.append(op)
             return
         if isinstance(parsed, ops.Save) and not parsed.parents:
             if lineage := self._lineage_of(topic, parsed):
@@ -102,7 +115,7 @@ class _Reader:
         else:
             action = RENAMED if isinstance(parsed, ops.Move) else DELETED
             change = Change(op.dot, op.wall_ms, action, path, now, before, before, kept=kept)
-        self.changes.append(change)
+        self._changes.append(change)
 
 
 async def of_group(state: NotesState, of_topic: list[Op], log: FileLog, group: Group) -> list[Change]:
@@ -117,7 +130,7 @@ async def of_group(state: NotesState, of_topic: list[Op], log: FileLog, group: G
         for start in range(0, len(of_topic), _OPS_AT_ONCE):
             await breathe()
             reader.read(of_topic[start : start + _OPS_AT_ONCE])
-        found += reader.changes
+        found += reader.changes()
     return found
 
 
@@ -146,9 +159,9 @@ async def of_many_files(space: Space, topics: list[bytes]) -> tuple[list[Change]
                 return [], wanted
     left = wanted & left.union(reader.out_of_order, checkout.unknown, state.purges.topics)
     if not left:
-        return reader.changes, left
+        return reader.changes(), left
     starts = {FILE + topic for topic in left} | {RECOVERED_FILE + topic for topic in left}
-    return [each for each in reader.changes if (each.version or b"")[: 1 + KEY_SIZE] not in starts], left
+    return [each for each in reader.changes() if (each.version or b"")[: 1 + KEY_SIZE] not in starts], left
 
 
 def _if_among(creates: set[Dot], lineage: _Lineage, _: bytes, create: ops.Save) -> _Lineage | None:
