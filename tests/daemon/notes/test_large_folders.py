@@ -145,3 +145,11 @@ def test_a_snapshot_in_steps_holds_the_moment_of_its_first(pair):
     assert a.space.replica.state.digest() == digest
     converge(a, b)
     assert b.files() == files
+
+
+def test_a_rule_that_comes_halfway_through_a_deletion_spares_what_it_covers(pair):
+    a, b = pair(FILES | {"other.md": "stays\n"})
+    start_deleting(a)
+    a.write(".stignore", "/old/0\n")
+    rig.meet(a, b)
+    assert b.files().keys() == {"other.md", *(path for path in FILES if path.startswith("old/0/"))}

@@ -1,7 +1,8 @@
 """Keeps what this device leaves out from being deleted on the devices that have it."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 from ramet.crdt.format.notes.names import join
@@ -27,8 +28,16 @@ class Spared:
         self, log: LogView, ignore: Ignore, abilities: Abilities, ledger: Ledger, record: Record
     ) -> None:
         self.paths: set[bytes] = set()
-        self.search = chain(self._ignored(log, ignore, record), self._unheld(log, abilities, ledger, record))
-        """`paths` is whole once these steps have all been taken."""
+        self._ignore = ignore
+        self._start_on_rules = partial(self._ignored, log, ignore, record)
+        self._rules_seen: int | None = None
+        self._search: Iterator[None] = self._unheld(log, abilities, ledger, record)
+
+    def search(self, now: Callable[[], float]) -> bool:
+        """Do a slice of the search. Returns whether `paths` is whole. New rules add to it."""
+        if self._rules_seen != self._ignore.changes:
+            self._rules_seen, self._search = self._ignore.changes, chain(self._search, self._start_on_rules())
+        return exhausts(now, self._search)
 
     def _ignored(self, log: LogView, ignore: Ignore, record: Record) -> Steps[None]:
         if not (ignore.has_rules and record.stat.is_folder):
@@ -36,9 +45,9 @@ class Spared:
                 self.paths.add(record.path)
             return
         shown = log.state.projection
-        for paths, are_folders in ((list(shown.files), False), (list(shown.folders), True)):
-            for path in paths:
-                if is_within(path, record.path) and ignore.excludes(path, are_folders):
+        for paths, are_folders in ((shown.files, False), (shown.folders, True)):
+            for path in _within(record.path, paths):
+                if ignore.excludes(path, are_folders):
                     self._add(path)
                 yield
 
@@ -49,7 +58,7 @@ class Spared:
         for path in ledger.paths_under(record.path):
             held[abilities.folded(path)] = path
             yield
-        for shown in (*log.state.projection.files, *log.state.projection.folders):
+        for shown in _within(record.path, chain(log.state.projection.files, log.state.projection.folders)):
             if parent_of(shown) in folders and (
                 abilities.refusal(name_of(shown)) or held.get(abilities.folded(shown), shown) != shown
             ):
@@ -60,6 +69,12 @@ class Spared:
         while path and path not in self.paths:
             self.paths.add(path)
             path = parent_of(path)
+
+
+def _within(folder: bytes, paths: Iterable[bytes]) -> Iterator[bytes]:
+    """Picks them at once, so that `paths` may change, and the others take no step of the search."""
+    alike = [path for path in paths if path.startswith(folder)]
+    return (path for path in alike if is_within(path, folder))
 
 
 class MovesOutOfSight:
@@ -80,6 +95,7 @@ class MovesOutOfSight:
         self._ledger = ledger
         self._held_changes = held_changes
         self._doubts = doubts
+        self._rules_seen = ignore.changes
         self.forget()
 
     def forget(self) -> None:
@@ -89,6 +105,9 @@ class MovesOutOfSight:
     def search(self) -> bool:
         """Do a slice of the search. Returns whether it has covered every deletion that is released."""
         released = self._held_changes.released
+        if self._rules_seen != self._ignore.changes:
+            self._rules_seen = self._ignore.changes
+            self.forget()
         if not exhausts(self._now, self._search):
             return False
         if self._ignore.has_device_rules and not released.keys() <= self.searched_for:

@@ -25,7 +25,7 @@ from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.problems import PathProblems
-from ramet.daemon.notes.tracking.timing import exhausts, time_slice
+from ramet.daemon.notes.tracking.timing import time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
 
 if TYPE_CHECKING:
@@ -297,7 +297,7 @@ class Layout:
         sparing = self._begun_deletions.pop(record, None) or Spared(
             self._log, self._ignore, self._folder.abilities, self._ledger, record
         )
-        while not exhausts(self._now, sparing.search):
+        while not sparing.search(self._now):
             if most < sys.maxsize:
                 self._begun_deletions = {record: sparing}
                 return False
