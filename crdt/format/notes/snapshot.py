@@ -1,6 +1,6 @@
 """The notes state as bytes: the main topic's ops as they are, and the views in columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -42,15 +42,20 @@ def packing(
         fields = zip(*(view for _, of_topic in some for view in of_topic), strict=True)
         for number, values in enumerate(fields):
             items = [folders.setdefault(each, len(folders)) for each in values] if number == 1 else values
-            # An array's head is as long as that of its length, when that stands alone.
-            columns[number].append(cbor2.dumps(items)[len(cbor2.dumps(len(items))) :])
+            columns[number].append(_encoded_items(items))
         yield b""
     before, after = map(cbor2.dumps, (FORMAT, main_ops, list(folders))), map(cbor2.dumps, (unshown, blobs))
     table = _array(piece for column in columns for piece in _array(column))
     yield b"".join(_array([*before, *table, *after]))
 
 
+def _encoded_items(items: Sequence[Any]) -> bytes:
+    """Their array without its head, which is as long as the encoding of their number."""
+    return cbor2.dumps(items)[len(cbor2.dumps(len(items))) :]
+
+
 def _array(encoded: Iterable[bytes]) -> list[bytes]:
+    """The pieces of an array that does not state its length."""
     return [b"\x9f", *encoded, b"\xff"]
 
 

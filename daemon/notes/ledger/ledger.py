@@ -18,6 +18,7 @@ from ramet.storage.errors import NewerFormatError
 from ramet.storage.files.private import Journal, parsing
 
 FORMAT = 2
+"""Raising it drops every older ledger. A new kind of item needs only the state's format to rise."""
 _FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED, _MOVE, _SET_ALL = range(10)
 _SLACK = 1000
 
