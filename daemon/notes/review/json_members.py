@@ -5,7 +5,7 @@ from typing import Any
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.versions import json_merge
 from ramet.crdt.format.notes.versions.json_lists import items_of
-from ramet.daemon.notes.record.basis.stale_saves import lines_to_compare
+from ramet.daemon.notes.record.basis.texts import lines_to_compare
 
 
 def with_members_back(data: bytes, source: bytes, lost: list[str]) -> bytes:

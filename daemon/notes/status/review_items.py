@@ -104,7 +104,7 @@ def _rows(state: NotesState, version: Version) -> list[bytes]:
 
 def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     """Each line of which the save left fewer, as many times as it was there before."""
-    from ramet.daemon.notes.record.basis.stale_saves import NOT_WRITING
+    from ramet.daemon.notes.record.basis.texts import NOT_WRITING
 
     before, after = (
         _lines(state, make_version(FILE, topic, dots), save.form) for dots in (save.parents, [save.dot])
@@ -118,7 +118,7 @@ def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
 
 def _lines(state: NotesState, version: Version, form: int) -> Counter[bytes]:
     """A file may change its form, so all versions are read as the listed save's."""
-    from ramet.daemon.notes.record.basis.stale_saves import lines_to_compare
+    from ramet.daemon.notes.record.basis.texts import lines_to_compare
 
     return Counter(lines_to_compare(state.read(version) or b"", form == Form.JSON))
 

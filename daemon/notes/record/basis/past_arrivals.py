@@ -65,6 +65,10 @@ def takes_one_back(log: LogView, record: Record, basis: Version, reading: Readin
             return True
         if before is not None and after is not None:
             save.note_arrival(before, after)
+    if save.loses_arrivals and has_had_another_file(log, record.path):
+        made_ns = min(each.mtime_ns for each in log.state.logs.get(key_of(basis)).creates)
+        if reading.stat.ctime_ns - made_ns < LIFE_OF_A_BUFFER_NS:
+            return True
     older = _versions_before(log, basis, min(2 * _SAVES, _MOST_COMPARED_BYTES // (len(text) + 1)))
     return save.skips_an_arrival(filter(None, map(log.text_of, older)))
 

@@ -3,7 +3,6 @@
 Where the text is ambiguous too, keeping a line twice is better than losing one.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -11,141 +10,22 @@ from itertools import chain
 
 from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
-from ramet.daemon.notes.record.basis.long_lines import cut_like, lines_of, long_lines_of
-
-NOT_WRITING = (b"", b"-", b"collapsed:: true")
-"""Lines whose loss is not worth a listing."""
-_TASK_WORDS = {b"x", b"todo", b"doing", b"done", b"later", b"now"}
-_TASK_MARK = re.compile(
-    rb"^(\s*(?:[-+]|\*+|\d+[.)]) )(\[.\]|(?:TODO|DOING|DONE|LATER|NOW|NEXT|WAITING|CANCELL?ED)\b)"
+from ramet.daemon.notes.record.basis.texts import (
+    FRONT_MATTER_OR_HEADING,
+    NEIGHBOURS,
+    NOT_WRITING,
+    SAMPLE_SIZE,
+    TASK_MARK,
+    Change,
+    Text,
+    is_label,
+    look_alike,
+    texts_like,
 )
-_NEIGHBOURS = 8
-_SAMPLE_SIZE = 200
-_LONGEST_IN_TEMPLATE = 5000
+
+_TASK_WORDS = {b"x", b"todo", b"doing", b"done", b"later", b"now"}
 _SURE_TRACE = 50_000
 """A save with this many bytes of lines that arrived has seen them, so their words need no counting."""
-_WORD = re.compile(rb"[\w\x80-\xff]+")
-_STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
-"""A property such as `modified`, which a plugin rewrites at every save."""
-_FRONT_MATTER_OR_HEADING = re.compile(rb"\A---\n.*?\n---$|^#+ [^\n]*", re.DOTALL | re.MULTILINE)
-_JSON_LITERALS = (b"true", b"false", b"null")
-_JSON_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
-_JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _JSON_STRING)
-
-
-def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
-    """JSON may be all on one line, and its commas shift. So each key with its value counts as a line."""
-    if not is_json:
-        return lines_of(data)
-    return [key + b": " + value if colon else key for key, colon, value in re.findall(_JSON_MEMBER, data)]
-
-
-class _Text:
-    def __init__(self, lines: list[bytes], is_json: bool) -> None:
-        self._is_json = is_json
-        self.lines = lines
-        self.counts = Counter(self.lines)
-
-    @cached_property
-    def bodies(self) -> Counter[bytes]:
-        """Its lines without their indentation."""
-        return Counter(map(bytes.strip, self.lines))
-
-    def words_beyond(self, other: "_Text") -> Counter[bytes]:
-        return self.writing(self.counts - other.counts) - self.writing(other.counts - self.counts)
-
-    def writing(self, lines: Counter[bytes]) -> Counter[bytes]:
-        """The words that a person may have chosen. In JSON those are in strings and comments, not keys."""
-        if self._is_json:
-            kept = [
-                line.rpartition(b'": ')[2]
-                for line in lines.elements()
-                if line.endswith(b'"') or (line[:1].isalpha() and line not in _JSON_LITERALS)
-            ]
-        else:
-            kept = [
-                line
-                for line in lines.elements()
-                if line.strip() not in NOT_WRITING and not _STAMP.fullmatch(line)
-            ]
-        return Counter(_WORD.findall(b" ".join(kept).lower()))
-
-    def is_part_of(self, other: "_Text") -> bool:
-        remaining = iter(other.lines)
-        return all(line in remaining for line in self.lines)
-
-    def template(self) -> "_Text":
-        """What a new buffer may have begun with."""
-        short = b"\n".join(line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE)
-        return _Text(b"\n".join(_FRONT_MATTER_OR_HEADING.findall(short)).splitlines(), is_json=False)
-
-    def task_marks(self) -> Counter[bytes]:
-        return Counter(found[2] for found in map(_TASK_MARK.match, self.lines) if found)
-
-    def beyond(self, other: "_Text") -> dict[bytes, list[bytes]]:
-        """The lines that `other` lacks, by the last shared line above them."""
-        extra = {
-            line: n for line, count in self.counts.items() if (n := count - other.counts.get(line, 0)) > 0
-        }
-        runs: dict[bytes, list[bytes]] = {}
-        above = b""
-        for line in self.lines if extra else ():
-            if line not in extra or not line.strip():
-                above = line if line.strip() else above
-            elif extra[line]:
-                extra[line] -= 1
-                runs.setdefault(above, []).append(line)
-        return runs
-
-
-def _texts_like(model: bytes, is_json: bool) -> Callable[[bytes], _Text]:
-    models = [] if is_json else long_lines_of(model)
-    return lambda data: _Text(cut_like(lines_to_compare(data, is_json), models), is_json)
-
-
-class _Change:
-    """The words that it takes to get from one text to another. Only an edited line keeps any of its own."""
-
-    def __init__(self, before: _Text, after: _Text, unhurried: bool) -> None:
-        gone, new = before.beyond(after), after.beyond(before)
-        self.lines_gone = [line for run in gone.values() for line in run]
-        self.growth = sum(map(len, new.values())) - len(self.lines_gone)
-        self.words_gone: Counter[bytes] = Counter()
-        self.words_new = 0
-        for above, run in gone.items():
-            candidates = new.get(above, [])[::-1]
-            for line in run:
-                words = Counter(line.split())
-                nearby = candidates[: -_NEIGHBOURS - 1 : -1]
-                if (
-                    edited := next((each for each in nearby if _is_edit(line, each, unhurried)), None)
-                ) is not None:
-                    del candidates[-1 - nearby.index(edited)]
-                    kept = Counter(edited.split())
-                    self.words_new += (kept - words).total()
-                    words -= kept
-                self.words_gone.update(words)
-            new[above] = candidates
-        self.words_new += sum(len(line.split()) for run in new.values() for line in run)
-        self.size = self.words_gone.total() + self.words_new
-
-
-def _is_edit(old: bytes, new: bytes, unhurried: bool) -> bool:
-    before, after = (Counter(_WORD.findall(line.lower())) for line in (old, new))
-    kept = (before & after).total()
-    if 4 * kept >= 3 * before.total() or new.startswith(old):
-        return True
-    return unhurried and (2 * kept >= before.total() or _look_alike(old, new))
-
-
-def _is_label(line: bytes) -> bool:
-    return line.rstrip(b"* ").endswith(b":")
-
-
-def _look_alike(one: bytes, other: bytes) -> bool:
-    import difflib  # Few saves get here, so a start does not load it.
-
-    return difflib.SequenceMatcher(None, one[:_SAMPLE_SIZE], other[:_SAMPLE_SIZE]).ratio() >= 0.7
 
 
 class Comparison:
@@ -164,10 +44,10 @@ class Comparison:
         is_json: bool,
         is_unread: bool,
     ) -> None:
-        text_of = _texts_like(current, is_json)
+        text_of = texts_like(current, is_json)
         self._saved, self._present = text_of(data), text_of(current)
         self._unhurried = unhurried
-        self._from_present = _Change(self._present, self._saved, unhurried)
+        self._from_present = Change(self._present, self._saved, unhurried)
         first_and_last = dict.fromkeys((*earlier[:1], *earlier[-1:]))
         ends = {each: text_of(text) for each in first_and_last if (text := read(each)) is not None}
         self._at_stake = [
@@ -178,19 +58,19 @@ class Comparison:
         # With nothing at stake, a version in between matters only if a line of it has come back.
         all_matter = bool(self._at_stake) or is_unread
         added = list((self._saved.counts - self._present.counts).keys() - NOT_WRITING)
-        self._earlier: dict[Version, _Text] = {}
+        self._earlier: dict[Version, Text] = {}
         for each in earlier if all_matter or added else ends:
             if each in ends:
                 self._earlier[each] = ends[each]
             elif (text := read(each)) is not None and (
-                all_matter or len(added) > _SAMPLE_SIZE or any(line in text for line in added)
+                all_matter or len(added) > SAMPLE_SIZE or any(line in text for line in added)
             ):
                 self._earlier[each] = text_of(text)
 
     @cached_property
-    def _own(self) -> dict[Version, _Change]:
+    def _own(self) -> dict[Version, Change]:
         """What the writer changed, if that version was in the buffer."""
-        return {each: _Change(text, self._saved, self._unhurried) for each, text in self._earlier.items()}
+        return {each: Change(text, self._saved, self._unhurried) for each, text in self._earlier.items()}
 
     @property
     def removes_arrivals(self) -> bool:
@@ -218,7 +98,7 @@ class Comparison:
         best, distance = None, self._from_present.size
         for version, own in reversed(self._own.items()):
             if own.size < distance and (may_be_new if version == NO_FILE else not self._is_past(version)):
-                peers = _Change(self._earlier[version], self._present, self._unhurried)
+                peers = Change(self._earlier[version], self._present, self._unhurried)
                 if _lacks_the_peers_change(own, peers):
                     best, distance = version, own.size
         return best
@@ -226,7 +106,7 @@ class Comparison:
     def _is_past(self, version: Version) -> bool:
         """Whether the save has a whole line of writing that came after that version."""
         older, present, saved = (
-            Counter(line.strip() for line in text.lines if not _FRONT_MATTER_OR_HEADING.match(line))
+            Counter(line.strip() for line in text.lines if not FRONT_MATTER_OR_HEADING.match(line))
             for text in (self._earlier[version], self._present, self._saved)
         )
         return bool(self._saved.writing((present & saved) - older))
@@ -235,8 +115,8 @@ class Comparison:
         """Whether the save has most words of the present text, leaving out what templates are made of."""
         if sum(map(len, self._present.counts & self._saved.counts)) > _SURE_TRACE:
             return True
-        text = _FRONT_MATTER_OR_HEADING.sub(b"", b"\n".join(self._present.lines)[:_SURE_TRACE])
-        words = self._present.writing(Counter(line for line in text.split(b"\n") if not _is_label(line)))
+        text = FRONT_MATTER_OR_HEADING.sub(b"", b"\n".join(self._present.lines)[:_SURE_TRACE])
+        words = self._present.writing(Counter(line for line in text.split(b"\n") if not is_label(line)))
         return 2 * (words & self._saved.writing(self._saved.counts)).total() > words.total()
 
     def may_drop_unseen_writing(self, may_be_new: bool) -> bool:
@@ -252,15 +132,15 @@ class Comparison:
             return True
         # A new file is close to any short text, so here even a loose likeness shows an edit.
         new = self._own.get(NO_FILE) if may_be_new else None
-        return new is not None and new.size < _Change(self._present, self._saved, unhurried=True).size
+        return new is not None and new.size < Change(self._present, self._saved, unhurried=True).size
 
     def loses_words(self) -> bool:
         """Whether any word that arrived is gone, but for a task's keyword or a respelling."""
         gone = self._present.writing(Counter(self._at_stake)) & self._present.words_beyond(self._saved)
         typed = self._saved.words_beyond(self._present)
-        if len(gone) * len(typed) > _NEIGHBOURS**2:
+        if len(gone) * len(typed) > NEIGHBOURS**2:
             return True
-        return any(not any(_look_alike(old, new) for new in typed) for old in gone.keys() - _TASK_WORDS)
+        return any(not any(look_alike(old, new) for new in typed) for old in gone.keys() - _TASK_WORDS)
 
     def revives_lines(self) -> bool:
         """Whether it has lines that a peer deleted. They may be an old buffer's, or typed again."""
@@ -272,18 +152,18 @@ class Comparison:
         older = versions[: versions.index(chosen)]
         return any(self._shows_no_trace(self._earlier[chosen], each) for each in older)
 
-    def _shows_no_trace(self, newer: _Text, version: Version) -> bool:
+    def _shows_no_trace(self, newer: Text, version: Version) -> bool:
         older = newer.template() if version == NO_FILE else self._earlier[version]
         return _shows_no_trace(older, newer, self._saved, self._unhurried)
 
 
 def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[bytes]:
     """The lines that a save added and some older text had, unless their words were all still there."""
-    text_of = _texts_like(b"", is_json=False)
+    text_of = texts_like(b"", is_json=False)
     return _revived(text_of(before), text_of(after), map(text_of, older))
 
 
-def _revived(before: _Text, after: _Text, older: Iterable[_Text]) -> set[bytes]:
+def _revived(before: Text, after: Text, older: Iterable[Text]) -> set[bytes]:
     added = after.counts.keys() - before.counts.keys()
     old = {line for text in older for line in added if line in text.counts}
     words = after.words_beyond(before).keys() - _TASK_WORDS if old else set()
@@ -294,11 +174,11 @@ class LaterSave:
     """A save over one that was made here, after a peer's change."""
 
     def __init__(self, data: bytes, current: bytes, is_json: bool) -> None:
-        self._text_of = _texts_like(current, is_json)
+        self._text_of = texts_like(current, is_json)
         self._saved, self._present = self._text_of(data), self._text_of(current)
         self._gone = self._present.words_beyond(self._saved)
         self._lost: Counter[bytes] = Counter()
-        self._buffers: list[_Text] = []
+        self._buffers: list[Text] = []
 
     def replaces_words(self) -> bool:
         """Whether words are gone, and it is no mere removal of lines."""
@@ -308,6 +188,10 @@ class LaterSave:
         newer = self._text_of(after)
         self._buffers.append(older := self._text_of(before) if before else newer.template())
         self._lost |= newer.words_beyond(older) & self._gone
+
+    @property
+    def loses_arrivals(self) -> bool:
+        return bool(self._lost.keys() - _TASK_WORDS)
 
     def skips_an_arrival(self, older: Iterable[bytes]) -> bool:
         """Whether it takes back a peer's words, and is like an edit of a text from before they came."""
@@ -319,13 +203,13 @@ class LaterSave:
                 return True
         return False
 
-    def _goes_back_in_passing(self, older: _Text) -> bool:
+    def _goes_back_in_passing(self, older: Text) -> bool:
         """Whether it gives a line an old wording again, while it writes something new elsewhere."""
         added = (self._saved.counts - self._present.counts).keys() - NOT_WRITING
         return bool(added & older.counts.keys()) and bool(added - older.counts.keys())
 
 
-def _shows_no_trace(older: _Text, newer: _Text, saved: _Text, unhurried: bool) -> bool:
+def _shows_no_trace(older: Text, newer: Text, saved: Text, unhurried: bool) -> bool:
     """Whether words came between the two, and the save has none of them, even respelled."""
     kept, replaced = (newer.counts & saved.counts) - older.counts, older.counts - newer.counts
     if sum(map(len, kept)) > sum(map(len, replaced)) + _SURE_TRACE:
@@ -334,14 +218,14 @@ def _shows_no_trace(older: _Text, newer: _Text, saved: _Text, unhurried: bool) -
     if not arrived or arrived - newer.words_beyond(saved) or _moves_tasks_on(older, newer, saved):
         return False
     typed = saved.words_beyond(newer) & saved.words_beyond(older)
-    is_small = unhurried and len(arrived) * len(typed) <= _NEIGHBOURS**2
-    return not (is_small and any(_look_alike(old, new) for old in arrived for new in typed))
+    is_small = unhurried and len(arrived) * len(typed) <= NEIGHBOURS**2
+    return not (is_small and any(look_alike(old, new) for old in arrived for new in typed))
 
 
-def _moves_tasks_on(older: _Text, newer: _Text, saved: _Text) -> bool:
+def _moves_tasks_on(older: Text, newer: Text, saved: Text) -> bool:
     """Whether a peer changed only the state of tasks, and the save deletes them or gives them a third one."""
     gone, new = (
-        Counter(_TASK_MARK.sub(rb"\1[]", line) for line in lines.elements())
+        Counter(TASK_MARK.sub(rb"\1[]", line) for line in lines.elements())
         for lines in (older.counts - newer.counts, newer.counts - older.counts)
     )
     if gone != new:
@@ -350,6 +234,6 @@ def _moves_tasks_on(older: _Text, newer: _Text, saved: _Text) -> bool:
     return not (older.task_marks() - marks) & (saved.task_marks() - marks)
 
 
-def _lacks_the_peers_change(own: _Change, peers: _Change) -> bool:
+def _lacks_the_peers_change(own: Change, peers: Change) -> bool:
     """Rules out a save that is closer to the old text only because it rewrites what the peer rewrote."""
     return peers.growth > 0 or not peers.words_gone or bool(peers.words_gone - own.words_gone)

@@ -125,3 +125,14 @@ def test_a_buffer_of_the_file_that_had_the_path_before_lists_what_it_lacks():
     b.folder.save(NOTE, b"- tea\n- brown rice\n")
     converge(a, b)
     assert a.listed() == ["- milk", "- logged"]
+
+
+def test_a_buffer_of_a_deleted_file_lists_what_arrived_in_the_one_made_here_in_its_place():
+    a, b = pair(b"- tea\n- rice\n")
+    b.folder.delete(NOTE)
+    converge(a, b)
+    saves(a, b, b"# Shop\n")
+    arrives(a, b, b"- tea\n- milk\n- rice\n", is_indexed=True)
+    b.folder.save(NOTE, b"- tea\n- soap\n- rice\n")
+    converge(a, b)
+    assert "- milk" in b.listed()
