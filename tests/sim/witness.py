@@ -26,7 +26,7 @@ class _Lately:
         self.touched, self.changed, self.arrived = set(), set(), set()
         self.decided_by_reads, self.kept_by_reads = set(), set()
         self.saved, self.saved_unread, self.moved = set(), set(), set()
-        self.deleted, self.vacated, self.first_replaced = {}, {}, {}
+        self.deleted, self.vacated, self.first_replaced, self.first_saved = {}, {}, {}, {}
         self.has_made_a_file = False
         self.unseen = {}
         """For each path, what an old buffer had loaded, and the words that it was saved over."""
@@ -104,7 +104,9 @@ class Witness:
             words.may_be_lost(_IN_A_BINARY_FILE, lately.unseen[path][1])
         lately.first_replaced.setdefault(path, replaced)
         lately.saved.add(path)
-        self._last_saved[path] = data
+        before = lately.first_saved.setdefault(path, self._last_saved.get(path, b""))
+        # The daemon sees no save in two that undo each other.
+        self._last_saved[path] = before if data == lately.first_replaced[path] else data
         self._ever_saved |= words_of(data)
 
     def _follow_the_daemons_move(self, path):

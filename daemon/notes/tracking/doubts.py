@@ -53,6 +53,7 @@ class Doubts:
         return (
             path in self.without_record
             or not facts.get("acquainted")
+            or facts.get("rebooted") == "abruptly"  # The ledger may have lost a file that we wrote.
             or path in (facts.get("unplaced") or ())
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE
+from ramet.crdt.format.notes.entry import key_of
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Stat
 from ramet.daemon.notes.ledger.records import Record
@@ -84,7 +85,7 @@ class Reads:
     def _key(self, record: Record) -> int:
         """The inode number alone will not do: the next arrival may get it before a save has been judged."""
         is_stable = self._folder.abilities.stable_inodes  # Else a new modification time changes it.
-        return hash((record.stat.inode if is_stable else record.path, record.hash))
+        return hash((record.stat.inode if is_stable else key_of(record.version), record.hash))
 
     def _lift_watch(self, path: bytes, record: Record) -> bool:
         """It stays if a save has put another file at `path`, since reads of that one show no arrival."""

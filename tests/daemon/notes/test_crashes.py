@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import random
 import re
@@ -239,3 +240,19 @@ def test_lines_that_a_save_after_a_power_loss_lacks_are_listed():
     b.folder.save(b"own.md", b"# Today\n## Plan\n- rice\n")  # Begun anew, as the loss had emptied it.
     converge(a, b.start())
     assert trio.run(a.space.kind.review.items)[-1].lost == ["- tea"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_file_that_the_ledger_lost_in_a_power_cut_is_not_shared_again_under_its_old_name(seed):
+    a, b = about_to_meet()
+    converge(a, b), b.run(5)
+    a.folder.save(b"new/z.md", b"words\n"), a.run()
+    rig.link(a, b)
+    rig.settle(a, b, patience=0)
+    b.folder.sync([b"", b"new", b"new/z.md"])
+    a.folder.move(b"new", b"newer"), a.run()
+    b.engine.fault, b.engine._look_at = "so that it takes the op and leaves the folder", math.inf
+    rig.settle(a, b, patience=0)
+    b.kill()
+    b.disk.lose_power(random.Random(seed)), b.folder.crash(random.Random(seed))
+    assert converge(a, b.start()) == AFTER | {b"newer": None, b"newer/z.md": b"words\n"}
