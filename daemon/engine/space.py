@@ -100,15 +100,18 @@ class Space(LocalSpace):
     # Changes to the log.
 
     @contextlib.contextmanager
-    def commit(self) -> Iterator[Mint]:
-        """Ops minted inside are durable and applied on exit, all or none. Do not await inside."""
+    def commit(self, *, hurry: bool = False) -> Iterator[Mint]:
+        """Ops minted inside are durable and applied on exit, all or none. Do not await inside.
+
+        With `hurry` they leave for peers as soon as they are durable, at the cost of one more message.
+        """
         if self.replica.needs_replay:
             raise DamagedError("the log is being rebuilt after damage; try again in a moment")
         draft = self.replica.draft()
         yield draft.mint
         if draft.entries:
             self.trust.refuse_if_receive_only()
-            self.gossip.authored(self.replica.commit(draft))
+            self.replica.commit(draft, self.links.hurry if hurry else self.gossip.authored)
             self._after_change()
 
     def receive(self, frames: list[bytes]) -> list[bytes]:

@@ -209,7 +209,7 @@ class Engine(Parts):
             self.follower.step()
         self._write(only_little=has_committed)
         if has_committed:
-            self.space.links.send_now()  # With all done, one message carries both the frames and the digest.
+            self.space.links.send_now()  # To the peers that the commit itself did not hurry to.
         if has_committed and not self.has_work:
             self.checkpoints.prepare_next_save()
         self.checkpoints.step(now, lambda: self.has_work)

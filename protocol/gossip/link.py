@@ -57,6 +57,8 @@ class Link:
         self.pushed: Vector = {}
         self.outbox: list[bytes] = []
         self.outbox_bytes = 0
+        self.was_hurried = False
+        """Frames went without our condition, which waits for the receipt so as not to disturb the peer."""
 
         self.due: float | None = None
         """When something held back should go."""
@@ -94,6 +96,10 @@ class Link:
                 check(item)
                 readable.append(item)
         return 0 < len(readable) < len(items) and self.hand_over(readable, check, take)
+
+    def take_outbox(self) -> list[bytes]:
+        frames, self.outbox, self.outbox_bytes = self.outbox, [], 0
+        return frames
 
     def speak_up(self) -> None:
         """Tell the peer after all what was left to Receipts."""

@@ -43,6 +43,7 @@ _AUTHOR_FIRST = 1.0  # How long to expect a frame from its author before asking 
 _ANSWER_PATIENCE = 3.0  # How long a slow peer may keep us from asking another.
 _ANSWER_LIMIT = 10.0  # How long it may keep us from calling ourselves settled.
 _RECEIPT_DELAY = 0.025  # A receipt waits this long for the work to end, and is then one message, not two.
+_MOST_LINKS_TO_HURRY = 3  # Hurrying costs each link one more message.
 _PAUSE_PER_LINK = 0.02  # The more peers, the less often each hears what we got from the others.
 _PAUSE_FOR_PREVIEW = 0.5  # Between batches of history, while a newcomer fetches its files.
 _TOO_OLD = "it cannot read what a newer ramet wrote; upgrade ramet there"
@@ -199,6 +200,7 @@ class Node:
         link.condition = BUSY if link.too_new else condition
         link.updates += bool(shown)
         link.owes_receipt |= bool(update.frames)
+        link.was_hurried = False
         frames = [] if self.paused else update.frames
         progressed = bool(frames) and link.hand_over(frames, header_of, self._holder.take_frames)
         if update.answer != UNASKED and link.asked is not None:
@@ -250,6 +252,16 @@ class Node:
         messages = [*hello, self._statements_for(link), *queued[len(hello) :]]
         return [encode(message) for message in messages if message is not None]
 
+    def poll_hurriedly(self, peer: bytes) -> list[bytes]:
+        """Only the frames just authored, which the holder need not have applied. `poll` tells the rest."""
+        link = self.links[peer]
+        is_next = not link.queue and link.statements_sent == len(self._holder.statements())
+        if not (link.outbox and is_next and len(self.links) <= _MOST_LINKS_TO_HURRY):
+            return []
+        update = self._update(link, link.take_outbox(), BUSY, UNASKED)
+        link.was_hurried = True
+        return [encode(update)]
+
     def _tell_holdings(self, link: Link, buckets: int) -> None:
         link.queue.append(Holdings(buckets, summary.entries_in(self._holder.vector(), buckets)))
         link.untold, link.told, link.outbox, link.outbox_bytes = {}, None, [], 0
@@ -271,21 +283,26 @@ class Node:
         return _PAUSE_PER_LINK * (len(self.links) - 1)
 
     def _update_for(self, link: Link) -> Update | None:
+        only_owes_condition = link.was_hurried and link.wants is None and not link.outbox
+        if only_owes_condition and not self._reached(link, link.told_at + _RECEIPT_DELAY):
+            return None
         condition = self._condition(too_old=bool(link.too_new))
         if link.wants is not None:
             frames, answer = ([], ANSWER_PART) if self.paused else self._batch(link.wants)
             link.wants = None
         elif link.outbox:
-            frames, answer = link.outbox, UNASKED
-            link.outbox, link.outbox_bytes = [], 0
+            frames, answer = link.take_outbox(), UNASKED
         elif self._time_to_tell(link, condition):
             frames, answer = [], UNASKED
         else:
             return None
+        return self._update(link, frames, condition, answer)
+
+    def _update(self, link: Link, frames: list[bytes], condition: Condition, answer: int) -> Update:
         vector, shown = self._holder.vector(), tops_of(frames)
         entries = {w: vector[w] for w in link.untold if vector.get(w, 0) > shown.get(w, 0)}
         link.untold, link.told, link.told_at = {}, (condition, self._extras), self._now()
-        link.owes_receipt, link.news_since = False, None
+        link.owes_receipt, link.was_hurried, link.news_since = False, False, None
         return Update(frames, entries, condition, self._extras, answer)
 
     def _batch(self, ranges: list[Range]) -> tuple[list[bytes], int]:

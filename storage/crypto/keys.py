@@ -1,5 +1,6 @@
 """Keys, and the only calls into the ciphers."""
 
+import functools
 import hashlib
 import os
 from typing import NamedTuple
@@ -35,9 +36,14 @@ def tag_of(public_key: bytes) -> bytes:
     return hashlib.sha256(public_key).digest()[:DEVICE_TAG_SIZE]
 
 
+@functools.lru_cache(maxsize=64)
+def _verifier(public_key: bytes) -> Ed25519PublicKey:
+    return Ed25519PublicKey.from_public_bytes(public_key)
+
+
 def verify(public_key: bytes, purpose: str, message: bytes, signature: bytes) -> bool:
     try:
-        Ed25519PublicKey.from_public_bytes(public_key).verify(signature, _label(purpose) + message)
+        _verifier(public_key).verify(signature, _label(purpose) + message)
     except (InvalidSignature, ValueError):
         return False
     return True

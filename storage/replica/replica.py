@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
+from typing import TypeAlias
 
 from ramet.crdt.clock import HybridClock, Writer
 from ramet.crdt.errors import RametError
@@ -31,6 +32,8 @@ SNAPSHOT_LAYOUT = 1
 """A snapshot is only a cache, so one in another layout is passed over."""
 _FRAME_WORK = 4
 _OP_BYTES = 200
+
+_OnDurable: TypeAlias = Callable[[list[bytes]], None]
 
 
 class Replica:
@@ -153,8 +156,8 @@ class Replica:
             self._author = FrameWriter(self._identity, self.codec)
         return Draft(self._author, *self._stamp())
 
-    def commit(self, draft: Draft) -> list[bytes]:
-        """Make the draft durable, apply it, and return its frames.
+    def commit(self, draft: Draft, on_durable: _OnDurable = lambda raws: None) -> list[bytes]:
+        """Make the draft durable, give its frames to `on_durable`, apply it, and return them.
 
         The log is synced before anything is sent or acted on, though a save must wait for that. Otherwise
         a power cut could take an op that a peer holds or that the ledger names.
@@ -164,7 +167,7 @@ class Replica:
         self._author = None
         key = self.keyring.sealing_key()
         raws, frames = draft.author.seal(draft.entries, key, draft.clock, draft.wall_ms, links)
-        self._store(raws, frames)
+        self._store(raws, frames, on_durable)
         self._author = draft.author
         return raws
 
@@ -311,13 +314,16 @@ class Replica:
         yield from log.scanning(own_tag=self._cut_tag)
         log.note_losses(self.log.index)
 
-    def _store(self, raws: list[bytes], frames: list[Frame]) -> None:
+    def _store(
+        self, raws: list[bytes], frames: list[Frame], on_durable: _OnDurable = lambda raws: None
+    ) -> None:
         entries = self.log.append(raws, (frame.header for frame in frames), int(self._wall()))
         self.unsaved_work += _work_of(entries)
         if len(frames) <= CACHE_FRAMES:  # A larger batch is old history, which is not worth caching.
             for frame in frames:
                 self.log.remember(frame)
         try:
+            on_durable(raws)
             self.outdated |= finish(self.checkout.taking(entries, frames))
         except DamagedError:
             self.needs_replay = True

@@ -1,6 +1,7 @@
 """A space's links to its peers. Each is an ordered, reliable channel of gossip messages."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.daemon.engine.sync.downloads import Downloads
@@ -14,6 +15,8 @@ from ramet.storage.crypto.keys import tag_of
 from ramet.storage.errors import DamagedError
 
 KEY_SIZE = 32
+
+Poll: TypeAlias = Callable[[bytes], list[bytes]]
 
 
 class Links:
@@ -31,8 +34,8 @@ class Links:
         self._downloads = downloads
         self._after_message = after_message
         self.gossip = Node(holder, space.clock.monotonic, space.clock.wall)
-        self.senders: dict[bytes, Callable[[], object]] = {}
-        """For each linked peer, a function that polls and sends at once if its stream has room."""
+        self.senders: dict[bytes, Callable[[Poll], object]] = {}
+        """For each linked peer, a function that sends what a poll gives, if its stream has room."""
         self.last_reasons: dict[bytes, str] = {}
         """By device key: why it was stuck when its link ended, since being stuck can be what ends it."""
         self.last_seen = LastSeen(space.private, space.clock.wall)
@@ -99,7 +102,13 @@ class Links:
     def send_now(self) -> None:
         """Send to every peer at once, without waiting for the tasks of the links to be scheduled."""
         for send in list(self.senders.values()):
-            send()
+            send(self.poll)
+
+    def hurry(self, frames: list[bytes]) -> None:
+        """Send frames that were just authored and are durable, ahead of all other work on them."""
+        self.gossip.authored(frames)
+        for send in self.senders.values():
+            send(self.gossip.poll_hurriedly)
 
     def blob_version(self, peer: bytes) -> object:
         """A value that changes whenever the peer may have gained blobs."""

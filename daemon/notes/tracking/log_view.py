@@ -40,7 +40,7 @@ class LogView:
     @contextlib.contextmanager
     def recording(self) -> Iterator[Draft]:
         """One commit. The ledger keeps what the block changed only if the commit succeeds."""
-        with self._ledger.transaction(), self._space.commit() as mint:
+        with self._ledger.transaction(), self._space.commit(hurry=True) as mint:
             yield Draft(self.state, _refuse if self.receives_only else mint, self._read_blob)
         self._ledger.save()
 

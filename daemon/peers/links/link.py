@@ -4,6 +4,7 @@ import trio
 
 from ramet.daemon.engine.pace import give_way
 from ramet.daemon.engine.space import Space
+from ramet.daemon.engine.sync.links import Poll
 from ramet.daemon.peers.blobs.download import Downloader, Downloaders
 from ramet.daemon.peers.transport.connection import Channel
 
@@ -21,7 +22,7 @@ class Link:
         self._space = space
         self._peer = peer
         self._gossip = gossip
-        self._has_news = False
+        self._has_news = self._may_go_unanswered = False
         space.links.up(peer)
         space.links.senders[peer] = self._send
 
@@ -52,6 +53,7 @@ class Link:
         before = changed.count
         self._space.links.on_message(self._peer, message)
         self._has_news |= changed.count != before
+        self._may_go_unanswered = not self._has_news
         if self._has_news and not self._gossip.inbox:
             self._has_news = False
             self._space.kind.react()
@@ -61,16 +63,20 @@ class Link:
         while True:
             await trio.lowlevel.checkpoint_if_cancelled()
             seen = gossiped.count
-            if self._send():
+            if self._send(self._space.links.poll):
                 await self._gossip.wait_sent(leaving=_UNSENT)
                 await trio.lowlevel.checkpoint()
-            else:
-                await gossiped.wait_past(seen)
+                continue
+            if self._may_go_unanswered:
+                self._may_go_unanswered = False
+                self._gossip.leave_unanswered()
+            await gossiped.wait_past(seen)
 
-    def _send(self) -> bool:
+    def _send(self, poll: Poll) -> bool:
         """Returns whether there may be more."""
         if self._gossip.stream.unsent > _UNSENT:
             return True
-        if messages := self._space.links.poll(self._peer):
+        if messages := poll(self._peer):
             self._gossip.send(*messages)
+            self._may_go_unanswered = False
         return bool(messages)

@@ -10,6 +10,7 @@ from typing import Self
 import trio
 
 from ramet.daemon.peers.transport.tls import RECORD_SIZE, TlsSocket
+from ramet.daemon.platform.network.sockets import acknowledge_now
 from ramet.protocol.requests import CLOSED
 from ramet.protocol.streams import SMALL_MESSAGE, Finished, Limits, Message, Opened, Stream, Streams
 
@@ -57,6 +58,10 @@ class Channel:
         for message in messages:
             self._connection.streams.send(self.stream, message)
         self._connection.flush()
+
+    def leave_unanswered(self) -> None:
+        """No reply to the last message is coming. Saying so spares a packet in the next exchange."""
+        acknowledge_now(self._connection.socket)
 
     async def wait_sent(self, leaving: int = 0) -> None:
         """Wait until at most `leaving` bytes are queued."""
@@ -120,6 +125,7 @@ class Connection:
         """Set whenever bytes come. Whoever watches for silence clears it."""
         self.heard_at = time.time()
         """By the wall clock, which runs on while this machine sleeps."""
+        self.socket = tls.socket
         self._tls = tls
         self._on_opened = on_opened
         self._unsent = memoryview(b"")
@@ -151,14 +157,14 @@ class Connection:
             elif self._failure:
                 raise self._failure
             else:
-                await trio.lowlevel.wait_writable(self._tls.socket)
+                await trio.lowlevel.wait_writable(self.socket)
 
     async def read_forever(self) -> None:
         """Ends in OSError or ProtocolError."""
         self._dispatch(self._tls.leftover())
         self._announce()
         while True:
-            await trio.lowlevel.wait_readable(self._tls.socket)
+            await trio.lowlevel.wait_readable(self.socket)
             self.heard, self.heard_at = True, time.time()
             try:
                 for _ in range(_READS_PER_TURN):

@@ -1,5 +1,6 @@
 """Socket options that differ between systems."""
 
+import contextlib
 import socket
 import struct
 from typing import NamedTuple
@@ -14,6 +15,16 @@ _UCRED = struct.Struct("iII")
 class PeerProcess(NamedTuple):
     pid: int
     uid: int
+
+
+def acknowledge_now(connected: socket.socket) -> None:
+    """For bytes that get no reply. If Linux waited for one in vain, it would stop waiting for replies.
+
+    The next request would then be acknowledged in a packet of its own.
+    """
+    with contextlib.suppress(OSError):  # A tunnel's socket is not TCP.
+        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
 
 
 def options_to_limit_unsent(size: int) -> list[tuple[int, int, int]]:

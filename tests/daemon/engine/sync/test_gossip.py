@@ -1,10 +1,11 @@
+import functools
 import itertools
 import os
 
 import pytest
 
 from ramet.daemon.engine.sync_status import status_of
-from ramet.protocol.gossip.messages import Update, decode
+from ramet.protocol.gossip.messages import BUSY, Update, decode
 from ramet.protocol.wire import ProtocolError
 from tests.rig import CausalKind, Device, link, meet, run_once, settle
 
@@ -41,6 +42,48 @@ def test_a_new_frame_is_pushed_in_the_first_message():
     a.write(b"x", "now")
     run_once(a)
     assert b.values == {b"x": "now"} and len(a.sent) == 1
+
+
+def write_in_a_hurry(author, others):
+    """Returns the messages that left during the commit, by peer. The state did not have the op by then."""
+    early = {}
+
+    def send(peer, poll):
+        assert b"x" not in author.values and author.space.replica.log.index.count
+        early[peer] = poll(peer.id)
+
+    for other in others:
+        link(author, other)
+        author.space.links.senders[other.id] = functools.partial(send, other)
+    settle(author, *others)
+    author.sent.clear()
+    with author.space.commit(hurry=True) as mint:
+        mint(b"x", "now")
+    return early
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_hurried_frame_claims_nothing_and_the_digest_follows_once(is_answered):
+    a, b = devices(2)
+    (message,) = write_in_a_hurry(a, [b])[b]
+    assert decode(message).condition == BUSY and not run_once(a)
+    b.space.links.on_message(a.id, message)
+    assert b.values == {b"x": "now"} and not b.space.links.in_sync(b.space.gossip.links[a.id])
+    if is_answered:
+        run_once(b)
+    else:
+        a.clock.advance(0.03)
+    run_once(a)
+    assert b.space.links.in_sync(b.space.gossip.links[a.id])
+    settle(a, b)
+    assert len(a.sent) == 1 and not frames_sent(a)
+
+
+def test_an_author_with_many_links_sends_one_message_to_each():
+    a, *others = devices(5)
+    assert not any(write_in_a_hurry(a, others).values())
+    run_once(a)
+    assert len(a.sent) == 4 and all(other.values == {b"x": "now"} for other in others)
 
 
 @pytest.mark.parametrize("kind", KINDS)
