@@ -4,6 +4,8 @@ import itertools
 import re
 from collections import Counter
 
+from ramet.crdt.format.notes.entry import dots_of
+from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.daemon.engine.sync_status import problems_of
 from ramet.daemon.notes.content.reader import content_hash
 from ramet.daemon.notes.disk.folder import is_within
@@ -33,6 +35,17 @@ def check_logs(hosts, replayed):
         checkout = Checkout(space.replica.log, space.replica.rules)
         finish(checkout.replaying())
         assert checkout.state.digest() == space.digest(), f"{host.name} differs from its own replay"
+
+
+def check_checkpoints(host):
+    """A page that comes from a checkpoint has the rows of the whole log's, under the same names."""
+    state = host.space.kind.state
+    for topic in () if host.space.replica.needs_replay else list(state.short_logs.edited):
+        if (version := state.sole_version(topic)) and (short := state.short_logs.holding(version)):
+            logs = short, FileLog(state.read_topic(topic))
+            pages = [log.page([log.saves[dots_of(version)[0]]]) for log in logs]
+            ours, whole = ((page.render(), page.delete_all()) for page in pages)
+            assert ours == whole, f"{host.name} has a wrong checkpoint"
 
 
 def check_folders(hosts, may_lack_attachments):

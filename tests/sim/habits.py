@@ -1,5 +1,7 @@
 """The events of a run in which people and programs act. Each takes the `Scenario` and a host."""
 
+from tests.sim.checks import check_checkpoints
+
 
 def write(run, host):
     (desk := run.desks[host]).do(desk.person.act)
@@ -8,6 +10,16 @@ def write(run, host):
 def tinker(run, host):
     for _ in range(run.rng.randint(1, 3)):
         (desk := run.desks[host]).do(desk.person.tinker)
+
+
+def type_on(run, host):
+    """Save one note so often that it gets a checkpoint, and then save from that."""
+    for _ in range(run.rng.randint(3, 8)):
+        (desk := run.desks[host]).do(desk.person.edit, b"journal.md")
+        run.let_pass(run.rng.choice([0.2, 4, 12]), steps=100)
+        if host.space is not None:
+            with run.world.surviving(host):
+                check_checkpoints(host)
 
 
 def buffer(run, host):

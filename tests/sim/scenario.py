@@ -16,6 +16,8 @@ HABITS = ["tinker", "chmod", "buffer", "index", "keep_open", "git", "race", "odd
 ACCIDENTS = ["partition", "stop", "crash", "fill_disk", "jump_clock", "restore", "clone", "damage"]
 UPKEEP = ["compact", "repair", "upgrade", "purge"]
 FAULTS = [*HABITS, *ACCIDENTS, *UPKEEP]
+LONG_NOTES = "type_on"
+"""A habit that runs only if it is asked for, as its runs are much longer. It is then in every one."""
 _CUT_HISTORY = {"compact", "purge", "restore", "damage"}
 _WEIGHTS = {"buffer": 2, "restore": 1.5, "odd_mounts": 0}
 _LENGTHS = [4, 5, 6, 7, 8, 9, 10, 12, 16, 32]
@@ -69,6 +71,8 @@ class Scenario:
             "connect": 1.5,
             "start": 1.5,
         }
+        if LONG_NOTES in faults:
+            rates[LONG_NOTES], world.hurries = 10, True
         # Each event has chance of its own, so that a run can be shrunk by leaving some out.
         names = rng.choices(list(rates), list(rates.values()), k=rng.choice(_LENGTHS))
         self.events = [(name, rng.getrandbits(32)) for name in ["write", *names]]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ramet.crdt.format.page import Page
+from ramet.crdt.format.page import Page, checkpoint
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.ledger.marker import FolderMatch, Marker
 from ramet.daemon.notes.record.basis.basis import BasisFinder, OneOfSeveral, Sure
@@ -10,7 +10,7 @@ from ramet.daemon.notes.record.saves.displaced import Displaced
 from ramet.daemon.notes.tracking.reads import Reads, Seen
 from ramet.storage.log.segments import Segments
 from tests.sim.disk import FakeDisk
-from tests.sim.scenario import simulate
+from tests.sim.scenario import LONG_NOTES, simulate
 
 SEEDS = range(2000)
 
@@ -91,3 +91,9 @@ def test_it_catches_a_backup_that_is_taken_for_edits(monkeypatch):
 def test_it_catches_two_spellings_that_are_taken_for_one_file(monkeypatch):
     monkeypatch.setattr(ExactFolder, "_is_listed", lambda self, path: True)
     assert first_failure(monkeypatch, ["odd_mounts"])
+
+
+def test_it_catches_a_checkpoint_with_the_right_text_under_wrong_names(monkeypatch):
+    packed_names = checkpoint._packed_names
+    monkeypatch.setattr(checkpoint, "_packed_names", lambda lines, of: packed_names(lines, of[::-1]))
+    assert "wrong checkpoint" in first_failure(monkeypatch, [LONG_NOTES])

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from ramet.crdt.format.page.checkpoint import ShortPage
 from tests.sim.crowd import gather
-from tests.sim.scenario import FAULTS, simulate
+from tests.sim.scenario import FAULTS, LONG_NOTES, simulate
 
 SEEDS = range(400)
 
@@ -18,6 +19,15 @@ def test_devices_converge_and_every_acknowledged_word_survives(seeds):
         print("seed", seed)
         happened |= simulate(seed).happened
     assert happened >= {*FAULTS, "restore state", "restore folder", "restore both", "restore files"}
+
+
+def test_the_same_holds_for_notes_that_are_saved_from_checkpoints(monkeypatch):
+    saves, can_take = [], ShortPage.can_take
+    monkeypatch.setattr(ShortPage, "can_take", lambda page, op: saves.append(op) or can_take(page, op))
+    for seed in range(20):
+        print("seed", seed)
+        simulate(seed, [*FAULTS, LONG_NOTES])
+    assert len(saves) > 20
 
 
 def test_a_seed_replays_exactly_also_in_another_process():

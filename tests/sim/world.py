@@ -1,6 +1,7 @@
 """Real notes spaces on a fake clock, network and disk. All chance comes from one seed."""
 
 import contextlib
+import functools
 import gc
 import hashlib
 import heapq
@@ -75,6 +76,8 @@ class World:
         self.hosts = []
         self.wires = []
         self.delay = 0.001
+        self.hurries = False
+        """Whether frames leave in the middle of their commit, as over real links."""
         self.on_down = lambda host, is_clean, power_cut: None
         self.on_step = lambda host: None
         self.on_send = lambda message: None
@@ -127,6 +130,8 @@ class World:
         for one, other in ((a, b), (b, a)):
             one.peers[other.id] = wire
             one.space.links.up(other.id)
+            if self.hurries:
+                one.space.links.senders[other.id] = functools.partial(self._post, one, other.id)
 
     def cut(self, wire):
         self.wires.remove(wire)
@@ -257,15 +262,19 @@ class World:
         if host.polled == host.space.gossiped.count:
             return False
         host.polled = host.space.gossiped.count
-        for peer, wire in host.peers.items():
-            queue = wire.queues[wire.ends[wire.ends[0] is host]]
-            while messages := host.space.links.poll(peer):
-                arrival = max(self.now + self.rng.expovariate(1 / self.delay), queue[-1][0] if queue else 0)
-                for message in messages:
-                    self.note("send", host.name, len(message))
-                    self.on_send(message)
-                    queue.append((arrival, message))
+        for peer in host.peers:
+            self._post(host, peer, host.space.links.poll)
         return True
+
+    def _post(self, host, peer, poll):
+        wire = host.peers[peer]
+        queue = wire.queues[wire.ends[wire.ends[0] is host]]
+        while messages := poll(peer):
+            arrival = max(self.now + self.rng.expovariate(1 / self.delay), queue[-1][0] if queue else 0)
+            for message in messages:
+                self.note("send", host.name, len(message))
+                self.on_send(message)
+                queue.append((arrival, message))
 
 
 @contextlib.contextmanager
