@@ -188,6 +188,7 @@ class Engine(Parts):
         self.jobs.conclude()
         if self.space.replica.needs_replay or (self.fault and now < self._look_at):
             return
+        self.checkpoints.sweep()  # Also while the folder is away.
         self.installer.is_first_fill |= self.space.joining
         self.follower.step()
         self._verify_folder(now)

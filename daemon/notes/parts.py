@@ -139,7 +139,7 @@ class Parts:
         )  # fmt: skip
         self.follower = LogFollower(space, now, ledger, log, write_queue, doubts, attachments, writer)
         self.folder_check = FolderCheck(space, ledger, marker, doubts, self.follower)
-        self.purging = Purging(space, now, ledger, log, marker, tidy)
+        self.purging = Purging(space, now, ledger, log, marker, self.checkpoints, tidy)
 
     @functools.cached_property
     def local_changes(self) -> "LocalChanges":

@@ -49,16 +49,21 @@ class Disk(Protocol):
         """Make these files' bytes, and the names in these subdirectories, durable. Skips what is gone."""
 
 
+def write_anew(disk: Disk, name: str, data: bytes, *, sync: bool) -> None:
+    """An error leaves no file, so that a part of one does not take the last of a full disk."""
+    disk.remove(name)
+    try:
+        disk.write(name, data)
+        if sync:
+            disk.sync(name)
+    except OSError:
+        disk.remove(name)
+        raise
+
+
 def replace_file(disk: Disk, name: str, data: bytes) -> None:
     """Durably put `data` under `name`. A crash leaves the old bytes or the new."""
-    temporary = name + ".tmp"
-    disk.remove(temporary)
-    try:
-        disk.write(temporary, data)
-        disk.sync(temporary)
-    except OSError:
-        disk.remove(temporary)
-        raise
+    write_anew(disk, temporary := name + ".tmp", data, sync=True)
     disk.rename(temporary, name)
     disk.sync_names()
 

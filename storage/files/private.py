@@ -10,7 +10,7 @@ import cbor2
 from ramet.crdt.plain import MISSHAPEN
 from ramet.storage.crypto.keys import Identity, Sealer, derive
 from ramet.storage.errors import DamagedError
-from ramet.storage.files.disk import Disk, replace_file
+from ramet.storage.files.disk import Disk, replace_file, write_anew
 from ramet.storage.files.records import pack_record, record_at
 
 
@@ -47,8 +47,7 @@ class PrivateFiles:
         if durably:
             replace_file(self._disk, name, sealed)
         else:
-            self._disk.remove(name)
-            self._disk.write(name, sealed)
+            write_anew(self._disk, name, sealed, sync=False)
 
     def remove(self, name: str) -> None:
         self._disk.remove(name)

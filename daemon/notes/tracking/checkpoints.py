@@ -16,6 +16,7 @@ from ramet.crdt.format.page.checkpoint import Checkpoint
 from ramet.crdt.plain import MISSHAPEN
 from ramet.crdt.state import Op
 from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.disk.jobs import reason
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.storage.crypto.keys import derive
 from ramet.storage.errors import DamagedError
@@ -29,18 +30,21 @@ _DELAY = 10.0
 
 
 class Checkpoints:
-    """Owns the checkpoint files. Each is sealed, and may be lost or damaged at no cost but time.
+    """Owns the checkpoint files. Each is sealed, and no fault of theirs costs anything but time.
 
-    A checkpoint holds the text of an old version, so none outlasts a base: names begin with a mark of the
-    log's floors, and files with another mark are removed. That covers compactions and purges.
+    A checkpoint holds the text of an old version, so none outlasts a compaction or a purge: names begin with
+    a mark that both change, and files with another mark are removed.
     """
 
     def __init__(self, space: Space, ledger: Ledger) -> None:
         self._space = space
         self._ledger = ledger
         self._names: set[str] = set()
-        self._outdated: list[str] = []
         self._mark = ""
+        self._swept_at: int | None = None
+        """How many purges the state had seen."""
+        self.obstacle: str | None = None
+        """Why outdated files may be left."""
         self.due = math.inf
 
     @property
@@ -60,20 +64,32 @@ class Checkpoints:
         return derive(self._space.identity.secret, "checkpoint names", self._space.id)
 
     def follow_state(self) -> None:
-        """Call when the replica has a new state, before `step`."""
-        names = self._disk.names() if _FOLDER in self._space.disk.names() else []
-        self._mark = self._hidden(repr((_LAYOUT, sorted(self._space.replica.floors.items()))).encode())
-        self._names = {name for name in names if name.startswith(self._mark)}
-        self._outdated = [name for name in names if name not in self._names]
+        """Call when the replica has a new state. No checkpoint is used again until `sweep` has run."""
+        self._names, self._swept_at = set(), None
         self._state.short_logs.read_recent = self._read_recent
+
+    def sweep(self) -> None:
+        """After a new state or a purge, find the files that still count, and durably remove the others."""
+        state = self._state
+        if self._swept_at == (purges := len(state.purges.seen)):
+            return
+        facts = _LAYOUT, state.newest_rules, purges, sorted(self._space.replica.floors.items())
+        self._mark, self._names = self._hidden(repr(facts).encode()), set()
+        try:
+            if _FOLDER in self._space.disk.names():
+                names = set(self._disk.names())
+                self._names = {name for name in names if name.startswith(self._mark)}
+                for name in sorted(names - self._names):
+                    self._disk.remove(name)
+                self._disk.sync_names()
+        except OSError as error:
+            self._swept_at = None
+            self.obstacle = f"its state's folder `{_FOLDER}` cannot be emptied ({reason(error)}); delete it"
+        else:
+            self._swept_at, self.obstacle = purges, None
 
     def step(self, now: float, has_other_work: Callable[[], bool]) -> None:
         """Stores at most one checkpoint."""
-        if self._outdated:
-            for name in self._outdated:
-                self._disk.remove(name)
-            self._disk.sync_names()
-            self._outdated = []
         if not (edited := self._state.short_logs.edited):
             self.due = math.inf
         elif self.due == math.inf:
@@ -92,6 +108,7 @@ class Checkpoints:
 
     def finish(self) -> None:
         """At a stop."""
+        self.sweep()
         edited = self._state.short_logs.edited
         while edited and not self._space.replica.needs_rebuild:
             self._move_on(edited.popleft())
@@ -120,8 +137,9 @@ class Checkpoints:
         if start := state.short_logs.shorten(version, log, keep):
             if not is_short:
                 state.logs.drop(topic)
-            self._names.add(name := self._name_of(topic))
-            self._files.write(name, start, durably=False)
+            self._space.disk.sub(_FOLDER, sync=False)  # Someone may have deleted it.
+            self._files.write(name := self._name_of(topic), start, durably=False)
+            self._names.add(name)
         elif not is_short and self._names and (name := self._name_of(topic)) in self._names:
             state.short_logs.drop(topic)  # As after a merge. It would only be read in vain.
             self._names.remove(name)
@@ -138,7 +156,11 @@ class Checkpoints:
         except (OSError, DamagedError, *MISSHAPEN):
             self._names.remove(name)
             return None
-        return start, self._space.replica.checkout.read_topic_from(topic, dot)
+        ops = self._space.replica.checkout.read_topic_from(topic, dot)
+        if not ops or ops[0].dot != dot:  # The log was restored or damaged. Each try would read all its ops.
+            self._names.remove(name)
+            return None
+        return start, ops
 
     def _name_of(self, topic: bytes) -> str:
         return self._mark + self._hidden(topic)

@@ -12,6 +12,7 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.upkeep.chore import Chore
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.marker import Marker
+from ramet.daemon.notes.tracking.checkpoints import Checkpoints
 from ramet.daemon.notes.tracking.log_view import LogView
 
 _WAIT_FOR_BASE = 20.0
@@ -26,7 +27,7 @@ _HANDLED = "purges"
 
 
 class Purging:
-    """The writer removes the file from the folder. This sees to the log, blobs, ledger and remotes."""
+    """The writer clears the folder. This sees to the log, checkpoints, blobs, ledger and remotes."""
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class Purging:
         ledger: Ledger,
         log: LogView,
         marker: Marker,
+        checkpoints: Checkpoints,
         drop_unused_blobs: Callable[[], bool],
     ) -> None:
         """`drop_unused_blobs` returns False if that is not safe to do yet."""
@@ -43,6 +45,7 @@ class Purging:
         self._ledger = ledger
         self._log = log
         self._marker = marker
+        self._checkpoints = checkpoints
         self._drop_unused_blobs = drop_unused_blobs
         self._has_dropped_blobs = self._has_scrubbed = False
         self._situation: object = None
@@ -71,7 +74,8 @@ class Purging:
         if (situation := (len(state.purges.seen), state.holds_purged_ops)) != self._situation:
             self._situation, self._eager_until = situation, now + _EAGER_FOR
             self._has_dropped_blobs = self._has_scrubbed = False
-        obstacle = self._clear_log() or self._clear_blobs() or self._clear_ledger() or self._on_remote()
+        obstacle = self._clear_log() or self._checkpoints.obstacle
+        obstacle = obstacle or self._clear_blobs() or self._clear_ledger() or self._on_remote()
         self.obstacle = obstacle or _WORKING
         self._ledger.note(_HANDLED, 0 if obstacle else len(state.purges.seen))
         if obstacle:

@@ -1,12 +1,16 @@
 """A save in a note with a long history starts from a checkpoint, which is only a cache."""
 
+import errno
+
 import pytest
 
 from ramet.crdt.format.notes.entry import key_of
 from ramet.daemon.notes.scan.held_changes import HOLD_FROM
+from ramet.daemon.notes.status.purges import pending_devices
 from tests import rig
 from tests.daemon.notes.desks import converge, rest, texts
 from tests.daemon.notes.history.test_purge import order
+from tests.sim.disk import FakeDisk
 
 TEXT = "secret\n" + "".join(f"entry {number}\n" for number in range(8))
 
@@ -67,6 +71,23 @@ def test_a_damaged_checkpoint_is_made_again(long_note):
     assert rest(a, b)["log.md"] == TEXT + "more\n"
 
 
+def test_a_checkpoint_that_does_not_fit_the_disk_leaves_nothing(long_note, monkeypatch):
+    a, b = long_note
+    (name,), write = stored(a), FakeDisk.write
+
+    def write_half(disk, file, data, offset=0):
+        write(disk, file, data[: len(data) // 2] if file == name else data, offset)
+        if file == name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(FakeDisk, "write", write_half)
+    for _ in range(4):
+        a.append("log.md", "more\n")
+        a.run(11)
+    assert not stored(a) and a.problems == []
+    assert rest(a, b)["log.md"] == TEXT + "more\n" * 4
+
+
 def test_edits_made_apart_merge(long_note):
     a, b = long_note
     a.replace("log.md", "entry 1", "entry one")
@@ -97,3 +118,34 @@ async def test_a_purge_removes_checkpoints(long_note):
     await order(a, "log.md")
     assert "log.md" not in converge(a, b)
     assert not stored(a)
+
+
+async def test_a_checkpoint_that_cannot_be_removed_holds_up_only_the_purge(long_note, monkeypatch):
+    a, b = long_note
+    (name,), remove = stored(a), FakeDisk.remove
+
+    def refuse(disk, file):
+        if file == name:
+            raise OSError(errno.EACCES, "Permission denied")
+        remove(disk, file)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FakeDisk, "remove", refuse)
+        await order(a, "log.md")
+        a.write("1.md", "edited\n")
+        rig.link(a, b)
+        rig.settle(a, b)
+        assert b.read("1.md") == "edited\n" and "cannot be emptied" in str(pending_devices(a.engine))
+    a.engine.poke()
+    rig.settle(a, b, patience=60)
+    assert not stored(a) and not pending_devices(a.engine)
+
+
+def test_compaction_removes_checkpoints_while_the_folder_is_away(long_note):
+    a, _ = long_note
+    a.replace("log.md", "secret\n", "")
+    a.run(11)
+    a.folder.rename(a.folder.with_name("away"))
+    rig.compact(a.space, 0)
+    a.run(5)
+    assert a.engine.fault and not stored(a)
