@@ -6,6 +6,7 @@ Every call is given the versions that its caller saw, and acts on those, whateve
 from collections.abc import Iterable
 from typing import Any
 
+from ramet.crdt.author.notes.file_ops import FileOps
 from ramet.crdt.author.notes.naming import MAX_FILES, RefusedError, check_name, unused_key
 from ramet.crdt.author.notes.returns import deleted_version
 from ramet.crdt.author.notes.saver import Rank, ReadBlob, Saver
@@ -50,7 +51,8 @@ class Draft:
     def __init__(self, state: NotesState, mint: Mint, read_blob: ReadBlob | None = None) -> None:
         self._state = state
         self._mint = mint
-        self._saver = Saver(state, mint, read_blob)
+        self._files = FileOps(state, mint)
+        self._saver = Saver(state, self._files, read_blob)
         self._file_count = state.file_count
         self._new_folders: dict[tuple[Dot, bytes], Version] = {}
         self._new_keys: set[bytes] = set()
@@ -85,21 +87,21 @@ class Draft:
         node, parent_key = self._node(parent)
         views = self._state.views
         topic = self._unseen_topic(node, name) or unused_key(
-            FILE, parent_key, name, lambda key: key in views or self._saver.has_touched(key)
+            FILE, parent_key, name, lambda key: key in views or self._files.has_touched(key)
         )
         self._file_count += 1
-        return self._saver.create(topic, node, name, content)
+        return self._files.create(topic, node, name, content)
 
     def bring_back(self, parent: Version, path: bytes, content: Content) -> Version | None:
         """If these very bytes were deleted at `path`, go on with that file, and with peers' edits to it."""
         deleted = deleted_version(self._state, path, content.hash)
-        if deleted is None or self._saver.has_touched(key_of(deleted)) or self._file_count >= MAX_FILES:
+        if deleted is None or self._files.has_touched(key_of(deleted)) or self._file_count >= MAX_FILES:
             return None
         self._file_count += 1
         version = self._saver.save(deleted, path.rpartition(b"/")[2], content, returns=True)
-        if any(not self._is_in(where.folder, parent) for where in self._saver.places_of(version)):
-            self._saver.move(version, self._node(parent)[0], None)
-        if content.closed & ~closed_by(self._saver.closings(version)):
+        if any(not self._is_in(where.folder, parent) for where in self._files.places_of(version)):
+            self._files.move(version, self._node(parent)[0], None)
+        if content.closed & ~closed_by(self._files.closings(version)):
             self.change_privacy(version, content.closed)
         return version
 
@@ -145,15 +147,15 @@ class Draft:
             earlier = make_version(earlier[:1], topic, heads) if heads else current
             others = {dots_of(view.version) for _, view in self._state.wanted(topic)} - {dots_of(current)}
             if dots_of(earlier) in others:  # It is a file of its own by now.
-                self._saver.set_aside(earlier, self._saver.content(earlier))
+                self._files.set_aside(earlier, self._files.content(earlier))
         return self.save(earlier, name, content, drops=drops)
 
     def set_aside(self, base: Version, content: Content) -> None:
         """Show `content` under `Recovered/`, and leave the file as it is."""
-        self._saver.set_aside(base, content)
+        self._files.set_aside(base, content)
 
     def keep_in_history(self, base: Version, content: Content) -> None:
-        self._saver.keep_in_history(base, content)
+        self._files.keep_in_history(base, content)
 
     def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
         """Save a payload that was made on `NotesState.page(base)`."""
@@ -183,14 +185,14 @@ class Draft:
 
     def withdraw(self, version: Version) -> None:
         """Delete only this file. Unlike `delete`, leave other files that want its path as they are."""
-        self._saver.delete(version, ops.DISCARD if is_recovered(version) else ops.DELETE)
+        self._files.delete(version, ops.DISCARD if is_recovered(version) else ops.DELETE)
 
     def delete_with_folder(self, contents: Iterable[Version]) -> None:
         """These files stay until their folder is deleted, which may be in a later commit."""
         for inner in contents:
             if not is_folder(inner):
                 for duplicate in (*self._duplicates(inner), inner):
-                    self._saver.delete(
+                    self._files.delete(
                         duplicate, ops.DISCARD if is_recovered(duplicate) else ops.DELETE_WITH_FOLDER
                     )
 
@@ -223,8 +225,8 @@ class Draft:
             if is_recovered(version) and len(self._state.wanted(key_of(version))) > 1:
                 opening = 0  # That would also open the file that it is a copy of.
             for each in (version, *self._duplicates(version)) if closing or opening else ():
-                held = self._saver.closings(each)
-                self._saver.set_privacy(each, (closed_by(held) | closing) & ~opening, b"".join(sorted(held)))
+                held = self._files.closings(each)
+                self._files.set_privacy(each, (closed_by(held) | closing) & ~opening, b"".join(sorted(held)))
 
     def dismiss(self, item: bytes) -> None:
         """Take an item off the list for review, on every device."""
@@ -282,7 +284,7 @@ class Draft:
         )
         if view is None or is_recovered(view.version) or view.flags & WAS_MOVED or view.name != name:
             return None
-        return None if self._saver.has_touched(key_of(view.version)) else key_of(view.version)
+        return None if self._files.has_touched(key_of(view.version)) else key_of(view.version)
 
     def _move_folder(self, version: Version, parent: Version, name: bytes) -> None:
         folders, nodes = self._state.folders, dots_of(version)
@@ -299,14 +301,14 @@ class Draft:
             self._vacated.update(nodes)
 
     def _move_file(self, version: Version, parent: Version, name: bytes) -> None:
-        before = self._saver.places_of(version)
+        before = self._files.places_of(version)
         target, _ = self._node(parent)
         moves = any(not self._is_in(where.folder, parent) for where in before)
         renames = any(where.name != name for where in before)
         if moves or renames:
             self._delete_duplicates(version)
             self._keep_suffixes(version)
-        self._saver.move(version, target if moves else None, name if renames else None)
+        self._files.move(version, target if moves else None, name if renames else None)
 
     @staticmethod
     def _is_in(node: Dot | None, folder: Version) -> bool:
@@ -314,8 +316,8 @@ class Draft:
 
     def _reinstate(self, version: Version, parent: Version, name: bytes) -> Version:
         """Move a recovered file by creating a new file, since a delete can never be undone."""
-        closed = closed_by(self._saver.closings(version))
-        created = self.create(parent, name, self._saver.content(version)._replace(closed=closed))
+        closed = closed_by(self._files.closings(version))
+        created = self.create(parent, name, self._files.content(version)._replace(closed=closed))
         self.delete(version)
         return created
 
@@ -331,8 +333,8 @@ class Draft:
 
     def _delete_duplicates(self, version: Version) -> None:
         for duplicate in self._duplicates(version):
-            if closed := closed_by(self._saver.closings(duplicate)):
-                self._saver.set_privacy(version, closed, b"")  # The file must stay as private.
+            if closed := closed_by(self._files.closings(duplicate)):
+                self._files.set_privacy(version, closed, b"")  # The file must stay as private.
             self.withdraw(duplicate)
 
     def _keep_suffixes(self, version: Version) -> None:
@@ -344,6 +346,6 @@ class Draft:
         for path, view in self._state.wanted(key_of(version)):
             for claimant in projection.claimants(path) if view.version == version else ():
                 shown = projection.path_of(path, claimant)
-                own = not is_recovered(claimant.version) and not self._saver.has_moved(claimant.version)
+                own = not is_recovered(claimant.version) and not self._files.has_moved(claimant.version)
                 if own and shown != path and claimant.hash != view.hash:
-                    self._saver.move(claimant.version, None, shown.rpartition(b"/")[2])
+                    self._files.move(claimant.version, None, shown.rpartition(b"/")[2])

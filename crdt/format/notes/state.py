@@ -7,7 +7,6 @@ own topic when it is needed, so no op is ever too late to apply, on a snapshot o
 import hashlib
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 from ramet.crdt.clock import Dot
@@ -18,49 +17,41 @@ from ramet.crdt.format.notes.entry import (
     FOLDER,
     IMPLIED_FOLDER,
     KEY_SIZE,
-    Entry,
     Version,
     dots_of,
-    is_folder,
     is_recovered,
     key_of,
 )
 from ramet.crdt.format.notes.known import is_known
 from ramet.crdt.format.notes.ops import FOLDED, FileOp, Save, parse
 from ramet.crdt.format.notes.purges import Purges
-from ramet.crdt.format.notes.tree.folder_moves import FolderMoves
+from ramet.crdt.format.notes.shown_files import ShownFiles
 from ramet.crdt.format.notes.tree.folders import DISMISS, Folders
-from ramet.crdt.format.notes.tree.projection import Projection, wanted_by
-from ramet.crdt.format.notes.tree.view import IS_BLOB, IS_PLAIN, View
+from ramet.crdt.format.notes.tree.view import IS_PLAIN, View
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.log_cache import LogCache
 from ramet.crdt.format.notes.versions.merge import Outcome, content_of, outcomes, text_of
 from ramet.crdt.format.notes.versions.recent_patches import RecentPatches
-from ramet.crdt.format.notes.versions.resolve import first_view, is_plain, plain_view_after, resolve
+from ramet.crdt.format.notes.versions.resolve import first_view, is_plain, plain_view_after
 from ramet.crdt.format.notes.versions.short_logs import ShortLogs
 from ramet.crdt.format.page import RULE_SETS, Page, sole_text
 from ramet.crdt.plain import MISSHAPEN
 from ramet.crdt.state import MAIN_TOPIC, Op, ReadTopic
 
-_MOVES_FOR_A_MERGE = 32
-"""Showing this many files at new paths takes about as long as merging one."""
 _MOVES_AT_ONCE = 256
 
 
-class NotesState:
-    """Owns what a notes space shows: its folders, and the files at each path.
+class NotesState(ShownFiles):
+    """Takes in ops, keeps what is shown up to date with them, and reads any version of a file.
 
-    The same ops give the same entries and digest, in any order. `apply` may put off merging a file, but every
-    method that tells what is shown finishes that work first. It never mints an op or touches the disk.
+    The same ops give the same entries and digest, in any order. It never mints an op or touches the disk.
     """
 
     def __init__(self, read_topic: ReadTopic, content_hash: ContentHash) -> None:
+        super().__init__(LogCache(self.read_topic), content_hash)
         self._read_log = read_topic
-        self.content_hash = content_hash
         self.newest_rules = max(RULE_SETS)
         """The rule set that new page ops are written under."""
-        self.folders = Folders()
-        self.logs = LogCache(self.read_topic)
         self.short_logs = ShortLogs(content_hash)
         self.recent_patches = RecentPatches()
         self.retained_blobs: dict[bytes, int] = {}
@@ -69,14 +60,6 @@ class NotesState:
         self.purges = Purges()
         self.holds_purged_ops = False
         """True while the log has ops of a purged file, until a base leaves them out."""
-        self.not_plain: dict[bytes, dict[bytes, None]] = {}
-        """By name, the topics that have been deleted or merged. A hint for finding a file that left."""
-        self._views: dict[bytes, tuple[View, ...]] = {}
-        self._topics_in: dict[Dot, dict[bytes, None]] = {}
-        self._projection = Projection(self.folders)
-        self._dirty: dict[bytes, None] = {}
-        """The topics whose views are out of date, because an op needs the file's whole history."""
-        self._moves = FolderMoves(self.folders, self._projection, self._views, self._dirty)
         self._main_ops = bytearray()
         self._folders_when_folded = Folders()
 
@@ -102,84 +85,6 @@ class NotesState:
                 self._apply_to_file(op.topic, parsed, latest)
         for topic, view in latest.items():
             self.set_views(topic, (view,))
-
-    @property
-    def unsettled(self) -> bool:
-        return bool(self._dirty or self._moves.pending)
-
-    def settle(self, limit: int = 20) -> bool:
-        """Bring up to `limit` files' views up to date. Returns True if more remain."""
-        if self._moves.pending:
-            self._moves.follow(limit * _MOVES_FOR_A_MERGE)
-            return self.unsettled
-        for _ in range(min(limit, len(self._dirty))):
-            topic = next(reversed(self._dirty))
-            self.set_views(
-                topic, resolve(topic, self.logs.get(topic), self.folders.places, self.content_hash)
-            )
-            del self._dirty[topic]
-        return bool(self._dirty)
-
-    # What is shown. These settle every file first.
-
-    @property
-    def projection(self) -> Projection:
-        while self._dirty or self._moves.pending:
-            self.settle(sys.maxsize)
-        return self._projection
-
-    @property
-    def views(self) -> dict[bytes, tuple[View, ...]]:
-        """The views of each topic, including those of deleted files."""
-        while self._dirty or self._moves.pending:
-            self.settle(sys.maxsize)
-        return self._views
-
-    @property
-    def file_count(self) -> int:
-        return len(self.projection.files)
-
-    def entry(self, path: bytes) -> Entry | None:
-        return self.projection.entry(path)
-
-    def entries(self) -> Iterator[Entry]:
-        """Folders, then files, in no particular order."""
-        projection = self.projection
-        return filter(None, map(projection.entry, chain(projection.folders, projection.files)))
-
-    def entries_of(self, version: Version) -> list[Entry]:
-        """Where the file or folder of some version is shown now."""
-        if version.startswith(IMPLIED_FOLDER):
-            paths = {version[1:]}
-        elif version.startswith(FOLDER):
-            places = (self.folders.places.get(node) for node in dots_of(version) or [b""])
-            paths = {place.path for place in places if place and not place.deleted}
-        else:
-            paths = {self._projection.path_of(*wanted) for wanted in self.wanted(key_of(version))}
-        entries = (self.entry(path) for path in sorted(paths))
-        return [entry for entry in entries if entry and entry.is_folder == is_folder(version)]
-
-    def wanted(self, topic: bytes) -> list[tuple[bytes, View]]:
-        """The paths that a topic's files ask for, before suffixes."""
-        places = self.folders.places
-        return [w for view in self.views.get(topic, ()) if (w := wanted_by(view, places.get(view.folder)))]
-
-    def drain_changes(self, most: int = sys.maxsize) -> list[bytes]:
-        """Paths whose entries may have changed since they were given. The first call starts the record."""
-        projection = self.projection
-        changed = projection.changed or {}
-        taken = sorted(changed.popitem()[0] for _ in range(min(most, len(changed))))
-        projection.changed = changed or {}  # An emptied table keeps its size.
-        return taken
-
-    def blobs(self) -> Iterator[tuple[bytes, int]]:
-        """The hash and size of each file shown that is a blob."""
-        return ((view.hash, view.size) for view in self.projection.files.values() if view.flags & IS_BLOB)
-
-    def digest(self) -> bytes:
-        total = self.projection.total % (1 << 256)
-        closings = sorted(dot for of_node in self.folders.privacy.closings.values() for dot in of_node)
-        return hashlib.sha256(b"".join((total.to_bytes(32), *sorted(self.dismissed), *closings))).digest()
 
     # Versions, past ones too
 
@@ -237,6 +142,11 @@ class NotesState:
         return self.logs.get(topic).saves[heads[0]].hash != shown[0].hash
 
     # The rest of `State`
+
+    def digest(self) -> bytes:
+        total = self.projection.total % (1 << 256)
+        closings = sorted(dot for of_node in self.folders.privacy.closings.values() for dot in of_node)
+        return hashlib.sha256(b"".join((total.to_bytes(32), *sorted(self.dismissed), *closings))).digest()
 
     def dump(self) -> bytes:
         return b"".join(self.dump_in_pieces())
@@ -339,22 +249,3 @@ class NotesState:
                 self.recent_patches.add(op)
         else:
             self._dirty[topic] = None
-
-    def set_views(self, topic: bytes, views: tuple[View, ...]) -> None:
-        before = self._views.get(topic)
-        if views == before:
-            return
-        places, projection = self.folders.places, self._projection
-        if before and self._moves.pending:
-            self._moves.follow_file(topic)
-        for view in before or ():
-            self._topics_in[view.folder].pop(topic, None)
-            if wanted := wanted_by(view, places.get(view.folder)):
-                projection.remove_file(*wanted)
-        self._views[topic] = views
-        for view in views:
-            self._topics_in.setdefault(view.folder, {})[topic] = None
-            if not view.flags & IS_PLAIN:
-                self.not_plain.setdefault(view.name, {})[topic] = None
-            if wanted := wanted_by(view, places.get(view.folder)):
-                projection.add_file(*wanted)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ramet.crdt.author.notes.file_ops import FileOps
 from ramet.crdt.author.notes.saver import Saver
 from ramet.crdt.clock import Dot
 from ramet.crdt.errors import RametError
@@ -88,7 +89,7 @@ async def _without(space: Space, present: Entry, change: Change) -> Content:
         return before
     await build(space, change.version)
     trial = Trial()
-    undone = Saver(state, trial.mint).save(change.version, name_of(present.path), before)
+    undone = Saver(state, FileOps(state, trial.mint)).save(change.version, name_of(present.path), before)
     log = await log_from(await read_ops(space, topic) + trial.ops)
     heads = {*dots_of(present.version)} - {change.dot} | {*dots_of(undone)}
     await build_in(log, dots_of(present.version))
