@@ -90,6 +90,7 @@ class Matcher:
             self._unpair_chance_moves()
             self._pair_equal(lambda row: True)
             self._pair_replacements()
+            self._pair_rules()
             self._keep_with_owners()
             for i, j in notes.mistaken(self.target):
                 self.target[i] = self.source[j] = NEW
@@ -262,6 +263,14 @@ class Matcher:
             first, *rest = (len(indent_of(self.new[j])) for j in news)
             if all(width > first for width in rest) and self._same_level(olds[0], news[0]):
                 self._pair(olds[0], news[0])
+
+    def _pair_rules(self) -> None:
+        """A rule of front matter that gained text was edited. If it were deleted, a peer would restore it."""
+        for i in (0, self.headers[0] - 1) if self.headers[0] else ():
+            j = self.target[i - 1] + 1 if i else 0
+            is_free = self.target[i] == NEW and j in self.news and self.source[j] == NEW and (j or not i)
+            if is_free and self.old[i].rstrip(SPACE) in self.new[j] and has_writing(self.new[j]):
+                self._pair(i, j)
 
     def _ends_block(self, i: int, j: int) -> bool:
         """Whether both rows are indented, and the last of their blocks."""

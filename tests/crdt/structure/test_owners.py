@@ -247,3 +247,10 @@ def test_a_block_has_one_id_and_the_other_is_listed(base, a, b):
     for device in merges(base, a, b):
         [[lost]] = [conflict.lost for conflict in device.page.conflicts()]
         assert device.text.count("id::") == 1 and lost in ("id:: a", "id:: b") and lost not in device.text
+
+
+def test_a_new_sibling_stays_out_of_an_outdented_heading_that_a_third_device_wrote_under():
+    base = "* Day\n** Log\n*** One\n*** Two\n"
+    sides = "* Day\n* Log\n** One\n** Two\n", base + "** New\n", base.replace("One\n", "One\ntext\n")
+    results = {device.text for device in merges(base, *sides, name=b"a.org")}
+    assert results == {"* Day\n** New\n* Log\n** One\ntext\n** Two\n"}

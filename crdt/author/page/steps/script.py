@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ramet.crdt.author.page.slide import NEW
+from ramet.crdt.author.page.steps import copies
 from ramet.crdt.author.page.steps.notices import Notices
 from ramet.crdt.author.page.steps.owners import cited_notes, marks_for, owners_to_rewrite
 from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
@@ -75,7 +76,7 @@ class Script:
             else:
                 yield from self._indents(run)
         yield from self._delete(sorted(blanks))
-        yield from ([SET, ref, key, True] for j, key in self._notices.keys if (ref := self._ref(j)))
+        yield from ([SET, ref, key, True] for j, key in self._keys() if (ref := self._ref(j)))
         for members, rows, kind in plan.flows:
             heads = [head for line in members for head in lines.heads(line)]
             in_sequence = len(heads) == len(members) and plan.split_lines.keys().isdisjoint(members)
@@ -84,6 +85,15 @@ class Script:
             yield flow(
                 lines.refs(heads), bodies, indexes, self._new[rows.start : rows.stop], kind, in_sequence
             )
+
+    def _keys(self) -> Iterator[tuple[int, str]]:
+        """Each key to set, with its row."""
+        plan = self._plan
+        yield from self._notices.keys
+        if plan.split_lines and plan.new:
+            yield from copies.of_merged_rows(plan)
+        if plan.windows[0].start < self._header:
+            yield from copies.of_list_items(plan)
 
     def _delete(self, dead: list[int]) -> list[Step]:
         lines = self._lines

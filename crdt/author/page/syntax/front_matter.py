@@ -10,6 +10,7 @@ from ramet.crdt.format.page.syntax.values import (
     are_tuple,
     field_of,
     header_size,
+    item_name,
     toml_header_size,
 )
 
@@ -50,6 +51,25 @@ def value_around(rows: list[bytes], header: int, index: int) -> tuple[range, int
         ):
             return range(at, stop), SOLE_VALUE
     return None
+
+
+def may_hold_items(row: bytes) -> bool:
+    return _is_item(row) or bool((field := field_of(body_of(row), YAML)) and field.is_list)
+
+
+def items_by_row(rows: list[bytes]) -> dict[int, tuple[bytes, set[str]]]:
+    """For each row of a key or of its list: that key, and the names of the row's items."""
+    found: dict[int, tuple[bytes, set[str]]] = {}
+    key = b""
+    for at in range(1, header_size(rows) - 1):
+        if key and _is_item(rows[at]) and not starts_map(rows[at]):
+            found[at] = key, {item_name(key, body_of(rows[at])[2:])}
+        elif rows[at].strip(SPACE):
+            field = field_of(body_of(rows[at]), YAML)
+            key = field.key if field else b""
+            if field:
+                found[at] = key, {item_name(key, item) for item, _ in field.items() if field.is_list}
+    return found
 
 
 def _is_item(row: bytes) -> bool:

@@ -65,6 +65,10 @@ LEVEL_IS: Final = "level is "
 LEVEL_WAS: Final = "level was "
 LABEL_WAS: Final = "label was:"
 """Starts the key of a Set on a footnote that its op gave another label. The old one's checksum follows."""
+COPIED: Final = "copied:"
+"""Starts the key of a Set on a line whose text the page had in another form. That text's checksum follows."""
+DROPPED: Final = "dropped:"
+"""Starts the key of a Set that names, in the same way, such a text that its op removed."""
 
 OWN_TAG: Final = b""
 _MAX_REFS = 16 * MAX_PAGE_LINES

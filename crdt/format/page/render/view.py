@@ -1,6 +1,6 @@
 """The page as it is shown: one row for each live line, except where versions or keys collide."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from itertools import groupby
 from typing import Literal, NamedTuple, cast
@@ -12,7 +12,7 @@ from ramet.crdt.format.page.render.orphans import Orphans, find_orphans, marked_
 from ramet.crdt.format.page.render.rows import Listed, Row, is_by_structure
 from ramet.crdt.format.page.syntax.shape import fenced_blocks
 from ramet.crdt.format.page.syntax.text import body_of, indent_of, readable
-from ramet.crdt.format.page.syntax.values import BODY, Dialect, header_size
+from ramet.crdt.format.page.syntax.values import BODY, YAML, Dialect, header_size
 
 
 class Conflict(NamedTuple):
@@ -143,6 +143,7 @@ class View:
 
     def _resolve(self) -> None:
         from ramet.crdt.format.page.render.blanks import reparted
+        from ramet.crdt.format.page.render.copies import Copies
         from ramet.crdt.format.page.render.doubles import doubled_lines
         from ramet.crdt.format.page.render.flows.forks import open_forks
         from ramet.crdt.format.page.render.flows.rows import flowed_rows
@@ -158,6 +159,8 @@ class View:
         self.flowed = flowed_rows(lines, slots, forks, self._bodies)
         self._hide(needless_lines(lines, slots, rows))
         doubled = doubled_lines(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
+        copies = Copies(lines, unsettled)
+        doubled.update(copies.needless_lines())
         self._hide(doubled)
         parted = reparted(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
         self.flowed |= parted
@@ -172,7 +175,7 @@ class View:
         for zone, dialect in found:
             self.rows += rows[done : zone.start]
             self.slots += slots[done : zone.start]
-            self._add_zone(slots[zone.start : zone.stop], dialect)
+            self._add_zone(slots[zone.start : zone.stop], dialect, copies.without_dropped_items)
             done = zone.stop
         self.rows += rows[done:]
         self.slots += slots[done:]
@@ -242,7 +245,7 @@ class View:
             Row(indent + one.body, line, len(heads) > 1, one.lost, settled, by_structure) for one in found
         ]
 
-    def _add_zone(self, members: list[int], dialect: Dialect) -> None:
+    def _add_zone(self, members: list[int], dialect: Dialect, trim: Callable[[Row], Row]) -> None:
         from ramet.crdt.format.page.render.drawers import settle_attached
         from ramet.crdt.format.page.render.fields import settle
 
@@ -252,6 +255,9 @@ class View:
             return max(lines.heads(line))
 
         rows = [row for line in members for row in self._rows_of(line, dialect)]
+        if dialect == YAML:
+            rows, whole = list(map(trim, rows)), rows
+            self._unwritten.update(row.line for row, was in zip(rows, whole, strict=True) if row is not was)
         rows = settle(rows, dialect, self._apart, rank)
         if dialect == BODY and len(rows) > 1 and any(row.by_structure for row in rows):
             is_org = any(lines.writers[rank(line)].syntax == ORG for line in members)

@@ -13,6 +13,7 @@ from ramet.crdt.format.page.syntax.shape import (
     BULLET,
     FIELD,
     HEADING,
+    Shape,
     depth_of,
     fenced_blocks,
     front_matter_size,
@@ -155,8 +156,17 @@ def _replaces(lines: Lines, change: Change, anchor: int, other: int) -> bool:
     return change in enders and not any(map(lines.writers[other].saw, enders)) and not lines.is_marker(anchor)
 
 
+def _placed_shape(lines: Lines, line: int) -> Shape:
+    """Under rule set 2, a moved heading has the level that its mover gave it, whoever else wrote it."""
+    if (trace := lines.moved.get(line)) and trace.change.by_structure:
+        for head in lines.heads(line):
+            if lines.writers[head].saw(trace.change) and lines.shape(head).kind == HEADING:
+                return lines.shape(head)
+    return lines.newest_shape(line)
+
+
 def _levels(lines: Lines, run: Sequence[int], at_top: bool) -> list[int]:
-    shapes = [lines.newest_shape(line) for line in run]
+    shapes = [_placed_shape(lines, line) for line in run]
     levels = []
     for line, shape in zip(run, shapes, strict=True):
         indent = lines.indent(line)

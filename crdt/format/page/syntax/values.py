@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Final, NamedTuple, TypeAlias
 
-from ramet.crdt.format.page.syntax.shape import PROPERTY
+from ramet.crdt.format.page.syntax.shape import PROPERTY, digest_of
 from ramet.crdt.format.page.syntax.text import SPACE
 
 COLLAPSED: Final = b"collapsed:: true"
@@ -107,6 +107,11 @@ def _size_between(rows: Sequence[bytes], rules: tuple[bytes, ...]) -> int:
 def bare(item: bytes) -> bytes:
     """An item without its quotes and spaces, for comparing."""
     return item.strip(b"\"'" + SPACE)
+
+
+def item_name(key: bytes, item: bytes) -> str:
+    """A checksum that is the same in each form of a list."""
+    return digest_of(key + b"\n" + bare(item)).hex()
 
 
 def inline_list(fields: Sequence[Field], items: Sequence[bytes]) -> bytes:

@@ -1,0 +1,55 @@
+"""Text that one device removes stays removed when the other only writes it in another form."""
+
+import pytest
+
+from tests.crdt.format.page.devices import Device, merges
+from tests.crdt.structure.outcomes import outcomes
+
+INLINE, ROWS = "tags: [a, b]", "tags:\n  - a\n  - b"
+
+
+def header(text):
+    return f"---\n{text}\n---\ntext\n" if isinstance(text, str) else list(map(header, text))
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b", "right"),
+    [
+        (INLINE, ROWS, "tags: [a]", "tags:\n  - a"),
+        (INLINE, ROWS, "tags: [a, c]", "tags:\n  - a\n  - c"),
+        (INLINE, ROWS, "tags: []", "tags: []"),
+        (INLINE, ROWS, "tags:\n  - a", "tags:\n  - a"),
+        (INLINE, "tags:\n  - a", "tags: [a, b, c]", "tags:\n  - a\n  - c"),
+        (ROWS, INLINE, "tags:\n  - a", "tags: [a]"),
+        (ROWS, [INLINE, ROWS], "tags:\n  - a", "tags:\n  - a"),
+        (INLINE, ROWS, ["tags: [a]", INLINE], ROWS),
+        (
+            INLINE,
+            [ROWS, "tags:\n  - a", "tags:\n  - a\n  - c", "tags: [a, c, b]"],
+            "tags: [a]",
+            "tags: [a, c, b]",
+        ),
+        ("tags: [a]", ROWS, [INLINE, "tags: [a]"], ROWS),
+        ("o:\n  k: [a, b]", "o:\n  k:\n  - a\n  - b", "o:\n  k: [a]", "o:\n  k:\n  - a"),
+    ],
+)
+def test_a_list_that_changes_its_form_loses_only_the_items_that_a_peer_removed(base, a, b, right):
+    assert outcomes(*map(header, (base, a, b))) == {(header(right),)}
+    for device in merges(*map(header, (base, a, b))):
+        device.save(device.text + "more\n")
+
+
+def test_a_rule_that_gains_a_word_stands_once():
+    base, added = header(ROWS), header(ROWS + "\n  - c")
+    for rule, broken in ("---\nta", "--- x\nta"), ("---\nte", "--- x\nte"):
+        results = {device.text for device in merges(base, base.replace(rule, broken), added)}
+        assert results == {added.replace(rule, broken)}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_row_that_a_merge_made_stays_deleted_when_a_peer_writes_the_merge_down(step):
+    for device in merges(*map(header, ("tags:", "tags: [b]", "tags:\n  - a"))):
+        texts = device.text.replace("  - b\n", ""), device.text.replace("---", "--- x", 1)
+        merged = Device(*[Device(device).save(text) for text in texts[::step]])
+        assert merged.text == "--- x\ntags:\n  - a\n---\ntext\n"
+        merged.save(merged.text + "more\n")
