@@ -10,6 +10,15 @@ from tests.sim.crowd import gather
 from tests.sim.scenario import FAULTS, LONG_NOTES, simulate
 
 SEEDS = range(400)
+ONCE_FAILED = {
+    "a restore, a full disk and a kill": 1129978,
+    "a save that coarse times hide, and a purge": 1125758,
+    "a save in the tick of a commit": 1094644,
+    "a merge that is in doubt after a kill": 1039983,
+    "a replaced file that a power cut left": 1030064,
+    "a bullet that was moved into front matter": 1037422,
+}
+"""Faults that take too many coincidences to stage by hand."""
 
 
 @pytest.mark.parametrize("seeds", [SEEDS[start : start + 200] for start in SEEDS[::200]], ids=str)
@@ -28,6 +37,11 @@ def test_the_same_holds_for_notes_that_are_saved_from_checkpoints(monkeypatch):
         print("seed", seed)
         simulate(seed, [*FAULTS, LONG_NOTES])
     assert len(saves) > 20
+
+
+@pytest.mark.parametrize("fault", ONCE_FAILED)
+def test_a_run_that_once_failed_passes(fault):
+    simulate(ONCE_FAILED[fault])
 
 
 def test_a_seed_replays_exactly_also_in_another_process():

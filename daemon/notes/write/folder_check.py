@@ -23,6 +23,7 @@ class FolderCheck:
         self._doubts = doubts
         self._follower = follower
         self._paused_until = self._history_until = -math.inf
+        self._must_save = False
 
     def verify(self, now: float, is_first_step: bool) -> FolderMatch:
         """Call before a step touches the folder. Raises UnavailableError."""
@@ -35,11 +36,14 @@ class FolderCheck:
             self._doubts.note_restore()
         if match in (FolderMatch.OLDER, FolderMatch.NEWER):
             self.doubt_everything(is_older=match is FolderMatch.OLDER)
-            self._ledger.save(sync=True)
+            self._must_save = True
             if not is_first_step:
                 self._paused_until = now + GRACE  # The restore may still be going on.
             if match is FolderMatch.NEWER and len(self._space.trust.members()) > 1:
                 self._history_until = now + _WAIT_FOR_HISTORY
+        if self._must_save:  # Until the doubts are durable, only the old marker tells of the restore.
+            self._ledger.save(sync=True)
+            self._must_save = False
         return match
 
     def must_wait(self, now: float) -> bool:

@@ -18,6 +18,7 @@ from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import join, readable, with_suffix
 from ramet.daemon.notes.content.reader import ChangingError, Reader, Reading
+from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, name_of, parent_of
 from ramet.daemon.notes.disk.jobs import Jobs, reason
 from ramet.daemon.notes.ledger.ledger import Ledger
@@ -83,7 +84,7 @@ class Displaced:
         self,
         blobs: BlobStore,
         now: Callable[[], float],
-        folder: Folder,
+        folder: ExactFolder,
         jobs: Jobs,
         ledger: Ledger,
         log: LogView,
@@ -120,14 +121,14 @@ class Displaced:
         return len(self._items)
 
     def discard(self, record: Record, successor: Successor | None = None, purged: bool = False) -> None:
-        """Take a file off its path. Only a purge, which is meant to lose the bytes, unlinks them at once."""
+        """Take a file off its path. A purge unlinks it at once, if it is surely unchanged."""
         aside = _aside_name(record, successor.hash if successor else b"")
         if successor:
             self._folder.replace(record.path, successor.path, aside)
         else:
             self._folder.rename(record.path, aside)
         self._add(aside, record)
-        if purged and (found := self._folder.stat(aside)) and found.same_but_for_ctime(record.stat):
+        if purged and (found := self._folder.stat(aside)) and self._is_unchanged(record, found):
             self._folder.remove(aside)
             self._forget(self._items[aside])
             self._folder.sync([parent_of(record.path), OWN_FOLDER])  # If it came back, it would count as new.
@@ -236,11 +237,12 @@ class Displaced:
             # On a whole second, so that one step and one job remove the files of many saves.
             item.due = max(now + _SHORTEST_PAUSE, math.ceil(item.since + _LINGER))
 
+    def _is_unchanged(self, record: Record, found: Stat) -> bool:
+        return found.same_but_for_ctime(record.stat) and not self._folder.abilities.may_hide_a_save
+
     def _is_stored(self, record: Record, found: Stat) -> bool:
-        unchanged = found.same_but_for_ctime(record.stat) and not needs_bytes(
-            name_of(record.path), found.size
-        )
-        return unchanged and self._blobs.has(BlobRef(record.hash, found.size))
+        is_known = self._is_unchanged(record, found) and not needs_bytes(name_of(record.path), found.size)
+        return is_known and self._blobs.has(BlobRef(record.hash, found.size))
 
     def _record(self, item: _Item, reading: Reading) -> None:
         record, content = item.record, reading.content
