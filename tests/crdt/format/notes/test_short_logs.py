@@ -37,6 +37,24 @@ class Shortening(Device):
             self.stored[topic] = cbor2.dumps(start)
 
 
+def interrupt(random, short, whole, peer, path):
+    """Something other than an edit happens to the note. Returns its path afterwards."""
+    text = peer.files()[path.decode()]
+    match random.randrange(5):
+        case 0 | 1:
+            peer.move(path, path := random.choice([b"x", b"y"]) + path[-6:])
+        case 2:
+            peer.write(path, text.encode() + b"\xff")
+            peer.write(path, text)
+        case 3:
+            peer.write(path, text.replace("\r", "").replace("\n", random.choice(["\n", "\r\n"])))
+        case 4:
+            peer.commit(lambda draft: draft.change_privacy(peer.entry(path).version, 1))
+    for device in short, whole:
+        device.pull(peer)
+    return path
+
+
 def check_history(seed, counts):
     random = Random(seed)
     typist = random.choice([Typist, StructureTypist])(random)
@@ -49,6 +67,8 @@ def check_history(seed, counts):
             for device in short, whole, peer:
                 device.receive(unsent)
             unsent = []
+        if step and not unsent and random.random() < 0.15:
+            path = interrupt(random, short, whole, peer, path)
         if step:
             text = writers[0].state.read(writers[0].entry(path).version).decode()
             counts["from a checkpoint"] += bool(short.state.short_logs.holding(short.entry(path).version))
