@@ -16,6 +16,9 @@ ONCE_FAILED = {
     "a save in the tick of a commit": 1094644,
     "a merge that is in doubt after a kill": 1039983,
     "a replaced file that a power cut left": 1030064,
+    "a folder whose old and new names are both taken": 1148894,
+    "a folder that is moved onto one with files of the same size and time": 1155930,
+    "an old buffer of a version that compaction cut": 1141498,
     "a bullet that was moved into front matter": 1037422,
 }
 """Faults that take too many coincidences to stage by hand."""

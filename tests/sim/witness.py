@@ -217,6 +217,7 @@ class Witness:
         self._world.note(self._host.name, "appends to the replaced", path, data)
         self._words.write(self._host, before, before, data)
         self._aside = data
+        self._words.in_replaced_files |= words_of(data)
         self._words.written_aside |= words_of(data) - words_of(before)
 
     def deleted(self, files):

@@ -59,8 +59,8 @@ class Words:
         self.in_deleted_files, self.in_doubted_files, self.restored = set(), set(), set()
         self.blanked, self.in_other_files = set(), set()
         """What blanked files ever held, and what was in a file that is no page."""
-        self.written_aside = set()
-        """To a file that the daemon had replaced."""
+        self.written_aside, self.in_replaced_files = set(), set()
+        """What was written to a file that the daemon had replaced, and all that such a file held."""
         self.revived = set()
         """An old buffer brought these back, and the file may have been read."""
         self.reinstated = set()

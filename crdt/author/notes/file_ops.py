@@ -89,13 +89,13 @@ class FileOps:
         flags, data = whole_op(content)
         return self.mint_save(base, flags | ops.ASIDE | ops.COPY, content, data, None)
 
-    def set_losers_aside(self, base: Version, log: FileLog, outcome: Outcome) -> None:
+    def set_losers_aside(self, base: Version, log: FileLog, outcome: Outcome, but: bytes = b"") -> None:
         """Copy each JSON version that lost a value, so it stays recovered once the merge is replaced."""
         if outcome.form != Form.JSON:
             return
         covered = log.edited_aside.union(*(op.parents for op in log.deletes if op.kind == ops.DISCARD))
         for save in json_losers(log, outcome):
-            if save.dot not in covered:
+            if save.dot not in covered and save.hash != but:
                 self.set_aside(base, content_of(log, Outcome([save], [save.dot]), self._state.content_hash))
 
     def keep_in_history(self, base: Version, content: Content) -> None:

@@ -109,7 +109,7 @@ class Saver:
                     flags, resumed = flags | ops.CONTINUES, [save.dot for save in last]
             elif content.form in (Form.JSON, Form.INLINE):
                 flags, detail = self._changes(log, outcome, name, content, flags)
-            self._files.set_losers_aside(base, log, outcome)
+            self._files.set_losers_aside(base, log, outcome, but=content.hash)
         if resumed:
             base = make_version(base[:1], key_of(base), {*dots_of(base), *resumed})
         return self._files.mint_save(base, flags, content, data, detail)
@@ -195,6 +195,7 @@ class Saver:
             return base
         if (text := self._text(log, outcome)) is None or not is_page(name, text):
             return base
+        self._files.set_losers_aside(base, log, outcome)
         old = self._files.content(base)._replace(form=Form.PAGE, data=text)
         flags, data = whole_op(old)
         return self._files.mint_save(base, flags | ops.RESTATES, old, data, None)

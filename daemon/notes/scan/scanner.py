@@ -26,7 +26,7 @@ from ramet.daemon.notes.tracking.write_queue import WriteQueue
 from ramet.daemon.platform.watching import Change
 
 # How to look at a path, weakest first. The first needs no look: its folder lacks it, or is itself gone.
-_ABSENT, _LISTED, _HINTED, _WRITTEN = range(4)
+_ABSENT, _LISTED, _BENEATH_A_HINT, _HINTED, _WRITTEN = range(5)
 _JUST_WRITTEN_NS = 10**8
 _TIME_TO_COMMIT = 0.1
 
@@ -198,7 +198,7 @@ class Scanner:
         elif record and record.stat.is_folder != found.is_folder:
             self._missing(path, record)  # The recorder looks again once that has gone.
         elif found.is_folder:
-            self._look_at_folder(path, found, record)
+            self._look_at_folder(path, found, record, how)
         else:
             self._look_at_file(path, found, record, how)
 
@@ -241,9 +241,10 @@ class Scanner:
         """Whether a file must be read although its `Stat` is as recorded."""
         if how == _WRITTEN or not self._folder.abilities.may_hide_a_save:
             return how == _WRITTEN
-        return how == _HINTED or (self._was_unwatched and needs_bytes(name_of(path), found.size))
+        had_no_event = self._was_unwatched or how == _BENEATH_A_HINT  # Another folder may have moved here.
+        return how == _HINTED or (had_no_event and needs_bytes(name_of(path), found.size))
 
-    def _look_at_folder(self, path: bytes, found: Stat, record: Record | None) -> None:
+    def _look_at_folder(self, path: bytes, found: Stat, record: Record | None, how: int) -> None:
         if path.count(b"/") >= MAX_DEPTH:
             self._skip(path, f"it is more than {MAX_DEPTH} folders deep")
             return
@@ -252,14 +253,14 @@ class Scanner:
             self.folders[path] = found
         elif record.shut != shut_out(self._folder, path, found):
             self.modes[path] = None
-        self._list(path)
+        self._list(path, min(how, _BENEATH_A_HINT))
 
-    def _list(self, folder: bytes) -> None:
+    def _list(self, folder: bytes, how: int = _LISTED) -> None:
         self.watch(folder)
         queue, prefix = self.queue, join(folder, b"")
         for name in sorted(self._folder.names(folder), reverse=True):
             path = prefix + name
-            queue[path] = queue.get(path) or _LISTED
+            queue[path] = max(queue.get(path, _ABSENT), how)
         self._queue_absent(folder)
 
     def _queue_absent(self, folder: bytes) -> None:

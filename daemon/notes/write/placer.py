@@ -84,7 +84,6 @@ class Placer:
             # It stays under its old name, unless another file needs that, and still follows its edits.
             if self._log.state.entry(record.path) and record.path != parked_path(record):
                 self._rename(record, parked_path(record))
-                self._write_queue.add(target.path)  # To be refused again, and listed.
                 return
             if record.hash != target.hash and record.path not in self._installer.paths:
                 self._guard.require_known(record)

@@ -196,8 +196,10 @@ class Writer:
     def _leave_out(self, path: bytes, refusal: NameRefusedError) -> None:
         self._waiting[path] = None
         entry = refusal.entry
-        if entry.path != path:
-            return  # This is the old name of something that was moved. The new one is listed.
+        if entry.path != path:  # This is the old name of something that was moved. The new one is listed.
+            if entry.path not in self._problems.unheld and entry.path not in self._problems.unwritable:
+                self._write_queue.add(entry.path)
+            return
         if entry.is_blob and not any(self._ledger.with_hash(entry.hash)):
             # The log lacks its bytes, so no peer may take this device for a copy of it.
             self._problems.unwritable[path] = str(refusal)

@@ -161,6 +161,9 @@ class BasisFinder:
         )
         is_like_new = may_be_new and _is_new(record, reading) and texts.loses_words()
         took_a_path = NO_FILE in record.earlier and has_had_another_file(self._log, record.path)
+        if stale and self._log.state.lacks_lines(stale):
+            # Lines whose text is gone could be deleted there, but not listed.
+            return OneOfSeveral(record.version, drops_writing=True)
         if stale is None or is_from_git(file, reading.stat):
             drops = record.earlier_is_unsure or took_a_path or texts.may_drop_unseen_writing(may_be_new)
             is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_A_BUFFER_NS

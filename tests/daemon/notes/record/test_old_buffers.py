@@ -290,7 +290,7 @@ def test_a_comment_that_an_old_buffer_drops_from_json_is_listed():
     assert a.listed() == ["// monday", "// thursday"]
 
 
-def test_a_recovered_copy_that_is_moved_over_its_unread_rival_wins():
+def json_overlap():
     a, b = pair(None)
     text = b'{"zoom": 1, "theme": "dark", "todo": "%s"}'
     a.folder.save(b"app.json", text % b"nothing")
@@ -301,8 +301,21 @@ def test_a_recovered_copy_that_is_moved_over_its_unread_rival_wins():
         desk.folder.save(b"app.json", text % word)
         desk.run(5)
     assert converge(a, b)[b"Recovered/app.json"] == text % b"dentist"
+    return a, b, text % b"dentist"
+
+
+def test_a_recovered_copy_that_is_moved_over_its_unread_rival_wins():
+    a, b, recovered = json_overlap()
     b.folder.move(b"Recovered/app.json", b"app.json")
-    assert converge(a, b)[b"app.json"] == text % b"dentist"
+    assert converge(a, b) == {b"app.json": recovered}
+
+
+def test_a_recovered_copy_stays_when_its_rival_becomes_a_page():
+    a, b, recovered = json_overlap()
+    b.folder.move(b"app.json", b"app.txt")
+    converge(a, b)
+    b.folder.append(b"app.txt", b" and more")
+    assert converge(a, b)[b"Recovered/app.txt"] == recovered
 
 
 def test_a_buffer_whose_version_lost_lines_to_compaction_lists_what_it_drops():
