@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, product, repeat
 from typing import NamedTuple
 
 from ramet.crdt.author.page.words import LineSample, likeness
@@ -40,8 +40,9 @@ def rank_alike(
     scored = []
     for i, j in candidates:
         old, new = olds[i], news[j]
+        if (score := likeness(old.sample, new.sample)) < _LIKE_IN_PLACE and not old.key:
+            continue
         in_place = not old_places[i].isdisjoint(new_places[j])
-        score = likeness(old.sample, new.sample)
         if old.key and new.key:
             score = 1 + score if old.key == new.key and (in_place or new.in_header) else 0
         if score >= (_LIKE_IN_PLACE if in_place else _LIKE_ELSEWHERE):
@@ -56,6 +57,7 @@ def _sharing_rare_words(olds: dict[int, Unpaired], news: dict[int, Unpaired]) ->
             holders[word].append(i)
     rare = {word: rows for word, rows in holders.items() if len(rows) <= _RARE}
     for j, new in news.items():
-        votes = Counter(i for word in new.sample.words for i in rare.get(word, ()))
-        for _, i in sorted((-count, i) for i, count in votes.items())[:_MAX_CANDIDATES]:
-            yield i, j
+        votes = sorted(chain.from_iterable(map(rare.__getitem__, rare.keys() & new.sample.words)))
+        if len(rows := set(votes)) > _MAX_CANDIDATES:
+            rows = {i for i, _ in Counter(votes).most_common(_MAX_CANDIDATES)}
+        yield from zip(rows, repeat(j))

@@ -10,6 +10,7 @@ from ramet.crdt.author.page.stretches import Stretch, around
 from ramet.crdt.author.page.structure.moves import regrafted, under_new_headings
 from ramet.crdt.author.page.structure.regions import Region, may_have_regions, regions
 from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
 
 _CONTEXT = 5
@@ -17,10 +18,7 @@ _CONTEXT = 5
 
 def match_by_structure(old: list[bytes], new: list[bytes], syntax: Syntax) -> tuple[Match, list[Region]]:
     found = match(old, new, syntax)
-    is_one_row = found.head + found.tail + 1 == len(old) == len(new)
-    if not found.moved and not (
-        is_one_row and syntax.depth(old[found.head]) == syntax.depth(new[found.head])
-    ):
+    if not found.moved and _may_move_in_place(old, new, found, syntax):
         found = _with_moves_in_place(old, new, found, syntax)
     if not may_have_regions(old, new, found.head, found.tail):
         return found, []
@@ -33,6 +31,15 @@ def match_by_structure(old: list[bytes], new: list[bytes], syntax: Syntax) -> tu
     for region in whole:
         _pair_rows(region, found)
     return found, whole
+
+
+def _may_move_in_place(old: list[bytes], new: list[bytes], found: Match, syntax: Syntax) -> bool:
+    """False for most saves: those that only remove rows, or write one row of text."""
+    size = len(new) - found.head - found.tail
+    if size != 1:
+        return size > 1
+    i, depth = found.source[found.head], syntax.depth(new[found.head])
+    return depth < BLANK_DEPTH if i == NEW else depth != syntax.depth(old[i])
 
 
 def _windows(new: list[bytes], found: Match) -> list[range]:

@@ -68,10 +68,10 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
             found, regions = match_by_structure(page.view.rows, new, syntax)
         else:
             found, regions = match_compacted(page, new, syntax), []
-        if page.style.unterminated and not style.unterminated:
+        if not style.unterminated and page.style.unterminated:
             found = _with_run_on_line_as_new(page.view.rows, new, found)
         revived = pasted_lines(page.lines, new, found)
-        for j in chain.from_iterable(region.news for region in regions):
+        for j in chain.from_iterable(region.news for region in regions) if revived else ():
             revived.pop(j, None)
         return page.op(_style_steps(page, style) + steps_for(page, new, found, revived, syntax, regions))
     finally:
@@ -146,4 +146,4 @@ def _rows_after(page: Page, steps: list[Step], new: list[bytes]) -> list[bytes]:
 
 
 def _style_steps(page: Page, style: Style) -> list[Step]:
-    return [[STYLE, index, value] for index, value in enumerate(style) if value != page.style[index]]
+    return [[STYLE, index, value] for index, value in enumerate(style) if value != page.lines.style[index]]

@@ -1,12 +1,12 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from functools import cached_property
 from itertools import accumulate, count, groupby, product, takewhile
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import Pairs, align, unique_pairs
 from ramet.crdt.author.page.alike import Unpaired, rank_alike
+from ramet.crdt.author.page.memo import memo
 from ramet.crdt.author.page.order import Order
 from ramet.crdt.author.page.slide import NEW, Side, slide
 from ramet.crdt.author.page.stretches import Stretch
@@ -80,31 +80,41 @@ class Matcher:
             self._pair(self.head, self.head)
             return Match(self.source, moved, self.head, self.tail, {})
         if self.olds and self.news:
-            notes = Notes(self.old, self.new, self.olds, self.news)
-            self._pair_unique(body_of, *self._beside(notes.pairs()))
-            news = [j for j in self.news if self.source[j] == NEW]
-            if any(may_have_layout(body_of(self.new[j])) for j in news):
-                self._pair_unique(_content_of, [i for i in self.olds if self.target[i] == NEW], news)
-            self._pair_equal(has_writing)
-            self._pair_alike()
-            self._unpair_chance_moves()
-            self._pair_equal(lambda row: True)
-            self._pair_replacements()
-            self._pair_rules()
-            self._keep_with_owners()
-            for i, j in notes.mistaken(self.target):
-                self.target[i] = self.source[j] = NEW
-            moved = self._order.moved()
+            moved = self._pair_rows()
         old, new = Side(self.old, self.target), Side(self.new, self.source)
         moved_olds = [self.source[j] for j in moved]
         added = slide(new, old, self.news, self._syntax.depth)
         moved = {self.target[i] for i in moved_olds}  # A slide within a moved block shifts its rows.
         removed = slide(old, new, self.olds, self._syntax.depth)
+        if not (added or removed):
+            return Match(self.source, moved, self.head, self.tail, {})
         margin = sum(max((run.distance for run in runs), default=0) for runs in (added, removed))
         slide_offsets = {run.start: run.slide_offset for run in added}
         return Match(
             self.source, moved, max(self.head - margin, 0), max(self.tail - margin, 0), slide_offsets
         )
+
+    def _pair_rows(self) -> set[int]:
+        """Do the passes, and return the new rows that moved."""
+        inner = [(i, j) for i, j in self._seams if i in self.olds]
+        seams = [(self.head - 1, self.head - 1), *inner, (self.olds.stop, self.news.stop)]
+        self._order = Order(self.old, self.new, self.target, seams, self._syntax)
+        self._content_of = memo(_content_of)
+        notes = Notes(self.old, self.new, self.olds, self.news)
+        self._pair_unique(body_of, *self._beside(notes.pairs()))
+        news = [j for j in self.news if self.source[j] == NEW]
+        if any(may_have_layout(body_of(self.new[j])) for j in news):
+            self._pair_unique(self._content_of, [i for i in self.olds if self.target[i] == NEW], news)
+        self._pair_equal(has_writing)
+        self._pair_alike()
+        self._unpair_chance_moves()
+        self._pair_equal(lambda row: True)
+        self._pair_replacements()
+        self._pair_rules()
+        self._keep_with_owners()
+        for i, j in notes.mistaken(self.target):
+            self.target[i] = self.source[j] = NEW
+        return self._order.moved()
 
     def _is_one_edit(self) -> bool:
         """Whether one row of words took another's place, as in most saves. The passes would pair them."""
@@ -127,16 +137,11 @@ class Matcher:
             j for j in self.news if self.source[j] == NEW
         ]
 
-    @cached_property
-    def _order(self) -> Order:
-        inner = [(i, j) for i, j in self._seams if i in self.olds]
-        seams = [(self.head - 1, self.head - 1), *inner, (self.olds.stop, self.news.stop)]
-        return Order(self.old, self.new, self.target, seams, self._syntax)
-
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows between rows that stayed in place, where both sides have some."""
-        if NEW not in self.target[self.olds.start : self.olds.stop]:
-            return
+        for partners, window in (self.target, self.olds), (self.source, self.news):
+            if NEW not in partners[window.start : window.stop]:
+                return
         for left, right in self._order.gaps():
             olds = [i for i in left if self.target[i] == NEW]
             news = [j for j in right if self.source[j] == NEW]
@@ -166,11 +171,10 @@ class Matcher:
             self._pair(i, j)
         for step, (i, j) in product((1, -1), pairs):
             while (i := i + step) in self.olds and (j := j + step) in self.news:
-                if (
-                    self.target[i] != NEW
-                    or self.source[j] != NEW
-                    or (self.old[i] != self.new[j] and _content_of(self.old[i]) != _content_of(self.new[j]))
-                ):
+                if self.target[i] != NEW or self.source[j] != NEW:
+                    break
+                old, new = self.old[i], self.new[j]
+                if old != new and self._content_of(old) != self._content_of(new):
                     break
                 self._pair(i, j)
 
@@ -185,7 +189,7 @@ class Matcher:
 
     def _pair_equal(self, counts: Callable[[bytes], bool]) -> None:
         for olds, news in list(self._open_gaps()):
-            for key in bytes, _content_of:
+            for key in bytes, self._content_of:
                 olds = [i for i in olds if self.target[i] == NEW and counts(self.old[i])]
                 news = [j for j in news if self.source[j] == NEW and counts(self.new[j])] if olds else []
                 if not news:
@@ -194,9 +198,8 @@ class Matcher:
                     self._pair(olds[i], news[j])
 
     def _key(self, side: int, index: int) -> bytes | None:
-        field = field_of(
-            body_of((self.old, self.new)[side][index]), YAML if index < self.headers[side] else BODY
-        )
+        row, in_header = (self.new if side else self.old)[index], index < self.headers[side]
+        field = field_of(body_of(row), YAML if in_header else BODY) if b":" in row else None
         return field.key if field else None
 
     def _unpaired(self, side: int) -> dict[int, Unpaired]:
@@ -204,7 +207,7 @@ class Matcher:
             (self.new, self.source, self.news) if side else (self.old, self.target, self.olds)
         )
         return {
-            at: Unpaired(sample_of(_content_of(rows[at])), self._key(side, at), at < self.headers[side])
+            at: Unpaired(sample_of(self._content_of(rows[at])), self._key(side, at), at < self.headers[side])
             for at in window
             if partners[at] == NEW and has_writing(rows[at])
         }

@@ -1,11 +1,11 @@
 """Tells which paired rows kept their order, and what lies between those."""
 
-from functools import cache
 from itertools import chain, compress, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import Pairs, gaps
+from ramet.crdt.author.page.memo import memo
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.moves import staying
 from ramet.crdt.author.page.syntax.choice import Syntax
@@ -27,7 +27,7 @@ class Order:
         self, old: list[bytes], new: list[bytes], targets: list[int], seams: Pairs, syntax: Syntax
     ) -> None:
         self._old, self._new, self._targets = old, new, targets
-        self._syntax = syntax._replace(depth=cache(syntax.depth), is_owner=cache(syntax.is_owner))
+        self._syntax = syntax._replace(depth=memo(syntax.depth), is_owner=memo(syntax.is_owner))
         self._ranges = [(range(i + 1, k), range(j + 1, n)) for (i, j), (k, n) in pairwise(seams)]
         self._parts: list[_Part | None] = [None] * len(self._ranges)
 

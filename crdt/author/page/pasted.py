@@ -15,6 +15,8 @@ _MAX_RUNS = 5
 
 def pasted_lines(lines: Lines, new: list[bytes], match: Match) -> dict[int, int]:
     """Maps each pasted row to the line that one of the last few ops deleted."""
+    if not lines.deletions:
+        return {}
     oldest = len(lines.history.by_tag) - RECENT_OPS
     cuts = [versions for change, versions in lines.deletions[-RECENT_OPS:] if change.index >= oldest]
     window = range(match.head, len(new) - match.tail) if cuts else ()

@@ -34,8 +34,12 @@ class Slid(NamedTuple):
 
 def slide(own: Side, other: Side, window: range, depth: Depth) -> list[Slid]:
     """Move each unpaired run of `own` to its best place. Returns the runs that had a choice."""
-    runs = [list(run) for lone, run in groupby(window, lambda at: own.partners[at] == NEW) if lone]
-    return [slid for run in runs if (slid := _slide_run(own, other, run[0], run[-1] + 1, depth))]
+    runs, stop = [], window.start
+    for is_lone, group in groupby(own.partners[window.start : window.stop], NEW.__eq__):
+        start, stop = stop, stop + len(list(group))
+        if is_lone and (slid := _slide_run(own, other, start, stop, depth)):
+            runs.append(slid)
+    return runs
 
 
 def _slide_run(own: Side, other: Side, start: int, stop: int, depth: Depth) -> Slid | None:
@@ -43,6 +47,9 @@ def _slide_run(own: Side, other: Side, start: int, stop: int, depth: Depth) -> S
     before = partners[start - 1] if start else -1
     after = partners[stop] if stop < len(rows) else len(other.rows)
     if after != before + 1 or (start and before == NEW) or partners[start:stop].count(NEW) < stop - start:
+        return None
+
+    if rows[start - 1] != rows[stop - 1] and rows[start : start + 1] != rows[stop : stop + 1]:
         return None
 
     def unchanged(at: int, partner: int) -> bool:

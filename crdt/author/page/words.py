@@ -14,6 +14,8 @@ from ramet.crdt.format.page.syntax.text import IDEOGRAPH, SPACE
 
 _WORD = re.compile(IDEOGRAPH + rb"|(?:\w+|[\xc2-\xe2\xea-\xf4][\x80-\xbf]+)+")
 _TOKEN = re.compile(rb"\[(?:\^|fn:)\w{1,4}\]|(?:\[[ -~]\]|" + _WORD.pattern + rb"|.)[ \t\r\xfd\xfe]*", re.S)
+_ONLY_WORDS = re.sub(rb"\W", b" ", bytes(range(256)))
+"""A table that finds the words of ASCII text far faster than `_WORD` does."""
 _LEAD = re.compile(rb"(?:" + BULLET_MARK + rb" +)?(?:" + STATUS + rb" +)?")
 _SAMPLE = 2000
 _MAX_COMPARED = 60_000
@@ -43,19 +45,19 @@ class _Change(NamedTuple):
 def sample_of(body: bytes) -> LineSample:
     lead = _LEAD.match(body)
     text = body[lead.end() if lead else 0 : _SAMPLE].lower()
-    return LineSample(text, frozenset(_WORD.findall(text)))
+    words = text.translate(_ONLY_WORDS).split() if text.isascii() else _WORD.findall(text)
+    return LineSample(text, frozenset(words))
 
 
 def likeness(one: LineSample, other: LineSample) -> float:
     """From 0 to 1. Above a half, one line is probably an edit of the other."""
-    sizes = len(one.words), len(other.words)
-    shared = len(one.words & other.words)
-    by_words = max(2 * shared / sum(sizes), 0.7 * shared / min(sizes)) if shared else 0.0
-    if one.text[:1] != other.text[:1] and one.text[-1:] != other.text[-1:]:
+    (short, words), (long, others) = (one, other) if len(one.text) < len(other.text) else (other, one)
+    shared, fewest = len(words & others), min(len(words), len(others))
+    by_words = max(2 * shared / (len(words) + len(others)), 0.7 * shared / fewest) if shared else 0.0
+    if short[:1] != long[:1] and short[-1:] != long[-1:]:
         return by_words
-    by_bytes = 2 * sum(common_ends(one.text, other.text)) / (len(one.text) + len(other.text) or 1)
-    short, long = (one.text, other.text) if len(one.text) < len(other.text) else (other.text, one.text)
-    is_telling = min(sizes) > 1 or (min(sizes) == 1 and len(short) >= _TELLING_WORD)
+    by_bytes = 2 * sum(common_ends(short, long)) / (len(short) + len(long) or 1)
+    is_telling = fewest > 1 or (fewest == 1 and len(short) >= _TELLING_WORD)
     grew = is_telling and long.startswith(short + b" ")
     return max(by_words, 0.9 * by_bytes, 0.75 * grew) + 0.01 * by_bytes
 

@@ -71,6 +71,8 @@ class History:
 
     def tips(self) -> list[Change]:
         """The newest ops: those that no other has seen."""
+        if len(self._tips) == 1:
+            return self._changes[-1:]
         tips = [self._changes[index] for index in self._tips]
         return [tip for tip in tips if not any(other is not tip and other.saw(tip) for other in tips)]
 

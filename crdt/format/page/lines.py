@@ -238,7 +238,7 @@ class Lines:
         change = self.writers[version]
         key = text, change.syntax if change.by_structure else None
         if key not in self._shapes:
-            self._shapes[key] = _shape_in(body_of(text), key[1])
+            self._shapes[key] = shape_in(body_of(text), key[1])
         return self._shapes[key]
 
     def newest_shape(self, line: int) -> Shape:
@@ -318,7 +318,7 @@ class Lines:
             self.undo_log.assign(self.rows, line, indent + body_of(row))
 
 
-def _shape_in(body: bytes, syntax: int | None) -> Shape:
+def shape_in(body: bytes, syntax: int | None) -> Shape:
     """The shape that an op of this syntax gives a text. Rule set 1 has no syntax."""
     shape = org_shape_of(body) if syntax == ORG else shape_of(body)
     if syntax is None:

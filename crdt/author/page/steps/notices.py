@@ -26,20 +26,24 @@ class Notices:
 
     def __init__(self, plan: Plan, syntax: Syntax) -> None:
         self._new, old = plan.new, plan.view.rows
-        rows = (j for j in sorted(plan.changed) if _may_matter(plan, j))
-        pairs = {j: None if (i := plan.source[j]) == NEW else old[i] for j in rows}
-        self._changed = {j: was for j, was in pairs.items() if was != plan.new[j]}
+        self._changed: dict[int, bytes | None] = {}
+        for j in sorted(plan.changed):
+            was = None if (i := plan.source[j]) == NEW else old[i]
+            if was != plan.new[j] and _may_matter(was, plan.new[j]):
+                self._changed[j] = was
         self.columns: dict[int, tables.Columns] = {}
-        self.keys = (
-            [*self._numbers(), *self._columns(), *self._levels(syntax), *self._bullets(syntax)]
-            if self._changed
-            else []
-        )
-        self.keys += self._moved_headings(plan, syntax) if plan.moved else ()
-        renamed = list(_renamed_notes(plan, self._changed))
-        self.labels = {was: label for _, was, label in renamed}
+        self.labels: dict[bytes, bytes] = {}
         """The new label of each footnote that got one, by its old."""
-        self.keys += ((j, LABEL_WAS + label_name(was)) for j, was, _ in renamed)
+        self.keys: list[tuple[int, str]] = []
+        if self._changed:
+            self.keys += *self._numbers(), *self._columns(), *self._levels(syntax), *self._bullets(syntax)
+        if plan.moved:
+            self.keys += self._moved_headings(plan, syntax)
+        for j, was in self._changed.items():
+            name = defined_label(was or b"")
+            if name and (label := defined_label(plan.new[j])) and name != label:
+                self.labels[name] = label
+                self.keys.append((j, LABEL_WAS + label_name(name)))
 
     def _moved_headings(self, plan: Plan, syntax: Syntax) -> Iterator[tuple[int, str]]:
         top = BLANK_DEPTH
@@ -98,18 +102,11 @@ class Notices:
                 above = *above[:2], j
 
 
-def _renamed_notes(plan: Plan, changed: dict[int, bytes | None]) -> Iterator[tuple[int, bytes, bytes]]:
-    """The row of each note that has a new label, with its old and its new one."""
-    for j, row in changed.items():
-        if (was := defined_label(row or b"")) and (label := defined_label(plan.new[j])) and was != label:
-            yield j, was, label
-
-
-def _may_matter(plan: Plan, j: int) -> bool:
-    first = plan.new[j].lstrip(b" \t>")[:1]
-    if first in b"0123456789#*[" or b"|" in plan.new[j]:
+def _may_matter(was: bytes | None, row: bytes) -> bool:
+    first = row.lstrip(b" \t>")[:1]
+    if first in b"0123456789#*[" or b"|" in row:
         return True
-    return first in b"-+" and (i := plan.source[j]) != NEW and plan.view.rows[i].lstrip(b" \t>")[:1] != first
+    return first in b"-+" and was is not None and was.lstrip(b" \t>")[:1] != first
 
 
 def _mark(row: bytes) -> int:

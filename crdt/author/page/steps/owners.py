@@ -17,21 +17,27 @@ from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import COLLAPSED
 
 
-def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], syntax: Syntax) -> set[int]:
+def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], header: int, syntax: Syntax) -> set[int]:
     """The owners of what the save writes. The op writes them again, so that they outlive a peer's delete."""
-    new, header = plan.new, front_matter.size_of(plan.new)
+    new, owned, typed = plan.new, [], set()
+    rows: set[int] = set()
     added = {j for j, line in plan.lines.items() if not line}
-    rows = {
-        at for j in added | edited if 0 < j < header - 1 for at in front_matter.enclosing_rows(new, header, j)
-    }
-    placed = [*added, *(j for j in plan.changed if j in plan.moved or _was_nested(plan, j, syntax))]
-    changed = [j for j in edited if _has_new_content(plan, j)]
-    typed = {j for j in changed if _is_being_typed(lines, plan.line(j)) and _stands_alone(new[j], syntax)}
-    typed.difference_update(placed)
-    placed += changed
-    if owned := {j for j in placed if j >= header and has_writing(new[j]) and body_of(new[j]) != COLLAPSED}:
-        owners = {at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j)}
-        owners.update(owners_above(new, owned - typed, syntax), _enclosing_rows(new, sorted(owned)))
+    for j in sorted(plan.changed.union(edited, added)):
+        is_added = j in added
+        if j < header:
+            if 0 < j < header - 1 and (is_added or j in edited):
+                rows.update(front_matter.enclosing_rows(new, header, j))
+        elif not has_writing(new[j]) or body_of(new[j]) == COLLAPSED:
+            continue
+        elif is_added or (j in plan.changed and (j in plan.moved or _was_nested(plan, j, syntax))):
+            owned.append(j)
+        elif j in edited and _has_new_content(plan, j):
+            owned.append(j)
+            if _is_being_typed(lines, plan.line(j)) and _stands_alone(new[j], syntax):
+                typed.add(j)
+    if owned:
+        owners = {*owners_above(new, set(owned) - typed, syntax), *_enclosing_rows(new, owned)}
+        owners.update(at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j))
         # Writing a line again would settle a conflict on it. A moved line still gives way to a delete.
         rows.update(j for j in owners - plan.moved if j >= header and _is_settled(lines, plan.line(j)))
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
@@ -88,7 +94,8 @@ def _stands_alone(row: bytes, syntax: Syntax) -> bool:
 
 
 def _is_settled(lines: Lines, line: int) -> bool:
-    return len(set(map(lines.body, lines.heads(line)))) == 1
+    heads = lines.heads(line)
+    return len(heads) == 1 or len(set(map(lines.body, heads))) == 1
 
 
 def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:

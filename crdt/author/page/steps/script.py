@@ -12,7 +12,7 @@ from ramet.crdt.author.page.structure.moves import refiled_items
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.author.page.syntax.front_matter import is_toml_key, size_of, starts_map
 from ramet.crdt.author.page.words import hunks_between
-from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.lines import Lines, shape_in
 from ramet.crdt.format.page.ops.payload import (
     CONTINUE,
     DELETE,
@@ -31,8 +31,10 @@ from ramet.crdt.format.page.ops.payload import (
     SYNTAX,
     Refs,
     Step,
+    pack_folded,
 )
-from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, LIST_ITEM, TEXT_DEPTH
+from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, LIST_ITEM, TEXT_DEPTH, FoldedText, digest_of
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
 
 
@@ -115,7 +117,7 @@ class Script:
             changed = shown is None or (shown != row and body_of(shown) != body_of(row))
             if changed or j in plan.flowing or ((plan.exhaustive or split) and self._is_unsettled(j, line)):
                 edited.add(j)
-        edited.update(owners_to_rewrite(self._lines, plan, edited, self._syntax))
+        edited.update(owners_to_rewrite(self._lines, plan, edited, self._header, self._syntax))
         edited.update(j for j in self._cited if len(self._lines.heads(plan.line(j))) == 1)
         return sorted(edited)
 
@@ -132,6 +134,10 @@ class Script:
         lines, plan, body = self._lines, self._plan, body_of(self._new[j])
         line = plan.line(j)
         versions = lines.heads(line) or (next(lines.versions(line)),)
+        if len(versions) == 1 and lines.body(versions[0]) == body and not (plan.flows or plan.shifted):
+            self._texts += 1  # As for most owners, nothing changes.
+            yield [EDIT, lines.refs(versions), body, []]
+            return
         named = [field for version in versions for field in lines.refs([version])]
         olds, bodies = list(map(lines.body, versions)), [body]
         # A merge becomes a version first, so that two edits of it have it as their base.
@@ -144,7 +150,8 @@ class Script:
         for text in bodies:
             index = self._edits[j] = self._texts
             self._texts += 1
-            yield [EDIT, named, text, *(hunks_between(old, text) for old in olds)]
+            written = text if text is body or len(text) <= MAX_LAID_OUT else self._folded(text)
+            yield [EDIT, named, written, *(hunks_between(old, text) for old in olds)]
             if j in plan.flowing:
                 return
             if line in plan.shifted:  # Its hunks would drop words that are only in another row.
@@ -154,6 +161,10 @@ class Script:
             ):
                 yield step
             named, olds = [OWN_TAG, index, 1], [text]
+
+    def _folded(self, body: bytes) -> list[object]:
+        """A long text that this op ends again need not travel, since no merge reads it."""
+        return pack_folded(FoldedText(b"", digest_of(body), shape_in(body, self._syntax.number)))
 
     def _insert(self, run: range) -> Step:
         plan, above = self._plan, run.start - 1

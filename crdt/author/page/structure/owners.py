@@ -6,6 +6,7 @@ from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, TEXT_DEPTH
 
 _MAX_DISTANCE = 500
+_HEADING_MARKS = frozenset(b"#*")
 
 
 def owners_in(rows: list[bytes], window: range, syntax: Syntax) -> dict[int, int]:
@@ -31,7 +32,7 @@ def owners_above(rows: list[bytes], indexes: Iterable[int], syntax: Syntax) -> I
     for start, limit in zip(starts, [*starts[1:], 0], strict=False):
         depth = max(depth, syntax.depth(rows[start]))
         for index in range(start - 1, max(limit, start - _MAX_DISTANCE) - 1, -1):
-            if depth <= TEXT_DEPTH and not rows[index].startswith((b"#", b"*")):
+            if depth <= TEXT_DEPTH and not ((row := rows[index]) and row[0] in _HEADING_MARKS):
                 continue
             if BLANK_DEPTH != (own := syntax.depth(rows[index])) < depth:
                 depth = own

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from ramet.crdt.author.page.alike import Unpaired, rank_alike
@@ -29,16 +29,9 @@ class Region(NamedTuple):
 
 def may_have_regions(old: list[bytes], new: list[bytes], head: int, tail: int) -> bool:
     """False for most saves: those that change one row of words below the front matter."""
-    sizes = len(old) - head - tail, len(new) - head - tail
-    return (
-        max(sizes) > 1
-        or head < header_size(new)
-        or any(
-            ciphertext.is_encoded(rows[head])
-            for rows, size in zip((old, new), sizes, strict=True)
-            if size > 0
-        )
-    )
+    if max(len(old), len(new)) - head - tail > 1 or head < header_size(new):
+        return True
+    return any(map(ciphertext.is_encoded, old[head : len(old) - tail] + new[head : len(new) - tail]))
 
 
 def regions(
@@ -140,6 +133,8 @@ def _rewrapped(old: list[bytes], new: list[bytes], olds: list[range], news: list
 
 def _words_changed_rows(olds: list[bytes], news: list[bytes]) -> bool:
     """Whether words of one row are now in two, or the reverse."""
+    if len(olds) == len(news) and _words_at_breaks(olds) == _words_at_breaks(news):
+        return False
     old_ends, new_ends = (list(accumulate(map(len, side))) for side in (olds, news))
     links = set()
     for i, j, size in kept_spans(b"".join(olds), b"".join(news)):
@@ -151,3 +146,7 @@ def _words_changed_rows(olds: list[bytes], news: list[bytes]) -> bool:
                 links.add((old_row, new_row))
             done += length
     return any(len(set(side)) < len(links) for side in zip(*links, strict=True))
+
+
+def _words_at_breaks(contents: list[bytes]) -> list[list[bytes]]:
+    return [above.rsplit(None, 1)[-1:] + below.split(None, 1)[:1] for above, below in pairwise(contents)]

@@ -20,9 +20,9 @@ def fence_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     """Both fences of each block that has one of the sorted `indexes`."""
     if not indexes:
         return
-    # Most rows have no fence near them. Only the others need the page read from its top.
-    start, stop = max(indexes[0] - _MAX_BLOCK, 0), indexes[-1] + _MAX_BLOCK
-    near = b"\n".join(rows[start:stop])
+    # Most rows have no fence below them that could close a block. Only the others need the whole page read.
+    stop = indexes[-1] + _MAX_BLOCK
+    near = b"\n".join(rows[indexes[0] : stop])
     if not any(map(near.__contains__, compress(_MARKS, map(near.__contains__, _RAREST)))):
         return
     fences = list(compress(count(), map(_MAY_BE_FENCE.match, rows[:stop])))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 _MONTH = (
     rb"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
@@ -24,8 +25,9 @@ _MEASURE = (
     rb"|years?|eur|usd|gbp|chf|kr|euros?|dollars?|pounds?)\b"
 )
 _GROUPED = rb"\d{1,3}(?:(?: |\xc2\xa0|\xe2\x80\xaf)\d{3})++(?!\d)(?:[.,]\d++)?"
-_AMOUNT = rb"(?<![\w.,:/-])(?:(?:%b|\d++(?:[.,/]\d++)*+) %b|%b)" % (_GROUPED, _MEASURE, _GROUPED)
-_CANDIDATE = rb"(%b)|%b" % (_TUPLE, _PARTS)
+_AMOUNT = rb"(?=\d)(?<![\w.,:/-])(?:(?:%b|\d++(?:[.,/]\d++)*+) %b|%b)" % (_GROUPED, _MEASURE, _GROUPED)
+_CANDIDATE = rb"(?=[-+\d\[(]|(?<![a-z])[adfgjmnostuw])(?:(%b)|%b)" % (_TUPLE, _PARTS)
+"""The lookahead only lets most bytes fail at once."""
 _IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_LANGUAGE)
 _IS_PHONE = rb"\d\d[- ]\d\d+[- ]\d\d"
 _HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec]| (?i:%b))" % _MEASURE)
@@ -44,10 +46,16 @@ def may_have_values(text: bytes, start: int, stop: int) -> bool:
     )
 
 
+@cache
+def _patterns() -> list[re.Pattern[bytes]]:
+    """They are slow to compile, and many saves need none."""
+    return [re.compile(each, re.I) for each in (_CANDIDATE, _IS_TIME + b"|" + _IS_PHONE, _AMOUNT)]
+
+
 def values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[range]:
-    for found in re.compile(_CANDIDATE, re.I).finditer(text, start, stop):
-        is_value = _DIGIT.search(found[0]) and re.search(_IS_TIME + b"|" + _IS_PHONE, found[0], re.I)
-        if tuples if found[1] else is_value:
+    candidate, time_or_phone, amount = _patterns()
+    for found in candidate.finditer(text, start, stop):
+        if tuples if found[1] else _DIGIT.search(found[0]) and time_or_phone.search(found[0]):
             yield range(*found.span())
-    for found in re.compile(_AMOUNT, re.I).finditer(text, start, stop):
+    for found in amount.finditer(text, start, stop):
         yield range(*found.span())

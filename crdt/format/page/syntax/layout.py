@@ -8,7 +8,7 @@ MAX_LAID_OUT: Final = 20_000
 """A longer row is all content."""
 
 _MAY_HAVE_LAYOUT = re.compile(
-    rb"[>|]|#{2,6} |\*{1,20} |\+ |\d{1,3}[.)] |:?--+:?\||(?:- )?[^\s:]{1,60}::?[ \t]{2}"
+    rb"[>|]|#{2,6} |\*{1,20} |\+ |\d{1,3}[.)] |:?--+:?\||(?:- )?[^\s:]{1,60}+::?[ \t]{2}"
 )
 _QUOTE = re.compile(rb"(?:>[ \t]*)*")
 _NUMBER = re.compile(rb"(\d{1,3})[.)]( +)")

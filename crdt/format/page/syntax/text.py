@@ -1,6 +1,5 @@
 """How a page's bytes are cut into lines and joined again."""
 
-import re
 from typing import Final, NamedTuple
 
 MAX_PAGE_LINES: Final = 200_000
@@ -14,7 +13,7 @@ IDEOGRAPH: Final = rb"(?:[\xe3-\xe9]|\xef(?=[\xbc\xbd]))[\x80-\xbf]{2}"
 """Chinese and Japanese put no spaces between words, so each character counts as one."""
 
 _BOM = b"\xef\xbb\xbf"
-_WRITING = re.compile(rb"[^-*+\s\xfd\xfe]")
+_NOT_WRITING = b"-*+ \t\n\r\f\v\xfd\xfe"
 
 
 class Style(NamedTuple):
@@ -27,7 +26,7 @@ class Style(NamedTuple):
 
 def has_writing(data: bytes) -> bool:
     """False for what editors put in a new note: nothing, white space or bare bullets."""
-    return _WRITING.search(data, len(_BOM) if data.startswith(_BOM) else 0) is not None
+    return data.removeprefix(_BOM).lstrip(_NOT_WRITING) != b""
 
 
 def split(data: bytes, current: Style = Style()) -> tuple[list[bytes], Style]:  # noqa: B008

@@ -1,7 +1,5 @@
 """Cuts very long lines at matching places, so that comparing texts by line skips what they share."""
 
-from io import BytesIO
-
 from ramet.crdt.author.page.words import hunks_between
 
 _LONG = 50_000
@@ -13,7 +11,12 @@ def lines_of(text: bytes) -> list[bytes]:
     middle = len(text) // 2
     if middle < _LONG or text.find(b"\n", middle, middle + _LONG) >= 0 or b"\r" in text:
         return text.splitlines()
-    return [line.removesuffix(b"\n") for line in BytesIO(text)]
+    lines, start = [], 0
+    while start < len(text):
+        stop = end if (end := text.find(b"\n", start)) >= 0 else len(text)
+        lines.append(text[start:stop])
+        start = stop + 1
+    return lines
 
 
 def long_lines_of(text: bytes) -> list[bytes]:

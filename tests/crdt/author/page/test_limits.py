@@ -12,7 +12,7 @@ from ramet.crdt.author.page.compare import distance, only_removes
 from ramet.crdt.author.page.diff import diff
 from ramet.crdt.format.page import Page, has_writing
 from ramet.crdt.format.page.ops.describe import describe
-from tests.crdt.format.page.devices import Device
+from tests.crdt.format.page.devices import Device, merges
 
 
 @pytest.mark.parametrize(
@@ -152,3 +152,13 @@ def test_two_edits_of_a_huge_line_cost_no_work_for_each_word(word):
     assert work(lambda: merged.pull(*(Device(origin).save("".join(side)) for side in (a, b))).text) < 100_000
     a[90_000] = b[90_000]
     assert merged.text == "".join(a)
+
+
+def test_a_save_after_the_merge_of_a_long_line_carries_it_once_and_merges_again():
+    base = "start " + " ".join(f"word{number}" for number in range(4000)) + " end\n"
+    for device in merges(base, base.replace("start", "first"), base.replace(" end", " last")):
+        text = device.text
+        assert len(cbor2.dumps(diff(device.page, text.replace("first", "one").encode()))) < len(text) + 200
+        both = Device(*(Device(device).save(text.replace(word, "new")) for word in ("first", "last")))
+        assert both.text == text.replace("first", "new").replace("last", "new")
+        assert Page(both.folded()).render() == both.page.render() and not both.page.conflicts()
