@@ -16,7 +16,7 @@ from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
 from ramet.crdt.format.page.syntax.text import ENDS_CRLF, ENDS_LF, SPACE, body_of, has_writing, indent_of
-from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size
+from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size, toml_header_size
 
 _CONTEXT = 50
 _ABOVE = -2
@@ -269,10 +269,11 @@ class Matcher:
 
     def _pair_rules(self) -> None:
         """A rule of front matter that gained text was edited. If it were deleted, a peer would restore it."""
-        for i in (0, self.headers[0] - 1) if self.headers[0] else ():
+        size = self.headers[0] or toml_header_size(self.old)
+        for i in (0, size - 1) if size else ():
             j = self.target[i - 1] + 1 if i else 0
             is_free = self.target[i] == NEW and j in self.news and self.source[j] == NEW and (j or not i)
-            if is_free and self.old[i].rstrip(SPACE) in self.new[j] and has_writing(self.new[j]):
+            if is_free and self.old[i].rstrip(SPACE) in self.new[j]:
                 self._pair(i, j)
 
     def _ends_block(self, i: int, j: int) -> bool:

@@ -39,11 +39,13 @@ def test_a_list_that_changes_its_form_loses_only_the_items_that_a_peer_removed(b
         device.save(device.text + "more\n")
 
 
-def test_a_rule_that_gains_a_word_stands_once():
-    base, added = header(ROWS), header(ROWS + "\n  - c")
-    for rule, broken in ("---\nta", "--- x\nta"), ("---\nte", "--- x\nte"):
-        results = {device.text for device in merges(base, base.replace(rule, broken), added)}
-        assert results == {added.replace(rule, broken)}
+@pytest.mark.parametrize("form", ["{}\na: 1\n{}{}\ntext\n", "{}\na = 1\n{}{}\ntext\n"])
+def test_a_rule_that_gains_text_stands_once(form):
+    rule, added = ("---", "b: 2\n") if ":" in form else ("+++", "b = 2\n")
+    for first, last in (rule + " x", rule), (rule, rule + " x"), (rule + rule[0], rule):
+        sides = form.format(first, "", last), form.format(rule, added, rule)
+        results = {device.text for device in merges(form.format(rule, "", rule), *sides)}
+        assert results == {form.format(first, added, last)}
 
 
 @pytest.mark.parametrize("step", [1, -1])

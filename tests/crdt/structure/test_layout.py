@@ -196,3 +196,10 @@ def test_the_next_save_writes_fitted_rows_down():
     joiner.mint(diff(joiner.page, b"y\n", additive=True))
     assert "1. n\n2. a\n3. b\n4. c\n" in joiner.text
     assert merge.save(merge.text + "y\n").save(merge.text.replace("4.", "7.")).text.count("7. c") == 1
+
+
+def test_a_new_child_stays_in_its_item_when_bullets_become_numbers():
+    b = "- a\n  - kid\n    more\n- b\n- c\n  - late\n"
+    assert outcomes("- a\n- b\n", "1. a\n2. b\n", b) == {
+        ("1. a\n   - kid\n     more\n2. b\n3. c\n   - late\n",)
+    }

@@ -226,3 +226,21 @@ def test_an_edited_map_outlives_its_delete_whole():
     first, second = "\n- a: 1\n  b: 2", "\n- a: 3\n  b: 4"
     edited = header("r:" + first.replace("2", "5") + second)
     assert outcomes(header("r:" + first + second), header("r:" + second), edited) == {(edited, "kept")}
+
+
+@pytest.mark.parametrize(
+    "amounts",
+    [
+        ("5 €", "6 €", "5 $"),
+        ("$ 5", "$ 6", "£ 5"),
+        ("EUR 500", "EUR 600", "USD 500"),
+        ("$2 million", "€2 million", "$2 billion"),
+        ("180 °C", "200 °C", "180 °F"),
+        ("2 teaspoons", "3 teaspoons", "2 tablespoons"),
+        ("2 litres", "3 litres", "2 pints"),
+        ("1 1/2 cups", "2 1/2 cups", "1 1/4 cups"),
+    ],
+)
+def test_an_amount_is_never_blended_with_its_unit(amounts):
+    base, a, b = (f"It takes {each} in all.\n" for each in amounts)
+    assert outcomes(base, a, b) == {(a + b, "overlap"), (b + a, "overlap")}

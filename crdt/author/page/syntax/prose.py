@@ -20,17 +20,30 @@ _PART = rb"(?:%b|\d+(?:st|nd|rd|th|[TZ]| ?[ap]\.?m\b|%b)?|%b|%b|UTC|GMT)" % (
 _PARTS = rb"(?<![a-z])%b(?:(?:[-+./:]|[.,]? (?:at |of |the |- )?)?+%b)*+" % (_PART, _PART)
 _NUMBER = rb"[-+]?\d++(?:\.\d++)?"
 _TUPLE = rb"[\[(] ?%b(?:,? %b|,%b)++ ?[\])]|[-+]?\d++\.\d++, ?[-+]?\d++\.\d++" % (_NUMBER, _NUMBER, _NUMBER)
-_MEASURE = (
-    rb"(?:[mkc]?[gml]|mcg|dl|oz|lbs?|cups?|tb?sp|ft|mi|miles?|[kmgt]b|h|hours?|min|minutes?|days?|weeks?|months?"
-    rb"|years?|eur|usd|gbp|chf|kr|euros?|dollars?|pounds?)\b"
+_SIGN = "(?:[$]|€|£|¥|₹|₩|₽)".encode()
+_CURRENCY = rb"(?:eur|usd|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr)\b"
+_MEASURES = (
+    r"[mkc]?[gml] mcg dl oz lb ounce cup tb?sp teaspoon tablespoon pint quart gallon"
+    r" (?:kilo|centi|milli)?(?:gram|met(?:re|er)|lit(?:re|er)) kilo ton(?:ne)? ft feet foot inch(?:es)? yard"
+    r" mi mile mph [kmgt]i?b [km]?wh? kcal h hr hour min minute sec second day week month year"
+    r" euro dollar pound cent thousand million billion percent degree"
+)
+_MEASURE = rb"(?:(?:%b)s?\b|%b|%b|%%|\xc2\xb0 ?[cf]\b)" % (
+    _MEASURES.replace(" ", "|").encode(),
+    _CURRENCY,
+    _SIGN,
 )
 _GROUPED = rb"\d{1,3}(?:(?: |\xc2\xa0|\xe2\x80\xaf)\d{3})++(?!\d)(?:[.,]\d++)?"
-_AMOUNT = rb"(?=\d)(?<![\w.,:/-])(?:(?:%b|\d++(?:[.,/]\d++)*+) %b|%b)" % (_GROUPED, _MEASURE, _GROUPED)
+_SPACED_NUMBER = rb"(?:%b|\d++ \d/\d\d?\b)" % _GROUPED
+_QUANTITY = rb"(?:%b|\d++(?:[.,/]\d++)*+)" % _SPACED_NUMBER
+_PRICE = rb"(?:%b|\b%b) ?%b(?: %b)*+" % (_SIGN, _CURRENCY, _QUANTITY, _MEASURE)
+_AMOUNT = rb"%b|(?=\d)(?<![\w.,:/-])(?:%b(?: %b)++|%b)" % (_PRICE, _QUANTITY, _MEASURE, _SPACED_NUMBER)
 _CANDIDATE = rb"(?=[-+\d\[(]|(?<![a-z])[adfgjmnostuw])(?:(%b)|%b)" % (_TUPLE, _PARTS)
 """The lookahead only lets most bytes fail at once."""
 _IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_LANGUAGE)
 _IS_PHONE = rb"\d\d[- ]\d\d+[- ]\d\d"
 _HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec]| (?i:%b))" % _MEASURE)
+_PRICE_HINT = re.compile(rb"(?:%b|[A-Z]{3}|kr) \d" % _SIGN)
 _NAME = re.compile(rb"[JjFfMmAaSsOoNnDd](?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec)")
 _DIGIT = re.compile(rb"\d")
 
@@ -40,10 +53,8 @@ REACH = 80
 
 def may_have_values(text: bytes, start: int, stop: int) -> bool:
     """A quick test, since most edits are near none."""
-    return bool(
-        _HINT.search(text, start, stop)
-        or (_DIGIT.search(text, start, stop) and _NAME.search(text, start, stop))
-    )
+    hints = (_HINT, _NAME, _PRICE_HINT) if _DIGIT.search(text, start, stop) else ()
+    return any(hint.search(text, start, stop) for hint in hints)
 
 
 @cache
