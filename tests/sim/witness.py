@@ -46,7 +46,7 @@ class Witness:
         """The words that have been typed here since, or moved to that path."""
         self._last_saved = {}
         self._aside = None
-        self._ever_saved = set()
+        self._ever_saved, self._at_a_crash = set(), set()
         self._ever_at = defaultdict(set)
         self._lately = _Lately()
         self._is_in_doubt = self._buffer_is_in_doubt = True
@@ -118,7 +118,7 @@ class Witness:
 
     def _may_seem_moved(self):
         if (lately := self._lately).has_made_a_file:
-            vanished = words_in(lately.deleted) - (self._ever_saved - lately.arrived)
+            vanished = words_in(lately.deleted) - (self._ever_saved - lately.arrived - self._at_a_crash)
             self._words.may_return("a file went as another was made, so it may be a move", vanished)
             for path, data in lately.deleted.items():
                 self._words.note_move(path, words_of(data))
@@ -305,3 +305,4 @@ class Witness:
         if not is_clean:
             self._words.may_return("changed just before a crash", self._lately.changed)
             self._is_in_doubt = self._buffer_is_in_doubt = True
+            self._at_a_crash |= self._ever_saved
