@@ -1,6 +1,7 @@
 """Text that one device removes stays removed when the other only writes it in another form."""
 
 import pytest
+import yaml
 
 from tests.crdt.format.page.devices import Device, merges
 from tests.crdt.structure.outcomes import outcomes
@@ -55,3 +56,10 @@ def test_a_row_that_a_merge_made_stays_deleted_when_a_peer_writes_the_merge_down
         merged = Device(*[Device(device).save(text) for text in texts[::step]])
         assert merged.text == "--- x\ntags:\n  - a\n---\ntext\n"
         merged.save(merged.text + "more\n")
+
+
+@pytest.mark.parametrize("b", ["tags: [\n  aa,\n  bb\n]", "tags: [aa,\n  bb]", "tags: [aa, bb] # why"])
+def test_a_list_that_does_not_end_its_row_is_not_cut_into_items(b):
+    for device in merges(*map(header, ("tags: [aa, bb]", "tags: [aa, bb, cc]", b))):
+        assert yaml.safe_load(device.text.split("---")[1])["tags"] in (["aa", "bb"], ["aa", "bb", "cc"])
+        assert [conflict.kind for conflict in device.page.conflicts()] == ["value"]

@@ -58,7 +58,10 @@ def may_hold_items(row: bytes) -> bool:
 
 
 def items_by_row(rows: list[bytes]) -> dict[int, tuple[bytes, set[str]]]:
-    """For each row of a key or of its list: that key, and the names of the row's items."""
+    """For each row of a key or of its list: that key, and the names of the row's items.
+
+    It leaves out a key whose items it cannot tell, as when a comment follows the brackets.
+    """
     found: dict[int, tuple[bytes, set[str]]] = {}
     key = b""
     for at in range(1, header_size(rows) - 1):
@@ -66,8 +69,9 @@ def items_by_row(rows: list[bytes]) -> dict[int, tuple[bytes, set[str]]]:
             found[at] = key, {item_name(key, body_of(rows[at])[2:])}
         elif rows[at].strip(SPACE):
             field = field_of(body_of(rows[at]), YAML)
-            key = field.key if field else b""
-            if field:
+            goes_on = _depth(rows[at + 1]) > _depth(rows[at])
+            key = field.key if field and (goes_on or not field.unclosed) else b""
+            if field and key:
                 found[at] = key, {item_name(key, item) for item, _ in field.items() if field.is_list}
     return found
 

@@ -109,7 +109,8 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
     lost = tuple(text for entry in group for text in entry.row.lost)
     nested: list[Row] = []
     by_structure = any(entry.row.by_structure for entry in group)
-    are_lists = not (by_structure and len(group) > 1 and all(map(_is_tuple, group)))
+    are_whole = all(map(_is_tuple, group)) or any(field.unclosed for field in fields)
+    are_lists = not (by_structure and len(group) > 1 and are_whole)
     if by_structure and not holders and (stamp := _latest_stamp(group, rank)):
         body = stamp
     elif (
@@ -193,13 +194,15 @@ def _opens_string(field: Field) -> bool:
 def _winner(group: list[_Entry], nests: bool, rank: Callable[[int], int]) -> _Entry:
     """The newest entry with a value. If there are nested rows, the newest key that can hold them."""
 
-    def preference(entry: _Entry) -> tuple[bool, int]:
+    def preference(entry: _Entry) -> tuple[bool, bool, int]:
         field = entry.field
         fits = field is not None and (
             (not field.value or _opens_string(field)) if nests else bool(field.value)
         )
-        shares = any(other.nested for other in group if other.row.line == entry.row.line)
-        return fits and (shares or not nests), rank(entry.row.line)
+        shared = [row for other in group if other.row.line == entry.row.line for row in other.nested]
+        is_open = field is not None and field.unclosed and b"]" not in field.value
+        goes_on = is_open and entry.row.by_structure and bool(shared) and not _are_items(shared)
+        return goes_on, fits and (bool(shared) or not nests), rank(entry.row.line)
 
     return max(reversed(group), key=preference)
 

@@ -107,6 +107,8 @@ def _merge(lines: Lines, one: Reading, other: Reading, dialect: Dialect) -> Read
             return _alone(other if quoted[0] else one)
         if by_structure and fields[0].is_tuple and fields[1].is_tuple and not all(map(_only_adds, sides)):
             return None
+        if by_structure and any(field.unclosed for field in both):
+            return None
         if fields[0].value and fields[1].value and (fields[0].is_list or fields[1].is_list):
             return Reading(
                 _merge_lists((fields[0], fields[1]), sides), dict.fromkeys(one.origins | other.origins)

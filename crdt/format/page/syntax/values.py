@@ -39,6 +39,12 @@ class Field(NamedTuple):
         return self.value.startswith(b"[") and self.value.endswith(b"]") and not self.key.endswith(b"::")
 
     @property
+    def unclosed(self) -> bool:
+        """Whether the value opens a list that goes on below, or that a comment follows."""
+        opens = self.value.startswith(b"[") and not self.value.startswith(b"[[")
+        return opens and not self.value.endswith(b"]") and not self.key.endswith(b"::")
+
+    @property
     def spaced(self) -> bool:
         """Whether the value is a list of tags with only spaces between them."""
         return (
