@@ -265,6 +265,8 @@ class Witness:
     def moved_over(self, save):
         """Some editors save so."""
         self.deleted({save.path: save.replaced})
+        if resemble(save.replaced, save.data):
+            self._words.may_return(_MOVED_AND_CHANGED, words_of(save.data))
         self._saved_over_an_arrival(save)
 
     def _touched(self, words, changed):

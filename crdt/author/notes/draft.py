@@ -12,7 +12,7 @@ from ramet.crdt.author.notes.returns import deleted_version
 from ramet.crdt.author.notes.saver import Rank, ReadBlob, Saver
 from ramet.crdt.clock import Dot, writer_of
 from ramet.crdt.format.notes import ops
-from ramet.crdt.format.notes.content import Content
+from ramet.crdt.format.notes.content import Content, Form
 from ramet.crdt.format.notes.entry import (
     FILE,
     FOLDER,
@@ -144,6 +144,8 @@ class Draft:
             lineages = set(map(log.lineage, dots_of(current)))
             heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]
             drops |= not heads
+            if not heads and Form.BLOB in (content.form, (held := self._files.content(current)).form):
+                self._files.set_aside(current, held)  # It has no lines that `review` could list.
             earlier = make_version(earlier[:1], topic, heads) if heads else current
             others = {dots_of(view.version) for _, view in self._state.wanted(topic)} - {dots_of(current)}
             if dots_of(earlier) in others:  # It is a file of its own by now.

@@ -262,7 +262,8 @@ class Renames:
 
     def _texts_in_buffers(self, record: Record) -> Iterator[bytes]:
         """An editor that has not reloaded may have saved the file just before it moved."""
-        versions = dict.fromkeys((record.version, *record.earlier[-2:], *record.earlier[:2]))
+        older = (*(each.before for each in record.past_arrivals), *record.earlier)
+        versions = dict.fromkeys((record.version, *older[-2:], *older[:2]))
         return filter(None, (self._log.state.read(each) for each in versions if each != NO_FILE))
 
     def _text(self, record: Record) -> bytes | None:

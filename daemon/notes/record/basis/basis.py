@@ -161,7 +161,7 @@ class BasisFinder:
         )
         is_like_new = may_be_new and _is_new(record, reading) and texts.loses_words()
         took_a_path = NO_FILE in record.earlier and has_had_another_file(self._log, record.path)
-        if stale and self._log.state.lacks_lines(stale):
+        if stale and seen is not Seen.NO and self._log.state.lacks_lines(stale):
             # Lines whose text is gone could be deleted there, but not listed.
             return OneOfSeveral(record.version, drops_writing=True)
         if stale is None or is_from_git(file, reading.stat):

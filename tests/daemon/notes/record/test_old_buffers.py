@@ -398,3 +398,13 @@ def test_a_read_still_counts_after_a_new_time_has_changed_a_made_up_inode_number
     arrives(a, b, text)
     b.folder.save(NOTE, b"---\n")
     assert converge(a, b) == {NOTE: b"---\n"}
+
+
+def test_an_old_buffer_of_an_attachment_that_lost_to_one_made_apart_keeps_the_winner():
+    a, b = pair(None)
+    mine, theirs, saved = (bytes([0, number]) * 10_000 for number in range(3))
+    b.folder.save(b"pic.bin", mine), b.run(5)
+    a.folder.save(b"pic.bin", theirs)
+    assert converge(a, b)[b"pic.bin"] == theirs
+    b.folder.save(b"pic.bin", saved)
+    assert {theirs, saved} <= set(converge(a, b).values())
