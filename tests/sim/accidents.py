@@ -170,6 +170,8 @@ def restore(run, host):
         others = [words_in(other.folder.files()) for other in run.world.hosts if other is not host]
         run.words.may_be_lost("only in a state that was restored", run.words.owed - kept.union(*others))
         run.words.may_return("a restored state may forget deletions", run.words.deleted)
+        parked = {path: data for path, data in host.folder.files().items() if b" (" in path}
+        run.words.may_return("under a temporary name that a restored state does not know", words_in(parked))
         host.disk, host.durable = disk, {}
     if what != "state":
         run.words.forgive_unacknowledged(host)

@@ -27,7 +27,7 @@ class _Lately:
         self.decided_by_reads, self.kept_by_reads = set(), set()
         self.saved, self.saved_unread, self.moved = set(), set(), set()
         self.deleted, self.vacated, self.first_replaced, self.first_saved = {}, {}, {}, {}
-        self.has_made_a_file = False
+        self.has_made_a_file = self.has_left_a_folder = False
         self.unseen = {}
         """For each path, what an old buffer had loaded, and the words that it was saved over."""
 
@@ -250,8 +250,9 @@ class Witness:
                 self._words.may_return(_MOVED_AND_CHANGED, words_of(data))
 
     def _left(self, files):
-        """If a folder is among them, all that was lately deleted may seem to have gone with it."""
-        if None in files.values():
+        """Once a folder has left, all that was lately deleted may seem to have gone with it."""
+        self._lately.has_left_a_folder |= None in files.values()
+        if self._lately.has_left_a_folder:
             changed = b" ".join(sorted(self._lately.changed))
             self._words.note_deleted_folder(
                 {path: (data or b"") + changed for path, data in self._lately.deleted.items()}

@@ -29,6 +29,8 @@ READING_TIME_NS = 10 * 10**9
 """A person needs about this long to see a line arrive and to change it."""
 _MAX_COMPARED_BY_KEY = 256 << 10
 """Larger JSON is compared by line, which is quicker."""
+_MAX_COMPARED_WITH_AN_APPEND = 64 << 10
+"""Beyond so many bytes of earlier versions, only the first and the last are read."""
 _NAME_BY_EDITOR = rb"(?i)\d{4}|\d[-_. ]\d|untitled|today"
 """Two devices come up with such a name by themselves, and fill the note from one template of any size."""
 
@@ -201,9 +203,12 @@ class BasisFinder:
 
     def _of_an_append(self, record: Record, current: bytes, data: bytes) -> Basis | None:
         """`>>` reads nothing. None if a peer cut the end off, since an old buffer then looks the same."""
-        texts = list(filter(None, map(Buffers(self._log).text, {record.earlier[0], record.earlier[-1]})))
-        if any(len(text) > len(current) and text.startswith(current) for text in texts):
+        read, ends = Buffers(self._log).text, (record.earlier[0], record.earlier[-1])
+        is_small = len(current) * len(record.earlier) <= _MAX_COMPARED_WITH_AN_APPEND
+        found = {each: read(each) or b"" for each in (record.earlier if is_small else dict.fromkeys(ends))}
+        if any(len(found[each]) > len(current) and found[each].startswith(current) for each in ends):
             return None
+        texts = found.values()
         if any(line in text for line in data[len(current) :].splitlines() if line for text in texts):
             from ramet.daemon.notes.record.basis.stale_saves import revived_lines
 
