@@ -73,7 +73,7 @@ def _open_frame(head, body):
     key, codec = trust.sealing_key(), frame.FrameCodec(trust)
     header = frame.header_of(head + bytes(200))._replace(key_id=key.id)
     head = frame._HEADER.pack(*header)
-    unsigned = head + codec._sealer(header).seal(body, trust.space_id + head)
+    unsigned = head + codec._sealer(header.key_id, header.writer).seal(body, trust.space_id + head)
     raw = unsigned + IDENTITY.sign("frame", trust.space_id + hashlib.sha256(unsigned).digest())
     frame.tops_of([raw])
     return codec.open(raw)
@@ -95,7 +95,7 @@ def _frame_seeds():
     seeds = []
     for raw in frames():
         head, header = raw[:_HEADER_SIZE], frame.header_of(raw)
-        sealer = frame.FrameCodec(trust)._sealer(header)
+        sealer = frame.FrameCodec(trust)._sealer(header.key_id, header.writer)
         body = sealer.open(raw[_HEADER_SIZE:-SIGNATURE_SIZE], trust.space_id + head)
         seeds.append(cbor2.dumps([head, body if header.flags & frame.COMPRESSED else cbor2.loads(body)]))
     return seeds

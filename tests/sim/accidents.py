@@ -196,6 +196,7 @@ def clone(run, host):
     if len(run.world.hosts) < 4:
         clone = Host(run.world, host.name + "2", *_image_of(run, host), host.identity)
         run.world.hosts.append(clone)
+        run.words.may_return("a clone has the replaced file too", run.words.written_aside)
         clone.ever_held = dict(host.ever_held)
         run.desks[clone], clone.newest_rules = Desk(run.world, clone, run.words), host.newest_rules
         run.desks[clone].witness.listed |= run.desks[host].witness.listed

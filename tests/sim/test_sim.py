@@ -20,6 +20,8 @@ ONCE_FAILED = {
     "a folder that is moved onto one with files of the same size and time": 1155930,
     "an old buffer of a version that compaction cut": 1141498,
     "an old buffer that seems to append a line which came and went": 1193658,
+    "a new buffer of a template whose front matter a peer broke": 1202393,
+    "a buffer of a joiner's blank copy": 1226580,
     "a bullet that was moved into front matter": 1037422,
 }
 """Faults that take too many coincidences to stage by hand."""

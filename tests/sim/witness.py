@@ -241,6 +241,8 @@ class Witness:
             self._lately.moved.add(moved := new + path[len(old) :])
             self._last_saved[moved] = self._last_saved.pop(path, b"")
             self._ever_at[moved] |= self._ever_at.pop(path, set())
+            if not is_page(name_of(moved), data or b""):
+                self._words.in_other_files |= self._ever_at[moved] | words_of(data)
             if self._is_in_the_editor(moved):
                 self._put_beside_buffer |= words_of(data)
             if path in self._lately.unseen:

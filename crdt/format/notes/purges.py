@@ -40,7 +40,7 @@ class Purges:
 
     def was_seen(self, version: Version) -> bool:
         """Whether whoever purged the file knew this version. If not, it holds writing that they never saw."""
-        seen = [dot for purge in self.topics[key_of(version)] for dot in self.seen[purge]]
+        seen = [dot for purge in self.topics.get(key_of(version), ()) for dot in self.seen[purge]]
         return all(
             any(writer_of(head) == writer_of(dot) and head <= dot for dot in seen)
             for head in dots_of(version)

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> Output:
         version=args.version,
         stream=True,
         columns=is_bare,
-        on_event=rows.add if is_bare else newest.extend,
+        on_event=lambda event: newest.extend(event) if isinstance(event, list) else rows.add(event),
     )
     found["versions"][:0] = newest
     if args.json and not args.text:

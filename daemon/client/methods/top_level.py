@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ramet.daemon.client.binding import Method, Mode, Namespace, OnEvent, Stream, StreamingMethod
 
@@ -136,7 +136,7 @@ class Methods(Namespace[Mode]):
         stream: bool = False,
         columns: bool = False,
         space: str | None = None,
-        on_event: OnEvent[Any] | None = None,
+        on_event: OnEvent[list[Version] | VersionColumns] | None = None,
     ) -> Stream[list[Version] | VersionColumns, History]:
         """Versions, newest first. A relative `path` is within the space's folder.
 

@@ -22,8 +22,10 @@ def of_merged_rows(plan: Plan) -> Iterator[tuple[int, str]]:
     }
     if not lineless:
         return
+    chosen = _chosen_wordings(plan)
     for j, line in plan.lines.items():
-        if not line and lineless.get(plan.source[j]) == (body := body_of(plan.new[j])):
+        i, body = plan.source[j], body_of(plan.new[j])
+        if not line and lineless.get(i) == body and i not in chosen:
             yield j, COPIED + digest_of(body).hex()
     # Words that went to another row may come from a version which the peer ends, and then need its copy.
     gained: set[bytes] = set()
@@ -33,6 +35,18 @@ def of_merged_rows(plan: Plan) -> Iterator[tuple[int, str]]:
     for body in sorted(set(lineless.values()).difference(map(body_of, plan.new))):
         if gained.isdisjoint(body.split()):
             yield 0, DROPPED + digest_of(body).hex()
+
+
+def _chosen_wordings(plan: Plan) -> set[int]:
+    """The rows of each overlap that the save settles. What it keeps of them is a choice, and no mere copy."""
+    rows, kept = plan.view.rows, set(map(body_of, plan.new))
+    overlaps = {conflict.line - 1 for conflict in plan.view.conflicts() if conflict.kind == "overlap"}
+    return {
+        i
+        for merged in plan.view.merged_rows
+        if not overlaps.isdisjoint(merged.rows) and any(body_of(rows[i]) not in kept for i in merged.rows)
+        for i in merged.rows
+    }
 
 
 def of_list_items(plan: Plan) -> Iterator[tuple[int, str]]:

@@ -26,10 +26,9 @@ def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
     if content.data is None or content.handling == Handling.VIEW_STATE:
         return ()
     past = [each._replace(saves_left=each.saves_left - 1) for each in former.past_arrivals if each.saves_left]
-    past += (
-        PastArrival(each, former.version, _SAVES - 1, former.stat.ctime_ns)
-        for each in former.earlier[former.came_with_join :]
-    )
+    # The disk held what no version has, so a buffer of it may lack anything.
+    earlier = (NO_FILE,) * former.earlier_is_unsure + former.earlier[former.came_with_join :]
+    past += (PastArrival(each, former.version, _SAVES - 1, former.stat.ctime_ns) for each in earlier)
     return tuple(past if len(past) <= _MOST else past[: _MOST // 2] + past[-_MOST // 2 :])
 
 

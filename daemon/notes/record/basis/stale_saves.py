@@ -116,7 +116,9 @@ class Comparison:
         if sum(map(len, self._present.counts & self._saved.counts)) > _SURE_TRACE:
             return True
         text = FRONT_MATTER_OR_HEADING.sub(b"", b"\n".join(self._present.lines)[:_SURE_TRACE])
-        words = self._present.writing(Counter(line for line in text.split(b"\n") if not is_label(line)))
+        template = self._template().counts
+        lines = (line for line in text.split(b"\n") if not is_label(line) and line not in template)
+        words = self._present.writing(Counter(lines))
         return 2 * (words & self._saved.writing(self._saved.counts)).total() > words.total()
 
     def may_drop_unseen_writing(self, may_be_new: bool) -> bool:
@@ -151,6 +153,12 @@ class Comparison:
         versions = list(self._earlier)
         older = versions[: versions.index(chosen)]
         return any(self._shows_no_trace(self._earlier[chosen], each) for each in older)
+
+    def _template(self) -> Text:
+        """That of the first text, since a later edit may have broken its front matter."""
+        return next(
+            (text for each, text in self._earlier.items() if each != NO_FILE), self._present
+        ).template()
 
     def _shows_no_trace(self, newer: Text, version: Version) -> bool:
         older = newer.template() if version == NO_FILE else self._earlier[version]

@@ -68,6 +68,11 @@ def _aside_name(record: Record, incoming_hash: bytes) -> bytes:
     return join(OWN_FOLDER, _PREFIX + b" ".join((*fields, os.path.splitext(record.path)[1][:12])))
 
 
+def _is_same_file(one: Record, other: Record) -> bool:
+    """Another note may have taken the path since."""
+    return key_of(one.version) == key_of(other.version)
+
+
 def _remove_all(asides: list[bytes], folder: Folder) -> None:
     for aside in asides:
         with contextlib.suppress(OSError):  # The next start finds it again.
@@ -259,14 +264,15 @@ class Displaced:
                 path=record.path
             )
             tail = saved.tail or saved.version
-            if is_new and (current := self._ledger.get(record.path)):
+            if is_new and (current := self._ledger.get(record.path)) and _is_same_file(current, saved):
                 if current.earlier and not saved.unsure:  # Its writer has not seen what took its place.
                     current = current._replace(earlier=current.earlier_with(saved.version))
                 self._write_queue.note_and_add(current._replace(tail=tail))
         item.record = saved
         copies = self._from[record.path]
         for later in copies[copies.index(item) + 1 :] if is_new else ():
-            later.record = later.record._replace(tail=tail)
+            if _is_same_file(later.record, saved):
+                later.record = later.record._replace(tail=tail)
 
     def _wake(self, aside: bytes) -> None:
         if item := self._items.get(aside):

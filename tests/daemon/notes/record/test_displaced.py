@@ -67,3 +67,17 @@ def test_a_writer_that_outlasts_two_restarts_adds_each_line_once(pair):
             b.start().run(5)
         kept_open.write(b"five\n")
     assert converge(a, b)["log.md"] == b"zero\none\ntwo\nthree\nfour\nfive\n"
+
+
+def test_a_replaced_file_draws_no_lines_from_another_note_that_has_taken_its_path(pair):
+    a, b = pair({"log.md": "one\n"})
+    with open(b.folder / "log.md", "ab", buffering=0) as kept_open:
+        a.write("log.md", "zero\none\n")
+        converge(a, b)
+        a.move("log.md", "old.md"), a.run(3)
+        a.write("log.md", "new\n")
+        converge(a, b)
+        kept_open.write(b"two\n")
+    converge(a, b)
+    b.append("log.md", "more\n")
+    assert converge(a, b) == {"old.md": b"zero\none\ntwo\n", "log.md": b"new\nmore\n"}
