@@ -13,7 +13,9 @@ from ramet.crdt.format.page.syntax.shape import BULLET_MARK, STATUS
 from ramet.crdt.format.page.syntax.text import IDEOGRAPH, SPACE
 
 _WORD = re.compile(IDEOGRAPH + rb"|(?:\w+|[\xc2-\xe2\xea-\xf4][\x80-\xbf]+)+")
-_TOKEN = re.compile(rb"\[(?:\^|fn:)\w{1,4}\]|(?:\[[ -~]\]|" + _WORD.pattern + rb"|.)[ \t\r\xfd\xfe]*", re.S)
+_CHECKBOX = rb"(?!(?<=: )\[\w)\[[ -~]\]"
+"""A letter in brackets after a key, as in `tags: [a]`, is an item of a list."""
+_TOKEN = re.compile(rb"\[(?:\^|fn:)\w{1,4}\]|(?:%b|%b|.)[ \t\r\xfd\xfe]*" % (_CHECKBOX, _WORD.pattern), re.S)
 _ONLY_WORDS = re.sub(rb"\W", b" ", bytes(range(256)))
 """A table that finds the words of ASCII text far faster than `_WORD` does."""
 _LEAD = re.compile(rb"(?:" + BULLET_MARK + rb" +)?(?:" + STATUS + rb" +)?")

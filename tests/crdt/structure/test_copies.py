@@ -31,6 +31,8 @@ def header(text):
             "tags: [a, c, b]",
         ),
         ("tags: [a]", ROWS, [INLINE, "tags: [a]"], ROWS),
+        ("tags: [a]", INLINE, "tags: []", "tags: [b]"),
+        (INLINE, ["tags: [a]", "tags: [c, a]"], "tags: [b]", "tags: [c]"),
         ("o:\n  k: [a, b]", "o:\n  k:\n  - a\n  - b", "o:\n  k: [a]", "o:\n  k:\n  - a"),
     ],
 )
