@@ -203,3 +203,17 @@ def test_a_new_child_stays_in_its_item_when_bullets_become_numbers():
     assert outcomes("- a\n- b\n", "1. a\n2. b\n", b) == {
         ("1. a\n   - kid\n     more\n2. b\n3. c\n   - late\n",)
     }
+
+
+@pytest.mark.parametrize("lead", ["", "> "])
+def test_dollar_signs_that_wrapping_leaves_alone_on_a_row_still_end_their_formula(lead):
+    whole = f"{lead}The area follows as $$ a = b + c $$\n"
+    wrapped = f"{lead}The area follows\n{lead}as $$ a = b + c\n{lead}$$\n"
+    for base, a in (whole, wrapped), (wrapped, whole):
+        assert outcomes(base, a, base[:-1] + " and more\n") == {(a[:-1] + " and more\n",)}
+
+
+def test_the_ends_of_two_formulas_are_not_taken_for_one_row():
+    base = "First comes $$ a = b + c\n$$\nand after that $$ d = e + f $$ holds\n"
+    a = "First comes $$ a = b +\nc $$ and after that $$ d = e + f\n$$\nholds\n"
+    assert outcomes(base, a, base.replace("after", "beside")) == {(a.replace("after", "beside"),)}

@@ -9,6 +9,7 @@ from ramet.crdt.author.page.alike import Unpaired, rank_alike
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.flows import contents_of, kept_spans
 from ramet.crdt.author.page.syntax import ciphertext, front_matter
+from ramet.crdt.author.page.syntax.blocks import ends_inline_math
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.ops.payload import NEW_LAYOUT, SOLE_VALUE, VALUE
@@ -45,6 +46,8 @@ def regions(
     """`source` is a match of single rows, and the parts are the rows that it has not found equal."""
     olds, news = list(chain(*old_parts)), list(chain(*new_parts))
     same = {j: i for j in news if (i := source[j]) != NEW and body_of(old[i]) == body_of(new[j])}
+    # The end of one formula equals that of any other, so it goes with its paragraph.
+    same = {j: i for j, i in same.items() if not ends_inline_math(new, j)}
     kept = set(same.values())
     removed, added = [i for i in olds if i not in kept], [j for j in news if j not in same]
     headers = header_size(old), header_size(new)
@@ -107,9 +110,10 @@ def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax) -> list[r
     for index in changed:
         if len(rows[index]) > MAX_LAID_OUT:
             continue
-        if runs and runs[-1].stop == index and syntax.continues_prose(rows[index - 1], rows[index]):
+        follows, ends_math = bool(runs) and runs[-1].stop == index, ends_inline_math(rows, index)
+        if follows and (ends_math or syntax.continues_prose(rows[index - 1], rows[index])):
             runs[-1] = range(runs[-1].start, index + 1)
-        elif syntax.starts_prose(rows[index]):
+        elif ends_math or syntax.starts_prose(rows[index]):
             runs.append(range(index, index + 1))
     return [run for run in runs if len(run) <= _MAX_PARAGRAPH]
 
