@@ -254,3 +254,8 @@ def test_a_new_sibling_stays_out_of_an_outdented_heading_that_a_third_device_wro
     sides = "* Day\n* Log\n** One\n** Two\n", base + "** New\n", base.replace("One\n", "One\ntext\n")
     results = {device.text for device in merges(base, *sides, name=b"a.org")}
     assert results == {"* Day\n** New\n* Log\n** One\ntext\n** Two\n"}
+
+
+def test_a_bullet_that_moves_beside_its_equal_counts_as_the_second_and_keeps_its_new_child():
+    base, moved = "- o\n  - see there\n- p\n  - see there\n", "- o\n  - see there\n  - see there\n- p\n"
+    assert outcomes(base, moved, base + "    - new\n") == {(moved.replace("- p", "    - new\n- p"),)}
