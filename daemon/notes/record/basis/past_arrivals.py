@@ -56,20 +56,41 @@ def takes_one_back(log: LogView, record: Record, basis: Version, reading: Readin
     arrivals = [*record.past_arrivals]
     if record.earlier and record.earlier[0] != NO_FILE:
         arrivals.append(PastArrival(record.earlier[0], record.version, _SAVES))
+    # A buffer of a compacted version, or of the file that had this path before, is like no text at hand.
+    may_be_unlike_all = False
     for each in arrivals:
-        buffers = Buffers(log)
-        before, after = buffers.text(each.before), buffers.text(each.after)
-        is_unlike_all = buffers.are_cut or (each.before == NO_FILE and has_had_another_file(log, record.path))
-        if is_unlike_all and reading.stat.ctime_ns - each.time_ns < LIFE_OF_A_BUFFER_NS:
-            return True
+        old, new = Buffers(log), Buffers(log)
+        before, after = old.text(each.before), new.text(each.after)
         if before is not None and after is not None:
             save.note_arrival(before, after)
+        if may_be_unlike_all or reading.stat.ctime_ns - each.time_ns >= LIFE_OF_A_BUFFER_NS:
+            continue
+        if after is None or new.are_cut:
+            may_be_unlike_all = True
+        elif old.are_cut or (each.before == NO_FILE and has_had_another_file(log, record.path)):
+            may_be_unlike_all = save.removes_words_of(after)
     if save.loses_arrivals and has_had_another_file(log, record.path):
         made_ns = min(each.mtime_ns for each in log.state.logs.get(key_of(basis)).creates)
-        if reading.stat.ctime_ns - made_ns < LIFE_OF_A_BUFFER_NS:
+        may_be_unlike_all |= reading.stat.ctime_ns - made_ns < LIFE_OF_A_BUFFER_NS
+    if may_be_unlike_all:
+        replaced = _replaced_by_own_save(log, record) if basis == record.version else None
+        if replaced is None or not save.keeps_a_line_since(replaced):
             return True
     older = _versions_before(log, basis, min(2 * _SAVES, _MOST_COMPARED_BYTES // (len(text) + 1)))
     return save.skips_an_arrival(filter(None, map(log.text_of, older)))
+
+
+def _replaced_by_own_save(log: LogView, record: Record) -> bytes | None:
+    """The whole text before the last save, if that was made here and nothing has arrived since."""
+    topic, heads = key_of(record.version), dots_of(record.version)
+    if record.earlier or len(heads) != 1 or not log.has_own_op(heads):
+        return None
+    save = log.state.logs.get(topic).saves.get(heads[0])
+    if save is None or not save.parents:
+        return None
+    buffers = Buffers(log)
+    text = buffers.text(make_version(FILE, topic, save.parents))
+    return None if buffers.are_cut else text
 
 
 def _versions_before(log: LogView, version: Version, most: int) -> Iterator[Version]:

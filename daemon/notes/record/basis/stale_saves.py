@@ -195,7 +195,18 @@ class LaterSave:
     def note_arrival(self, before: bytes, after: bytes) -> None:
         newer = self._text_of(after)
         self._buffers.append(older := self._text_of(before) if before else newer.template())
-        self._lost |= newer.words_beyond(older) & self._gone
+        changed_since = (newer.counts - older.counts) & (newer.counts - self._saved.counts)
+        self._lost |= newer.words_beyond(older) & newer.writing(changed_since) & self._gone
+
+    def keeps_a_line_since(self, before: bytes) -> bool:
+        """Whether it has a whole line of new writing that the present text has and `before` lacks."""
+        older = self._text_of(before)
+        kept = (self._present.counts & self._saved.counts) - older.counts
+        words = self._present.writing(kept) & self._present.words_beyond(older)
+        return bool(words.keys() - _TASK_WORDS)
+
+    def removes_words_of(self, data: bytes) -> bool:
+        return bool(self._text_of(data).words_beyond(self._saved) & self._gone)
 
     @property
     def loses_arrivals(self) -> bool:

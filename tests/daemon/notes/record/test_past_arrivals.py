@@ -136,3 +136,29 @@ def test_a_buffer_of_a_deleted_file_lists_what_arrived_in_the_one_made_here_in_i
     b.folder.save(NOTE, b"- tea\n- soap\n- rice\n")
     converge(a, b)
     assert "- milk" in b.listed()
+
+
+def test_unticking_ones_own_task_is_not_listed_after_a_peer_ticked_another():
+    a, b = pair(b"- [ ] call\n- [ ] pay\n")
+    saves(a, b, b"- [ ] call\n- [x] pay\n")
+    arrives(a, b, b"- [x] call\n- [x] pay\n")
+    saves(a, b, last := b"- [x] call\n- [ ] pay\n")
+    assert (converge(a, b), a.listed()) == ({NOTE: last}, [])
+
+
+@pytest.mark.parametrize(
+    "last, lost",
+    [
+        (b"- tea\n- milk\n- the eggs\n", []),
+        (b"- tea\n- cream\n- teh eggs\n", []),
+        (b"- soap\n- rice\n", ["- tea", "- milk", "- teh eggs"]),
+    ],
+    ids=["one's own typo", "the peer's word", "a buffer of the other file"],
+)
+def test_at_a_path_that_another_file_had_only_a_save_that_may_be_of_that_file_is_listed(last, lost):
+    a, b = pair(b"- soap\n")
+    a.folder.move(NOTE, b"moved.md")
+    converge(a, b)
+    arrives(a, b, b"- tea\n- milk\n")
+    saves(a, b, b"- tea\n- milk\n- teh eggs\n", last)
+    assert (converge(a, b)[NOTE], a.listed()) == (last, lost)
