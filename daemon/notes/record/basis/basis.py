@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -62,10 +63,90 @@ class Unknown(NamedTuple):
 Basis: TypeAlias = Sure | OneOfSeveral | Unknown
 
 
-def _is_new(record: Record, reading: Reading) -> bool:
-    """Whether an editor may still hold an unsaved buffer from before the file came."""
-    is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_AN_UNSAVED_BUFFER_NS
-    return is_recent and not record.came_with_join
+class _SaveAfterArrival:
+    """A text that was saved over a peer's change: which version it edits, and whether `review` lists it."""
+
+    def __init__(self, log: LogView, record: Record, current: bytes, reading: Reading, seen: Seen) -> None:
+        from ramet.daemon.notes.record.basis.stale_saves import Comparison
+
+        self._log, self._record, self._reading, self._seen = log, record, reading, seen
+        self._age_ns = time_on_disk_ns(record.stat, reading.stat)
+        self._unhurried = seen is Seen.AT_LEISURE or self._age_ns >= READING_TIME_NS
+        data, buffers = reading.content.data or b"", Buffers(log)
+        self._texts = texts = Comparison(
+            data,
+            current,
+            record.earlier,
+            buffers.text,
+            unhurried=self._unhurried and seen is not Seen.NO,
+            is_json=reading.content.form == Form.JSON and len(data) + len(current) <= _MAX_COMPARED_BY_KEY,
+            is_unread=seen is Seen.NO,
+        )
+        self._may_be_compacted = record.earlier[0] in buffers.gone or (
+            texts.removes_arrivals and buffers.are_cut
+        )
+
+    def basis(self, file: Path) -> Basis:
+        record, is_page = self._record, self._reading.content.form == Form.PAGE
+        stale = self._stale_version()
+        if stale == NO_FILE and (record.came_with_join or not is_page):
+            # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
+            return OneOfSeveral(record.version, drops_writing=True)
+        if stale and self._seen is not Seen.NO and self._log.state.lacks_lines(stale):
+            # Lines whose text is gone could be deleted there, but not listed.
+            return OneOfSeveral(record.version, drops_writing=True)
+        if stale is not None and not is_from_git(file, self._reading.stat):
+            return self._as_edit_of(stale)
+        revives = self._reading.content.form != Form.JSON and self._texts.revives_lines()
+        revives = revives and not is_from_git(file, self._reading.stat)
+        return OneOfSeveral(record.version, self._may_not_have_seen_it(), revives)
+
+    def _stale_version(self) -> Version | None:
+        """The earlier version that the save most likely edits. None if that is the one that arrived."""
+        record, seen, texts = self._record, self._seen, self._texts
+        if seen is Seen.NO:
+            return texts.closest_without_the_arrival()
+        is_deleted_again = record.came_back and could_be_noticed(record.stat, self._reading.stat)
+        if seen is Seen.AT_LEISURE or is_deleted_again or (seen is Seen.BRIEFLY and texts.only_removes):
+            return None
+        return texts.closer_than_the_arrival(may_be_new=seen is Seen.UNKNOWN and not self._unhurried)
+
+    def _as_edit_of(self, stale: Version) -> Basis:
+        """It is listed if the buffer may hold some other text, which lacks words of `stale`."""
+        if self._record.earlier_is_unsure:
+            return Unknown(stale)
+        is_unread = self._seen is Seen.NO
+        may_be_of_no_version = stale != NO_FILE and (
+            self._may_be_of_another_file() or (not is_unread and self._new_buffer_loses_words())
+        )
+        if self._may_be_compacted or may_be_of_no_version or self._texts.may_be_older_than(stale):
+            return OneOfSeveral(stale, drops_writing=True)
+        return Sure(stale) if is_unread else OneOfSeveral(stale)
+
+    def _may_not_have_seen_it(self) -> bool:
+        """For a save that counts as an edit of what arrived: whether to list what it removes."""
+        return (
+            self._record.earlier_is_unsure
+            or self._may_be_of_another_file()
+            or (self._may_be_compacted and (self._age_ns < LIFE_OF_A_BUFFER_NS or self._seen is Seen.NO))
+            or self._texts.may_drop_unseen_writing(self._may_be_a_new_buffer)
+            or self._new_buffer_loses_words()
+        )
+
+    def _may_be_of_another_file(self) -> bool:
+        return NO_FILE in self._record.earlier and has_had_another_file(self._log, self._record.path)
+
+    @cached_property
+    def _may_be_a_new_buffer(self) -> bool:
+        """Whether its writer may have begun the note without knowing that a peer had."""
+        return NO_FILE in self._record.earlier and (
+            bool(re.search(_NAME_BY_EDITOR, name_of(self._record.path)))
+            or not self._texts.keeps_most_writing()
+        )
+
+    def _new_buffer_loses_words(self) -> bool:
+        may_be_open = self._age_ns < LIFE_OF_AN_UNSAVED_BUFFER_NS and not self._record.came_with_join
+        return may_be_open and self._may_be_a_new_buffer and self._texts.loses_words()
 
 
 class BasisFinder:
@@ -124,8 +205,6 @@ class BasisFinder:
         return Sure(oldest if self._log.state.knows(oldest) else NO_FILE)
 
     def _after_arrival(self, record: Record, current: bytes, reading: Reading, source: bytes) -> Basis:
-        from ramet.daemon.notes.record.basis.stale_saves import Comparison
-
         data = reading.content.data or b""
         if data.startswith(current) and (basis := self._of_an_append(record, current, data)):
             return basis
@@ -134,51 +213,8 @@ class BasisFinder:
             seen = Seen.UNKNOWN
         if seen is Seen.AT_LEISURE and reading.content.form == Form.JSON:
             seen = Seen.BRIEFLY  # A backup may have read it, and programs seldom reload settings.
-        unhurried = seen is Seen.AT_LEISURE or time_on_disk_ns(record.stat, reading.stat) >= READING_TIME_NS
-        is_json = reading.content.form == Form.JSON and len(data) + len(current) <= _MAX_COMPARED_BY_KEY
-        buffers = Buffers(self._log)
-        texts = Comparison(
-            data,
-            current,
-            record.earlier,
-            buffers.text,
-            unhurried and seen is not Seen.NO,
-            is_json,
-            seen is Seen.NO,
-        )
-        is_deleted_again = record.came_back and could_be_noticed(record.stat, reading.stat)
-        if seen is Seen.NO:
-            stale = texts.closest_without_the_arrival()
-        elif seen is Seen.AT_LEISURE or is_deleted_again or (seen is Seen.BRIEFLY and texts.only_removes):
-            stale = None
-        else:
-            stale = texts.closer_than_the_arrival(may_be_new=seen is Seen.UNKNOWN and not unhurried)
-        if stale == NO_FILE and (record.came_with_join or reading.content.form != Form.PAGE):
-            # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
-            return OneOfSeveral(record.version, drops_writing=True)
-        lacks_a_version = record.earlier[0] in buffers.gone or (texts.removes_arrivals and buffers.are_cut)
-        file = self._root / os.fsdecode(source)
-        may_be_new = NO_FILE in record.earlier and (
-            bool(re.search(_NAME_BY_EDITOR, name_of(record.path))) or not texts.keeps_most_writing()
-        )
-        is_like_new = may_be_new and _is_new(record, reading) and texts.loses_words()
-        took_a_path = NO_FILE in record.earlier and has_had_another_file(self._log, record.path)
-        if stale and seen is not Seen.NO and self._log.state.lacks_lines(stale):
-            # Lines whose text is gone could be deleted there, but not listed.
-            return OneOfSeveral(record.version, drops_writing=True)
-        if stale is None or is_from_git(file, reading.stat):
-            drops = record.earlier_is_unsure or took_a_path or texts.may_drop_unseen_writing(may_be_new)
-            is_recent = time_on_disk_ns(record.stat, reading.stat) < LIFE_OF_A_BUFFER_NS
-            drops = drops or (lacks_a_version and (is_recent or seen is Seen.NO))
-            drops = drops or is_like_new
-            revives = reading.content.form != Form.JSON and texts.revives_lines()
-            return OneOfSeveral(record.version, drops, revives and not is_from_git(file, reading.stat))
-        if record.earlier_is_unsure:
-            return Unknown(stale)
-        may_be_of_no_version = stale != NO_FILE and (took_a_path or (is_like_new and seen is not Seen.NO))
-        if lacks_a_version or may_be_of_no_version or texts.may_be_older_than(stale):
-            return OneOfSeveral(stale, drops_writing=True)
-        return Sure(stale) if seen is Seen.NO else OneOfSeveral(stale)
+        save = _SaveAfterArrival(self._log, record, current, reading, seen)
+        return save.basis(self._root / os.fsdecode(source))
 
     def _is_recovered_copy(self, record: Record, content: Content) -> bool:
         """Whether its own copy was moved over it from `Recovered/`. That is a choice, and no old buffer."""
