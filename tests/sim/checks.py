@@ -38,14 +38,17 @@ def check_logs(hosts, replayed):
 
 
 def check_checkpoints(host):
-    """A page that comes from a checkpoint has the rows of the whole log's, under the same names."""
+    """A page from a checkpoint has the rows of the whole log's, and their names unless they are pinned."""
     state = host.space.kind.state
     for topic in () if host.space.replica.needs_replay else list(state.short_logs.edited):
         if (version := state.sole_version(topic)) and (short := state.short_logs.holding(version)):
             logs = short, FileLog(state.read_topic(topic))
             pages = [log.page([log.saves[dots_of(version)[0]]]) for log in logs]
-            ours, whole = ((page.render(), page.delete_all()) for page in pages)
-            assert ours == whole, f"{host.name} has a wrong checkpoint"
+            assert pages[0].render() == pages[1].render(), f"{host.name} has a wrong checkpoint"
+            ours, whole = (page.lines for page in pages)
+            for line, same in zip(pages[0].view.slots, pages[1].view.slots, strict=True):
+                names = ours.refs([line, *ours.heads(line)]), whole.refs([same, *whole.heads(same)])
+                assert ours.is_pinned(line) or names[0] == names[1], f"{host.name} misnames a line"
 
 
 def check_folders(hosts, may_lack_attachments):

@@ -239,7 +239,7 @@ class Saver:
 def _is_unsettled(page: Page, outcome: Outcome) -> bool:
     """Whether the page has conflicts. It looks at the page before the save, so it can lag by a save."""
     may_conflict = len(outcome.members) > 1 or outcome.members[0].flags & ops.UNSETTLED
-    return bool(may_conflict and page.conflicts())
+    return bool(may_conflict and page.has_conflicts())
 
 
 def _last_pages(log: FileLog, outcome: Outcome) -> list[Save]:

@@ -1,10 +1,12 @@
 """A page that starts from the rows of one version, so that its cost follows its text and not its history.
 
-Only a page without merges has a checkpoint. Each of its ops saw all the others, so a further op needs no
-more of the past than the live rows and the names by which ops know them.
+An op that saw all the others needs no more of the past than the live rows and the names by which ops know
+them. The rows that an earlier merge still shapes are pinned: they have no name here.
 """
 
 from array import array
+from collections.abc import Container
+from itertools import product
 from typing import Any, Final, NamedTuple
 
 from ramet.crdt.format.page.history import Change
@@ -26,6 +28,7 @@ from ramet.crdt.format.page.ops.payload import (
     parse,
 )
 from ramet.crdt.format.page.page import Page, PageOp
+from ramet.crdt.format.page.pinned import has_merged_rewrap, header_lines, pinned_lines, was_written_apart
 from ramet.crdt.rga import HEAD
 
 RECENT_OPS: Final = 5
@@ -33,7 +36,9 @@ RECENT_OPS: Final = 5
 
 _TAG_SIZE, _INDEX_SIZE = 8, 4
 _NAME_SIZE = _TAG_SIZE + _INDEX_SIZE
-_KINDS = [(by_structure, syntax) for by_structure in (False, True) for syntax in range(ORG + 1)]
+_PINNED = bytes(_NAME_SIZE)
+_KINDS = list(product((False, True), (False, True), range(ORG + 1)))
+"""Whether an op was alone, whether it is of rule set 2, and its syntax."""
 
 
 class Checkpoint(NamedTuple):
@@ -46,11 +51,14 @@ class Checkpoint(NamedTuple):
     edited: bytes
     """The numbers of the edited rows, as an array."""
     names: bytes
-    """For each version, the tag of its op and its index there."""
+    """For each version, the tag of its op and its index there. Zeros if its row is pinned."""
     kinds: bytes
-    """For each version, its op's place in `_KINDS`, which decides its shape."""
+    """For each version, its op's place in `_KINDS`."""
     stars: list[Any]
     """Pairs of a row's number and the level that a Set gave it."""
+    has_merged: bool
+    has_conflicts: bool
+    takes_moves: bool
 
 
 def ops_to_keep(page: Page) -> int:
@@ -60,25 +68,37 @@ def ops_to_keep(page: Page) -> int:
     return max((age for age in ages if age <= RECENT_OPS), default=1)
 
 
+def ops_since_merge(page: Page) -> int:
+    """How many ops follow the one that saw both sides of the last merge. At most these can be kept."""
+    apart = page.lines.concurrent_changes
+    return len(page.lines.history.by_tag) - 1 - (apart[-1].index + 1 if apart else 0)
+
+
 def checkpoint_of(page: Page) -> Checkpoint | None:
-    """None for a page with merges, or one that shows text which compaction dropped."""
+    """None for a page that shows text which compaction dropped, or whose merge cannot be pinned."""
     lines, view = page.lines, page.view
-    if view.has_merges or not view.rows or not page.complete:
+    earlier = page.start if isinstance(page, ShortPage) else None
+    if not view.rows or not page.complete or (isinstance(page, ShortPage) and not page.is_exact):
+        return None
+    if (pinned := pinned_lines(page) if view.has_merges else set()) is None:
         return None
     live = lines.edited_heads()
     edited = [row for row, line in enumerate(view.slots, start=1) if line in live]
     versions = [*view.slots, *(live[view.slots[row - 1]] for row in edited)]
     writers = list(map(lines.writers.__getitem__, versions))
-    kinds = {change: _KINDS.index((change.by_structure, change.syntax)) for change in set(writers)}
+    kinds = {each: _KINDS.index((each.alone, each.by_structure, each.syntax)) for each in set(writers)}
     stars = {line: level for (line, key), level in lines.marks.items() if key == STARS}
     return Checkpoint(
         lines.history.heads()[0],
         list(lines.style),
         b"\n".join(view.rows),
         array("I", edited).tobytes(),
-        _packed_names(lines, versions),
+        _packed_names(lines, versions, pinned.union(live[line] for line in pinned if line in live)),
         bytes(map(kinds.__getitem__, writers)),
         [[row, stars[line]] for row, line in enumerate(view.slots if stars else (), 1) if line in stars],
+        earlier.has_merged if earlier else view.has_merges,
+        earlier.has_conflicts if earlier else view.has_merges and page.has_conflicts(),
+        earlier.takes_moves if earlier else not has_merged_rewrap(lines),
     )
 
 
@@ -86,11 +106,13 @@ def _packed(tag: bytes, index: int) -> bytes:
     return tag + index.to_bytes(_INDEX_SIZE)
 
 
-def _packed_names(lines: Lines, versions: list[int]) -> bytes:
+def _packed_names(lines: Lines, versions: list[int], pinned: Container[int]) -> bytes:
     known = lines.names if isinstance(lines, _ShortLines) else b""
     return b"".join(
         [
-            known[(version - 1) * _NAME_SIZE : version * _NAME_SIZE] or _packed(*lines.name_of(version))
+            _PINNED
+            if version in pinned
+            else known[(version - 1) * _NAME_SIZE : version * _NAME_SIZE] or _packed(*lines.name_of(version))
             for version in versions
         ]
     )
@@ -111,10 +133,13 @@ class _ShortLines(Lines):
         self.start_edited(dict(zip(edited, versions[len(rows) :], strict=True)))
         writers = [Change(checkpoint.tag, 0, 0, [0], True, versions) for _ in _KINDS]
         for writer, kind in zip(writers, _KINDS, strict=True):
-            writer.by_structure, writer.syntax = kind
+            writer.alone, writer.by_structure, writer.syntax = kind
         self.writers[1:] = map(writers.__getitem__, checkpoint.kinds)
         self.style[:] = checkpoint.style
         self.marks |= {(row, STARS): level for row, level in checkpoint.stars}
+
+    def is_pinned(self, line: int) -> bool:
+        return self.names.startswith(_PINNED, (line - 1) * _NAME_SIZE)
 
     def name_of(self, version: int) -> tuple[bytes, int]:
         if name := self.names[(version - 1) * _NAME_SIZE : version * _NAME_SIZE]:
@@ -135,7 +160,7 @@ class _ShortLines(Lines):
         return versions
 
     def _find(self, tag: bytes, indexes: range) -> list[int] | None:
-        if len(tag) != _TAG_SIZE or indexes.stop >> 8 * _INDEX_SIZE:
+        if len(tag) != _TAG_SIZE or not any(tag) or indexes.stop >> 8 * _INDEX_SIZE:
             return None
         versions = []
         for index in indexes:
@@ -157,18 +182,41 @@ class ShortPage(Page):
     which other hidden lines a Move or an Indent takes along, so the place of those is then in doubt.
     """
 
+    lines: _ShortLines
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
+        self.start = checkpoint
         self.lines = _ShortLines(checkpoint)
         self._hidden: list[tuple[frozenset[int], frozenset[int]] | None] = [(frozenset(), frozenset())]
         """The lines that ops hid: those whose place is sure, and the others. None after an inexact op."""
 
     @property
     def is_exact(self) -> bool:
-        return self._hidden[0] is not None and not self.lines.contested
+        return self._hidden[0] is not None and not self.lines.contested and self._has_plain_top()
+
+    def has_conflicts(self) -> bool:
+        """The rows of the checkpoint's conflicts are pinned. Rarely, one is settled all the same."""
+        return self.start.has_conflicts or super().has_conflicts()
 
     def can_take(self, payload: Payload) -> bool:
-        return self._hidden_after(parse(payload)) is not None
+        if self._hidden_after(parse(payload)) is None:
+            return False
+        if not self.start.has_merged:
+            return True
+        with self.trying(payload[1:]):
+            return self.is_exact
+
+    def _has_plain_top(self) -> bool:
+        """Whether ops left a pinned first row first, and made no front matter of lines that may merge."""
+        lines = self.lines
+        if not self.start.has_merged:
+            return True
+        if lines.is_pinned(1):
+            return not any(map(lines.heads, lines.order.before(1)))
+        return not any(
+            lines.is_pinned(line) or was_written_apart(lines, line) for line in header_lines(lines)
+        )
 
     def _replay(self, op: PageOp, parsed: Parsed | None) -> None:
         self.lines.undo_log.assign(self._hidden, 0, self._hidden_after(parsed))
@@ -182,7 +230,7 @@ class ShortPage(Page):
         own = range(len(lines.texts), len(lines.texts) + len(op.texts))
         for step, fields in zip(op.steps, op.refs, strict=True):
             versions = lines.resolve([part for field in fields for part in field], own)
-            if versions is None:
+            if versions is None or (step[0] == MOVE and not self.start.takes_moves):
                 return None
             named = set(map(lines.line_of, versions))
             if step[0] == DELETE:

@@ -80,6 +80,9 @@ class Page(Reordering[PageOp, int]):
     def conflicts(self) -> list[Conflict]:
         return self.view.conflicts()
 
+    def has_conflicts(self) -> bool:
+        return bool(self.conflicts())
+
     def op(self, steps: list[Step]) -> Payload | None:
         """Wrap steps in the payload of a new op that has seen all of this page's. None for no steps."""
         return [self.lines.history.heads(), *steps] if steps else None

@@ -24,7 +24,7 @@ from ramet.storage.files.disk import Disk
 from ramet.storage.files.private import PrivateFiles
 
 _FOLDER = "checkpoints"
-_LAYOUT = 1
+_LAYOUT = 2
 _DELAY = 10.0
 """Making one takes about as long as a save, so the saves of this many seconds share it."""
 
@@ -141,7 +141,7 @@ class Checkpoints:
             self._files.write(name := self._name_of(topic), start, durably=False)
             self._names.add(name)
         elif not is_short and self._names and (name := self._name_of(topic)) in self._names:
-            state.short_logs.drop(topic)  # As after a merge. It would only be read in vain.
+            state.short_logs.drop(topic)  # As just after a merge. It would only be read in vain.
             self._names.remove(name)
             self._disk.remove(name)
 

@@ -95,7 +95,25 @@ def test_edits_made_apart_merge(long_note):
     converge(a, b)
     a.append("log.md", "more\n")
     assert rest(a, b)["log.md"] == TEXT.replace("1", "one").replace("6", "six") + "more\n"
-    assert not stored(a)
+
+
+@pytest.mark.parametrize("theirs", ["entry two", "entry 1 too"], ids=["an overlap", "no overlap"])
+def test_saves_after_a_merge_read_no_history(long_note, theirs):
+    a, b = long_note
+    a.replace("log.md", "entry 1", "entry one")
+    b.replace("log.md", "entry 1", theirs)
+    merged = texts(converge(a, b))["log.md"]
+    for _ in range(3):
+        a.append("log.md", "more\n")
+        a.run()
+    a.stop()
+    a.start().run()
+    a.append("log.md", "last\n")
+    a.run()
+    assert topic_of(a) not in a.space.kind.state.logs
+    assert rest(a, b)["log.md"] == merged + "more\n" * 3 + "last\n"
+    a.replace("log.md", "entry one", "entry first")  # The merged line needs the whole history.
+    assert rest(a, b)["log.md"] == merged.replace("one", "first") + "more\n" * 3 + "last\n"
 
 
 @pytest.mark.parametrize("stops_at_once", [False, True])

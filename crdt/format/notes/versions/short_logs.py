@@ -15,7 +15,13 @@ from ramet.crdt.format.notes.ops import CONTINUES, RESTATES, FileOp, Save, parse
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.log_cache import MAX_CACHED_FILES, LogCache
 from ramet.crdt.format.notes.versions.resolve import is_plain
-from ramet.crdt.format.page.checkpoint import Checkpoint, ShortPage, checkpoint_of, ops_to_keep
+from ramet.crdt.format.page.checkpoint import (
+    Checkpoint,
+    ShortPage,
+    checkpoint_of,
+    ops_since_merge,
+    ops_to_keep,
+)
 from ramet.crdt.state import Op
 
 LEAST_GAIN = 3
@@ -102,16 +108,18 @@ class ShortLogs(LogCache):
         return log if log and log.holds(dots_of(version)[0], self._content_hash) else None
 
     def shorten(self, version: Version, log: FileLog, keep: Iterable[Dot]) -> Start | None:
-        """Start a short log for a version with one head, if that gains enough. It still has `keep`.
+        """Start a short log for a version with one head, if that gains enough.
 
-        `log` must hold the version, and have built its page or its parent's, so that this is quick.
+        It still has those of `keep` that follow the last merge. `log` must hold the version, and have
+        built its page or its parent's, so that this is quick.
         """
         topic, (head,) = key_of(version), dots_of(version)
         if len(log.saves) <= LEAST_GAIN + 1 or log.saves[head].form != Form.PAGE:
             return None
         page, oldest = log.page([log.saves[head]]), min(keep, default=head)
-        kept = max(ops_to_keep(page), sum(op.dot > oldest for op in page.ops))
-        if len(page.ops) - kept < LEAST_GAIN or page.view.has_merges:
+        most = ops_since_merge(page)
+        kept = max(ops_to_keep(page), min(most, sum(op.dot > oldest for op in page.ops)))
+        if len(page.ops) - kept < LEAST_GAIN or kept > most:
             return None
         dot = page.ops[-kept - 1].dot
         with page.without_last(kept):

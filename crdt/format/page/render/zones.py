@@ -51,6 +51,15 @@ def zones(
             done = stop
 
 
+def may_be_key(row: bytes) -> bool:
+    return b"::" in row or is_attached(body_of(row))
+
+
+def may_be_in_zone(row: bytes) -> bool:
+    """False if no zone of another line can take the row in, outside front matter and `replaced`."""
+    return _is_property(row, indent_of(row)) or is_attached(body_of(row)) or _continues_block(row)
+
+
 def _zone_at(lines: Lines, slots: list[int], rows: list[bytes], index: int, done: int) -> range:
     def around(zone: range, belongs: Callable[[bytes], bool], most: int = len(rows)) -> range:
         start, stop = zone.start, zone.stop

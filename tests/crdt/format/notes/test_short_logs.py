@@ -63,7 +63,10 @@ def check_history(seed, counts):
     texts, unsent = {}, []
     for step in range(40):
         writers = [peer] if step and random.random() < 0.2 else [short, whole]
-        if step < 25 or random.random() < 0.9:  # Otherwise the edits may be concurrent.
+        is_apart = step >= 25 and random.random() < 0.1
+        if seed % 2 and step in (4, 5):
+            writers, is_apart = ([peer], False) if step == 4 else ([short, whole], True)
+        if not is_apart:
             for device in short, whole, peer:
                 device.receive(unsent)
             unsent = []
@@ -71,7 +74,8 @@ def check_history(seed, counts):
             path = interrupt(random, short, whole, peer, path)
         if step:
             text = writers[0].state.read(writers[0].entry(path).version).decode()
-            counts["from a checkpoint"] += bool(short.state.short_logs.holding(short.entry(path).version))
+            if log := short.state.short_logs.holding(short.entry(path).version):
+                counts["after a merge" if log.start.page.has_merged else "from a checkpoint"] += 1
         for _ in range(random.choice([1, 1, 3])):
             text = typist.edit(text, within_a_line=False)
         for device in writers:
@@ -99,7 +103,7 @@ def test_random_histories_give_the_same_ops_and_texts():
     counts = Counter()
     for seed in range(10):
         check_history(seed, counts)
-    assert counts["from a checkpoint"] > 150
+    assert counts["from a checkpoint"] > 70 and counts["after a merge"] > 20
 
 
 def test_a_late_edit_of_a_version_before_the_checkpoint_merges():
