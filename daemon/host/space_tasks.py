@@ -17,7 +17,6 @@ from ramet.storage.errors import DamagedError
 logger = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 60.0
-_BLOB_BATCH = 0.05
 _SEEN_DELAY, _SEEN_PAUSE, _SEEN_IDLE = 1, 5, 300
 
 
@@ -102,8 +101,7 @@ class SpaceTasks:
         while True:
             while not space.downloads.unsynced:
                 await space.downloads.arrivals.wait_past(space.downloads.arrivals.count)
-            if any(True for _ in space.downloads.wanted()):
-                await trio.sleep(_BLOB_BATCH)
+            await space.downloads.gather()
             arrivals = space.downloads.arrivals.count
             await trio.to_thread.run_sync(space.blobs.sync)
             space.downloads.note_synced(arrivals)

@@ -11,7 +11,6 @@ from ramet.crdt.errors import RametError
 from ramet.daemon.engine.kind import Peers
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.content.attachments import GATHERING
 from ramet.daemon.notes.disk.jobs import Job
 from ramet.daemon.notes.engine import Engine
 from ramet.daemon.platform.memory import trim_heap
@@ -27,6 +26,8 @@ _TURNS_BETWEEN_STEPS = 8
 """Other tasks need several turns of the event loop to do as much as one step of ours."""
 _WHILE_GREETING = 0.02
 """The first peer's handshake has many round trips, and each would wait for a whole step."""
+_BEFORE_FIRST_STEP = 0.005
+"""So would the further calls of the command that has just made the space."""
 
 
 class Driver:
@@ -91,6 +92,8 @@ class Driver:
 
     async def _drive(self, nursery: trio.Nursery, peers: Peers) -> None:
         turns = 0
+        if not self._space.replica.vector and not self._space.joining:
+            await trio.sleep(_BEFORE_FIRST_STEP)
         while True:
             if failure := self._failure:
                 self._failure = None
@@ -149,7 +152,7 @@ class Driver:
             if self._engine.has_work or self._engine.fault:
                 self._woken.fire()
             if self._space.downloads.flowing:  # Each finished download is a change; take them in batches.
-                await trio.sleep(GATHERING)
+                await self._space.downloads.gather()
 
     def _role(self) -> tuple[bool, bool]:
         return self._space.removed, self._space.trust.receives_only

@@ -189,9 +189,10 @@ class Network:
         return self.device.identity if self.may_run_first_release() else Identity(os.urandom(SECRET_SIZE))
 
     def invite(self, space: Space, receive_only: bool = False) -> str:
-        self.discovery.wanted.set()
-        self.discovery.reconsider()
         code = self.inviting.invite(space, receive_only)
+        self.discovery.reconsider()
+        if self._nursery:
+            self._nursery.start_soon(self.discovery.start_for_invitation)
         if self.internet:
             self.internet.reconsider()
         return code

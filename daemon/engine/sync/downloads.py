@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
+import trio
+
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.stored.local_space import LocalSpace
 from ramet.protocol.requests import Piece
@@ -10,6 +12,9 @@ from ramet.storage.blobs.content import BlobRef, BlobSink
 
 PieceReader: TypeAlias = Callable[[list[Piece]], Awaitable[list[bytes]]]
 """Reads pieces of blobs, unchecked, and stores nothing. One that it lacks is empty."""
+
+GATHERING = 0.05
+"""While downloads flow, those that end within this time are dealt with together, and share one sync."""
 
 
 class Downloads:
@@ -62,6 +67,12 @@ class Downloads:
     @property
     def flowing(self) -> bool:
         return bool(self._active)
+
+    async def gather(self) -> None:
+        """Wait for more downloads to end: until none is under way, and at most for GATHERING."""
+        with trio.move_on_after(GATHERING):
+            while self.flowing:
+                await self._space.changed.wait_past(self._space.changed.count)
 
     def under_way(self, ref: BlobRef) -> bool:
         return ref in self._active

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ramet.crdt.format.notes.entry import Entry
 from ramet.crdt.format.notes.names import join
-from ramet.daemon.engine.sync.downloads import Downloads
+from ramet.daemon.engine.sync.downloads import GATHERING, Downloads
 from ramet.daemon.notes.content.reader import STORE_LIMIT, ChangingError
 from ramet.daemon.notes.content.transfer import FolderSink, FolderSource
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, File, Folder, Stat
@@ -25,8 +25,6 @@ from ramet.storage.errors import DamagedError
 
 _PREFIX = b"part "
 _COPIES = 4
-GATHERING = 0.05
-"""While downloads flow, those that end within this time are put in place together, with one sync."""
 _ROOM_FOR_NOTES = 4 << 20
 _STORE_RECEIVED_LIMIT = 256 << 10
 """Larger downloads are written once, into the folder. They are stored only once they are displaced."""
