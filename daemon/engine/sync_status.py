@@ -190,8 +190,12 @@ def status_of(space: Space) -> dict[str, Any]:
         "only_here": space.lacking.count(_only_here(space)) + len(files_only_here(space)),
         "stuck": space.stuck_reason(),
         "lacks_content": any(True for _ in space.downloads.wanted()),
-        "busy": space.busy() or space.gossip.wanting,
+        "busy": is_busy(space),
     }
+
+
+def is_busy(space: Space) -> bool:
+    return space.busy() or space.gossip.wanting
 
 
 def phrase_advice(space: Space) -> str | None:

@@ -6,7 +6,9 @@ from typing import Any
 import trio
 
 from ramet.daemon.control.method import Emit, Method
+from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.spaces import Spaces
+from ramet.daemon.engine.sync_status import is_busy
 from ramet.daemon.host.running_spaces import RunningSpaces
 
 _EVENT_PAUSE = 0.1
@@ -18,16 +20,33 @@ async def status(read_status: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 
 async def subscribe(spaces: Spaces, read_status: Callable[[], dict[str, Any]], *, emit: Emit) -> None:
-    last = None
+    """The end of a space's work cuts a pause short, since `join` and `recover` wait for it."""
+    last, due = None, trio.current_time()
     while True:
-        seen, current = spaces.changed.count, read_status()
+        seen, current, now = spaces.changed.count, read_status(), trio.current_time()
+        # The pause after a short one makes up for it.
+        working = list(filter(_is_working, spaces.values())) if now >= due else []
+        due = max(due, now) + _EVENT_PAUSE
         if current != last:
             await emit(current)
             last = current
-        await trio.sleep(_EVENT_PAUSE)
-        if not any(space["busy"] for space in current["spaces"]):  # Progress fires no signal.
-            with trio.move_on_after(_PROBLEM_PAUSE):  # Nor does every problem that comes or goes.
+        with trio.move_on_at(due) as pause:
+            await _wait_until_one_rests(spaces, working)
+        # Progress fires no signal, nor does every problem that comes or goes.
+        if pause.cancelled_caught and not any(space["busy"] for space in current["spaces"]):
+            with trio.move_on_after(_PROBLEM_PAUSE):
                 await spaces.changed.wait_past(seen)
+
+
+async def _wait_until_one_rests(spaces: Spaces, working: list[Space]) -> None:
+    if not working:
+        await trio.sleep_forever()
+    while all(map(_is_working, working)):
+        await spaces.changed.wait_past(spaces.changed.count)
+
+
+def _is_working(space: Space) -> bool:
+    return space.joining or is_busy(space)
 
 
 async def create(
