@@ -18,7 +18,7 @@ from ramet.daemon.remotes.remote_set import remotes_of
 from ramet.daemon.remotes.scheduled_remote import ScheduledRemote, shortfall
 from ramet.daemon.remotes.syncing import (
     chosen_remotes,
-    flush,
+    flush_and_push,
     problems_after,
     showing_progress,
     sync_each,
@@ -111,7 +111,7 @@ async def sync(
     found.refuse_if_paused()
     chosen = chosen_remotes(found, name)
     before = [each.remote.moved() for each in chosen]
-    unrecorded = await flush(found)
+    unrecorded = await flush_and_push(found, chosen)
     await sync_each(found, name, emit)
     return {
         "space": found.name,

@@ -12,9 +12,12 @@ from ramet.daemon.engine.space import Space
 from ramet.daemon.remotes.remote import Remote
 from ramet.daemon.remotes.remote_set import remotes_of
 from ramet.daemon.remotes.scheduled_remote import ScheduledRemote
+from ramet.storage.remotes.op_files import MAX_FILE_BYTES
 
 _ROUNDS = 4
-_PROGRESS_PAUSE = 0.2
+_PROGRESS_PAUSE, _LOOK_PAUSE = 0.2, 0.02
+_WORTH_A_PUSH = MAX_FILE_BYTES // 2
+"""Smaller op files would be merged, and so sent twice."""
 
 
 async def _tell_nobody(event: Any) -> None:
@@ -68,6 +71,29 @@ async def sync_one(scheduled: ScheduledRemote, emit: Emit) -> None:
 
 def _intake_of(remote: Remote) -> tuple[int, int, bool]:
     return remote.fetch.taken, remote.blobs.download.taken, remote.space.joining
+
+
+async def flush_and_push(space: Space, remotes: list[ScheduledRemote]) -> str | None:
+    """`flush`, while the remotes already take what it has recorded. Sync them afterwards, for the rest."""
+    flushed, log = trio.Event(), space.replica.log
+
+    async def push_early(scheduled: ScheduledRemote, pushed_size: int) -> None:
+        while not flushed.is_set():
+            with trio.move_on_after(_LOOK_PAUSE):
+                await flushed.wait()
+            if log.record_bytes >= pushed_size + _WORTH_A_PUSH and not flushed.is_set():
+                pushed_size = log.record_bytes
+                try:
+                    await scheduled.sync()
+                except (RametError, OSError):
+                    return  # The sync that follows reports it.
+
+    async with trio.open_nursery() as nursery:
+        for scheduled in remotes:
+            nursery.start_soon(push_early, scheduled, log.record_bytes)
+        unrecorded = await flush(space)
+        flushed.set()
+    return unrecorded
 
 
 async def flush(space: Space, rescan: bool = True) -> str | None:
