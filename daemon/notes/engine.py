@@ -243,7 +243,7 @@ class Engine(Parts):
         if is_recorded and not (only_little and writer.remaining > _LITTLE):
             writer.step()
         if not writer.remaining:
-            state.recent_patches.clear()
+            state.forget_recent()
 
     def _verify_folder(self, now: float) -> None:
         match = self.folder_check.verify(now, is_first_step=self.steps <= 1)

@@ -32,6 +32,7 @@ from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.log_cache import LogCache
 from ramet.crdt.format.notes.versions.merge import Outcome, content_of, outcomes, text_of
 from ramet.crdt.format.notes.versions.recent_patches import RecentPatches
+from ramet.crdt.format.notes.versions.recent_texts import RecentTexts
 from ramet.crdt.format.notes.versions.resolve import first_view, is_plain, plain_view_after
 from ramet.crdt.format.notes.versions.short_logs import ShortLogs
 from ramet.crdt.format.page import RULE_SETS, Page, sole_text
@@ -54,6 +55,7 @@ class NotesState(ShownFiles):
         """The rule set that new page ops are written under."""
         self.short_logs = ShortLogs(content_hash)
         self.recent_patches = RecentPatches()
+        self.recent_texts = RecentTexts()
         self.retained_blobs: dict[bytes, int] = {}
         """The size of each blob that a version refers to, current or not, until it is folded."""
         self.dismissed: set[bytes] = set()
@@ -85,6 +87,11 @@ class NotesState(ShownFiles):
                 self._apply_to_file(op.topic, parsed, latest)
         for topic, view in latest.items():
             self.set_views(topic, (view,))
+
+    def forget_recent(self) -> None:
+        """Drop what was kept of new ops for writing their files."""
+        self.recent_patches.clear()
+        self.recent_texts.clear()
 
     # Versions, past ones too
 
@@ -232,7 +239,7 @@ class NotesState(ShownFiles):
         self._dirty.pop(topic, None)
         self.logs.drop(topic)
         self.short_logs.drop(topic)
-        self.recent_patches.clear()
+        self.forget_recent()
         self.set_views(topic, ())
 
     def _apply_to_file(self, topic: bytes, op: FileOp, latest: dict[bytes, View]) -> None:
@@ -243,6 +250,7 @@ class NotesState(ShownFiles):
             return
         if views is None and isinstance(op, Save) and is_plain(op) and not op.parents:
             latest[topic] = first_view(topic, op)
+            self.recent_texts.add(latest[topic].version, op)
         elif views and (view := plain_view_after(views[0], op)):
             latest[topic] = view
             if isinstance(op, Save):

@@ -44,8 +44,8 @@ class Reading(NamedTuple):
     stat: Stat
     content: Content
     manifest: bytes = b""
-    generation: int = 0
-    """Of the file that was read, if that is known and is the one at the recorded path."""
+    generation: int | None = None
+    """Of the file that was read, if that was asked for and is the one at the recorded path."""
 
 
 class _Request(NamedTuple):
@@ -127,7 +127,7 @@ class Reader:
             with closing(self._folder.open(path)) as file:
                 found, data = read_open_file(file, found.size)
                 closed = shut_by(found, file.acl())
-                generation = file.generation() if path == target else 0
+                generation = file.generation() if path == target else None
             if data is None:
                 raise ChangingError
             _require_whole(self._folder, path, found)

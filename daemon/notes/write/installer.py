@@ -220,7 +220,7 @@ class Installer:
                     return text
         if replaces:
             state.short_logs.note_edit(key_of(entry.version))
-        text = state.read(entry.version)
+        text = state.recent_texts.take(entry.version) or state.read(entry.version)
         return text if text is not None and content_hash(text) == entry.hash else None
 
     def _remember(self, text_hash: bytes, text: bytes) -> None:

@@ -214,7 +214,7 @@ class Saves:
 
     def _ledger_record(self, path: bytes, version: Version, reading: Reading) -> Record:
         found, content, manifest, generation = reading
-        generation = generation or self._folder.generation(path)
+        generation = self._folder.generation(path) if generation is None else generation
         return Record(
             path, version, found, generation, content.hash, content.mtime_ns, content.executable, manifest
         )

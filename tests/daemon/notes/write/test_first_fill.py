@@ -2,6 +2,10 @@
 
 import errno
 
+import pytest
+
+from ramet.crdt.format.notes.state import NotesState
+from ramet.crdt.format.notes.versions import recent_texts
 from ramet.daemon.notes.disk.real_folder import RealFile
 from ramet.daemon.notes.write import installer, writer
 from ramet.daemon.platform.watching import Watcher
@@ -28,6 +32,16 @@ def test_only_the_files_that_keep_a_watch_get_one(desk, monkeypatch):
     join(a := desk("a"), b := desk("b"))
     assert b.files() == a.files()
     assert watched == [hash((each.stat.inode, each.hash)) for each in map(b.engine.ledger.get, last(10))]
+
+
+@pytest.mark.parametrize(("room", "read_again"), [(1 << 20, 0), (0, len(NOTES))])
+def test_a_text_that_has_just_arrived_is_not_read_from_the_log(desk, monkeypatch, room, read_again):
+    readers, read = [], NotesState.read
+    monkeypatch.setattr(NotesState, "read", lambda *call: readers.append(call[0]) or read(*call))
+    monkeypatch.setattr(recent_texts, "_MOST_BYTES", room)
+    join(a := desk("a"), b := desk("b"))
+    assert b.files() == a.files()
+    assert readers.count(b.space.replica.state) == read_again
 
 
 def last(count):
