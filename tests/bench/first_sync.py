@@ -10,10 +10,9 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.notes import cpu_seconds, enter_namespace, files_in, first_sync
+from tests.bench.remote_floor import COMMAND
 from tests.bench.rivals import Ramet, Syncthing
 from tests.bench.vault import make_vault
-
-COMMAND = [sys.executable, "-c", "import argparse, json, msgpack, socket"]
 
 
 class Floor:

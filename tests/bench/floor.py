@@ -11,12 +11,7 @@ from pathlib import Path
 from inotify_simple import INotify, flags
 
 from tests.bench.notes import SAVES, timed_save
-
-
-def write_durably(path, data):
-    with open(path, "ab", buffering=0) as file:
-        file.write(data)
-        os.fdatasync(file)
+from tests.bench.remote_floor import write_durably
 
 
 def send(folder, link):

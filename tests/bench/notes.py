@@ -103,7 +103,7 @@ def await_files(folder, sizes):
             pending.pop()
         return not pending
 
-    until(arrived, 0.02)
+    until(arrived, 0.005)
 
 
 def time_arrival(pair, sizes, cause):

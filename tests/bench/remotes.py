@@ -82,15 +82,23 @@ class Ramet(Runner):
 
 
 class Floor(Runner):
+    """Like ramet's daemon it is already running, and a command sets it going."""
+
     name = "bare Python"
+
+    def __init__(self, root, vault, place):
+        super().__init__(root, vault, place)
+        self.ledger = {}
 
     def processor_seconds(self):
         return sum(os.times()[:4])
 
     def push(self):
-        remote_floor.push(str(self.vault), self.place.url)
+        subprocess.run(remote_floor.COMMAND, check=True)
+        remote_floor.push(str(self.vault), self.ledger, self.place.url)
 
     def recover(self):
+        subprocess.run(remote_floor.COMMAND, check=True)
         remote_floor.recover(self.place.url, str(self.target))
 
 

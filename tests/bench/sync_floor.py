@@ -1,32 +1,39 @@
 """The least that a device in Python, on ramet's libraries, must do for a first sync. `first_sync` runs two.
 
-It pairs by SPAKE2, and keeps each sealed batch in a synced log. It has no TLS, signatures, history, ledger,
-discovery or watching.
+It stores a key, pairs by SPAKE2 within TLS, stores what that gave, and moves files as `remote_floor` does.
+It has no control socket, members, gossip or discovery, and no second connection after pairing.
 
     python -m tests.bench.sync_floor send|receive FOLDER PORT
 """
 
 import gc
+import itertools
 import os
+import select
 import socket
 import sys
 
 _SHARE_SIZE = 33
 
 
-def pair(side, stream):
+def keep(secret, path):
+    from tests.bench.remote_floor import write_durably
+
+    write_durably(path, secret)
+    os.fsync(folder := os.open(os.path.dirname(path), os.O_RDONLY))
+    os.close(folder)
+
+
+def pair(side, stream, folder):
     exchange = side(b"five words of a code")
     stream.write(exchange.start())
     stream.flush()
-    exchange.finish(stream.read(_SHARE_SIZE))
+    keep(exchange.finish(stream.read(_SHARE_SIZE)), f"{folder}.members")
 
 
-def logged(sealed, folder):
-    with open(f"{folder}.log", "wb", buffering=0) as log:
-        for data in sealed:
-            log.write(data)
-            os.fdatasync(log.fileno())
-            yield data
+def without_delay(connection):
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
 
 
 def main(role, folder, port):
@@ -34,26 +41,29 @@ def main(role, folder, port):
     import msgpack  # noqa: F401
     import trio  # noqa: F401
 
-    from tests.bench.remote_floor import sealed_batches, write_out
+    from ramet.daemon.peers.transport import tls
+    from tests.bench.remote_floor import AUTHOR, record, write_out
 
+    keep(AUTHOR.secret, f"{folder}.key")
     listener = socket.create_server(("127.0.0.1", port)) if role == "send" else None
     print("ready", flush=True)
     import spake2
 
     input()  # The user's command has come.
     if listener:
-        with listener.accept()[0] as connection, connection.makefile("rwb") as stream:
-            pair(spake2.SPAKE2_B, stream)
-            for data in logged(sealed_batches(folder), folder):
-                stream.write(len(data).to_bytes(4) + data)
+        commits, early = record(folder, {}), []
+        while not select.select([listener], [], [], 0)[0] and (commit := next(commits, None)):
+            early.append(commit)
+        context, plain = tls.listener_context(AUTHOR), without_delay(listener.accept()[0])
+        with context.wrap_socket(plain, server_side=True) as connection, connection.makefile("rwb") as stream:
+            pair(spake2.SPAKE2_B, stream, folder)
+            for commit in itertools.chain(early, commits):
+                stream.write(len(commit).to_bytes(4) + commit)
     else:
-        with (
-            socket.create_connection(("127.0.0.1", port)) as connection,
-            connection.makefile("rwb") as stream,
-        ):
-            pair(spake2.SPAKE2_A, stream)
-            received = iter(lambda: stream.read(int.from_bytes(stream.read(4))), b"")
-            write_out(logged(received, folder), folder)
+        plain = without_delay(socket.create_connection(("127.0.0.1", port)))
+        with tls.dialler_context().wrap_socket(plain) as connection, connection.makefile("rwb") as stream:
+            pair(spake2.SPAKE2_A, stream, folder)
+            write_out(iter(lambda: stream.read(int.from_bytes(stream.read(4))), b""), folder)
     sys.stdin.read()
 
 
