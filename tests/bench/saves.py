@@ -19,7 +19,7 @@ from tests.bench.notes import proc_field
 from tests.bench.vault import Writer
 from tests.daemon.notes.desks import Desk, connect
 
-NOTES, SAVES_EACH, SAMPLE, RESTARTS = 40, 35, 100, 10
+NOTES, SAVES_EACH, SAMPLE, RESTARTS = 40, 35, 100, 20
 
 
 def make_pair(root):
@@ -132,6 +132,16 @@ def appends(desks, count):
     yield after_restarts(desks, "log.md")
 
 
+def long_from_the_start(desks, count):
+    """The memory that the text of `appends` takes by itself."""
+    memory = resident_mib()
+    desks[0].write("log.md", "".join(f"- entry {1000 + number}\n" for number in range(count)))
+    rig.settle(*desks)
+    for number in range(3 * SAMPLE):
+        append(desks, "log.md", number)
+    yield "The same text, nearly all in one save", "", "", "", f"{resident_mib() - memory:.1f}"
+
+
 def merged(desks, count):
     a, b = desks
     a.write("log.md", "first line\n\nsecond line\n")
@@ -158,7 +168,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("appends", nargs="?", type=int, default=20_000)
     args = parser.parse_args()
-    parts = [(first_saves,), (rewrites, args.appends), (appends, args.appends), (merged, args.appends // 5)]
+    sized = [(part, args.appends) for part in (rewrites, appends, long_from_the_start)]
+    parts = [(first_saves,), *sized, (merged, args.appends // 5)]
     # A process for each, since memory that one part has freed would hide what the next one gains.
     with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
         rows = [each for part in pool.starmap(rows_of, parts, chunksize=1) for each in part]

@@ -1,8 +1,10 @@
 """Reading a file's history a little at a time, so that a long one does not hold the event loop."""
 
+from bisect import bisect_left
 from collections.abc import Collection
+from functools import partial
 
-from ramet.crdt.clock import WRITER_SIZE, Dot, make_dot
+from ramet.crdt.clock import WRITER_SIZE, Dot, Writer, clock_of, make_dot
 from ramet.crdt.format.notes import ops
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.crdt.format.notes.entry import Version, dots_of, key_of
@@ -28,22 +30,31 @@ def above_ops(space: Space, topic: bytes) -> Dot:
     """An upper bound for the dots of the topic's ops, found without reading them."""
     if newest := newest_op(state_of(space).views.get(topic, ())):
         return newest
-    index, last_frames = space.replica.log.index, dict(space.replica.checkout.topic_frames(topic))
-    entries = filter(None, (index.get(*frame) for frame in last_frames.items()))
-    clock = max((entry.clock for entry in entries), default=0)
+    last_frames = dict(space.replica.checkout.topic_frames(topic))
+    clock = max((_clock_of_frame(space, frame) for frame in last_frames.items()), default=0)
     return make_dot(clock + _MOST_OPS_IN_A_FRAME, bytes(WRITER_SIZE))
 
 
-async def read_ops(space: Space, topic: bytes) -> list[Op]:
+def _clock_of_frame(space: Space, frame: tuple[Writer, int]) -> int:
+    entry = space.replica.log.index.get(*frame)
+    return entry.clock if entry else 0
+
+
+async def read_ops(space: Space, topic: bytes, since: Dot | None = None) -> list[Op]:
+    """With `since`, only the last to arrive: from about one frame before that dot."""
     replica, found = space.replica, list[Op]()
     if topic in state_of(space).purges.topics:
         return []
     checkout = replica.checkout
-    for some in replica.log.ops_in(checkout.topic_frames(topic)):
+    frames = checkout.topic_frames(topic)
+    if since:
+        later = bisect_left(frames, clock_of(since), key=partial(_clock_of_frame, space))
+        frames = frames[max(0, later - 1) :]
+    for some in replica.log.ops_in(frames):
         found += [op for op in some if op.topic == topic]
         await breathe()
         if replica.checkout is not checkout:  # A base may have replaced the frames that are left.
-            return await read_ops(space, topic)
+            return await read_ops(space, topic, since)
     return checkout.readable(one_per_dot(found))
 
 

@@ -267,7 +267,12 @@ def _is_reach(reach: Any) -> bool:
 
 
 def _are_counts(numbers: Any) -> bool:
-    return type(numbers) is list and all(type(number) is int and 0 <= number < 1 << 32 for number in numbers)
+    if type(numbers) is not list:
+        return False
+    for number in numbers:  # noqa: SIM110 (for one or two numbers, a generator takes three times as long)
+        if type(number) is not int or not 0 <= number < 1 << 32:
+            return False
+    return True
 
 
 def _are_spans(numbers: Any) -> bool:

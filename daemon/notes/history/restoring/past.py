@@ -107,25 +107,17 @@ async def _before_later_saves(
 ) -> View | None:
     """The view at a time, of a file that since had only one save after another. It reads no older op."""
     view = views[0] if views else None
-    checkout = space.replica.checkout
-    if (
-        view is None
-        or checkout.unknown
-        or view.flags & (IS_PLAIN | WAS_MOVED | PRIVACY_WAS_SET | HAS_DROPPED) != IS_PLAIN
-    ):
+    if view is None or view.flags & (IS_PLAIN | WAS_MOVED | PRIVACY_WAS_SET | HAS_DROPPED) != IS_PLAIN:
         return None
     expected = dots_of(view.version)
-    for frame in space.replica.log.frames(reversed(checkout.topic_frames(topic))):
-        for op in reversed([op for op in frame.ops if op.topic == topic]):
-            save = ops.parse(op)
-            if (op.dot,) != expected or not isinstance(save, ops.Save) or not is_plain(save):
-                return None
-            if op.wall_ms <= wall_ms:
-                return plain_view(topic, save, view.folder, view.name, view.placed, view.flags & CLOSED)
-            expected = save.parents
+    for op in reversed(await read_ops(space, topic, _first_dot_at(wall_ms + 1))):
         await breathe()
-        if space.replica.checkout is not checkout:
-            break
+        save = ops.parse(op)
+        if (op.dot,) != expected or not isinstance(save, ops.Save) or not is_plain(save):
+            return None
+        if op.wall_ms <= wall_ms:
+            return plain_view(topic, save, view.folder, view.name, view.placed, view.flags & CLOSED)
+        expected = save.parents
     return None
 
 

@@ -6,11 +6,12 @@ from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.forms import IGNORE_FILE
 from ramet.crdt.errors import RametError
 from ramet.crdt.format.notes.content import Content
-from ramet.crdt.format.notes.entry import ROOT_VERSION, Entry, Version, dots_of, is_recovered, key_of
+from ramet.crdt.format.notes.entry import FILE, ROOT_VERSION, Entry, Version, dots_of, is_recovered, key_of
 from ramet.crdt.format.notes.names import readable
 from ramet.crdt.format.notes.privacy import closed_by
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
+from ramet.crdt.format.notes.versions.log_cache import MAX_CACHED_FILES
 from ramet.crdt.state import Op
 from ramet.daemon.engine.pace import breathe, slice_is_over
 from ramet.daemon.engine.space import Space
@@ -131,7 +132,7 @@ class Restorer:
 
     async def _rewrite(self, steps: list[Step]) -> None:
         """Each commit is a sync to disk, so it takes many files."""
-        saves: list[Op] = []
+        saves: list[tuple[Op, Content]] = []
         others: list[tuple[Step, Content]] = []
         size = 0
         for step in steps:
@@ -139,19 +140,26 @@ class Restorer:
             if content is None:
                 raise RametError("the history was compacted meanwhile; run this again to see what is kept")
             if save := await self._lone_save(step, content):
-                saves.append(save)
+                saves.append((save, content))
+                if len(steps) > MAX_CACHED_FILES:  # It would go anyway, and take the logs in use with it.
+                    self._state.logs.drop(save.topic)
             else:
                 others.append((step, content))
             size += len(content.data or b"")
             is_full = len(saves) == _SAVES_PER_COMMIT or len(others) == _OTHERS_PER_COMMIT
             if is_full or size > _BYTES_PER_COMMIT or step is steps[-1]:
-                with self._minting() as mint:
-                    draft = Draft(self._state, mint)
-                    for each in others:
-                        self._write(draft, *each)
-                    for save in saves:
-                        mint(save.topic, save.body, save.rules)
+                self._commit(saves, others)
                 saves, others, size = [], [], 0
+
+    def _commit(self, saves: list[tuple[Op, Content]], others: list[tuple[Step, Content]]) -> None:
+        with self._minting() as mint:
+            draft = Draft(self._state, mint)
+            for each in others:
+                self._write(draft, *each)
+            dots = [mint(save.topic, save.body, save.rules) for save, _ in saves]
+        for dot, (save, content) in zip(dots, saves, strict=True):
+            # A lone op may also be a change of privacy, but no version has its dot.
+            self._state.recent_patches.add_text(FILE + save.topic + dot, content)
 
     async def _lone_save(self, step: Step, content: Content) -> Op | None:
         """The op for a step, if one will do. It is made now, while the file's page is cached."""

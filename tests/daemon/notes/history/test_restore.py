@@ -6,6 +6,7 @@ import random
 import pytest
 
 from ramet.crdt.errors import RametError
+from ramet.crdt.format.notes.versions.log_cache import MAX_CACHED_FILES
 from ramet.daemon.notes.history.listing.changes import changes_at
 from ramet.daemon.notes.history.restoring import restore_target
 from ramet.daemon.notes.history.restoring.restore import Restorer
@@ -249,3 +250,16 @@ async def test_any_earlier_state_of_the_whole_folder_can_be_had_again(pair, seed
     for then, files in rng.sample([state for state in states if state[1]], 1) + states[:1]:
         await restore(rng.choice([a, b]), "", then, delete_newer=True)
         assert converge(a, b) == files
+
+
+async def test_restoring_many_notes_builds_each_page_once(pair):
+    """An op that moves a line cannot patch a file."""
+    before = {f"{number}.md": f"first of {number}\nsecond\nthird\n" for number in range(MAX_CACHED_FILES + 1)}
+    a, b = pair(before)
+    then = moment(a, b)
+    for number, path in enumerate(before):
+        a.write(path, f"second\nthird\nfirst of {number}\n")
+    converge(a, b)
+    await restore(a, "", then)
+    assert texts(a.files()) == before and not len(a.space.kind.state.logs)
+    assert rest(a, b) == before
