@@ -38,30 +38,34 @@ def row(what, work, *devices):
 
 
 def listing_floor(replica):
-    """Only the library calls: decrypt and decode each frame, hash its id, and format its time."""
-    raws = [record.payload for record in replica.log.records(replica.log.index.everything())]
-    headers = {raw[2:18]: header_of(raw) for raw in raws}
+    """Read, decrypt and decode each frame, and print its id and time. No path, action, size or socket."""
+    log, space_id = replica.log, replica.keyring.space_id
+    headers = {entry.writer: header_of(log.raw(entry)) for entry in log.index.everything()}
     decrypt = {w: replica.codec._sealer(h.key_id, w)._cipher.decrypt for w, h in headers.items()}
-    raws, space_id = [raw for raw in raws if not raw[1]], replica.keyring.space_id
     began = time.process_time()
-    for start in range(0, len(raws), 128):
-        some = raws[start : start + 128]
-        plains = [decrypt[raw[2:18]](raw[60:72], raw[72:-64], space_id + raw[:60]) for raw in some]
-        for raw, body in zip(some, load_plain(b"\x9f%b\xff" % b"".join(plains)), strict=True):
-            hashlib.sha256(raw[:24]).hexdigest(), str(datetime.fromtimestamp(body[0] // 1000))
+    raws = log.segments.unchecked_payloads(entry[3:] for entry in log.index.everything())
+    raws = [raw for raw in reversed(raws) if not raw[1]]  # The few that are compressed are left out.
+    with tempfile.TemporaryFile("w") as output:
+        for start in range(0, len(raws), 128):
+            some = raws[start : start + 128]
+            plains = [decrypt[raw[2:18]](raw[60:72], raw[72:-64], space_id + raw[:60]) for raw in some]
+            bodies = load_plain(b"\x9f%b\xff" % b"".join(plains))
+            ids = [hashlib.sha256(raw[:24]).hexdigest()[:8] for raw in some]
+            times = [datetime.fromtimestamp(body[0] // 1000).isoformat() for body in bodies]
+            output.write("\n".join(map("  ".join, zip(ids, times, strict=True))))
     return time.process_time() - began
 
 
-def restoring_floor(state):
-    """Only building each note's page, from ops that are read and parsed already."""
-    taken = 0
-    for entry in state.entries():
-        if entry.path.endswith(b".md") and not entry.is_folder:
-            log = FileLog(state.read_topic(key_of(entry.version)))
-            began = time.process_time()
-            log.page([log.saves[dot] for dot in dots_of(entry.version)])
-            taken += time.process_time() - began
-    return taken
+def restoring_floor(replica):
+    """Only reading each note's ops and building its page: no past version, difference, commit or file."""
+    entries = [each for each in replica.state.entries() if each.path.endswith(b".md") and not each.is_folder]
+    began = time.process_time()
+    for entry in entries:
+        topic = key_of(entry.version)
+        batches = replica.log.ops_in(replica.checkout.topic_frames(topic))
+        log = FileLog(sorted(op for some in batches for op in some if op.topic == topic))
+        log.page([log.saves[dot] for dot in dots_of(entry.version)])
+    return time.process_time() - began
 
 
 def rows(vault):
@@ -88,7 +92,7 @@ def rows(vault):
     replica = vault.open_space().replica
     gc.freeze()
     yield "The floor of history", f"{listing_floor(replica):.2f}", "", ""
-    yield "The floor of restore", f"{restoring_floor(replica.state):.2f}", "", ""
+    yield "The floor of restore", f"{restoring_floor(replica):.2f}", "", ""
     a.start().wait(local=True)
     yield row("restore . --at", ramet(a, "restore", ".", "--at", midway(vault)), a)
 
