@@ -95,5 +95,7 @@ def test_it_catches_two_spellings_that_are_taken_for_one_file(monkeypatch):
 
 def test_it_catches_a_checkpoint_with_the_right_text_under_wrong_names(monkeypatch):
     packed_names = checkpoint._packed_names
-    monkeypatch.setattr(checkpoint, "_packed_names", lambda lines, of: packed_names(lines, of[::-1]))
+    monkeypatch.setattr(
+        checkpoint, "_packed_names", lambda lines, of, pinned: packed_names(lines, of[::-1], pinned)
+    )
     assert "wrong checkpoint" in first_failure(monkeypatch, [LONG_NOTES])
