@@ -44,6 +44,7 @@ class Engine(Parts):
 
     def hint(self, path: bytes, change: Change = Change.WRITTEN) -> None:
         """Something may have changed at or beneath `path`."""
+        self.reader.note_event(path)
         self.scanner.hint(path, change)
 
     def state_replaced(self, preview: NotesState | None = None) -> None:

@@ -5,6 +5,7 @@ import os
 
 from ramet.crdt.format.notes.ops import Save, parse
 from ramet.daemon.notes.content.reader import content_hash
+from ramet.daemon.notes.history import purge as purging
 from ramet.storage.replica.audit import Audit
 from ramet.storage.steps import finish
 from tests.later_release import TRIAL
@@ -86,8 +87,9 @@ def purge(run, host):
         purged = words_of(repr([op.body for op in ops]).encode()) | words_of(_stored_bytes(run, ops))
         run.words.may_be_lost("purged", purged)
         _forgive_words_in_no_folder(run)
-        with host.space.kind.drafting() as draft:
-            draft.purge([topic], [op.dot for op in ops])
+        _rely_on_folders(run)  # Saves that it has not seen are then in no log.
+        target = purging.PurgeTarget([], False, 0, False, topic, [op.dot for op in ops], [])
+        purging.purge(host.space.kind, b"no folder", [target])
 
 
 def _forgive_words_in_no_folder(run):
@@ -180,6 +182,8 @@ def restore(run, host):
     elif what != "state":
         host.folder = folder
         desk.lose_power()
+    if what != "state":
+        desk.witness.restored()
     if "purge" in run.happened:  # What a purge never saw is kept by the folder that has it.
         _forgive_words_in_no_folder(run)
     run.words.restored |= words_in(host.folder.files())

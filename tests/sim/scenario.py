@@ -189,9 +189,11 @@ class Scenario:
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
         if self.happened & _CUT_HISTORY:
             self.words.may_return("an old buffer has it, and the history was cut", self.words.revived)
-            last_copies = self.words.restored & self.words.in_deleted_files
+            last_copies = self.words.restored & (self.words.in_deleted_files | self.words.reinstated)
             self.words.may_return("a backup has a deleted file, and the history was cut", last_copies)
-            in_doubt = (self.words.in_doubted_files | self.words.in_replaced_files) & self.words.deleted
+            words = self.words
+            in_doubt = (words.in_doubted_files | words.in_replaced_files) & (words.deleted | words.restored)
+            in_doubt |= words.in_doubted_files & words.in_replaced_files
             self.words.may_return("a file in doubt has it, and the history was cut", in_doubt)
         if "purge" in self.happened:
             self.words.may_be_lost("purged", self.words.written_aside)

@@ -23,6 +23,10 @@ ONCE_FAILED = {
     "a new buffer of a template whose front matter a peer broke": 1202393,
     "a buffer of a joiner's blank copy": 1226580,
     "a bullet that was moved into front matter": 1037422,
+    "an old buffer of a version that is now a recovered copy": 1321869,
+    "a recovered copy that is moved over its rival after a power cut": 10078307,
+    "a new buffer of a template, over a note that a peer moved there": 1289361,
+    "an old buffer of a note that was renamed to `.json`": 1346145,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -76,7 +76,10 @@ class Witness:
             self._may_pass_for_new(path, data)
         self._ever_at[path] |= words_of(save.replaced)
         if not data.strip():
-            words.blanked |= self._ever_at[path]
+            words.taken_back |= self._ever_at[path]
+        elif data in words.saved_texts:
+            words.taken_back |= words_of(save.replaced) - words_of(data)
+        words.saved_texts.add(data)
         for text in (save.replaced, data):
             if not is_page(name_of(path), text or b""):
                 words.in_other_files |= words_of(text)
@@ -142,7 +145,8 @@ class Witness:
             self._lately.decided_by_reads |= arrived
         elif not data.startswith(replaced or b""):
             self._words.may_return(_NO_WITNESS, arrived)
-            if evidence == Evidence() and path not in self._last_saved and len(words_of(data)) < 5:
+            is_first = not self._lately.first_saved.get(path, self._last_saved.get(path))
+            if evidence == Evidence() and is_first and len(words_of(data)) < 5:
                 self._words.may_return(_NO_WITNESS, words_of(replaced))  # So short a note may be a new one.
 
     def loaded(self, path):
@@ -162,6 +166,7 @@ class Witness:
         if save.replaced is not None:
             self._revived(save, revived)
         others = {path: data for path, data in self._host.folder.files().items() if path != save.path}
+        others |= self._left_out()
         if save.replaced is not None and revived & (words_in(others) | words.in_deleted_files):
             words.may_return(_LEFT_ITS_PATH, revived)
         if save.replaced not in (None, save.seen):
@@ -169,14 +174,24 @@ class Witness:
         if self._buffer_is_in_doubt and save.seen != save.replaced:
             words.may_return(_IN_DOUBT, changed_words(save.seen, save.data))
         self._lately.decided_by_reads |= revived
-        self._lately.unseen.setdefault(save.path, (save.seen, set()))[1].update(unseen)
+        loaded = None if self._was_saved_beside else save.seen  # The daemon may never have seen that text.
+        self._lately.unseen.setdefault(save.path, (loaded, set()))[1].update(unseen)
         self.saved(how, save)
         self.loaded(save.path)
+
+    def _left_out(self):
+        """Peers' files whose names this file system cannot hold."""
+        abilities = self._host.folder.traits.abilities
+        files = (each.folder.files().items() for each in self._world.hosts if abilities.limits_names)
+        return {path: data for each in files for path, data in each if abilities.refusal(path)}
 
     def _revived(self, save, revived):
         """Unless nothing read the file, an old buffer looks like typing. Only a whole old line shows it."""
         if self._was_saved_beside:
-            self._words.may_return("an old buffer has it, and another program saved since", revived)
+            lines = (line for line in save.data.splitlines() if words_of(line) & revived)
+            self._words.may_return(
+                "an old buffer has it, and another program saved since", words_of(b" ".join(lines))
+            )
         elif not save.evidence.is_unread:
             kept = set((save.seen or b"").splitlines()) & set(save.data.splitlines())
             is_by_line = is_text(name_of(save.path), save.data) and not save.path.endswith(b".json")
@@ -201,6 +216,7 @@ class Witness:
     def discarded(self, save):
         """Whoever discards changes means their own, and may not know what has come since."""
         unseen = (self._words.owed & words_of(save.replaced)) - self._ever_saved - words_of(save.data)
+        self._lately.unseen.setdefault(save.path, (save.replaced, set()))[1].update(unseen)
         self.saved("resets", save)
         self._words.owed |= unseen
         self._may_be_carried_whole(save, unseen)
@@ -225,6 +241,7 @@ class Witness:
         self._may_seem_moved()
         self._left(files)
         for path, data in files.items():
+            self._follow_the_daemons_move(path)
             _, unseen = self._lately.unseen.pop(path, (None, ()))
             self._words.may_be_lost("saved over unseen, and deleted before the daemon looked", unseen)
             self._words.in_deleted_files |= words_of(data)
@@ -262,11 +279,12 @@ class Witness:
 
     def _may_pass_for_new(self, path, data):
         loaded, unseen = self._lately.unseen.get(path, (None, ()))
-        if not resemble(loaded, data):
-            self._words.may_be_lost("saved over unseen, and moved with little of its old text", unseen)
+        if not resemble(loaded, data) or resemble(self._lately.deleted.get(path), data):
+            self._words.may_be_lost("saved over unseen, and moved so that it passes for another", unseen)
 
     def moved_over(self, save):
-        """Some editors save so."""
+        """Some editors save so, and so does a restore that is still going on."""
+        self._is_in_doubt |= bool(self._host.space and self._host.engine.doubts.may_be_restoring)
         self.deleted({save.path: save.replaced})
         if resemble(save.replaced, save.data):
             self._words.may_return(_MOVED_AND_CHANGED, words_of(save.data))
@@ -297,6 +315,10 @@ class Witness:
 
     def rested(self):
         self._lately, self._is_in_doubt, self._is_joining = _Lately(), False, False
+
+    def restored(self):
+        """What was saved here since the backup now arrives as a peer's change does."""
+        self._last_saved = {}
 
     def backed_up(self):
         self._words.may_return("changed just before a backup", self._lately.touched)

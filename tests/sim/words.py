@@ -57,8 +57,9 @@ class Words:
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
         self.in_deleted_files, self.in_doubted_files, self.restored = set(), set(), set()
-        self.blanked, self.in_other_files = set(), set()
-        """What blanked files ever held, and what was in a file that is no page."""
+        self.taken_back, self.in_other_files = set(), set()
+        """What went as a file was blanked or put back as it was, and what was in a file that is no page."""
+        self.saved_texts = set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
         self.revived = set()
@@ -142,7 +143,8 @@ class Words:
             "moved out of `Recovered/`, and deleted elsewhere", self.in_deleted_files & self.reinstated
         )
         self.may_return(
-            "a file that is no page was blanked, which yields to any edit", self.blanked & self.in_other_files
+            "a file that is no page was blanked or put back, which yields to any edit",
+            self.taken_back & self.in_other_files,
         )
         bound = sorted(unlisted.keys() - self.unbound)
         back = [word for word in bound if word in self.deleted and self.copies[word] == 1]

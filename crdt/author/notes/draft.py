@@ -79,16 +79,18 @@ class Draft:
         self.change_privacy(version, closed)
         return version
 
-    def create(self, parent: Version, name: bytes, content: Content) -> Version:
+    def create(self, parent: Version, name: bytes, content: Content, apart_from: bytes = b"") -> Version:
         """If a peer has made a file of that name there, the two merge as if they were made apart."""
         check_name(name)
         if self._file_count >= MAX_FILES:
             raise RefusedError(f"a space holds at most {MAX_FILES:,} files; share the rest as another space")
         node, parent_key = self._node(parent)
         views = self._state.views
-        topic = self._unseen_topic(node, name) or unused_key(
-            FILE, parent_key, name, lambda key: key in views or self._files.has_touched(key)
-        )
+        topic = self._unseen_topic(node, name)
+        if topic is None or topic == apart_from:
+            topic = unused_key(
+                FILE, parent_key, name, lambda key: key in views or self._files.has_touched(key)
+            )
         self._file_count += 1
         return self._files.create(topic, node, name, content)
 
@@ -130,7 +132,13 @@ class Draft:
         return version
 
     def save_stale(
-        self, earlier: Version, current: Version, name: bytes, content: Content, drops: bool = False
+        self,
+        earlier: Version,
+        current: Version,
+        name: bytes,
+        content: Content,
+        drops: bool = False,
+        revives: bool = False,
     ) -> Version:
         """Save bytes that seem to come from an editor which loaded `earlier`, and not `current`.
 
@@ -150,7 +158,7 @@ class Draft:
             others = {dots_of(view.version) for _, view in self._state.wanted(topic)} - {dots_of(current)}
             if dots_of(earlier) in others:  # It is a file of its own by now.
                 self._files.set_aside(earlier, self._files.content(earlier))
-        return self.save(earlier, name, content, drops=drops)
+        return self.save(earlier, name, content, drops=drops, revives=revives)
 
     def set_aside(self, base: Version, content: Content) -> None:
         """Show `content` under `Recovered/`, and leave the file as it is."""
@@ -319,7 +327,9 @@ class Draft:
     def _reinstate(self, version: Version, parent: Version, name: bytes) -> Version:
         """Move a recovered file by creating a new file, since a delete can never be undone."""
         closed = closed_by(self._files.closings(version))
-        created = self.create(parent, name, self._files.content(version)._replace(closed=closed))
+        content = self._files.content(version)._replace(closed=closed)
+        # Apart from the file that it lost to, or it would lose again.
+        created = self.create(parent, name, content, apart_from=key_of(version))
         self.delete(version)
         return created
 

@@ -43,7 +43,7 @@ def traced(old: Lines, texts: list[bytes], stamp: int) -> Lines:
     new.written[after.stop :] = old.written[before.stop :]
     if texts[0] != old.texts[0]:
         new.written[0] = stamp
-    middle = align(old.texts[before.start : before.stop], texts[after.start : after.stop])
+    middle = _align_writing(old.texts[before.start : before.stop], texts[after.start : after.stop])
     kept = [(i + before.start, j + after.start) for i, j in middle]
     for i, j in kept:
         new.ids[j], new.written[j] = old.ids[i], old.written[i]
@@ -51,6 +51,16 @@ def traced(old: Lines, texts: list[bytes], stamp: int) -> Lines:
         for i, j in _edits(old.texts, gone, texts, added):
             new.ids[j] = old.ids[i]
     return new
+
+
+def _align_writing(old: list[bytes], new: list[bytes]) -> Pairs:
+    """Blank lines are matched last, or one that moved could make the lines that it passed seem new."""
+    olds, news = ([at for at, line in enumerate(side) if line.strip()] for side in (old, new))
+    pairs = [(olds[i], news[j]) for i, j in align([old[at] for at in olds], [new[at] for at in news])]
+    for left, right in list(gaps(pairs, range(len(old)), range(len(new)))):
+        inner = align(old[left.start : left.stop], new[right.start : right.stop])
+        pairs += ((left.start + i, right.start + j) for i, j in inner)
+    return sorted(pairs)
 
 
 def _edits(old: list[bytes], gone: range, new: list[bytes], added: range) -> Pairs:

@@ -19,6 +19,7 @@ from ramet.crdt.format.notes.content import Content, Form, Handling
 from ramet.crdt.format.notes.ops import HASH_SIZE
 from ramet.daemon.notes.content.never_merged import NeverMerged
 from ramet.daemon.notes.disk import databases
+from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import File, Folder, Stat, name_of, read_open_file
 from ramet.daemon.notes.disk.jobs import Failure, Jobs
 from ramet.daemon.notes.disk.modes import shut_by
@@ -90,12 +91,13 @@ def _steady_read(file: File, found: Stat, stopping: Callable[[], bool], offset: 
 
 
 class Reader:
-    def __init__(self, blobs: BlobStore, folder: Folder, jobs: Jobs) -> None:
+    def __init__(self, blobs: BlobStore, folder: ExactFolder, jobs: Jobs) -> None:
         self._blobs = blobs
         self._folder = folder
         self._jobs = jobs
         self._queue: deque[_Request] = deque()
         self._results: dict[bytes, Reading | Failure] = {}
+        self._outdated: set[bytes] = set()
         self._running = 0
         self.pending: set[bytes] = set()
         self.never_merged = NeverMerged(folder)
@@ -118,6 +120,9 @@ class Reader:
         if path in self.pending:
             return None
         result = self._results.pop(path, None)
+        if path in self._outdated:
+            self._outdated.remove(path)
+            result = None
         if isinstance(result, Exception):
             raise result
         name, handling = name_of(target), self._handling_of(target)
@@ -142,6 +147,11 @@ class Reader:
             _Request(path, target, found.size, keep or found.size < STORE_LIMIT, keep_text, wake)
         )
         return None
+
+    def note_event(self, path: bytes) -> None:
+        """Where times are coarse, only an event shows that a job has read bytes which are gone."""
+        if (path in self.pending or path in self._results) and self._folder.abilities.may_hide_a_save:
+            self._outdated.add(path)
 
     def _handling_of(self, path: bytes) -> Handling:
         if self.never_merged.covers(path):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import cbor2
 
-from ramet.crdt.format.notes.entry import Version
+from ramet.crdt.format.notes.entry import Version, key_of
+from ramet.crdt.format.notes.names import with_suffix
 from ramet.daemon.notes.disk.folder import Stat
 
 _FIELDS_OF_FIRST_RELEASE = 10
@@ -54,14 +55,19 @@ class Record(NamedTuple):
     """The file was first written here by a join, and has not been saved here since."""
     was_touched: bool = False
     """It has had another time or inode since it arrived, which wipes the evidence of earlier reads."""
-    earlier_is_unsure: bool = False
-    """The first of `earlier` is not quite what the disk held, as after a joiner's copy was merged in."""
+    own_copy: bytes = b""
+    """The hash of what the disk held, if the first of `earlier` has more, as with a joiner's copy."""
     past_arrivals: tuple[PastArrival, ...] = ()
 
     def earlier_with(self, version: Version) -> tuple[Version, ...]:
         """`earlier`, and one more version that an editor may hold and can still save."""
         earlier = (*self.earlier, version)
         return earlier if len(earlier) <= _MOST_EARLIER else earlier[:1] + earlier[2:]
+
+
+def parked_path(record: Record) -> bytes:
+    """The temporary name of a file or folder that is in the way of a move. An older record gives the same."""
+    return with_suffix(record.path, b"parked" + key_of(record.version))
 
 
 _PAST_ARRIVALS = Record._fields[1:].index("past_arrivals")

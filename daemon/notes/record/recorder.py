@@ -100,7 +100,11 @@ class Recorder:
 
     def look_again(self, released: list[bytes]) -> None:
         for path in released:
-            if self._held_changes.released.get(path) is not Harm.DELETED:
+            # One that is open again is looked at when that save ends.
+            if (
+                self._held_changes.released.get(path) is not Harm.DELETED
+                and path not in self._scanner.writing
+            ):
                 self._scanner.hint(path, Change.WRITTEN)
 
     def _hurry_edits(self) -> None:

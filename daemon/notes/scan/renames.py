@@ -13,7 +13,7 @@ from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Stat, name_of, parent_of, read_file
 from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.records import NO_FILE, Record
+from ramet.daemon.notes.ledger.records import NO_FILE, Record, parked_path
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
 from ramet.daemon.notes.scan.scanner import Scanner
@@ -60,10 +60,13 @@ class Renames:
     def find(self) -> Generator[None, None, Moves]:
         """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
         moves = yield from self._find_moves()
-        if self._ledger.is_ahead_of_folder and self._scanner.files:
+        if self._ledger.facts.get("rewound") is not None and self._scanner.files:
             from ramet.daemon.notes.scan.restored_files import identify
 
-            moves |= yield from identify(self._log.state, self._folder, self._scanner.files)
+            # If it is the state that was restored, a file that is merely like an old one may be new.
+            is_older, files = self._ledger.is_ahead_of_folder, self._scanner.files
+            files = files if is_older else {path: found for path, found in files.items() if path not in moves}
+            moves |= yield from identify(self._log.state, self._folder, files, by_words=is_older)
         for path in moves:
             self._scanner.deferred.pop(path, None)
         return moves
@@ -107,6 +110,7 @@ class Renames:
                 moves[path] = by_identity.pop(identity)
                 gone.pop(origin.path, None)
                 yield
+        self._match_parked([path for path in new if path not in moves and b" (" in path], gone, moves)
         if gone and self._folder.abilities.folds:
             self._match_spellings([path for path in new if path not in moves], gone, moves)
         yield from self._match_bytes([path for path in new if path not in moves], gone, moves)
@@ -161,6 +165,12 @@ class Renames:
             return record.generation == self._folder.generation(path)
         return (record.stat.size, record.stat.mtime_ns) == (found.size, found.mtime_ns)
 
+    def _match_parked(self, new: list[bytes], gone: Moves, moves: Moves) -> None:
+        """We gave it that name ourselves, and a crash came before the ledger had noted that."""
+        parked = {parked_path(record): path for path, record in gone.items() if record.unsure} if new else {}
+        for path in filter(parked.__contains__, new):
+            moves[path] = gone.pop(parked[path])
+
     def _match_spellings(self, new: list[bytes], gone: Moves, moves: Moves) -> None:
         """An editor that deletes a file to save it may make it again under its own spelling of the name."""
         folded = self._folder.abilities.folded
@@ -208,7 +218,9 @@ class Renames:
             ranked = sorted((-count, -_shared_names(old, path), old) for old, count in votes.items())
             for _, _, old in ranked[:_CANDIDATES]:
                 if any(resemble(text, data) for text in self._texts_in_buffers(gone[old])):
-                    moves[path] = gone.pop(old)
+                    # It is like that file, so it is no new buffer that was saved over it.
+                    earlier = tuple(each for each in gone[old].earlier if each != NO_FILE)
+                    moves[path] = gone.pop(old)._replace(earlier=earlier)
                     break
             yield
 

@@ -1,36 +1,46 @@
 """Tells which file of the history each file is, in a folder that was restored from a backup."""
 
 import contextlib
+import re
 from collections.abc import Generator
 
 from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.forms import IGNORE_FILE
-from ramet.crdt.format.notes.entry import FILE, Version, key_of
+from ramet.crdt.format.notes.entry import FILE, RECOVERED_FILE, Version, key_of
+from ramet.crdt.format.notes.names import RECOVERED
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.notes.content.reader import content_hash
-from ramet.daemon.notes.disk.folder import Folder, Stat, read_file
+from ramet.daemon.notes.disk.folder import Folder, Stat, is_within, read_file
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble
 
+_SUFFIX = re.compile(rb" \([0-9a-f]{6}\)(?=[^/]*$)")
+"""A file shows with this while another has its name. No op tells of it."""
+
 
 def identify(
-    state: NotesState, folder: Folder, files: dict[bytes, Stat]
+    state: NotesState, folder: Folder, files: dict[bytes, Stat], by_words: bool
 ) -> Generator[None, None, dict[bytes, Record]]:
     """Unsure records for those of `files` that are at a path which they have left since."""
     former = FormerPaths(state)
     for topic in list(state.views):
         former.add_file(topic)
         yield
-    records = {}
+    records: dict[bytes, Record] = {}
     for path, found in list(files.items()):
         entry = state.entry(path)
-        topics = former.files_at(path)
+        topics = former.files_at(path) or former.files_at(_SUFFIX.sub(b"", path))
+        if not topics and not entry and is_within(path, RECOVERED):
+            with contextlib.suppress(OSError):
+                records |= _recovered(state, former, folder, path, found)
         if path != IGNORE_FILE and topics and (not entry or topics != [key_of(entry.version)]):
             with contextlib.suppress(OSError):  # The recorder meets the same error, and reports it.
                 topics.sort(key=lambda topic: not entry or topic != key_of(entry.version))
                 data = read_file(folder, path, READ_LIMIT)[1]
-                if any(topic in state.purges.topics for topic in recognise.created_at(state, path)):
+                if not by_words or any(
+                    topic in state.purges.topics for topic in recognise.created_at(state, path)
+                ):
                     # A purged file may be much like the clean one that took its place.
                     known = None if data is None else _by_bytes(state, topics, found, data)
                 else:
@@ -40,6 +50,19 @@ def identify(
                     records[path] = Record(path, known[0], unread, 0, known[1], unsure=True)
         yield
     return records
+
+
+def _recovered(
+    state: NotesState, former: FormerPaths, folder: Folder, path: bytes, found: Stat
+) -> dict[bytes, Record]:
+    """The record of a copy that was under `Recovered/`, and that someone has settled since."""
+    original, digest = path.partition(b"/")[2], content_hash(read_file(folder, path, READ_LIMIT)[1] or b"")
+    for topic in former.files_at(original) or former.files_at(_SUFFIX.sub(b"", original)):
+        for dot, save in state.logs.get(topic).saves.items():
+            version = RECOVERED_FILE + topic + dot
+            if save.hash == digest and (held := state.content(version)) and held.hash == digest:
+                return {path: Record(path, version, found._replace(ctime_ns=0), 0, digest, unsure=True)}
+    return {}
 
 
 def _live_version(state: NotesState, topic: bytes) -> Version | None:
@@ -59,9 +82,8 @@ def _by_bytes(
                 # A deleted file may go again only if this is not its last copy.
                 if (held := state.content(FILE + topic + dot)) and held.hash == digest:
                     return FILE + topic + dot, held.hash
-    deleted = [topic for topic in topics if not _live_version(state, topic)]
-    if data and digest and (merge := recognise.match_merge(state, deleted, data)):
-        return merge, digest
+    if data and digest and (merge := recognise.match_merge(state, topics, data)):
+        return (live, b"") if (live := _live_version(state, key_of(merge))) else (merge, digest)
     return None
 
 

@@ -109,11 +109,21 @@ def _removed_by(state: NotesState, topic: bytes, save: Save) -> list[bytes]:
     before, after = (
         _lines(state, make_version(FILE, topic, dots), save.form) for dots in (save.parents, [save.dot])
     )
+    if state.lacks_lines(make_version(FILE, topic, save.parents)):
+        # A compaction that had not seen the save kept those lines only in the versions made beside it.
+        for dot in _made_beside(state, topic, save):
+            before |= _lines(state, make_version(FILE, topic, [dot]), save.form)
     added = list((after - before).keys())[:_COMPARED_LINES]
     gone = [line for line in before - after if line.strip() not in NOT_WRITING]
     # A line that only gained words has lost nothing.
     gone = [line for line in gone if not any(only_removes(new, line) for new in added)]
     return [line for line in gone for _ in range(before[line])]
+
+
+def _made_beside(state: NotesState, topic: bytes, save: Save) -> list[Dot]:
+    log = state.logs.get(topic)
+    others = sorted(log.saves.keys() - log.replaced_by([save.dot]).keys())[:_COMPARED_VERSIONS]
+    return [dot for dot in others if save.dot not in log.replaced_by([dot])]
 
 
 def _lines(state: NotesState, version: Version, form: int) -> Counter[bytes]:

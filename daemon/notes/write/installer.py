@@ -274,7 +274,7 @@ class Installer:
             past_arrivals=past_arrivals.after_write(self._log.state, old, entry.version) if old else (),
             came_back=bool(old and old.came_back),
             came_with_join=old.came_with_join if old else self.is_first_fill,
-            earlier_is_unsure=bool(old and (old.earlier_is_unsure or self._differs_from_its_version(old))),
+            own_copy=self._own_copy_of(old) if old else b"",
         )
         # Only the latest arrivals have a watch, and few buffers of attachments are older than the join.
         keeps_its_watch = is_among_latest and not (entry.is_blob and self.is_first_fill)
@@ -296,9 +296,9 @@ class Installer:
         if staged.part:
             self._attachments.give_back(entry.hash, None)
 
-    def _differs_from_its_version(self, old: Record) -> bool:
+    def _own_copy_of(self, old: Record) -> bytes:
         held = self._log.state.content(old.version) if old.unsure else None
-        return held is not None and held.hash != old.hash
+        return old.hash if held and held.hash != old.hash else old.own_copy
 
     def _discard(self, staged: _Staged, failure: Failure | None) -> None:
         self._drop(staged.temporary, staged.entry, failure, staged.part)

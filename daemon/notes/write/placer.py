@@ -6,9 +6,8 @@ from ramet.daemon.notes.disk.folder import is_within, parent_of
 from ramet.daemon.notes.disk.modes import without
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.records import LEFTOVER, NO_FILE, Record
+from ramet.daemon.notes.ledger.records import LEFTOVER, NO_FILE, Record, parked_path
 from ramet.daemon.notes.privacy.to_disk import as_made
-from ramet.daemon.notes.record.layout.layout import parked_path
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView

@@ -19,7 +19,7 @@ from ramet.daemon.notes.record.basis.buffers import (
     LIFE_OF_A_BUFFER_NS,
     LIFE_OF_AN_UNSAVED_BUFFER_NS,
     Buffers,
-    has_had_another_file,
+    has_lately_had_another_file,
 )
 from ramet.daemon.notes.record.basis.git_index import is_from_git
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
@@ -53,14 +53,21 @@ class OneOfSeveral(NamedTuple):
 
 
 class Unknown(NamedTuple):
-    """The save may delete nothing."""
+    """The save may delete nothing of any version."""
 
     near: Version | None = None
     is_default: bool = False
     """An editor wrote these settings by itself."""
+    own_copy: bytes = b""
+    """The hash of a text that this disk held. Lines of that may go, and `review` lists them."""
 
 
 Basis: TypeAlias = Sure | OneOfSeveral | Unknown
+
+
+def listed(basis: Basis) -> Basis:
+    """The same guess, with `review` listing what the save removes."""
+    return basis if isinstance(basis, Unknown) else OneOfSeveral(*basis)._replace(drops_writing=True)
 
 
 class _SaveAfterArrival:
@@ -68,6 +75,7 @@ class _SaveAfterArrival:
 
     def __init__(self, log: LogView, record: Record, current: bytes, reading: Reading, seen: Seen) -> None:
         from ramet.daemon.notes.record.basis.stale_saves import Comparison
+        from ramet.daemon.notes.record.basis.texts import is_json
 
         self._log, self._record, self._reading, self._seen = log, record, reading, seen
         self._age_ns = time_on_disk_ns(record.stat, reading.stat)
@@ -79,7 +87,7 @@ class _SaveAfterArrival:
             record.earlier,
             buffers.text,
             unhurried=self._unhurried and seen is not Seen.NO,
-            is_json=reading.content.form == Form.JSON and len(data) + len(current) <= _MAX_COMPARED_BY_KEY,
+            is_json=len(data) + len(current) <= _MAX_COMPARED_BY_KEY and is_json(reading.content),
             is_unread=seen is Seen.NO,
         )
         self._may_be_compacted = record.earlier[0] in buffers.gone or (
@@ -97,15 +105,15 @@ class _SaveAfterArrival:
             return OneOfSeveral(record.version, drops_writing=True)
         if stale is not None and not is_from_git(file, self._reading.stat):
             return self._as_edit_of(stale)
-        revives = self._reading.content.form != Form.JSON and self._texts.revives_lines()
-        revives = revives and not is_from_git(file, self._reading.stat)
+        revives = self._revives_lines() and not is_from_git(file, self._reading.stat)
         return OneOfSeveral(record.version, self._may_not_have_seen_it(), revives)
 
     def _stale_version(self) -> Version | None:
         """The earlier version that the save most likely edits. None if that is the one that arrived."""
         record, seen, texts = self._record, self._seen, self._texts
         if seen is Seen.NO:
-            return texts.closest_without_the_arrival()
+            closest = texts.closest_without_the_arrival()
+            return record.earlier[0] if closest is None and record.own_copy else closest
         is_deleted_again = record.came_back and could_be_noticed(record.stat, self._reading.stat)
         if seen is Seen.AT_LEISURE or is_deleted_again or (seen is Seen.BRIEFLY and texts.only_removes):
             return None
@@ -113,28 +121,43 @@ class _SaveAfterArrival:
 
     def _as_edit_of(self, stale: Version) -> Basis:
         """It is listed if the buffer may hold some other text, which lacks words of `stale`."""
-        if self._record.earlier_is_unsure:
-            return Unknown(stale)
+        if self._record.own_copy:
+            return Unknown(stale, own_copy=self._record.own_copy)
         is_unread = self._seen is Seen.NO
         may_be_of_no_version = stale != NO_FILE and (
             self._may_be_of_another_file() or (not is_unread and self._new_buffer_loses_words())
         )
-        if self._may_be_compacted or may_be_of_no_version or self._texts.may_be_older_than(stale):
-            return OneOfSeveral(stale, drops_writing=True)
-        return Sure(stale) if is_unread else OneOfSeveral(stale)
+        # What the older version had may now stand in a recovered copy, which the save would replace.
+        has_a_copy = len(self._log.state.wanted(key_of(self._record.version))) > 1
+        drops = self._may_be_compacted or may_be_of_no_version or has_a_copy or self._may_be_older_than(stale)
+        revives = stale != NO_FILE and self._revives_lines(stale)
+        return Sure(stale) if is_unread and not (drops or revives) else OneOfSeveral(stale, drops, revives)
+
+    def _revives_lines(self, basis: Version | None = None) -> bool:
+        return self._reading.content.form != Form.JSON and self._texts.revives_lines(basis)
+
+    def _may_be_older_than(self, stale: Version) -> bool:
+        is_unproven = self._has_no_witness() and stale != self._record.earlier[0]
+        return is_unproven or self._texts.may_be_older_than(stale)
 
     def _may_not_have_seen_it(self) -> bool:
         """For a save that counts as an edit of what arrived: whether to list what it removes."""
         return (
-            self._record.earlier_is_unsure
+            bool(self._record.own_copy)
             or self._may_be_of_another_file()
             or (self._may_be_compacted and (self._age_ns < LIFE_OF_A_BUFFER_NS or self._seen is Seen.NO))
             or self._texts.may_drop_unseen_writing(self._may_be_a_new_buffer)
             or self._new_buffer_loses_words()
+            or (self._has_no_witness() and self._texts.loses_words())
         )
 
+    def _has_no_witness(self) -> bool:
+        """Nothing tells whether it was read, and an editor may well have been open since before it came."""
+        is_recent = self._age_ns < LIFE_OF_A_BUFFER_NS and not self._record.came_with_join
+        return is_recent and self._seen is Seen.UNKNOWN
+
     def _may_be_of_another_file(self) -> bool:
-        return NO_FILE in self._record.earlier and has_had_another_file(self._log, self._record.path)
+        return has_lately_had_another_file(self._log, self._record, self._reading.stat.ctime_ns)
 
     @cached_property
     def _may_be_a_new_buffer(self) -> bool:
@@ -165,9 +188,11 @@ class BasisFinder:
             record.past_arrivals or (record.earlier and isinstance(basis, OneOfSeveral))
         ):
             return basis
-        if past_arrivals.takes_one_back(self._log, record, basis.version, reading):
-            return OneOfSeveral(*basis)._replace(drops_writing=True)
-        return basis
+        return (
+            listed(basis)
+            if past_arrivals.takes_one_back(self._log, record, basis.version, reading)
+            else basis
+        )
 
     def _likeliest(self, record: Record, reading: Reading, source: bytes) -> Basis:
         content = reading.content

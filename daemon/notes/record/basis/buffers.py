@@ -1,8 +1,10 @@
 """What an editor's buffer may hold, and for how long."""
 
 from ramet.crdt.author.notes import recognise
-from ramet.crdt.format.notes.entry import Version
-from ramet.daemon.notes.ledger.records import NO_FILE
+from ramet.crdt.format.notes.entry import Version, key_of
+from ramet.crdt.format.notes.names import RECOVERED
+from ramet.daemon.notes.disk.folder import is_within
+from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.tracking.log_view import LogView
 
 LIFE_OF_A_BUFFER_NS = 7 * 86400 * 10**9
@@ -10,8 +12,16 @@ LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
 
 
 def has_had_another_file(log: LogView, path: bytes) -> bool:
-    """An editor may still hold the file that was at this path before."""
-    return len(recognise.topics_at(log.state, path)) > 1
+    """An editor may still hold the file that was at this path before. Under `Recovered/` many come and go."""
+    return is_within(path, RECOVERED) or len(recognise.topics_at(log.state, path)) > 1
+
+
+def has_lately_had_another_file(log: LogView, record: Record, now_ns: int) -> bool:
+    if not has_had_another_file(log, record.path):
+        return False
+    creates = log.state.logs.get(key_of(record.version)).creates
+    is_young = any(now_ns - each.mtime_ns < LIFE_OF_A_BUFFER_NS for each in creates)
+    return is_young or NO_FILE in record.earlier or is_within(record.path, RECOVERED)
 
 
 class Buffers:

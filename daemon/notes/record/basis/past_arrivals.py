@@ -7,12 +7,17 @@ import heapq
 from collections.abc import Iterator
 
 from ramet.crdt.author.notes import recognise
-from ramet.crdt.format.notes.content import Content, Form, Handling
+from ramet.crdt.format.notes.content import Content, Handling
 from ramet.crdt.format.notes.entry import FILE, Version, dots_of, key_of, make_version
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.notes.content.reader import Reading
 from ramet.daemon.notes.ledger.records import NO_FILE, PastArrival, Record
-from ramet.daemon.notes.record.basis.buffers import LIFE_OF_A_BUFFER_NS, Buffers, has_had_another_file
+from ramet.daemon.notes.record.basis.buffers import (
+    LIFE_OF_A_BUFFER_NS,
+    Buffers,
+    has_had_another_file,
+    has_lately_had_another_file,
+)
 from ramet.daemon.notes.tracking.log_view import LogView
 
 _SAVES = 16
@@ -27,7 +32,7 @@ def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
         return ()
     past = [each._replace(saves_left=each.saves_left - 1) for each in former.past_arrivals if each.saves_left]
     # The disk held what no version has, so a buffer of it may lack anything.
-    earlier = (NO_FILE,) * former.earlier_is_unsure + former.earlier[former.came_with_join :]
+    earlier = (NO_FILE,) * bool(former.own_copy) + former.earlier[former.came_with_join :]
     past += (PastArrival(each, former.version, _SAVES - 1, former.stat.ctime_ns) for each in earlier)
     return tuple(past if len(past) <= _MOST else past[: _MOST // 2] + past[-_MOST // 2 :])
 
@@ -46,11 +51,12 @@ def after_write(state: NotesState, old: Record, version: Version) -> tuple[PastA
 def takes_one_back(log: LogView, record: Record, basis: Version, reading: Reading) -> bool:
     """Whether a save over `basis` may come from a buffer that is older than one of them."""
     from ramet.daemon.notes.record.basis.stale_saves import LaterSave
+    from ramet.daemon.notes.record.basis.texts import is_json
 
     data, text = reading.content.data, log.text_of(basis) if basis != NO_FILE else None
     if data is None or text is None or data.startswith(text):
         return False
-    save = LaterSave(data, text, reading.content.form == Form.JSON)
+    save = LaterSave(data, text, is_json(reading.content))
     if not save.replaces_words():
         return False
     arrivals = [*record.past_arrivals]
@@ -69,10 +75,9 @@ def takes_one_back(log: LogView, record: Record, basis: Version, reading: Readin
             may_be_unlike_all = True
         elif old.are_cut or (each.before == NO_FILE and has_had_another_file(log, record.path)):
             may_be_unlike_all = save.removes_words_of(after)
-    if save.loses_arrivals and has_had_another_file(log, record.path):
-        made_ns = min(each.mtime_ns for each in log.state.logs.get(key_of(basis)).creates)
-        may_be_unlike_all |= reading.stat.ctime_ns - made_ns < LIFE_OF_A_BUFFER_NS
-    if may_be_unlike_all:
+    if may_be_unlike_all or (
+        save.loses_arrivals and has_lately_had_another_file(log, record, reading.stat.ctime_ns)
+    ):
         replaced = _replaced_by_own_save(log, record) if basis == record.version else None
         if replaced is None or not save.keeps_a_line_since(replaced):
             return True

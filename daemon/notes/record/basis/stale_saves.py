@@ -46,7 +46,7 @@ class Comparison:
     ) -> None:
         text_of = texts_like(current, is_json)
         self._saved, self._present = text_of(data), text_of(current)
-        self._unhurried = unhurried
+        self._unhurried, self._is_unread = unhurried, is_unread
         self._from_present = Change(self._present, self._saved, unhurried)
         first_and_last = dict.fromkeys((*earlier[:1], *earlier[-1:]))
         ends = {each: text_of(text) for each in first_and_last if (text := read(each)) is not None}
@@ -70,7 +70,8 @@ class Comparison:
     @cached_property
     def _own(self) -> dict[Version, Change]:
         """What the writer changed, if that version was in the buffer."""
-        return {each: Change(text, self._saved, self._unhurried) for each, text in self._earlier.items()}
+        unhurried = self._unhurried or self._is_unread  # It is then surely a text that its writer knew.
+        return {each: Change(text, self._saved, unhurried) for each, text in self._earlier.items()}
 
     @property
     def removes_arrivals(self) -> bool:
@@ -144,9 +145,10 @@ class Comparison:
             return True
         return any(not any(look_alike(old, new) for new in typed) for old in gone.keys() - _TASK_WORDS)
 
-    def revives_lines(self) -> bool:
-        """Whether it has lines that a peer deleted. They may be an old buffer's, or typed again."""
-        return bool(_revived(self._present, self._saved, self._earlier.values()))
+    def revives_lines(self, basis: Version | None = None) -> bool:
+        """Whether it adds lines that another version had. They may be an old buffer's, or typed again."""
+        before = self._present if basis is None else self._earlier[basis]
+        return bool(_revived(before, self._saved, self._earlier.values()))
 
     def may_be_older_than(self, chosen: Version) -> bool:
         """Whether it lacks words that came with the chosen version, and the buffer may be older still."""
@@ -223,9 +225,10 @@ class LaterSave:
         return False
 
     def _goes_back_in_passing(self, older: Text) -> bool:
-        """Whether it gives a line an old wording again, while it writes something new elsewhere."""
+        """Whether it gives a line an old wording again, while it writes or removes something elsewhere."""
         added = (self._saved.counts - self._present.counts).keys() - NOT_WRITING
-        return bool(added & older.counts.keys()) and bool(added - older.counts.keys())
+        does_more = bool(added - older.counts.keys()) or len(self._saved.lines) != len(self._present.lines)
+        return bool(added & older.counts.keys()) and does_more
 
 
 def _shows_no_trace(older: Text, newer: Text, saved: Text, unhurried: bool) -> bool:

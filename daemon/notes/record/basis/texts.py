@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 
+from ramet.crdt.format.notes.content import Content, Form
 from ramet.daemon.notes.record.basis.long_lines import cut_like, lines_of, long_lines_of
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
@@ -18,10 +19,17 @@ _LONGEST_IN_TEMPLATE = 5000
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
 """A property such as `modified`, which a plugin rewrites at every save."""
+_PROPERTY = re.compile(rb"[\w-]+::? \S+")
 FRONT_MATTER_OR_HEADING = re.compile(rb"\A---\n.*?\n---$|^#+ [^\n]*", re.DOTALL | re.MULTILINE)
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[/]")
 _JSON_LITERALS = (b"true", b"false", b"null")
 _JSON_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _JSON_STRING)
+
+
+def is_json(content: Content) -> bool:
+    """Its name alone may mislead. It may have comments."""
+    return content.form == Form.JSON and bool(_JSON_START.match(content.data or b""))
 
 
 def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
@@ -130,7 +138,8 @@ def _is_edit(old: bytes, new: bytes, unhurried: bool) -> bool:
 
 
 def is_label(line: bytes) -> bool:
-    return line.rstrip(b"* ").endswith(b":")
+    """Also with a short value, as a property has."""
+    return line.rstrip(b"* ").endswith(b":") or bool(_PROPERTY.fullmatch(line))
 
 
 def look_alike(one: bytes, other: bytes) -> bool:

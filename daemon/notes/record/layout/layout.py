@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.entry import Version, key_of
-from ramet.crdt.format.notes.names import join, with_suffix
+from ramet.crdt.format.notes.names import join
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import Stat, is_within, name_of
 from ramet.daemon.notes.disk.modes import shut_out
 from ramet.daemon.notes.ignore import Ignore
 from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.records import LEFTOVER, Record
+from ramet.daemon.notes.ledger.records import LEFTOVER, Record, parked_path
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.layout.ignored_files import MovesOutOfSight, Spared
 from ramet.daemon.notes.record.layout.parents import Parents
@@ -32,11 +32,6 @@ if TYPE_CHECKING:
     from ramet.crdt.author.notes.former_paths import FormerPaths
 
 _DELETED_AT_ONCE = 500
-
-
-def parked_path(record: Record) -> bytes:
-    """The temporary name of a file or folder that is in the way of a move."""
-    return with_suffix(record.path, b"parked" + record.version)
 
 
 class Layout:
@@ -94,10 +89,14 @@ class Layout:
         self._former_paths = None
 
     def record_moves(self, moves: Moves) -> None:
-        if self._ledger.is_ahead_of_folder:
-            old = {path: origin for path, origin in moves.items() if self._is_old_name(origin, path)}
-            self._note_old_names(old)
-            moves = {path: origin for path, origin in moves.items() if path not in old}
+        is_restored = self._ledger.is_ahead_of_folder
+        old = {
+            path: origin
+            for path, origin in moves.items()
+            if origin.path == path or (is_restored and self._is_old_name(origin, path))
+        }
+        self._note_old_names(old)
+        moves = {path: origin for path, origin in moves.items() if path not in old}
         leaving = {origin.path for origin in moves.values()}
         with self._log.recording() as draft:
             for path in moves:

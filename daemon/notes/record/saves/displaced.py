@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from ramet.crdt.author.notes.forms import needs_bytes
+from ramet.crdt.author.notes.forms import is_text, needs_bytes
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.entry import key_of
 from ramet.crdt.format.notes.names import join, readable, with_suffix
@@ -23,7 +23,7 @@ from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, name_of, pa
 from ramet.daemon.notes.disk.jobs import Jobs, reason
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
-from ramet.daemon.notes.record.basis.basis import BasisFinder
+from ramet.daemon.notes.record.basis.basis import BasisFinder, listed
 from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.timing import time_slice
@@ -255,9 +255,11 @@ class Displaced:
             self._on_stored(content.hash)
         if content.hash == record.hash or content.hash[:_PRINT_SIZE] in item.known or not content.size:
             return
-        if content.size * 2 <= record.stat.size:
-            record = record._replace(unsure=True)  # It may be half a save.
+        may_be_half_a_save = content.size * 2 <= record.stat.size
+        if may_be_half_a_save and not (content.data and is_text(name_of(record.path), content.data)):
+            record = record._replace(unsure=True)  # It has no lines that `review` could list.
         basis = self._basis_finder.basis_of(record, reading, item.aside)
+        basis = listed(basis) if may_be_half_a_save else basis
         is_new = content.hash not in self._log.state.logs.get(key_of(record.version)).hashes
         with self._log.recording() as draft:
             saved = self._saves.record(draft, record.path, record, reading, basis)[0]._replace(

@@ -16,7 +16,7 @@ from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.basis.basis import BasisFinder, OneOfSeveral, Sure, Unknown
+from ramet.daemon.notes.record.basis.basis import BasisFinder, Sure, Unknown, listed
 from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.default_settings import is_default
 from ramet.daemon.notes.record.saves.displaced import Displaced
@@ -151,6 +151,15 @@ class FileRecorder:
             return content.size < record.stat.size
         return text.startswith(content.data) or not resemble(text, content.data)
 
+    def _purged_topic(self, path: bytes, record: Record | None, content: Content) -> bytes | None:
+        """The purged file that these new bytes belong to, if any."""
+        if record and content.hash == record.hash:
+            return None
+        if record and self._log.is_purged(record):
+            return key_of(record.version)
+        is_in_doubt = record.unsure if record else self._doubts.covers(path)
+        return purged_topic(self._log.state, path, content) if is_in_doubt else None
+
     def _wake(self, path: bytes) -> None:
         self._scanner.hint(path, Change.WRITTEN)
 
@@ -162,9 +171,9 @@ class FileRecorder:
         if content.executable and not self._folder.abilities.keeps_modes:
             known = record or self._log.state.entry(path)
             reading = reading._replace(content=content._replace(executable=bool(known and known.executable)))
-        if record and self._log.is_purged(record) and content.hash != record.hash:
+        if topic := self._purged_topic(path, record, content):
             held_changes.clear(path)
-            updated = self._saves.withhold(path, key_of(record.version), reading)
+            updated = self._saves.withhold(path, topic, reading)
         elif record:
             changed = content.hash != record.hash
             harm = held_changes.harm_in(record, reading.stat, content.hash, content.data) if changed else None
@@ -175,12 +184,9 @@ class FileRecorder:
                 return
             held_changes.clear(path)
             basis = self._basis_finder.basis_of(record, reading, path)
-            if self._ledger.facts.get("rebooted") == "abruptly" and not isinstance(basis, Unknown):
-                # Its writer may have seen only what the power cut left of the file.
-                basis = OneOfSeveral(*basis)._replace(drops_writing=True)
+            if self._ledger.facts.get("rebooted") == "abruptly":
+                basis = listed(basis)  # Its writer may have seen only what the power cut left of the file.
             updated, _ = self._saves.record(draft, path, record, reading, basis)
-        elif self._doubts.covers(path) and (topic := purged_topic(self._log.state, path, content.hash)):
-            updated = self._saves.withhold(path, topic, reading)
         elif self._doubts.covers(path):
             if self._saves.is_unplaceable(path, content.hash):
                 self._doubts.unplaced[path] = None

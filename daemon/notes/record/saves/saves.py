@@ -101,17 +101,30 @@ class Saves:
         ):
             return appended
         if isinstance(basis, Unknown):
+            if basis.own_copy:
+                self._record_deleted_lines(draft, record, basis.own_copy, content)
             return self._record_unsure(draft, path, basis, reading)[0]
-        drops = isinstance(basis, OneOfSeveral) and basis.drops_writing
+        _, drops, revives = OneOfSeveral(*basis)
         if basis.version == record.version:
-            revives = isinstance(basis, OneOfSeveral) and basis.revives_lines
             version = draft.save(basis.version, name, content, drops=drops, revives=revives)
             return self._ledger_record(path, version, reading)
         if basis.version == NO_FILE:
             version = draft.create(self._parents.parent_version(draft, path), name, content)
         else:
-            version = draft.save_stale(basis.version, record.version, name, content, drops)
+            version = draft.save_stale(basis.version, record.version, name, content, drops, revives)
         return self._ledger_record(path, version, reading)._replace(came_back=True)
+
+    def _record_deleted_lines(self, draft: Draft, record: Record, own_copy: bytes, content: Content) -> None:
+        """Delete from the note the lines that `content` has lost since the disk held `own_copy`."""
+        state = self._log.state
+        copy, note = recognise.match(state, record.path, own_copy), state.content(record.version)
+        if not (copy and note and note.form == content.form == Form.PAGE):
+            return
+        gone = set((state.read(copy) or b"").splitlines()).difference((content.data or b"").splitlines())
+        rows = (note.data or b"").splitlines(keepends=True)
+        text = b"".join(row for row in rows if not row.strip() or row.rstrip(b"\r\n") not in gone)
+        if text != note.data:
+            draft.save(record.version, name_of(record.path), _with_text(content, text), drops=True)
 
     def _record_unsure(
         self, draft: Draft, path: bytes, basis: Unknown, reading: Reading
@@ -203,9 +216,7 @@ class Saves:
             or content_hash(data[:size]) != record.hash
         ):
             return None
-        text += data[size:]
-        content = reading.content._replace(hash=content_hash(text), size=len(text), data=text)
-        tail = draft.save(record.tail, name_of(record.path), content)
+        tail = draft.save(record.tail, name_of(record.path), _with_text(reading.content, text + data[size:]))
         return self._ledger_record(record.path, record.version, reading)._replace(unsure=True, tail=tail)
 
     def _same_as(self, entry: Entry, reading: Reading) -> Record:
@@ -220,18 +231,29 @@ class Saves:
         )
 
 
-def purged_topic(state: NotesState, path: bytes, content_hash: bytes) -> bytes | None:
+def purged_topic(state: NotesState, path: bytes, content: Content) -> bytes | None:
     """The purged file that one of unknown origin, as from a backup, may be a copy of."""
-    if not state.purges.topics or state.entry(path) or recognise.match(state, path, content_hash):
+    if not state.purges.topics or recognise.match(state, path, content.hash):
         return None
+    if entry := state.entry(path):  # Only what is older than the file that took the path is no copy of that.
+        creates = [] if entry.is_folder else state.logs.get(key_of(entry.version)).creates
+        if not creates or any(each.mtime_ns <= content.mtime_ns for each in creates):
+            return None
     return next((topic for topic in recognise.created_at(state, path) if topic in state.purges.topics), None)
+
+
+def _with_text(content: Content, text: bytes) -> Content:
+    return content._replace(hash=content_hash(text), size=len(text), data=text)
 
 
 def _fit(state: NotesState, entry: Entry, content: Content) -> tuple[bool, bool]:
     """Whether the file ever had these bytes, and whether it is much like them."""
     if entry.is_folder:
         return False, False
-    had_them = content.hash == entry.hash or content.hash in state.logs.get(key_of(entry.version)).hashes
+    topic = key_of(entry.version)
+    had_them = content.hash == entry.hash or content.hash in state.logs.get(topic).hashes
+    if not had_them and content.form == Form.PAGE:
+        had_them = bool(recognise.match_merge(state, [topic], content.data or b""))
     return had_them, resemble(state.read(entry.version), content.data)
 
 

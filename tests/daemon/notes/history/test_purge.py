@@ -265,7 +265,8 @@ async def test_a_recovered_copy_goes_with_its_file_and_not_the_other_way_round(p
     assert rest(a, b) == {} and is_clean(a) and is_clean(b)
 
 
-async def test_a_purged_file_from_a_backup_is_not_merged_into_its_clean_successor(pair, tmp_path):
+@pytest.mark.parametrize("name", ["clean.md", "note.md"])
+async def test_a_purged_file_from_a_backup_is_not_merged_into_its_clean_successor(pair, tmp_path, name):
     clean = "".join(f"line {number} word{number}\n" for number in range(10))
     a, b = pair({"note.md": clean + SECRET})
     shutil.copytree(a.folder, tmp_path / "backup")
@@ -273,7 +274,7 @@ async def test_a_purged_file_from_a_backup_is_not_merged_into_its_clean_successo
     converge(a, b)
     a.write("note.md", clean)
     converge(a, b)
-    a.move("note.md", "clean.md")
+    a.move("note.md", name)
     converge(a, b)
     a.stop()
     shutil.rmtree(a.folder)
@@ -282,7 +283,7 @@ async def test_a_purged_file_from_a_backup_is_not_merged_into_its_clean_successo
     a.run(20)
     assert "it was purged" in a.problems[0]
     a.delete("note.md")
-    assert rest(a, b) == {"clean.md": clean}
+    assert rest(a, b) == {name: clean}
 
 
 async def test_a_replaced_copy_that_cannot_be_recorded_does_not_make_a_stop_count_as_a_crash(pair):

@@ -126,3 +126,32 @@ def test_a_restored_merge_is_recognised_though_its_file_is_no_page_any_more(pair
     subprocess.run(RESTORES["into an emptied folder"], shell=True, check=True, cwd=tmp_path)
     a.start().run(10)
     assert rest(a, b) == expected
+
+
+def restore(desk, backup):
+    desk.stop()
+    shutil.rmtree(desk.folder)
+    shutil.copytree(backup, desk.folder)
+    desk.start().run(10)
+
+
+def test_a_name_with_a_suffix_does_not_return_from_a_backup(pair, tmp_path):
+    a, b = pair({"one.md": "tea\n", "two.md": "rice\n"})
+    a.move("one.md", "same.md"), b.move("two.md", "same.md")
+    [suffixed] = converge(a, b).keys() - {"same.md"}
+    shutil.copytree(a.folder, tmp_path / "backup")
+    b.move(suffixed, "other.md")
+    expected = rest(a, b)
+    restore(a, tmp_path / "backup")
+    assert rest(a, b) == expected
+
+
+def test_a_recovered_copy_that_was_moved_out_does_not_return_from_a_backup(pair, tmp_path):
+    a, b = pair({"note.md": "tea\n"})
+    a.delete("note.md"), b.append("note.md", "rice\n")
+    converge(a, b)
+    shutil.copytree(a.folder, tmp_path / "backup")
+    b.move("Recovered/note.md", "kept.md")
+    expected = rest(a, b)
+    restore(a, tmp_path / "backup")
+    assert rest(a, b) == expected == {"kept.md": "tea\nrice\n"}
