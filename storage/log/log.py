@@ -66,11 +66,14 @@ class Log:
     def scan(self, found: list[Entry] | None = None, own_tag: bytes | None = None) -> None:
         finish(self.scanning(found, own_tag))
 
-    def scanning(self, found: list[Entry] | None = None, own_tag: bytes | None = None) -> Steps[None]:
+    def scanning(
+        self, found: list[Entry] | None = None, own_tag: bytes | None = None, taken: FrameIndex | None = None
+    ) -> Steps[None]:
         """Index whatever the segments hold beyond what is known. The frames that are new go into `found`.
 
-        If the log ends inside a commit of the device with `own_tag`, a crash cut that short. Its frames
-        are left out: once peers had them, nobody could tell that the rest will never come.
+        If the log ends inside a commit of the device with `own_tag`, a crash or a full disk cut that short.
+        Unless they were `taken` before, its frames are left out: once peers had them, nobody could tell that
+        the rest will never come.
         """
         unfinished: list[_Found] = []
 
@@ -95,7 +98,9 @@ class Log:
             self.segments.sizes[segment] = size
             if size > start:
                 yield from self._scan_segment(segment, start, take)
-        if self.damaged:
+        if self.damaged or (
+            taken and any(not taken.lacks(each.writer, each.seq) for each, _, _ in unfinished)
+        ):
             index(unfinished)
         self.has_frames_left_out = bool(unfinished or self.ceilings)
 

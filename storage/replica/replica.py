@@ -82,8 +82,7 @@ class Replica:
         """Why the snapshot on disk is of no use."""
         self.log = self._new_log()
         self.checkout = Checkout(self.log, rules)
-        # A commit that a crash cut short can only be found at start-up. Windowed kinds need no check, since
-        # it expires like any other.
+        # In a windowed kind, a commit that was cut short expires like any other.
         self._cut_tag = None if rules.windowed else identity.tag
         self._building = self.checkout
         if not in_steps:
@@ -93,7 +92,6 @@ class Replica:
     def opening(self) -> Steps[None]:
         self.needs_replay = not (yield from self._opening_snapshot()) or self.needs_replay
         yield from self.rebuilding()
-        self._cut_tag = None
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -311,7 +309,7 @@ class Replica:
             log.index.raise_floors(self.floors)
             with contextlib.suppress(DamagedError):
                 log.index.raise_floors(self._private.read("floors") or {})
-        yield from log.scanning(own_tag=self._cut_tag)
+        yield from log.scanning(own_tag=self._cut_tag, taken=self.log.index)
         log.note_losses(self.log.index)
 
     def _store(

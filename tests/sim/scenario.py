@@ -188,6 +188,9 @@ class Scenario:
         check_logs(hosts, replayed=hosts if is_eventful else [self.rng.choice(hosts)])
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
         if self.happened & _CUT_HISTORY:
+            self.words.may_be_lost(
+                "saved over after a week, and the history was cut", self.words.under_old_buffers
+            )
             self.words.may_return("an old buffer has it, and the history was cut", self.words.revived)
             last_copies = self.words.restored & (self.words.in_deleted_files | self.words.reinstated)
             self.words.may_return("a backup has a deleted file, and the history was cut", last_copies)

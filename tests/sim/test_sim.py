@@ -27,6 +27,11 @@ ONCE_FAILED = {
     "a recovered copy that is moved over its rival after a power cut": 10078307,
     "a new buffer of a template, over a note that a peer moved there": 1289361,
     "an old buffer of a note that was renamed to `.json`": 1346145,
+    "a listed save whose parents a compaction cut meanwhile": 10211795,
+    "a restored state, and a merged note that has moved twice since": 10219779,
+    "a buffer of a note whose folder was moved, and made again": 10280632,
+    "half a commit on a full disk, and a replay": 10321165,
+    "a listed save that empties a note which a peer deletes": 10477363,
 }
 """Faults that take too many coincidences to stage by hand."""
 

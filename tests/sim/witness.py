@@ -8,6 +8,7 @@ from collections import defaultdict
 from ramet.crdt.author.notes.forms import is_page, is_text
 from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.scan.likeness import resemble
+from tests.rig import DAY
 from tests.sim.saves import Evidence, changed_words, only_removes
 from tests.sim.words import words_in, words_of
 
@@ -37,7 +38,7 @@ class Witness:
         self._world, self._host, self._words = world, host, words
         self.listed = set()
         """For each item that `review` has had on this device, the words that it pointed at."""
-        self._buffer = None
+        self._buffer, self._loaded_at = None, 0
         self._was_saved_beside = False
         """Another program here has saved at the editor's path since it loaded."""
         self._arrived_behind_buffer = set()
@@ -152,7 +153,7 @@ class Witness:
     def loaded(self, path):
         self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt
         self._arrived_behind_buffer, self._put_beside_buffer = set(), set()
-        self._buffer_precedes_join = self._is_joining
+        self._buffer_precedes_join, self._loaded_at = self._is_joining, self._host.clock.wall()
 
     def buffer_saved(self, how, save):
         words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
@@ -162,6 +163,8 @@ class Witness:
             self._was_saved_beside or self._buffer_precedes_join
         )
         self._may_be_carried_whole(save, unseen, is_known_unread)
+        if self._host.clock.wall() - self._loaded_at > 7 * DAY and not is_known_unread:
+            words.under_old_buffers |= unseen
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
         if save.replaced is not None:
             self._revived(save, revived)

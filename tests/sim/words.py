@@ -62,6 +62,8 @@ class Words:
         self.saved_texts = set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
+        self.under_old_buffers = set()
+        """A buffer from over a week ago, by the clock, was saved over these. They may have been read."""
         self.revived = set()
         """An old buffer brought these back, and the file may have been read."""
         self.reinstated = set()

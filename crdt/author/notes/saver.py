@@ -79,6 +79,8 @@ class Saver:
         outcome = outcome_in(log, base)
         whole_flags, data = whole_op(content)
         flags |= whole_flags
+        if flags & ops.DROPS and content.form == Form.PAGE:
+            flags &= ~ops.BLANK  # Or a delete made apart would take what is listed along.
         detail = None
         resumed: list[Dot] = []
         if outcome is not None:

@@ -21,6 +21,7 @@ FORMAT = 2
 """Raising it drops every older ledger. A new kind of item needs only the state's format to rise."""
 _FORMAT, _BOOT, _SET, _FACT, _TURN, _BEGUN, _SETTLED, _CLOSED, _MOVE, _SET_ALL = range(10)
 _SLACK = 1000
+_LATELY_VACATED = 512
 
 
 class Ledger:
@@ -56,6 +57,7 @@ class Ledger:
         """More of them. These take a large folder's paths far sooner."""
         self.forgotten: list[bytes] = []
         """Paths whose latest records a power loss has made void."""
+        self._vacated: dict[bytes, None] = {}
         self.was_closed = False
         self.is_open = False
         self.is_scrubbing = False
@@ -109,16 +111,27 @@ class Ledger:
 
     def drop(self, path: bytes) -> None:
         self._change(path, None)
+        self._note_vacated(path)
 
     def move(self, old: bytes, new: bytes, former: Paths | None = None) -> Paths:
         """Move a record with all beneath it, and return their new paths. `former` spares listing them."""
         moved = (former or self.paths_under(old)).moved(old, new)
         self._apply(item := [_MOVE, old, new])
         self._unwritten.append(item)
+        self._note_vacated(old)
         self.unsettled[old] = None
         self._unsettled_by_moves.add(moved)
         self.revision += 1
         return moved
+
+    def was_vacated(self, path: bytes) -> bool:
+        """Whether something has lately left this path, or one above it. A restart forgets that."""
+        return bool(path) and (path in self._vacated or self.was_vacated(parent_of(path)))
+
+    def _note_vacated(self, path: bytes) -> None:
+        self._vacated[path] = None
+        if len(self._vacated) > 2 * _LATELY_VACATED:
+            self._vacated = dict.fromkeys(list(self._vacated)[-_LATELY_VACATED:])
 
     def note(self, fact: str, value: Any) -> None:
         if self.facts.get(fact) != value:

@@ -82,6 +82,12 @@ class Reads:
             if record and was_watched:
                 self.expect(path, record)
 
+    def end_if_unread(self, record: Record) -> bool:
+        """For a file that is about to be replaced: whether it surely is in no buffer."""
+        if not self.watcher or not record.earlier or record.was_touched or not record.stat.size:
+            return False
+        return self.watcher.unwatch_if_unread(self._key(record))
+
     def _key(self, record: Record) -> int:
         """The inode number alone will not do: the next arrival may get it before a save has been judged."""
         is_stable = self._folder.abilities.stable_inodes  # Else a new modification time changes it.

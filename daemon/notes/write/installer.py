@@ -213,7 +213,7 @@ class Installer:
         if replaces and (patches := state.recent_patches.between(replaces.version, entry.version)):
             with contextlib.suppress(OSError):
                 text = self._patched.pop(replaces.hash, None)
-                text = text or read_file(self._folder, replaces.path, replaces.stat.size)[1]
+                text = text or self._read(replaces)
                 text = apply_patches(patches, text)
                 if text is not None and content_hash(text) == entry.hash:
                     self._remember(entry.hash, text)
@@ -222,6 +222,10 @@ class Installer:
             state.short_logs.note_edit(key_of(entry.version))
         text = state.recent_texts.take(entry.version) or state.read(entry.version)
         return text if text is not None and content_hash(text) == entry.hash else None
+
+    def _read(self, record: Record) -> bytes | None:
+        with self._reads.own_read(record.path, record):
+            return read_file(self._folder, record.path, record.stat.size)[1]
 
     def _remember(self, text_hash: bytes, text: bytes) -> None:
         if len(text) <= _LARGEST_REMEMBERED:
@@ -287,6 +291,8 @@ class Installer:
             if folder.stat(entry.path) != old.stat:
                 raise FileExistsError
             databases.require_closed(folder, entry.path)
+            if self._reads.end_if_unread(old):
+                record = record._replace(earlier=old.earlier, came_with_join=False)
             self._displaced.discard(old, Successor(staged.temporary, entry.hash))
         self._ledger.put(restamped(self._folder, record))
         if not self._log.state.projection.shows(entry.path, entry.version, entry.hash, record.closed):

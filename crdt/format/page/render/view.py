@@ -118,7 +118,7 @@ class View:
             yield Conflict(name.hexdigest(), kind, 0, shown, [])
 
     def _outlived_delete(self, index: int, header: int) -> bool:
-        """An owner that was only written again counts too, except a key in front matter."""
+        """An owner that was only written again counts too, except a bare key in front matter."""
         lines, line = self._lines, self.slots[index]
         return (
             line not in self.flowed
@@ -126,7 +126,7 @@ class View:
             and (
                 self._was_edited(index)
                 or (
-                    (index >= header or self.rows[index].startswith(b"- "))
+                    (index >= header or not self.rows[index].rstrip().endswith(b":"))
                     and any(
                         lines.writers[head].by_structure and head in lines.parents
                         for head in lines.heads(line)

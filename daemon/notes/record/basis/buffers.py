@@ -13,7 +13,9 @@ LIFE_OF_AN_UNSAVED_BUFFER_NS = 24 * 3600 * 10**9
 
 def has_had_another_file(log: LogView, path: bytes) -> bool:
     """An editor may still hold the file that was at this path before. Under `Recovered/` many come and go."""
-    return is_within(path, RECOVERED) or len(recognise.topics_at(log.state, path)) > 1
+    return (
+        is_within(path, RECOVERED) or log.was_vacated(path) or len(recognise.topics_at(log.state, path)) > 1
+    )
 
 
 def has_lately_had_another_file(log: LogView, record: Record, now_ns: int) -> bool:

@@ -80,10 +80,19 @@ def test_a_time_stamp_that_each_device_rewrites_is_not_listed():
 
 def test_a_buffer_may_be_older_than_the_version_that_it_is_closest_to():
     a, b = pair(b"call Monday\n")
-    arrives(a, b, b"call Thursday\n")
+    arrives(a, b, b"call Thursday\n", is_indexed=True)
     arrives(a, b, b"call Thursday\n- milk\n")
     b.folder.save(NOTE, b"call soon\n")
     assert (converge(a, b), a.listed()) == ({NOTE: b"call soon\n- milk\n"}, ["call Thursday"])
+
+
+def test_a_version_that_nothing_read_before_the_next_came_is_in_no_buffer():
+    a, b = pair(b"- tea\n")
+    for text in (b"- tea\n- milk\n", b"- tea\n- milk\n- rice\n", b"- tea\n- milk\n- rice\n- soap\n"):
+        arrives(a, b, text)
+    assert len(b.engine.ledger.get(NOTE).earlier) == 1
+    b.folder.save(NOTE, b"- green tea\n")
+    assert (converge(a, b), a.listed()) == ({NOTE: b"- green tea\n- milk\n- rice\n- soap\n"}, [])
 
 
 def test_a_new_file_with_the_old_inode_number_does_not_count_as_a_read():
@@ -146,7 +155,7 @@ def test_coarse_access_times_do_not_make_a_note_count_as_unread():
 
 def test_an_unread_deletion_holds_against_a_buffer_from_between_two_arrivals():
     a, b = pair(b"- tea\n")
-    arrives(a, b, b"- tea\n- milk\n")
+    arrives(a, b, b"- tea\n- milk\n", is_indexed=True)
     arrives(a, b, b"- tea\n")
     arrives(a, b, b"- tea\n\n")
     b.folder.save(NOTE, b"- green tea\n- milk\n\n")
@@ -385,7 +394,7 @@ def test_a_buffer_of_a_file_that_left_its_path_lists_what_it_takes_from_the_unre
     a, b = pair(b"# Shop\n- tea\n")
     a.folder.move(NOTE, b"moved.md")
     converge(a, b)
-    arrives(a, b, b"# Shop\n- milk\n- tea\n")
+    arrives(a, b, b"# Shop\n- milk\n- tea\n", is_indexed=True)
     arrives(a, b, b"- milk\n- tea\n")
     b.folder.save(NOTE, b"# Shop\n- tea\n- rice\n")
     converge(a, b)
