@@ -152,7 +152,7 @@ class Daemon:
 async def _prepare_for_first_space() -> None:
     """Load the code for `share` and `join` ahead, since one is likely next and loading is its slow part."""
     for module in _FOR_FIRST_SPACE:
-        await trio.sleep(0.005)  # A command that has come makes its calls meanwhile.
+        await trio.lowlevel.checkpoint()
         importlib.import_module(module)
 
 

@@ -26,8 +26,6 @@ _TURNS_BETWEEN_STEPS = 8
 """Other tasks need several turns of the event loop to do as much as one step of ours."""
 _WHILE_GREETING = 0.02
 """The first peer's handshake has many round trips, and each would wait for a whole step."""
-_BEFORE_FIRST_STEP = 0.005
-"""So would the further calls of the command that has just made the space."""
 
 
 class Driver:
@@ -92,8 +90,6 @@ class Driver:
 
     async def _drive(self, nursery: trio.Nursery, peers: Peers) -> None:
         turns = 0
-        if not self._space.replica.vector and not self._space.joining:
-            await trio.sleep(_BEFORE_FIRST_STEP)
         while True:
             if failure := self._failure:
                 self._failure = None

@@ -190,9 +190,8 @@ class Network:
 
     def invite(self, space: Space, receive_only: bool = False) -> str:
         code = self.inviting.invite(space, receive_only)
+        self.discovery.wanted.set()
         self.discovery.reconsider()
-        if self._nursery:
-            self._nursery.start_soon(self.discovery.start_for_invitation)
         if self.internet:
             self.internet.reconsider()
         return code

@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 _INVITATION_CHECK = 5
 _MAX_FOUND = 512
-_BEFORE_STARTING = 0.25
-"""Loading zeroconf slows all other work, and a person needs longer than this to pass on a code."""
 
 logger = logging.getLogger(__name__)
 
@@ -86,12 +84,6 @@ class Discovery:
     def reconsider(self) -> None:
         """Announce again if the members, keys or invitations have changed."""
         self._wake.fire()
-
-    async def start_for_invitation(self) -> None:
-        """Start in a moment, unless the code has been used by then."""
-        await trio.sleep(_BEFORE_STARTING)
-        if self._inviting_tag():
-            self.wanted.set()
 
     async def run(self, bound: Address) -> None:
         await self.wanted.wait()

@@ -6,7 +6,6 @@ import pytest
 import trio
 
 from ramet.daemon.engine.sync.downloads import GATHERING
-from ramet.daemon.peers.discovery.local_network import Discovery
 from ramet.daemon.remotes import methods, scheduled_remote, syncing
 from ramet.storage.blobs.content import BlobRef
 from tests.daemon.peers.hosts import until
@@ -27,13 +26,6 @@ async def test_gathering_ends_with_the_last_download(nursery, autojump_clock, en
         nursery.start_soon(download, ref, downloads.start(ref), seconds)
     await downloads.gather()
     assert trio.current_time() == pytest.approx(waited)
-
-
-@pytest.mark.parametrize("open_tag", [b"tag", None])
-async def test_mdns_starts_for_a_code_unless_it_is_used_at_once(autojump_clock, open_tag):
-    discovery = Discovery(None, {}, lambda: open_tag, set, lambda: None)
-    await discovery.start_for_invitation()
-    assert discovery.wanted.is_set() == bool(open_tag)
 
 
 async def test_a_remote_gets_frames_while_more_are_recorded(lan, tmp_path, monkeypatch):
