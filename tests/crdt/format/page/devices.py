@@ -13,6 +13,12 @@ from ramet.crdt.format.page import RULE_SETS, Page, PageOp, fold
 _ticks = count(1)
 
 
+def writing_under(rules):
+    """Rule set 1 cannot outdent by a Move, and its authors never tried to."""
+    as_then = mock.patch("ramet.crdt.author.page.collapse.regrafted", lambda *_: ())
+    return as_then if rules == 1 else nullcontext()
+
+
 class Device:
     rules = max(RULE_SETS)
     name = b"note.md"
@@ -37,9 +43,7 @@ class Device:
 
     def save(self, text, clock=None):
         data = text.encode()
-        # Rule set 1 cannot outdent by a Move, and its authors never tried to.
-        as_then = mock.patch("ramet.crdt.author.page.collapse.regrafted", lambda *_: ())
-        with as_then if self.rules == 1 else nullcontext():
+        with writing_under(self.rules):
             payload = diff(self.page, data, name=self.name) if self.ops else first_payload(data, self.name)
         self.mint(payload, clock)
         assert self.page.render() == data
