@@ -93,6 +93,9 @@ async def flush_and_push(space: Space, remotes: list[ScheduledRemote]) -> str | 
             nursery.start_soon(push_early, scheduled, log.record_bytes)
         unrecorded = await flush(space)
         flushed.set()
+        intake = [_intake_of(each.remote) for each in remotes]
+    if intake != [_intake_of(each.remote) for each in remotes]:  # A push also fetches, and one ended later.
+        await flush(space, rescan=False)
     return unrecorded
 
 

@@ -43,3 +43,29 @@ async def test_a_remote_gets_frames_while_more_are_recorded(lan, tmp_path, monke
     result = await a.invoke(methods.sync, emit=lambda event: trio.sleep(0))
     (remote,) = result["remotes"]
     assert (result["problems"], remote["frames_pushed"], remote["behind"]["frames"]) == ([], 2, 0)
+
+
+async def test_what_an_early_push_fetches_after_the_recording_is_written_too(lan, tmp_path, monkeypatch):
+    monkeypatch.setattr(syncing, "_WORTH_A_PUSH", 1000)
+    monkeypatch.setattr(scheduled_remote.ScheduledRemote, "keep_synced", lambda _: trio.sleep_forever())
+    a, b = await lan.sharing("ab")
+    await a.stop()
+    b.write(b"theirs", 1)
+    await b.invoke(methods.add, name="usb", url=str(tmp_path / "usb"))
+    await b.invoke(methods.sync, emit=lambda event: trio.sleep(0))
+    await b.stop()
+    await a.start()
+    await until(lambda: a.daemon.spaces)
+    await a.invoke(methods.add, name="usb", url=str(tmp_path / "usb"))
+    (scheduled,), written = syncing.chosen_remotes(a.space, None), []
+
+    async def record_until_a_push_begins(rescan):
+        if rescan:
+            a.write(b"first", os.urandom(2000))
+            while not scheduled.status()["syncing"]:
+                await trio.lowlevel.checkpoint()
+        written.append(a.read(b"theirs"))
+
+    a.space.kind.flush = record_until_a_push_begins
+    await a.invoke(methods.sync, emit=lambda event: trio.sleep(0))
+    assert (written[0], written[-1]) == (None, 1)
