@@ -48,7 +48,9 @@ def check_checkpoints(host):
             ours, whole = (page.lines for page in pages)
             for line, same in zip(pages[0].view.slots, pages[1].view.slots, strict=True):
                 names = ours.refs([line, *ours.heads(line)]), whole.refs([same, *whole.heads(same)])
-                assert ours.is_pinned(line) or names[0] == names[1], f"{host.name} has a wrong checkpoint"
+                # Only a merge pins a row, and then none of its versions may have a name.
+                is_pinned = pages[1].view.has_merges and all(map(ours.is_pinned, [line, *ours.heads(line)]))
+                assert is_pinned or names[0] == names[1], f"{host.name} has a wrong checkpoint"
 
 
 def check_folders(hosts, may_lack_attachments):
