@@ -120,7 +120,7 @@ class NotesState(ShownFiles):
 
     def read(self, version: Version) -> bytes | None:
         """None for a blob, and for a version that is unknown or whose content was folded away."""
-        if (text := self.recent_patches.texts.get(version) or self._first_text(version)) is not None:
+        if (text := self._first_text(version)) is not None:
             return text
         log, outcome = self._outcome(version, self._short_log(version))
         return text_of(log, outcome) if outcome else None
@@ -250,7 +250,7 @@ class NotesState(ShownFiles):
             return
         if views is None and isinstance(op, Save) and is_plain(op) and not op.parents:
             latest[topic] = first_view(topic, op)
-            self.recent_texts.add(latest[topic].version, op)
+            self.recent_texts.add(latest[topic].version, sole_text(op.data))
         elif views and (view := plain_view_after(views[0], op)):
             latest[topic] = view
             if isinstance(op, Save):

@@ -3,7 +3,7 @@
 import cbor2
 
 from ramet.crdt.clock import Dot
-from ramet.crdt.format.notes.content import Content, Form
+from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import Version, dots_of
 from ramet.crdt.format.notes.ops import CONTINUES, Save
 from ramet.crdt.format.page import patched
@@ -20,8 +20,6 @@ class RecentPatches:
     def __init__(self) -> None:
         self._next: dict[Dot, tuple[Dot, bytes]] = {}
         """For a version, the one that replaced it, and that one's payload and hint, encoded, or nothing."""
-        self.texts: dict[Version, bytes] = {}
-        """Of pages that were saved here without their files, which are yet to be written."""
         self._size = 0
 
     def add(self, save: Save) -> None:
@@ -31,14 +29,8 @@ class RecentPatches:
             self._next[save.parents[0]] = save.dot, packed
             self._size += len(packed) + _OVERHEAD
 
-    def add_text(self, version: Version, content: Content) -> None:
-        """It spares building the page again, for an edit that has no hint because it moves lines."""
-        if self._size < _MOST_BYTES and content.form == Form.PAGE and content.data is not None:
-            self.texts[version] = content.data
-            self._size += content.size + _OVERHEAD
-
     def clear(self) -> None:
-        self._next, self.texts, self._size = {}, {}, 0
+        self._next, self._size = {}, 0
 
     def starts_at(self, dots: tuple[Dot, ...]) -> bool:
         return len(dots) == 1 and dots[0] in self._next

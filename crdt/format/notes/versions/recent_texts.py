@@ -1,23 +1,21 @@
-"""Keeps the texts of new files from their arrival until they are written, so that no frame is read twice."""
+"""Keeps texts that have just arrived or been restored, so that writing their files reads no ops again."""
 
 from ramet.crdt.format.notes.entry import Version
-from ramet.crdt.format.notes.ops import Save
-from ramet.crdt.format.page import sole_text
 
 _MOST_BYTES = 4 << 20
 _OVERHEAD = 150
 
 
 class RecentTexts:
-    """A bounded cache of the bytes of first versions. Losing it costs only time."""
+    """A bounded cache of the bytes of versions. Losing it costs only time."""
 
     def __init__(self) -> None:
         self._texts: dict[Version, bytes] = {}
         self._size = 0
 
-    def add(self, version: Version, create: Save) -> None:
+    def add(self, version: Version, text: bytes | None) -> None:
         """When it is full the older ones stay, since they are written first."""
-        if (text := sole_text(create.data)) and self._size + len(text) < _MOST_BYTES:
+        if text and self._size + len(text) < _MOST_BYTES:
             self._texts[version] = text
             self._size += len(text) + _OVERHEAD
 

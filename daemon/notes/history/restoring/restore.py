@@ -159,7 +159,7 @@ class Restorer:
             dots = [mint(save.topic, save.body, save.rules) for save, _ in saves]
         for dot, (save, content) in zip(dots, saves, strict=True):
             # A lone op may also be a change of privacy, but no version has its dot.
-            self._state.recent_patches.add_text(FILE + save.topic + dot, content)
+            self._state.recent_texts.add(FILE + save.topic + dot, content.data)
 
     async def _lone_save(self, step: Step, content: Content) -> Op | None:
         """The op for a step, if one will do. It is made now, while the file's page is cached."""
