@@ -12,6 +12,8 @@ WHOLE_ITEM: Final = "\0="
 ORDER: Final = "\0order"
 """The key that a save marks when it reorders a list."""
 _NAMING_KEYS = ("id", "uuid", "ctime", "name", "key", "path")
+_WHOLE_LISTS = ("modifiers", "args", "command")
+"""A hotkey or a command line is one value."""
 _HALF_MARK = 4
 _canonical = json.JSONEncoder(sort_keys=True, default=bytes.decode).encode
 
@@ -49,6 +51,8 @@ class ItemMerger(Merger):
 
     def merge_member(self, key: str, winner: Any, loser: Any, mark: bytes) -> Merged:
         merged = super().merge_member(key, winner, loser, mark)
+        if key in _WHOLE_LISTS and type(winner) is list and merged.value not in (winner, loser):
+            return Merged(winner, True)
         if merged.clashed and type(winner) is type(loser) in (str, bytes):
             ours, theirs = (_canonical({key: value})[1:].encode() for value in (winner, loser))
             if later := later_stamp(ours, theirs):

@@ -104,6 +104,16 @@ def test_three_devices_add_rows_and_plugins(a, b, c):
     assert not files
 
 
+def test_two_changes_of_a_hotkey_never_give_one_that_nobody_chose(a, b):
+    def hotkeys(*modifiers):
+        return json.dumps({"search": [{"modifiers": ["Mod", *modifiers], "key": "K"}]}, indent=2)
+
+    sharing(a, b, {"hotkeys.json": hotkeys()})
+    a.write("hotkeys.json", hotkeys("Alt"))
+    b.write("hotkeys.json", hotkeys("Shift"))
+    assert sorted(meet(a, b).values()) == [hotkeys("Alt"), hotkeys("Shift")]
+
+
 def test_a_third_device_merges_with_the_winner_of_an_overlap(b):
     first, last = Device("first", ahead=-60_000), Device("last", ahead=60_000)
     sharing(first, b, {"x.yaml": "n: 1\nm: 1\n"})
