@@ -33,6 +33,7 @@ def test_the_corpus_has_every_new_step_and_key():
             "numbered from",
             "column added",
             "column removed",
+            "indent was",
             "level is",
             "level was",
         )

@@ -1,7 +1,7 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from itertools import accumulate, count, groupby, product, takewhile
+from itertools import accumulate, count, groupby, takewhile
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import Pairs, align, unique_pairs
@@ -12,6 +12,7 @@ from ramet.crdt.author.page.slide import NEW, Side, slide
 from ramet.crdt.author.page.stretches import Stretch
 from ramet.crdt.author.page.structure.notes import Notes
 from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.author.page.syntax.front_matter import holds_next_row
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
@@ -47,6 +48,18 @@ def _content_of(row: bytes) -> bytes:
     return laid_out(body).content if may_have_layout(body) else body
 
 
+def _before_repeated_owner(old: list[bytes], new: list[bytes], head: int, tail: int, syntax: Syntax) -> int:
+    """Blocks may start with equal rows too. If the first change is inside such a block, return its start."""
+    for at in reversed(range(head)[-_CONTEXT:]):
+        if syntax.is_owner(old[at]):
+            is_inside = all(syntax.depth(rows[head]) > syntax.depth(old[at]) for rows in (old, new))
+            later = map(body_of, old[head : len(old) - tail])
+            return at if is_inside and body_of(old[at]) in later else head
+        if not old[at]:
+            break
+    return head
+
+
 class Matcher:
     """Pairs old and new rows in passes, from the surest evidence to the weakest.
 
@@ -68,6 +81,7 @@ class Matcher:
                 or syntax.is_attached(old[-tail])
             ):
                 tail -= 1
+            head = _before_repeated_owner(old, new, head, tail, syntax)
         self.head, self.tail = head, tail
         self.olds, self.news = range(head, len(old) - tail), range(head, len(new) - tail)
         self.source = [*range(head), *[NEW] * len(self.news), *range(self.olds.stop, len(old))]
@@ -165,18 +179,27 @@ class Matcher:
     def _pair_and_extend(self, pairs: list[tuple[int, int]]) -> None:
         """Make these pairs, and pair their equal neighbours too.
 
-        Rows below go first, because a block's children and properties are below it.
+        A property first takes its own block. Then rows below go, because a block's children are below it.
         """
+        target, source = self.target, self.source
         for i, j in pairs:
-            self._pair(i, j)
-        for step, (i, j) in product((1, -1), pairs):
-            while (i := i + step) in self.olds and (j := j + step) in self.news:
-                if self.target[i] != NEW or self.source[j] != NEW:
-                    break
-                old, new = self.old[i], self.new[j]
-                if old != new and self._content_of(old) != self._content_of(new):
-                    break
-                self._pair(i, j)
+            target[i], source[j] = j, i
+        upward = [(i, j) for i, j in pairs if source[j - 1] == NEW == target[i - 1]]
+        for i, j in upward:
+            while self._syntax.is_attached(self.new[j]) and self._pair_if_equal(i := i - 1, j := j - 1):
+                pass
+        for step, ends in (1, pairs), (-1, upward):
+            for i, j in ends:
+                while self._pair_if_equal(i := i + step, j := j + step):
+                    pass
+
+    def _pair_if_equal(self, i: int, j: int) -> bool:
+        if i not in self.olds or j not in self.news or self.target[i] != NEW or self.source[j] != NEW:
+            return False
+        old, new = self.old[i], self.new[j]
+        if is_equal := old == new or self._content_of(old) == self._content_of(new):
+            self.target[i], self.source[j] = j, i
+        return is_equal
 
     def _pair_unique(self, key: Callable[[bytes], bytes], olds: Sequence[int], news: Sequence[int]) -> None:
         left, right = (
@@ -261,11 +284,18 @@ class Matcher:
         for olds, news in [*within_moves, *self._open_gaps()]:
             olds = [i for i in olds if self.target[i] == NEW and has_writing(self.old[i])]
             news = [j for j in news if self.source[j] == NEW and has_writing(self.new[j])]
-            if len(olds) != 1 or not news or self._key(0, olds[0]) != self._key(1, news[0]):
+            if len(olds) != 1 or not news:
+                continue
+            if self._key(0, olds[0]) != self._key(1, news[0]) and not self._is_renamed(olds[0], news[0]):
                 continue
             first, *rest = (len(indent_of(self.new[j])) for j in news)
             if all(width > first for width in rest) and self._same_level(olds[0], news[0]):
                 self._pair(olds[0], news[0])
+
+    def _is_renamed(self, i: int, j: int) -> bool:
+        """Whether both are keys of front matter that have the same row under them."""
+        is_kept = j + 1 < self.headers[1] and self.source[j + 1] == i + 1
+        return is_kept and holds_next_row(self.old, i) and holds_next_row(self.new, j)
 
     def _pair_rules(self) -> None:
         """A rule of front matter that gained text was edited. If it were deleted, a peer would restore it."""

@@ -5,24 +5,20 @@ version, which is also its slot in the RGA. Most tables have an entry only for a
 was inserted, so a first text of any length costs a few list operations.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from ramet.crdt.format.page.history import Change, History
 from ramet.crdt.format.page.ops.payload import ORG, OWN_TAG, STARS, Refs
-from ramet.crdt.format.page.syntax.layout import without_layout
-from ramet.crdt.format.page.syntax.org import DEEPEST_HEADING, org_shape_of
+from ramet.crdt.format.page.shapes import shape_in
+from ramet.crdt.format.page.syntax.org import DEEPEST_HEADING
 from ramet.crdt.format.page.syntax.shape import (
-    ARMOUR,
-    FENCE,
     HEADING,
-    RULE,
     TEXT,
     FoldedText,
     Shape,
     depth_of,
     digest_of,
-    shape_of,
 )
 from ramet.crdt.format.page.syntax.text import Style, body_of, indent_of
 from ramet.crdt.reorder import UndoLog
@@ -85,6 +81,12 @@ def unseen(change: Change, trace: TraceT | None) -> list[TraceT]:
         traces.append(trace)
         trace = trace.earlier
     return traces[::-1]
+
+
+def has_trace_of(change: Change, trace: Moved | Shifted | None) -> bool:
+    while trace and trace.change is not change:
+        trace = trace.earlier
+    return trace is not None
 
 
 class Lines:
@@ -243,7 +245,15 @@ class Lines:
 
     def newest_shape(self, line: int) -> Shape:
         heads = self.heads(line)
-        return self.line_shape(line, heads[-1] if heads else next(self.versions(line)))
+        return self.line_shape(line, self.last_changed(heads) if heads else next(self.versions(line)))
+
+    def last_changed(self, heads: Sequence[int]) -> int:
+        """The last of these heads. Under rule set 2, one that only wrote an owner again gives way."""
+        for head in reversed(heads) if len(heads) > 1 else ():
+            parents = self.parents.get(head)
+            if not (self.writers[head].by_structure and parents and all(each == [] for _, each in parents)):
+                return head
+        return heads[-1]
 
     def line_shape(self, line: int, version: int) -> Shape:
         """The version's shape, unless it was not written as Org and a Set has since given its stars."""
@@ -258,8 +268,9 @@ class Lines:
         )
 
     def indent(self, line: int) -> bytes:
-        if line in self._indents:
-            return self._indents[line]
+        return self._indents[line] if line in self._indents else self.first_indent(line)
+
+    def first_indent(self, line: int) -> bytes:
         text = self.texts[line]
         return text.indent if isinstance(text, FoldedText) else indent_of(text)
 
@@ -316,19 +327,6 @@ class Lines:
         self.undo_log.put(self._indents, line, indent)
         if (row := self.rows[line]) is not None:
             self.undo_log.assign(self.rows, line, indent + body_of(row))
-
-
-def shape_in(body: bytes, syntax: int | None) -> Shape:
-    """The shape that an op of this syntax gives a text. Rule set 1 has no syntax."""
-    shape = org_shape_of(body) if syntax == ORG else shape_of(body)
-    if syntax is None:
-        return shape
-    if body == b"+++":
-        return Shape(RULE, 0, shape.plain)
-    if armour := ARMOUR.fullmatch(body):
-        return Shape(FENCE, 5, shape.plain, 2 * body[0] + bool(armour[1]))
-    content = without_layout(body)
-    return shape if content == body else shape._replace(plain=shape_of(content).plain)
 
 
 def _placeholder_for(folded_text: FoldedText) -> bytes:

@@ -6,6 +6,7 @@ import pytest
 
 from ramet.crdt.author.page.diff import diff
 from tests.crdt.format.page.devices import Device, merges
+from tests.crdt.structure.outcomes import outcomes
 
 SECTIONS = [
     ["## Ash", "oak elm yew", "fig nut pea"],
@@ -68,3 +69,10 @@ def test_a_joiners_copy_in_another_wrapping_adds_only_its_new_text():
     device = Device().save(text)
     device.mint(diff(device.page, copy.encode(), additive=True))
     assert device.text == text + "\nMine.\n"
+
+
+@pytest.mark.parametrize("title", ["Middle\n======", "Middle\n---", "== Middle"])
+def test_a_new_paragraph_does_not_land_under_a_new_title_that_has_no_hash(title):
+    base, paragraph, section = "Text.\n\nEnd.\n", "Added one.\n\n", f"{title}\n\nAdded two.\n\n"
+    a, b, both = (base.replace("End", each + "End") for each in (paragraph, section, paragraph + section))
+    assert outcomes(base, a, b) == {(both,)}

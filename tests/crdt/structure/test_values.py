@@ -1,11 +1,13 @@
 """Dates, tuples, maps in a list and ciphertext are never blended, and labels stay unambiguous."""
 
+import re
 from random import Random
 
 import pytest
 
 from tests.crdt.format.page.devices import merges
 from tests.crdt.structure.footnotes import citations, merged_essays
+from tests.crdt.structure.judges import MARKDOWN
 from tests.crdt.structure.outcomes import outcomes
 
 DUE = "Monday, March 1st 2027, 9:00:00 am"
@@ -244,3 +246,21 @@ def test_an_edited_map_outlives_its_delete_whole():
 def test_an_amount_is_never_blended_with_its_unit(amounts):
     base, a, b = (f"It takes {each} in all.\n" for each in amounts)
     assert outcomes(base, a, b) == {(a + b, "overlap"), (b + a, "overlap")}
+
+
+@pytest.mark.parametrize(
+    ("day", "months"), [("5.", "März Mai"), ("5", "janvier mars"), ("5 de", "mayo julio")]
+)
+def test_a_day_and_a_month_in_another_language_are_one_value(day, months):
+    old, new = months.split()
+    base = f"ok {day} {old} ok\n"
+    a, b = base.replace("5", "6"), base.replace(old, new)
+    assert outcomes(base, a, b) == {(a + b, "overlap"), (b + a, "overlap")}
+
+
+def test_two_links_that_got_one_name_each_keep_their_target():
+    base = "Roads were bad.\n\nShips were few.\n"
+    a, b = (base.replace(word, f"[{word}][map]") + f"\n[map]: /{word}\n" for word in ("Roads", "Ships"))
+    for device in merges(base, a, b):
+        assert not device.page.conflicts()
+        assert re.findall(r'href="/(\w+)">\1', MARKDOWN.render(device.text)) == ["Roads", "Ships"]

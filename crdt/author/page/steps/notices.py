@@ -1,6 +1,7 @@
 """Set steps that let a merge fit a peer's rows to the list, table, heading or note that a save changed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
@@ -10,6 +11,7 @@ from ramet.crdt.format.page.ops.payload import (
     BULLET_WAS,
     COLUMN_ADDED,
     COLUMN_REMOVED,
+    INDENT_WAS,
     LABEL_WAS,
     LEVEL_IS,
     LEVEL_WAS,
@@ -18,7 +20,23 @@ from ramet.crdt.format.page.ops.payload import (
 from ramet.crdt.format.page.syntax.footnotes import defined_label, label_name
 from ramet.crdt.format.page.syntax.layout import column_name
 from ramet.crdt.format.page.syntax.lists import ITEM, NUMBERED, list_items
+from ramet.crdt.format.page.syntax.quotes import split_lead
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
+from ramet.crdt.format.page.syntax.text import has_writing, indent_of
+from ramet.crdt.format.page.syntax.values import header_size
+
+_NO_LEVEL = 1 << 30
+
+
+def indents_in_header(plan: Plan) -> Iterator[tuple[int, str]]:
+    """The keys for the rows of YAML front matter whose indentation changed."""
+    old, new, size = plan.view.rows, plan.new, header_size(plan.new)
+    for j in sorted(plan.changed):
+        is_kept = j < size and plan.source[j] != NEW and has_writing(new[j])
+        if j in plan.moved and j - 1 not in plan.moved:
+            continue  # It may have another parent now.
+        if is_kept and (was := indent_of(old[plan.source[j]])) != indent_of(new[j]):
+            yield j, f"{INDENT_WAS}{len(was)}"
 
 
 class Notices:
@@ -36,20 +54,20 @@ class Notices:
         """The new label of each footnote that got one, by its old."""
         self.keys: list[tuple[int, str]] = []
         if self._changed:
-            self.keys += *self._numbers(), *self._columns(), *self._levels(syntax), *self._bullets(syntax)
-        if plan.moved:
-            self.keys += self._moved_headings(plan, syntax)
+            self.keys += *self._numbers(), *self._columns(), *self._bullets(syntax)
+        for level in (partial(_heading_level, syntax), _quoted_level) if self._changed or plan.moved else ():
+            self.keys += *self._levels(level), *self._moved_levels(plan, level)
         for j, was in self._changed.items():
             name = defined_label(was or b"")
             if name and (label := defined_label(plan.new[j])) and name != label:
                 self.labels[name] = label
                 self.keys.append((j, LABEL_WAS + label_name(name)))
 
-    def _moved_headings(self, plan: Plan, syntax: Syntax) -> Iterator[tuple[int, str]]:
-        top = BLANK_DEPTH
+    def _moved_levels(self, plan: Plan, level: Callable[[bytes], int]) -> Iterator[tuple[int, str]]:
+        top = _NO_LEVEL
         for j in sorted(plan.moved):
-            top = top if j - 1 in plan.moved or not self._new[j - 1].strip() else BLANK_DEPTH
-            if (depth := syntax.depth(self._new[j])) < BLANK_DEPTH and depth <= top:
+            top = top if j - 1 in plan.moved or not self._new[j - 1].strip() else _NO_LEVEL
+            if (depth := level(self._new[j])) < _NO_LEVEL and depth <= top:
                 top = depth
                 yield j, f"{LEVEL_IS}{depth}"
 
@@ -89,24 +107,34 @@ class Notices:
                 self.columns[j] = kept
                 j += 1
 
-    def _levels(self, syntax: Syntax) -> Iterator[tuple[int, str]]:
-        above = BLANK_DEPTH, 0, 0
+    def _levels(self, level: Callable[[bytes], int]) -> Iterator[tuple[int, str]]:
+        above = _NO_LEVEL, 0, 0
         for j, was in self._changed.items():
-            old, new = syntax.depth(was or b""), syntax.depth(self._new[j])
-            if old != new and max(old, new) < BLANK_DEPTH:
-                # A heading that only went along with its parent needs none.
-                between = map(syntax.depth, self._new[above[2] + 1 : j])
+            old, new = level(was or b""), level(self._new[j])
+            if old != new and max(old, new) < _NO_LEVEL:
+                # A row that only went along with its parent needs none.
+                between = map(level, self._new[above[2] + 1 : j])
                 if new <= above[0] or new - old != above[1] or any(each <= above[0] for each in between):
                     yield j, f"{LEVEL_WAS}{old}"
                     above = new, new - old, j
                 above = *above[:2], j
 
 
+def _heading_level(syntax: Syntax, row: bytes) -> int:
+    return depth if (depth := syntax.depth(row)) < BLANK_DEPTH else _NO_LEVEL
+
+
+def _quoted_level(row: bytes) -> int:
+    """For an item in a quote, one more than the indentation after the quote marks."""
+    item = ITEM.match(row)
+    return 1 + len(split_lead(row)[1]) if item and b">" in item[1] else _NO_LEVEL
+
+
 def _may_matter(was: bytes | None, row: bytes) -> bool:
     first = row.lstrip(b" \t>")[:1]
     if first in b"0123456789#*[" or b"|" in row:
         return True
-    return first in b"-+" and was is not None and was.lstrip(b" \t>")[:1] != first
+    return first in b"-+" and was is not None and (was.lstrip(b" \t>")[:1] != first or b">" in was)
 
 
 def _mark(row: bytes) -> int:

@@ -12,7 +12,8 @@ from ramet.crdt.author.page.syntax.footnotes import notes_in, references, rows_o
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED, SET, STARS, Step
 from ramet.crdt.format.page.syntax.layout import without_layout
-from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
+from ramet.crdt.format.page.syntax.quotes import split_lead
+from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, TEXT_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import COLLAPSED
 
@@ -64,7 +65,7 @@ def _enclosing_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
 def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
     """Whether the row was indented under the row above, or level with it, and not just restyled with it."""
     i = plan.source[j]
-    if i < 1 or not j or indent_of(plan.view.rows[i]) == indent_of(plan.new[j]):
+    if i < 1 or not j or split_lead(plan.view.rows[i])[:2] == split_lead(plan.new[j])[:2]:
         return False
     was, now = (
         max(-1, min(syntax.depth(rows[at]) - syntax.depth(rows[at - 1]), 1))
@@ -90,6 +91,8 @@ def _is_being_typed(lines: Lines, line: int) -> bool:
 
 def _stands_alone(row: bytes, syntax: Syntax) -> bool:
     """Whether the row means the same without its owner, once a merge has outdented it."""
+    if body_of(row).startswith(b">"):  # A merge cannot outdent it without the text of its owner.
+        return syntax.depth(row) == TEXT_DEPTH
     return syntax.is_owner(row) or not (indent_of(row) or syntax.is_attached(row))
 
 
@@ -103,15 +106,8 @@ def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:
     for line in plan.view.orphans.items:
         if line not in plan.dead:
             yield [SET, lines.refs([line]), ORPHANED, True]
-    if not (plan.dead_rows or plan.moved):
-        return
     view = plan.view
-    gone = plan.dead_rows | {plan.source[j] for j in plan.moved} - {NEW}
-    left = {at for i in plan.dead_rows for at in (i - 1, i + 1, i + 2) if 0 <= at < len(view.rows)} - gone
-    enclosing = plan.dead_rows.intersection(_enclosing_rows(view.rows, sorted(left)))
-    for i in (
-        sorted({*dissolved(view.rows, plan.dead_rows, gone, syntax), *enclosing}) if plan.dead_rows else ()
-    ):
+    for i in sorted(_dissolved_rows(plan, syntax)) if plan.dead_rows else ():
         yield [SET, lines.refs([view.slots[i]]), DISSOLVED, True]
     for j in sorted(plan.moved) if syntax is ORG else ():
         if plan.source[j] == NEW or not (line := plan.line(j)):
@@ -119,3 +115,11 @@ def marks_for(lines: Lines, plan: Plan, syntax: Syntax) -> Iterator[Step]:
         depth = syntax.depth(view.rows[plan.source[j]])
         if lines.depth(line) != depth and min(lines.depth(line), depth) < BLANK_DEPTH:
             yield [SET, lines.refs([line]), STARS, depth if depth < BLANK_DEPTH else 0]
+
+
+def _dissolved_rows(plan: Plan, syntax: Syntax) -> set[int]:
+    """The deleted rows that owned or enclosed a row which stays."""
+    rows, dead = plan.view.rows, plan.dead_rows
+    gone = dead | {plan.source[j] for j in plan.moved} - {NEW}
+    left = sorted({at for i in dead for at in (i - 1, i + 1, i + 2) if 0 <= at < len(rows)} - gone)
+    return {*dissolved(rows, dead, gone, syntax), *dead.intersection(_enclosing_rows(rows, left))}

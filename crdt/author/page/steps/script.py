@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps import copies
-from ramet.crdt.author.page.steps.notices import Notices
+from ramet.crdt.author.page.steps.notices import Notices, indents_in_header
 from ramet.crdt.author.page.steps.owners import cited_notes, marks_for, owners_to_rewrite
 from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
 from ramet.crdt.author.page.structure.flows import flow, flow_of_edit, written_anew
@@ -12,7 +12,7 @@ from ramet.crdt.author.page.structure.moves import refiled_items
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.author.page.syntax.front_matter import is_toml_key, size_of, starts_map
 from ramet.crdt.author.page.words import hunks_between
-from ramet.crdt.format.page.lines import Lines, shape_in
+from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import (
     CONTINUE,
     DELETE,
@@ -33,6 +33,7 @@ from ramet.crdt.format.page.ops.payload import (
     Step,
     pack_folded,
 )
+from ramet.crdt.format.page.shapes import shape_in
 from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, LIST_ITEM, TEXT_DEPTH, FoldedText, digest_of
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
@@ -96,6 +97,7 @@ class Script:
             yield from copies.of_merged_rows(plan)
         if plan.windows[0].start < self._header:
             yield from copies.of_list_items(plan)
+            yield from indents_in_header(plan)
 
     def _delete(self, dead: list[int]) -> list[Step]:
         lines = self._lines
@@ -242,6 +244,8 @@ class Script:
             self._syntax.is_owner(self._new[j]) for j, depth in zip(run, depths, strict=True) if depth == top
         ):
             return REACH_DEEPER  # A new item beside these belongs to their old owner.
+        if run.start < self._header and any(self._syntax.is_owner(self._new[j]) for j in run):
+            return REACH_LEVEL  # In YAML, items may be level with their key.
         first, last = plan.source[run.start], plan.source[run[-1]]
         opens = first != NEW and (first == 0 or is_blank(olds[first]) or is_blank(olds[first - 1]))
         closes = last + 1 == len(olds) or is_blank(olds[last + 1])
@@ -260,7 +264,8 @@ class Script:
             carries = (old != new or j in plan.moved) and not is_blank(self._new[j])
             while carries and stop < run.stop and self._goes_along(stop, old, new):
                 stop += 1
-            if old != new or (carries and new):
+            # In front matter, restating an indentation would undo a peer's new style of it.
+            if old != new or (carries and new and j >= self._header):
                 parent = self._parent(j)
                 beyond = new if parent is None else new[len(indent_of(self._new[parent])) :]
                 last = self._last_restyled(j, range(stop, run.stop), parent)

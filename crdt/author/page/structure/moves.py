@@ -10,6 +10,7 @@ from ramet.crdt.author.page.structure.owners import owners_above, owners_in
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, TEXT_DEPTH
 from ramet.crdt.format.page.syntax.text import has_writing
+from ramet.crdt.format.page.syntax.values import header_size
 
 _BLANK, _WITH_NEW_OWNER, _WITH_SAME_OWNER = 1, 10, 100_000
 _MAX_ITEMS = 50
@@ -40,7 +41,7 @@ def regrafted(
 
     They count as moved, so that an item which a peer adds beside them changes no owner.
     """
-    j = max(window.start, 1)
+    j = max(window.start, header_size(new), 1)
     while j < window.stop:
         i, stop = source[j], j + 1
         if i > 0 and source[j - 1] == i - 1 and old[i] != new[j] and old[i - 1] == new[j - 1]:

@@ -9,8 +9,8 @@ from ramet.crdt.author.page.alike import Unpaired, rank_alike
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.flows import contents_of, kept_spans
 from ramet.crdt.author.page.syntax import ciphertext, front_matter
-from ramet.crdt.author.page.syntax.blocks import ends_inline_math
 from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.author.page.syntax.wrapping import Wrapping, is_lone_formula_mark
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.ops.payload import NEW_LAYOUT, SOLE_VALUE, VALUE
 from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
@@ -45,37 +45,55 @@ def regions(
 ) -> list[Region]:
     """`source` is a match of single rows, and the parts are the rows that it has not found equal."""
     olds, news = list(chain(*old_parts)), list(chain(*new_parts))
-    same = {j: i for j in news if (i := source[j]) != NEW and body_of(old[i]) == body_of(new[j])}
-    # The end of one formula equals that of any other, so it goes with its paragraph.
-    same = {j: i for j, i in same.items() if not ends_inline_math(new, j)}
+    pairs = ((source[j], j) for j in news if source[j] != NEW)
+    same = {j: i for i, j in pairs if old[i] == new[j] or body_of(old[i]) == body_of(new[j])}
+    for at in [j for j in same if b"$$" in new[j] and _is_equal_by_chance(old, new, same[j], j)]:
+        del same[at]
     kept = set(same.values())
     removed, added = [i for i in olds if i not in kept], [j for j in news if j not in same]
     headers = header_size(old), header_size(new)
     targets = {source[j]: j for j in news}
     beside_removed = (j for i in removed for near in (i - 1, i + 1) if (j := targets.get(near)) is not None)
     edges = (j for part in new_parts for j in (part.start - 1, part.stop) if 0 <= j < len(new))
-    found = list(_values(old, new, source, sorted({*added, *beside_removed, *edges}), headers))
+    found = list(_values(old, new, source, sorted({*added, *beside_removed, *edges}), headers, set(removed)))
     if removed and added and len(removed) + len(added) > 2:
         for rows, side, header in (removed, 0, headers[0]), (added, 1, headers[1]):
             taken = {index for region in found for index in (region.news if side else region.olds)}
             rows[:] = [index for index in rows if index >= header and index not in taken]
-        found += _rewrapped(old, new, _paragraphs(old, removed, syntax), _paragraphs(new, added, syntax))
+        wrapping = Wrapping([*map(old.__getitem__, removed), *map(new.__getitem__, added)])
+        found += _rewrapped(
+            old, new, _paragraphs(old, removed, syntax, wrapping), _paragraphs(new, added, syntax, wrapping)
+        )
     return found
 
 
+def _is_equal_by_chance(old: list[bytes], new: list[bytes], i: int, j: int) -> bool:
+    """The `$$` of one formula equals that of any other, so among changed rows it goes with its paragraph."""
+    return is_lone_formula_mark(new[j]) and all(
+        old[max(i + by, 0) : i + by + 1] != new[max(j + by, 0) : j + by + 1] for by in (-1, 1)
+    )
+
+
 def _values(
-    old: list[bytes], new: list[bytes], source: list[int], near_changes: list[int], headers: tuple[int, int]
+    old: list[bytes],
+    new: list[bytes],
+    source: list[int],
+    near_changes: list[int],
+    headers: tuple[int, int],
+    removed: set[int],
 ) -> Iterator[Region]:
+    """`removed` are the old rows whose text is gone."""
     done, scanned, taken = 0, 0, set[int]()
     for j in near_changes:
-        if j < max(done, scanned):
+        if j < max(done, scanned) or (j >= headers[1] and not ciphertext.is_encoded(new[j])):
             continue
         scanned, news, kind = _value_around(new, headers[1], j)
         if news and news.start >= done:
             above = source[news.start - 1] if news.start else NEW
             for i in dict.fromkeys([*(source[at] for at in news[:1]), source[j], above + 1, above + 3]):
                 _, olds, old_kind = _value_around(old, headers[0], i) if 0 <= i < len(old) else (0, None, 0)
-                if olds and old_kind == kind and _is_replaced(olds, news, kind, source, taken):
+                is_changed = olds and (source[news.start] in olds or not removed.isdisjoint(olds))
+                if olds and is_changed and old_kind == kind and _is_replaced(olds, news, kind, source, taken):
                     taken.update(olds)
                     if [*map(body_of, old[olds.start : olds.stop])] != [
                         *map(body_of, new[news.start : news.stop])
@@ -105,15 +123,15 @@ def _is_replaced(olds: range, news: range, kind: int, source: list[int], taken: 
     return taken.isdisjoint(olds) and olds.start not in beside and not only_grew
 
 
-def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax) -> list[range]:
+def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax, wrapping: Wrapping) -> list[range]:
     runs: list[range] = []
     for index in changed:
-        if len(rows[index]) > MAX_LAID_OUT:
+        if len(row := rows[index]) > MAX_LAID_OUT:
             continue
-        follows, ends_math = bool(runs) and runs[-1].stop == index, ends_inline_math(rows, index)
-        if follows and (ends_math or syntax.continues_prose(rows[index - 1], rows[index])):
+        follows, above = bool(runs) and runs[-1].stop == index, rows[index - 1]
+        if follows and (syntax.continues_prose(above, row) or wrapping.continues(above, row)):
             runs[-1] = range(runs[-1].start, index + 1)
-        elif ends_math or syntax.starts_prose(rows[index]):
+        elif syntax.starts_prose(row) or wrapping.is_false_fence(row):
             runs.append(range(index, index + 1))
     return [run for run in runs if len(run) <= _MAX_PARAGRAPH]
 

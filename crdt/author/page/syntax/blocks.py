@@ -3,15 +3,14 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import compress, count, takewhile
+from itertools import compress, count
 
-from ramet.crdt.format.page.syntax.shape import BULLET_MARK, FENCE, fenced_blocks, shape_of
-from ramet.crdt.format.page.syntax.text import SPACE, body_of
+from ramet.crdt.format.page.syntax.shape import BULLET_MARK, fenced_blocks, shape_of
+from ramet.crdt.format.page.syntax.text import body_of
 
 _MAY_BE_FENCE = re.compile(rb"[ \t]*+(?:%b )?(?:```|~~~|\$\$|#\+[bBeE])" % BULLET_MARK)
 _CALLOUT = re.compile(rb"[ \t]*(?:> ?)+\[![\w-]+\]")
 _MAX_BLOCK = 300
-_AROUND_FENCE = SPACE + b">"
 _MARKS = b"```", b"~~~", b"$$", b"#+"
 _RAREST = b"`~$+"
 """A byte of each mark. Searching for one byte is far faster than for several."""
@@ -32,15 +31,6 @@ def fence_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
         first, last = fences[block.start], fences[block[-1]]
         if bisect_left(indexes, first) < bisect_left(indexes, last + 1):
             yield from (first, last)
-
-
-def ends_inline_math(rows: list[bytes], index: int) -> bool:
-    """Whether the row is a `$$` that is no fence, because it closes one in the text of its paragraph."""
-    if rows[index].strip(_AROUND_FENCE) != b"$$":
-        return False
-    above = (rows[at].strip(_AROUND_FENCE) for at in reversed(range(index)[-_MAX_BLOCK:]))
-    text = takewhile(lambda row: row and shape_of(row).kind != FENCE, above)
-    return sum(row.count(b"$$") for row in text) % 2 == 1
 
 
 def callout_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:

@@ -30,6 +30,11 @@ def enclosing_rows(rows: list[bytes], header: int, index: int) -> Iterator[int]:
     yield from (at for at in _parents(rows, index) if not _is_item(rows[at]))
 
 
+def holds_next_row(rows: list[bytes], index: int) -> bool:
+    """Whether the row is a key, and the next is under it."""
+    return not _is_item(rows[index]) and _depth(rows[index + 1]) > _depth(rows[index])
+
+
 def starts_map(row: bytes) -> bool:
     """Whether the row starts an item of a list of maps."""
     return _is_item(row) and field_of(body_of(row)[2:], YAML) is not None

@@ -4,6 +4,7 @@ import re
 
 from ramet.crdt.format.page.syntax.layout import laid_out
 from ramet.crdt.format.page.syntax.org import is_attached as is_planning_or_drawer
+from ramet.crdt.format.page.syntax.quotes import split_lead
 from ramet.crdt.format.page.syntax.shape import (
     BLANK_DEPTH,
     BULLET,
@@ -17,6 +18,9 @@ from ramet.crdt.format.page.syntax.shape import (
 )
 from ramet.crdt.format.page.syntax.text import INDENT_BYTES, SPACE, body_of, indent_of
 
+_QUOTE = ord(">")
+_LEAD_BYTES = INDENT_BYTES + b">"
+_MAY_HAVE_DEPTH = frozenset(SPACE + b">#")
 _HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
 _STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
 
@@ -24,16 +28,24 @@ _STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\
 def text_depth(row: bytes) -> int:
     if not row.strip(SPACE):
         return BLANK_DEPTH
-    return TEXT_DEPTH + width_of(indent_of(row)) if row[0] in INDENT_BYTES else TEXT_DEPTH
+    if row[0] not in _LEAD_BYTES:
+        return TEXT_DEPTH
+    indent = indent_of(row)
+    if row[len(indent)] != _QUOTE:
+        return TEXT_DEPTH + width_of(indent)
+    _, inner, text = split_lead(row)
+    return TEXT_DEPTH + width_of(indent + inner) if text else BLANK_DEPTH
 
 
 def depth(row: bytes) -> int:
+    if row and row[0] not in _MAY_HAVE_DEPTH:
+        return TEXT_DEPTH
     heading = _HEADING.match(row)
     return heading.end() if heading else text_depth(row)
 
 
 def is_owner(row: bytes) -> bool:
-    return bool(LIST_ITEM.match(body_of(row)) or _HEADING.match(row))
+    return bool(LIST_ITEM.match(row.lstrip(_LEAD_BYTES)) or _HEADING.match(row))
 
 
 def is_attached(row: bytes) -> bool:
@@ -44,13 +56,22 @@ def is_attached(row: bytes) -> bool:
     return (bool(PROPERTY.match(body)) or is_planning_or_drawer(body)) and body[:2] != b"- "
 
 
+def _is_plain(row: bytes) -> bool:
+    """A quick test for prose, which most rows pass."""
+    return row[:1].isalpha() and b":" not in row
+
+
 def starts_prose(row: bytes) -> bool:
+    if _is_plain(row):
+        return True
     content = laid_out(body_of(row)).content
     return shape_of(content).kind in (TEXT, BULLET) and content[:1] != b"|" and not is_attached(row)
 
 
 def continues_prose(above: bytes, row: bytes) -> bool:
     """Whether only wrapping parts the row from the one above."""
+    if _is_plain(row) and above[:1].isalpha():
+        return True
     content, lead, _ = laid_out(body_of(row))
     return (
         shape_of(content).kind in (TEXT, PUNCTUATION)

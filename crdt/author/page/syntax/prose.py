@@ -11,8 +11,18 @@ _MONTH = (
 _WEEKDAY = rb"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs?)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b"
 _UNIT = "(?:年|月|日|時|时|点|分|秒|년|월|일)".encode()
 _ANY_LANGUAGE = rb"\d\d?\.? (?:de )?[a-z\x80-\xe1\xe3-\xef]{3,16}\.? (?:de )?(?:19|20)\d\d\b"
+_OTHER_MONTHS = (
+    "januar februar märz mai juni juli oktober dezember januari februari maart mei augustus augusti mars maj"
+    " janvier février avril juin juillet août septembre octobre novembre décembre"
+    " enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
+    " gennaio febbraio aprile maggio giugno luglio settembre ottobre dicembre"
+    " janeiro fevereiro março maio junho julho setembro outubro novembro dezembro"
+    " января февраля марта апреля мая июня июля августа сентября октября ноября декабря"
+)
+_DAY_AND_MONTH = rb"\d\d?(?:\.|er)? (?:de )?(?:%b)(?![a-z])" % _OTHER_MONTHS.replace(" ", "|").encode()
+_ANY_DATE = b"%b|%b" % (_ANY_LANGUAGE, _DAY_AND_MONTH)
 _PART = rb"(?:%b|\d+(?:st|nd|rd|th|[TZ]| ?[ap]\.?m\b|%b)?|%b|%b|UTC|GMT)" % (
-    _ANY_LANGUAGE,
+    _ANY_DATE,
     _UNIT,
     _MONTH,
     _WEEKDAY,
@@ -40,11 +50,12 @@ _PRICE = rb"(?:%b|\b%b) ?%b(?: %b)*+" % (_SIGN, _CURRENCY, _QUANTITY, _MEASURE)
 _AMOUNT = rb"%b|(?=\d)(?<![\w.,:/-])(?:%b(?: %b)++|%b)" % (_PRICE, _QUANTITY, _MEASURE, _SPACED_NUMBER)
 _CANDIDATE = rb"(?=[-+\d\[(]|(?<![a-z])[adfgjmnostuw])(?:(%b)|%b)" % (_TUPLE, _PARTS)
 """The lookahead only lets most bytes fail at once."""
-_IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_LANGUAGE)
+_IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_DATE)
 _IS_PHONE = rb"\d\d[- ]\d\d+[- ]\d\d"
 _HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec]| (?i:%b))" % _MEASURE)
 _PRICE_HINT = re.compile(rb"(?:%b|[A-Z]{3}|kr) \d" % _SIGN)
 _NAME = re.compile(rb"[JjFfMmAaSsOoNnDd](?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec)")
+_DAY_HINT = re.compile(rb"\d(?:\.|er)? (?:de )?(?i:[adefgjlmnos\xd0\xd1])")
 _DIGIT = re.compile(rb"\d")
 
 REACH = 80
@@ -53,7 +64,7 @@ REACH = 80
 
 def may_have_values(text: bytes, start: int, stop: int) -> bool:
     """A quick test, since most edits are near none."""
-    hints = (_HINT, _NAME, _PRICE_HINT) if _DIGIT.search(text, start, stop) else ()
+    hints = (_HINT, _NAME, _PRICE_HINT, _DAY_HINT) if _DIGIT.search(text, start, stop) else ()
     return any(hint.search(text, start, stop) for hint in hints)
 
 

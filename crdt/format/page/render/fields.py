@@ -64,6 +64,10 @@ def settle(
             )
         if nested and nesting < _MAX_NESTING and not _are_items(nested):
             nested = settle(nested, dialect, apart, rank, nesting + 1)
+        if dialect == YAML and row.by_structure and (rivals := _map_and_list(row, nested, apart, rank)):
+            nested, older = rivals
+            lost = b"\n".join([body_of(row.text), *(each.text for each in older)])
+            row = row._replace(lost=(*row.lost, lost), settled=True)
         result += [row, *nested]
     return result
 
@@ -72,7 +76,32 @@ def _is_orphaned(entry: _Entry, apart: Apart) -> bool:
     """Whether lines were added under a key while another device gave it a value that cannot hold any."""
     if not entry.field or not entry.field.value or _opens_string(entry.field):
         return False
-    return any(field_of(body_of(row.text), YAML) and apart(entry.row.line, row.line) for row in entry.nested)
+    was_text = any((field := field_of(each, YAML)) and _opens_string(field) for each in entry.row.wordings)
+    added = (body_of(row.text) for row in entry.nested if apart(entry.row.line, row.line))
+    return any((was_text and body) or field_of(body, YAML) for body in added)
+
+
+def _map_and_list(
+    key: Row, nested: list[Row], apart: Apart, rank: Callable[[int], int]
+) -> tuple[list[Row], list[Row]] | None:
+    """The newer rows and the older, if one device put keys under a key and another put items there."""
+    if not nested or not key.text.rstrip(SPACE).endswith(b":"):
+        return None
+    parts: tuple[list[Row], list[Row]] = [], []
+    indent, is_item, holds_items = indent_of(nested[0].text), False, False
+    for row in nested:
+        if indent_of(row.text) == indent and (body := row.text.strip(SPACE)):
+            if field := field_of(body, YAML):
+                is_item, holds_items = False, not field.value or field.value.startswith((b"#", b"&", b"!"))
+            elif body.startswith(b"- "):
+                is_item = not holds_items
+        parts[is_item].append(row)
+    if not any(field_of(body_of(row.text), YAML) for row in parts[0]) or not parts[1]:
+        return None
+    keys, items = (max((row.line for row in part), key=lambda line: line and rank(line)) for part in parts)
+    if not (keys and items and apart(keys, items)):
+        return None
+    return parts if rank(keys) > rank(items) else (parts[1], parts[0])
 
 
 def _entries(rows: list[Row], dialect: Dialect) -> Iterator[_Entry]:

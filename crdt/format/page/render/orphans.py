@@ -6,15 +6,17 @@ from typing import NamedTuple
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED
+from ramet.crdt.format.page.syntax.quotes import split_lead
 from ramet.crdt.format.page.syntax.shape import (
     BLANK,
     BULLET,
     HEADING,
     LIST_ITEM,
+    PUNCTUATION,
+    QUOTED,
     fenced_blocks,
     width_of,
 )
-from ramet.crdt.format.page.syntax.text import body_of, indent_of
 from ramet.crdt.format.page.syntax.values import COLLAPSED, header_size, toml_header_size
 from ramet.crdt.rga import HEAD
 
@@ -93,7 +95,7 @@ def _dead_owners(lines: Lines, unsettled: list[Change]) -> set[int]:
         line
         for line, change in lines.deleted.items()
         if change in deletes and not lines.heads(line) and (line, DISSOLVED) not in lines.marks
-        if lines.newest_shape(line).kind == BULLET
+        if (shape := lines.newest_shape(line)).kind == BULLET and shape.level < QUOTED
     }
 
 
@@ -105,7 +107,14 @@ def _lost_its_owner(lines: Lines, line: int, top: int) -> bool:
 
 
 def _body(lines: Lines, line: int) -> bytes:
-    return body_of(lines.rows[line] or b"")
+    return (lines.rows[line] or b"")[len(_lead(lines, line)) :]
+
+
+def _lead(lines: Lines, line: int) -> bytes:
+    """The line's indentation. In a list in a quote, that includes the quote marks."""
+    if (row := lines.rows[line]) and lines.newest_shape(line).level >= QUOTED:
+        return b"".join(split_lead(row)[:2])
+    return lines.indent(line)
 
 
 def _may_go(lines: Lines, line: int, flowed: Mapping[int, Sized]) -> bool:
@@ -159,7 +168,7 @@ def _outline(
     items: set[int] = set()
     above: list[int] = []
     for line, shape in zip(body, shapes, strict=True):
-        if shape.kind == BLANK:
+        if shape.kind == BLANK or (shape.kind == PUNCTUATION and not _body(lines, line).strip(b"> ")):
             continue
         while above and lines.depth(above[-1]) >= lines.depth(line):
             above.pop()
@@ -180,7 +189,7 @@ def _outdent(lines: Lines, found: Orphans, parents: dict[int, int], items: set[i
     open_items: list[int] = []
 
     def indent(line: int) -> bytes:
-        return indent_of(outdents.get(line, Outdent()).of(lines.indent(line)))
+        return outdents.get(line, Outdent()).of(_lead(lines, line))
 
     for line, owner in parents.items():
         if owner in outdents:
@@ -196,7 +205,7 @@ def _outdent(lines: Lines, found: Orphans, parents: dict[int, int], items: set[i
                 most = min(most, width_of(indent(rival)))
             level = next((each for each in levels if width_of(each) <= most), levels[-1])
             if level != levels[0]:
-                outdents[line] = Outdent(lines.indent(line), level)
+                outdents[line] = Outdent(_lead(lines, line), level)
         if line not in found.hidden:
             while open_items and width_of(indent(open_items[-1])) >= width_of(indent(line)):
                 open_items.pop()

@@ -30,6 +30,8 @@ class Row(NamedTuple):
     """True if an op of rule set 2 wrote one of its line's live versions."""
     listed: Listing | None = None
     """A conflict that starts at this row."""
+    wordings: tuple[bytes, ...] = ()
+    """The live versions of a contested line, under rule set 2."""
 
 
 Apart: TypeAlias = Callable[[int, int], bool]

@@ -241,13 +241,16 @@ class View:
             return [Row(indent + text, 0 if at else line, False, (), True) for at, text in enumerate(texts)]
         found = line_readings(lines, line, dialect, bodies)
         settled = len(found) > 1 or bool(renamed)
+        wordings = tuple(map(lines.body, heads)) if by_structure and len(heads) > 1 else ()
         return [
-            Row(indent + one.body, line, len(heads) > 1, one.lost, settled, by_structure) for one in found
+            Row(indent + one.body, line, len(heads) > 1, one.lost, settled, by_structure, None, wordings)
+            for one in found
         ]
 
     def _add_zone(self, members: list[int], dialect: Dialect, trim: Callable[[Row], Row]) -> None:
         from ramet.crdt.format.page.render.drawers import settle_attached
         from ramet.crdt.format.page.render.fields import settle
+        from ramet.crdt.format.page.render.indents import evenly_indented
 
         lines = self._lines
 
@@ -256,7 +259,7 @@ class View:
 
         rows = [row for line in members for row in self._rows_of(line, dialect)]
         if dialect == YAML:
-            rows, whole = list(map(trim, rows)), rows
+            rows, whole = evenly_indented(lines, list(map(trim, rows)), lines.history.unsettled()), rows
             self._unwritten.update(row.line for row, was in zip(rows, whole, strict=True) if row is not was)
         rows = settle(rows, dialect, self._apart, rank)
         if dialect == BODY and len(rows) > 1 and any(row.by_structure for row in rows):

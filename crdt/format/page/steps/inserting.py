@@ -77,6 +77,8 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> 
     found = competing_lines(lines, change, anchor, run, whole)[0]
     if anchor != HEAD and not lines.showed(change, anchor):
         found[:0] = [anchor, *unseen_neighbours(lines, change, anchor, lines.order.before(anchor))][::-1]
+    elif change.by_structure:
+        found = _without_brought_children(lines, change, found)
     theirs = [
         line
         for line in found
@@ -105,6 +107,17 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> 
         for start, stop, after in arrange(lines, change, anchor, part, whole):
             lines.order.insert(range(part[start], part[stop - 1] + 1), after)
     return run.start not in placeholder
+
+
+def _without_brought_children(lines: Lines, change: Change, found: list[int]) -> list[int]:
+    """Leave out what is under a line that a peer moved here. It has another owner, however equal it is."""
+    kept, owner = [], None
+    for line in found:
+        depth = lines.depth(line) if lines.heads(line) else BLANK_DEPTH
+        if depth != BLANK_DEPTH and (owner is None or depth <= owner):
+            owner = depth if lines.showed(change, line) else None
+        kept += [line] if owner is None else []
+    return kept
 
 
 def _placeholder(lines: Lines, run: range, theirs: list[int]) -> list[int]:

@@ -5,8 +5,14 @@ from itertools import islice, pairwise, takewhile
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines, Moved, Shifted, unseen
 from ramet.crdt.format.page.ops.payload import REACH_ALL, REACH_LEVEL, REACH_NONE
-from ramet.crdt.format.page.steps.placing import arrange, is_in_place, unseen_mover, unseen_neighbours
-from ramet.crdt.format.page.syntax.shape import BLANK, BLANK_DEPTH, BULLET, TEXT_DEPTH, depth_of
+from ramet.crdt.format.page.steps.placing import (
+    arrange,
+    is_in_place,
+    is_unseen_marker,
+    unseen_mover,
+    unseen_neighbours,
+)
+from ramet.crdt.format.page.syntax.shape import BLANK, BLANK_DEPTH, BULLET, QUOTED, TEXT_DEPTH, depth_of
 from ramet.crdt.rga import HEAD
 
 _EVERYTHING = -1
@@ -27,31 +33,31 @@ def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: in
     listed = [
         line for line in listed if not unseen_mover(lines, change, line) or lines.moved[line].size >= size
     ]
-    if change.by_structure and not change.alone and listed:
+    if change.by_structure and not change.alone and listed and lines.newest_shape(listed[0]).kind == BULLET:
         listed = _without_outdented(lines, change, listed)
     if not listed:
         return False
     floor = _floor(lines, change, listed, reach)
     inner, tail = _gather(lines, change, listed, floor)
+    anchor = _place_left(lines, change, anchor, depth, steps_out)
+    if change.by_structure and anchor in tail[1:] and not any(map(lines.heads, tail[tail.index(anchor) :])):
+        del tail[tail.index(anchor) :]
     block = inner + tail
-    left = (
-        trace.marker for trace in unseen(change, lines.moved.get(anchor)) if steps_out or depth <= trace.reach
-    )
-    anchor = next(left, anchor)
     if anchor in block and not steps_out:
         return False
     marker = lines.reserve([b""], change)
     lines.end(marker.start, change)
     lines.order.insert(marker, block[-1])
-    if anchor in block:  # It goes past what peers added to the list that it leaves.
-        later = unseen_neighbours(lines, change, anchor, lines.order.after(marker.start))
-        *_, anchor = (
-            marker.start,
-            *takewhile(lambda slot: not lines.heads(slot) or lines.depth(slot) > depth, later),
-        )
+    if change.by_structure and (earlier := lines.moved.get(block[-1])):
+        # The marker stands among the lines that the earlier Move brought here.
+        lines.undo_log.put(lines.moved, marker.start, earlier._replace(earlier=None, reach=_EVERYTHING))
+    if anchor in block:
+        anchor = _end_of_list(lines, change, anchor, marker.start, depth)
     parts = [(0, len(block), anchor)]
     if not change.alone:
         added_depth = depth - lines.depth(block[0]) if min(depth, lines.depth(block[0])) > BLANK_DEPTH else 0
+        if change.by_structure and lines.newest_shape(block[0]).level >= QUOTED:
+            added_depth = 0  # The op has already written its new depth.
         parts = arrange(lines, change, anchor, block, False, added_depth)
     for above, line in pairwise([anchor, *block]):
         lines.undo_log.put(lines.anchors, line, above)
@@ -63,6 +69,36 @@ def move(lines: Lines, change: Change, listed: list[int], anchor: int, reach: in
                 lines.moved, line, Moved(change, lines.moved.get(line), group_floor, marker.start, size)
             )
     return True
+
+
+def _end_of_list(lines: Lines, change: Change, root: int, marker: int, depth: int) -> int:
+    """An outdented item goes past what peers added to the list that it leaves.
+
+    It stays before the place that another block has left, where its author had that block.
+    """
+    end, is_before_block = marker, False
+    for slot in unseen_neighbours(lines, change, root, lines.order.after(marker)):
+        if lines.heads(slot) and lines.depth(slot) <= depth:
+            break
+        is_before_block = not lines.heads(slot) and (is_before_block or is_unseen_marker(lines, change, slot))
+        end = end if is_before_block else slot
+    return end
+
+
+def _place_left(lines: Lines, change: Change, anchor: int, depth: int, steps_out: bool) -> int:
+    """The anchor, or the marker of an unseen Move that took it away and would leave this depth behind.
+
+    Under rule set 2, a later Move may have taken that marker away in turn.
+    """
+    marker = HEAD
+    while True:
+        traces = unseen(change, lines.moved.get(anchor))
+        left = next((trace.marker for trace in traces if steps_out or depth <= trace.reach), HEAD)
+        if left <= marker:
+            return anchor
+        if not change.by_structure:
+            return left
+        anchor, marker, steps_out = left, left, False
 
 
 def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond: bytes, reach: int) -> None:
@@ -87,6 +123,10 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
     inner, tail = _gather(lines, change, listed, floor)
     if just_moved and change.by_structure:  # Nor those that a peer added where the block now is.
         tail = list(takewhile(lambda line: line in lines.moved and lines.moved[line].change is change, tail))
+    if change.by_structure:  # Nor a sibling that a peer moved here, and that this op has already shifted.
+        tail[1:] = takewhile(
+            lambda line: not (lines.showed(change, line) and _was_level(lines, change, line, root)), tail[1:]
+        )
     if escapes and (marker := lines.moved[root].marker) not in inner + tail:
         lines.order.move(inner + tail, marker)
     old, new = lines.indent(root), lines.indent(parent) + beyond
@@ -121,8 +161,14 @@ def _leaves_moved_block(lines: Lines, change: Change, root: int, parent: int) ->
     return any(
         lines.newest_shape(slot).kind == BULLET and lines.depth(slot) < lines.depth(root)
         for slot in islice(block, _MAX_BLOCK)
-        if unseen_mover(lines, change, slot) is mover
+        if unseen_mover(lines, change, slot) is mover and not _was_level(lines, change, slot, root)
     )
+
+
+def _was_level(lines: Lines, change: Change, line: int, root: int) -> bool:
+    """Whether the op has just shifted the line from the indentation that `root` still has."""
+    trace = lines.shifted.get(line)
+    return trace is not None and trace.change is change and trace.old == lines.indent(root)
 
 
 def shift(lines: Lines, line: int, trace: Shifted) -> None:
@@ -154,7 +200,7 @@ def _depth_for_peers(lines: Lines, change: Change, line: int) -> int:
     """Under rule set 2, a heading that a peer has placed has the level that this peer gave it."""
     heads = [head for head in lines.heads(line) if lines.writers[head] is not change]
     if heads and change.by_structure:
-        return depth_of(lines.indent(line), lines.line_shape(line, heads[-1]))
+        return depth_of(lines.indent(line), lines.line_shape(line, lines.last_changed(heads)))
     return lines.depth(line)
 
 
@@ -180,6 +226,10 @@ def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tupl
         if slot in inner or len(blanks) > _MAX_BLANKS or (change.alone and lines.heads(slot)):
             break
         depth = _depth_for_peers(lines, change, slot)
+        if is_unseen_marker(lines, change, slot) and not any(map(lines.heads, blanks)):
+            tail += [*blanks, slot]  # What a third device puts there may belong to this block.
+            blanks.clear()
+            continue
         if depth == BLANK_DEPTH and floor != _EVERYTHING:
             blanks.append(slot)
             continue

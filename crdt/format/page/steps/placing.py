@@ -1,7 +1,7 @@
 """Where new or moved lines go, among lines that their author never saw."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from typing import TypeAlias
 
 from ramet.crdt.format.page.history import Change
@@ -13,11 +13,17 @@ from ramet.crdt.format.page.syntax.shape import (
     BULLET,
     FIELD,
     HEADING,
+    QUOTED,
+    RULE,
+    TEXT_DEPTH,
     Shape,
     depth_of,
     fenced_blocks,
     front_matter_size,
+    quoted_width,
+    width_of,
 )
+from ramet.crdt.format.page.syntax.titles import titles
 from ramet.crdt.rga import HEAD
 
 # A line's level is its depth, or far more if nothing may come between it and the line before it.
@@ -28,6 +34,7 @@ _ENCLOSED = 1 << 28
 _MAX_HIDDEN = 200
 _MAX_RUNS = 20
 _MAX_LINES = 500
+_MAX_HEADER_SLOTS = 2000
 
 _Priority: TypeAlias = tuple[bool, int, int]
 
@@ -41,6 +48,11 @@ def unseen_mover(lines: Lines, change: Change, line: int) -> Change | None:
 def is_in_place(lines: Lines, change: Change, line: int, same_mover: Change | None) -> bool:
     """Whether the author of `change` had the line, and no unseen op but `same_mover` has moved it."""
     return lines.showed(change, line) and unseen_mover(lines, change, line) in (None, same_mover)
+
+
+def is_unseen_marker(lines: Lines, change: Change, slot: int) -> bool:
+    """Only rule set 2 treats these specially."""
+    return change.by_structure and lines.is_marker(slot) and not change.saw(lines.writers[slot])
 
 
 def unseen_neighbours(lines: Lines, change: Change, anchor: int, slots: Iterable[int]) -> Iterator[int]:
@@ -73,7 +85,8 @@ def competing_lines(
     for slot in unseen_neighbours(lines, change, anchor, lines.order.after(anchor)):
         origin = lines.origin(slot)
         # The author had the moved block here, so what follows its marker comes later.
-        if change.by_structure and lines.is_marker(slot) and not change.saw(lines.writers[slot]):
+        is_left = is_unseen_marker(lines, change, slot)
+        if is_left and unseen_mover(lines, change, slot) in (None, unseen_mover(lines, change, anchor)):
             break
         if lines.heads(slot):
             if origin not in passed and not (origin in lines.moved and lines.moved[origin].marker in passed):
@@ -103,8 +116,11 @@ def arrange(
     others = [slot for slot in found if lines.rows[slot] is not None and slot not in moving]
     if not others or not complete or _replaces(lines, change, anchor, others[0]):
         return [(0, len(run), anchor)]
-    own = [level + added_depth for level in _levels(lines, run, anchor == HEAD)]
-    theirs = _levels(lines, others, anchor == HEAD)
+    if change.by_structure and _is_in_front_matter(lines, anchor):
+        own, theirs = _key_levels(lines, run, added_depth), _key_levels(lines, others, 0)
+    else:
+        own = [level + added_depth for level in _levels(lines, run, anchor == HEAD, change)]
+        theirs = _levels(lines, others, anchor == HEAD)
     starts = [0]
     for index, level in enumerate(own):
         if level < own[starts[-1]]:
@@ -156,25 +172,58 @@ def _replaces(lines: Lines, change: Change, anchor: int, other: int) -> bool:
     return change in enders and not any(map(lines.writers[other].saw, enders)) and not lines.is_marker(anchor)
 
 
-def _placed_shape(lines: Lines, line: int) -> Shape:
-    """Under rule set 2, a moved heading has the level that its mover gave it, whoever else wrote it."""
-    if (trace := lines.moved.get(line)) and trace.change.by_structure:
-        for head in lines.heads(line):
-            if lines.writers[head].saw(trace.change) and lines.shape(head).kind == HEADING:
-                return lines.shape(head)
+def _is_in_front_matter(lines: Lines, anchor: int) -> bool:
+    is_open = is_inside = False
+    for slot in islice(lines.order.after(HEAD), _MAX_HEADER_SLOTS):
+        if lines.heads(slot) and lines.newest_shape(slot).kind == RULE:
+            if is_open:
+                return is_inside
+            is_open = True
+        elif lines.heads(slot) and not is_open:
+            break
+        is_inside |= is_open and slot == anchor
+    return False
+
+
+def _key_levels(lines: Lines, run: Sequence[int], added_depth: int) -> list[int]:
+    """In front matter only indentation counts, and an item is under a key that is level with it."""
+    levels, level = [], 2 * TEXT_DEPTH
+    for line in reversed(run):
+        if line in lines.continuing and line not in lines.moved:
+            level = _ENCLOSED
+        elif (kind := lines.newest_shape(line).kind) != BLANK:
+            level = 2 * (TEXT_DEPTH + width_of(lines.indent(line)) + added_depth) + (kind == BULLET)
+        levels.append(level)
+    return levels[::-1]
+
+
+def _placed_shape(lines: Lines, line: int, mover: Change | None) -> Shape:
+    """Under rule set 2, a moved heading or quoted item has the level that its mover gave it."""
+    trace = lines.moved.get(line)
+    for change in mover, trace and trace.change:
+        if change and change.by_structure and (version := lines.known_version(change, line)):
+            later = (head for head in lines.heads(line) if lines.writers[head].saw(change))
+            shape = lines.line_shape(line, next(later, version))
+            if shape.kind == HEADING or shape.level >= QUOTED:
+                return shape
     return lines.newest_shape(line)
 
 
-def _levels(lines: Lines, run: Sequence[int], at_top: bool) -> list[int]:
-    shapes = [_placed_shape(lines, line) for line in run]
+def _levels(lines: Lines, run: Sequence[int], at_top: bool, mover: Change | None = None) -> list[int]:
+    shapes = [_placed_shape(lines, line, mover) for line in run]
     levels = []
     for line, shape in zip(run, shapes, strict=True):
         indent = lines.indent(line)
-        attached = shape.kind == FIELD or (bool(indent) and shape.kind not in (BULLET, HEADING))
-        closeness = shape.level if shape.kind == FIELD and shape.level > BARE else attached
+        is_owner = shape.kind in (BULLET, HEADING) and shape.level < QUOTED
+        attached = shape.kind == FIELD or (bool(indent) and not is_owner)
+        closeness = shape.level if shape.kind == FIELD and BARE < shape.level < QUOTED else attached
+        closeness += bool(quoted_width(shape)) and shape.kind != BULLET
         levels.append(depth_of(indent, shape) + _ATTACHED * closeness)
         if line in lines.continuing and line not in lines.moved:
             levels[-1] = _ENCLOSED
+    for first, last, depth in titles(shapes):
+        if lines.writers[run[last]].by_structure and not lines.indent(run[first]) + lines.indent(run[last]):
+            levels[last], levels[first] = _ENCLOSED, depth
     for block in fenced_blocks(shapes):
         levels[block.start + 1 : block.stop] = [_ENCLOSED] * (len(block) - 1)
     header = front_matter_size(shapes) if at_top else 0

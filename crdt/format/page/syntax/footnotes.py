@@ -1,10 +1,11 @@
-"""The labels of Markdown's footnotes and numbered links, and of Org's footnotes."""
+"""The labels of Markdown's footnotes and reference links, and of Org's footnotes."""
 
 import re
 from typing import Final
 from zlib import crc32
 
-LABEL: Final = re.compile(rb"\[(?:\^[^\s\[\]]{1,60}|fn:[\w-]{1,60}|\d{1,4})\]")
+_LINK_NAME = rb"(?<=\]\[)[\w-]{1,60}|(?<=^\[)[\w-]{1,60}(?=\]:)"
+LABEL: Final = re.compile(rb"\[(?:\^[^\s\[\]]{1,60}|fn:[\w-]{1,60}|\d{1,4}|%b)\]" % _LINK_NAME)
 NUMBER: Final = re.compile(rb"(?:(?<=\[\^)|(?<=\[fn:))\w{1,4}(?=\])")
 """What renumbering changes in a footnote's label."""
 

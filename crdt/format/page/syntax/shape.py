@@ -18,6 +18,8 @@ UNFILLED: Final = 1
 """A label with nothing after its colon."""
 BARE: Final = 2
 """Bullets and nothing else."""
+QUOTED: Final = 8
+"""In a list in a quote. The width of the indentation after the quote marks is added."""
 
 TEXT_DEPTH: Final = 10
 BLANK_DEPTH: Final = 8
@@ -109,7 +111,11 @@ def depth_of(indent: bytes, shape: Shape) -> int:
         return BLANK_DEPTH
     if shape.kind == HEADING and not indent:
         return shape.level
-    return TEXT_DEPTH + width_of(indent)
+    return TEXT_DEPTH + width_of(indent) + (quoted_width(shape) if shape.level > QUOTED else 0)
+
+
+def quoted_width(shape: Shape) -> int:
+    return 0 if shape.kind == FENCE else max(shape.level - QUOTED, 0)
 
 
 def width_of(indent: bytes) -> int:

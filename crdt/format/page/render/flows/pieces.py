@@ -1,5 +1,7 @@
 """Merges the content of rows apart from their layout, so that words may have changed rows on one side."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -18,6 +20,7 @@ from ramet.crdt.format.page.syntax.text import body_of
 from ramet.crdt.format.page.syntax.words import whole_words
 
 _HARD_BREAKS = b"  ", b"\\"
+_STARTS_BLOCK = re.compile(rb"(?:[-+]|\*+|#{1,6}|1[.)]) |>|```|~~~|(?:=+|-+) $")
 
 
 @dataclass(eq=False)
@@ -65,8 +68,11 @@ class Piece:
                 continue
             content = self.content[start:offset]
             row = Laid(content, lead, marks).row()
-            # Padding that a merge left in the middle of a cell would change its words.
-            rows.append(row if laid_out(body_of(row)).content == content else lead + content)
+            # Padding that a merge left in mid cell would change its words. A number or bullet stays.
+            if laid_out(body_of(row)).content != content:
+                marks = {at: each for at, each in marks.items() if each.isdigit() or each in (b"*", b"+")}
+                row = Laid(content, lead, marks).row()
+            rows.append(row)
             start, lead, marks = offset + 1, mark[1:], {}
         return rows if self.content else []
 
@@ -126,7 +132,7 @@ def merged(one: Piece, other: Piece, roots: list[int], prefer: int | None = None
         for piece, moved in zip(pieces[::-1], onward[::-1], strict=True)
         for version, kept in piece.origins.items()
     }
-    # Bytes that only `other` has bring their own layout, and a hard line break stays.
+    # Bytes that only `other` has bring their own layout, and a hard line break stays. So does a new bullet's.
     own = bytearray(len(content))
     for _, new, size in onward[0]:
         own[new : new + size] = b"\1" * size
@@ -135,6 +141,9 @@ def merged(one: Piece, other: Piece, roots: list[int], prefer: int | None = None
         for at, mark in _moved_marks(other, onward[1], content).items()
         if not own[at] or content.endswith(_HARD_BREAKS, 0, at)
     }
+    for at, mark in _block_starts(other, onward[1]):
+        if at and not own[at] and content[at - 1] == ord(" "):
+            marks[at - 1] = mark
     if after[1] and windows[1].stop - 1 in other.marks:
         marks[start + len(text) - 1] = other.marks[windows[1].stop - 1]
     marks |= _moved_marks(one, onward[0], content)
@@ -258,7 +267,10 @@ def _spliced(
 
 
 def _moved_marks(piece: Piece, spans: Spans, content: bytes) -> dict[int, bytes]:
-    """Each mark goes with its byte. A line break whose space is gone takes the space before that place."""
+    """Each mark goes with its byte. A line break whose space is gone takes the space before that place.
+
+    It goes if it would make a bullet or a heading of a word that was none.
+    """
     marks: dict[int, bytes] = {}
     at = end = 0
     for offset, mark in sorted(piece.marks.items()):
@@ -269,6 +281,19 @@ def _moved_marks(piece: Piece, spans: Spans, content: bytes) -> dict[int, bytes]
             place = spans[at][1] + offset - spans[at][0]
         else:
             place = content.rfind(b" ", 0, end) if mark.startswith(b"\n") else -1
-        if 0 <= place < len(content) and content[place] == piece.content[offset]:
+        is_kept = 0 <= place < len(content) and content[place] == piece.content[offset]
+        if is_kept and _parts_blocks(content, place, mark) <= _parts_blocks(piece.content, offset, mark):
             marks.setdefault(place, mark)
     return marks
+
+
+def _block_starts(piece: Piece, spans: Spans) -> Iterator[tuple[int, bytes]]:
+    """For each row that starts with a bullet or the like: where that went, and the break before the row."""
+    breaks = [(-1, b"\n" + piece.lead), *sorted(piece.marks.items())]
+    starts = {at + 1: mark for at, mark in breaks if _parts_blocks(piece.content, at, mark)}
+    for old, new, _ in compose([(at, at, 1) for at in starts], spans) or ():
+        yield new, starts[old]
+
+
+def _parts_blocks(content: bytes, at: int, mark: bytes) -> bool:
+    return mark.startswith(b"\n") and _STARTS_BLOCK.match(content, at + 1) is not None

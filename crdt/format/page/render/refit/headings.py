@@ -1,13 +1,18 @@
-"""Keeps a heading under the parent that its author chose, when another device changed levels around it."""
+"""Keeps a heading under the parent that its author chose, when another device changed levels around it.
+
+An item in a quote is fitted likewise, since its indentation is part of its text, as a heading's marks are.
+"""
 
 from collections.abc import Iterator
 
 from ramet.crdt.format.page.history import Change
-from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.lines import Lines, has_trace_of
 from ramet.crdt.format.page.ops.payload import ORG
 from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
+from ramet.crdt.format.page.syntax.quotes import split_lead
+from ramet.crdt.format.page.syntax.text import body_of
 
-_DEEPEST_IN_MARKDOWN, _DEEPEST_IN_ORG = 6, 100
+_DEEPEST_IN_MARKDOWN, _DEEPEST_IN_ORG, _DEEPEST_IN_QUOTE = 6, 100, 400
 
 
 def fit_moved_headings(sheet: Sheet, notes: list[Note]) -> None:
@@ -25,22 +30,27 @@ def fit_headings(sheet: Sheet, notes: list[Note]) -> None:
     """A heading that was put under another changes level with it."""
     lines = sheet.lines
     for note in notes:
-        now, has_moved = _level(sheet, note, note.row), _was_moved(lines, sheet.slots[note.row], note.change)
-        along = set()
+        now = _level(sheet, note, note.row)
+        has_moved = has_trace_of(note.change, lines.moved.get(sheet.slots[note.row]))
+        along = set[int]()
         for index, level in _levels_from(sheet, note) if now else ():
             line = sheet.slots[index]
-            if (
-                not has_moved
-                or not line
-                or _was_moved(lines, line, note.change)
-                or lines.origin(line) in along
-            ):
+            if not has_moved or not line or index == note.row or _went_along(lines, line, note.change, along):
                 along.add(line)
             if level and index > note.row:
                 is_apart = sheet.is_apart(index, note.change) and not _moved_together(sheet, note, line)
                 if level <= (note.number if is_apart else now) or (is_apart and line not in along):
                     break
                 _shift(sheet, note, index, level, (now - note.number) * is_apart)
+
+
+def _went_along(lines: Lines, line: int, change: Change, along: set[int]) -> bool:
+    """Whether the op's Move was the last to take the line, or it was put after a line that went along."""
+    origin = lines.origin(line)
+    slots = (line, origin) if origin and lines.is_marker(origin) else (line,)
+    return origin in along or any(
+        slot in lines.moved and lines.moved[slot].change is change for slot in slots
+    )
 
 
 def _moved_together(sheet: Sheet, note: Note, line: int) -> bool:
@@ -53,13 +63,6 @@ def _moved_together(sheet: Sheet, note: Note, line: int) -> bool:
     )
 
 
-def _was_moved(lines: Lines, line: int, change: Change) -> bool:
-    trace = lines.moved.get(line)
-    while trace and trace.change is not change:
-        trace = trace.earlier
-    return trace is not None
-
-
 def _levels_from(sheet: Sheet, note: Note) -> Iterator[tuple[int, int]]:
     """Each row from the note's on, with its level, or 0 if it is no heading."""
     in_code = False
@@ -68,14 +71,25 @@ def _levels_from(sheet: Sheet, note: Note) -> Iterator[tuple[int, int]]:
         yield index, 0 if in_code else _level(sheet, note, index)
 
 
+def _is_quoted(sheet: Sheet, note: Note) -> bool:
+    return body_of(sheet.rows[note.row]).startswith(b">")
+
+
 def _level(sheet: Sheet, note: Note, index: int) -> int:
     row = sheet.rows[index]
+    if _is_quoted(sheet, note):
+        marks, indent, text = split_lead(row)
+        return 1 if not marks else 1 + len(indent) if text else 0
     level = len(row) - len(row.lstrip(b"*" if note.change.syntax == ORG else b"#"))
     return level if row[level : level + 1] in (b"", b" ", b"\t") else 0
 
 
 def _shift(sheet: Sheet, note: Note, index: int, level: int, by: int) -> None:
-    if level and by:
+    if level and by and _is_quoted(sheet, note):
+        marks, indent, text = split_lead(sheet.rows[index])
+        filler = indent[:1] or split_lead(sheet.rows[note.row])[1][:1] or b" "
+        sheet.rows[index] = marks + filler * min(level + by - 1, _DEEPEST_IN_QUOTE) + text
+    elif level and by:
         row, deepest = (
             sheet.rows[index],
             _DEEPEST_IN_ORG if note.change.syntax == ORG else _DEEPEST_IN_MARKDOWN,

@@ -1,0 +1,71 @@
+"""Front matter still parses, and means what both devices wrote, after one of them changed its shape."""
+
+import pytest
+
+from tests.crdt.structure.judges import front_matter
+from tests.crdt.structure.outcomes import outcomes
+
+FLUSH = "tags:\n- a\n- b\nwho:\n- name: Ann\n  age: 3\ngeo:\n    lat: 1\n"
+INDENTED = "tags:\n  - a\n  - b\nwho:\n  - name: Ann\n    age: 3\ngeo:\n  lat: 1\n"
+
+
+def page(header):
+    return f"---\n{header}---\ntext\n"
+
+
+def with_additions(header):
+    item = "- " if "\n- a" in header else "  - "
+    deeper, key = " " * len(item), "    " if "    lat" in header else "  "
+    header = header.replace("tags:\n", f"tags:\n{item}first\n").replace("who:", f"{item}last\nnew: 1\nwho:")
+    return header.replace("geo:", f"{item}name: Cy\n{deeper}age: 9\ngeo:") + f"{key}alt: 2\n"
+
+
+@pytest.mark.parametrize(("base", "restyled"), [(FLUSH, INDENTED), (INDENTED, FLUSH)])
+def test_new_rows_get_the_indentation_that_the_other_device_chose(base, restyled):
+    found = outcomes(page(base), page(restyled), page(with_additions(base)))
+    assert found == {(page(with_additions(restyled)),)}
+
+
+def test_a_new_item_follows_its_renamed_key():
+    base = page("title: x\ntags:\n  - a\n")
+    b = base.replace("- a\n", "- a\n  - b\n")
+    assert outcomes(base, base.replace("tags", "keywords"), b) == {(b.replace("tags", "keywords"),)}
+
+
+def test_a_text_block_that_one_device_replaced_and_another_added_to_is_listed():
+    base = "summary: >\n  One line\n  and another\n"
+    short = page("summary: Short\n")
+    assert outcomes(page(base), short, page(base + "  and a third\n")) == {(short, "value")}
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b"),
+    [
+        ("m:\n  k: 1\n", "m:\n  k: 1\n  one:\n    - x\n", "m:\n  k: 1\n  two:\n    - y\n"),
+        ("m:\n  k:\n    - x\n", "m:\n  k:\n    - x\n    - y\n", "m:\n  k:\n    - x\n  j: 2\n"),
+        ("m:\n  k: 1\n  j: 2\n", "m:\n    k: 1\n    j: 2\n", "m:\n  j: 2\n  k: 1\n"),
+        ("m:\n- x\nk:\n- z\nn: 2\n", "k:\n- z\nm:\n- x\nn: 2\n", "m:\n- x\n- y\nk:\n- z\n- w\nn: 2\n"),
+    ],
+)
+def test_each_new_row_stays_under_its_key(base, a, b):
+    def paths(value, *above):
+        if isinstance(value, dict):
+            return {path for key, each in value.items() for path in paths(each, *above, key)}
+        return {(*above, each) for each in (value if isinstance(value, list) else [value])}
+
+    for text, *kinds in outcomes(page(base), page(a), page(b)):
+        ours, theirs, both = (paths(front_matter(each)[0]) for each in (page(a), page(b), text))
+        assert (both, kinds) == (ours | theirs, [])
+
+
+def test_a_key_holds_a_list_or_a_map_and_the_other_is_listed():
+    a, b = page("m:\n  - x\n"), page("m:\n  k: 2\n")
+    assert outcomes(page("m:\n"), a, b) == {(a, "value"), (b, "value")}
+
+
+def test_a_new_map_is_no_rewording_of_the_next_one():
+    ann, bob, cy, di = (
+        f"  - name: {name}\n    age: {len(name)}{name}\n" for name in ("Ann", "Bob", "Cy", "Di")
+    )
+    base, a, b = (page(f"who:\n{new}{ann}{bob}n: 1\n") for new in ("", cy, di))
+    assert outcomes(base, a, b) == {(page(f"who:\n{new}{ann}{bob}n: 1\n"),) for new in (cy + di, di + cy)}
