@@ -28,7 +28,6 @@ from ramet.crdt.format.page.ops.payload import (
     parse,
 )
 from ramet.crdt.format.page.page import Page, PageOp
-from ramet.crdt.format.page.pinned import has_merged_rewrap, header_lines, pinned_lines, was_written_apart
 from ramet.crdt.rga import HEAD
 
 RECENT_OPS: Final = 5
@@ -76,6 +75,8 @@ def ops_since_merge(page: Page) -> int:
 
 def checkpoint_of(page: Page) -> Checkpoint | None:
     """None for a page that shows text which compaction dropped, or whose merge cannot be pinned."""
+    from ramet.crdt.format.page.pinned import has_merged_rewrap, pinned_lines
+
     lines, view = page.lines, page.view
     earlier = page.start if isinstance(page, ShortPage) else None
     if not view.rows or not page.complete or (isinstance(page, ShortPage) and not page.is_exact):
@@ -209,9 +210,11 @@ class ShortPage(Page):
 
     def _has_plain_top(self) -> bool:
         """Whether ops left a pinned first row first, and made no front matter of lines that may merge."""
-        lines = self.lines
         if not self.start.has_merged:
             return True
+        from ramet.crdt.format.page.pinned import header_lines, was_written_apart
+
+        lines = self.lines
         if lines.is_pinned(1):
             return not any(map(lines.heads, lines.order.before(1)))
         return not any(

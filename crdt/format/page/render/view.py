@@ -142,6 +142,7 @@ class View:
         )
 
     def _resolve(self) -> None:
+        """A rule that still acts once an op has seen all the others must be known to `pinned_lines`."""
         from ramet.crdt.format.page.render.blanks import reparted
         from ramet.crdt.format.page.render.copies import Copies
         from ramet.crdt.format.page.render.doubles import doubled_lines

@@ -24,6 +24,7 @@ class KeyTypist(StructureTypist):
     ROWS = (
         *("---", "---", "a: {}", "a: {}", "a:: {}", "  a:: {}", "{}", "{}", "- {}", "- {}", "  - {}", "  {}"),
         *("  collapsed:: true", "SCHEDULED: <2027-01-04 Mon>", "  :LOGBOOK:\n  {}\n  :END:"),
+        *("a:", "  b: {}", "> - {}", ">   - {}"),
     )
 
     def __init__(self, random):
