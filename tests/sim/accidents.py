@@ -93,7 +93,7 @@ def purge(run, host):
 
 
 def _forgive_words_in_no_folder(run):
-    held = set().union(*(words_in(each.folder.files()) for each in run.world.hosts))
+    held = words_in(_files_of_others(run))
     run.words.may_be_lost("in no folder when the history was cut", run.words.owed - held)
 
 
@@ -169,8 +169,8 @@ def restore(run, host):
     if what in ("state", "both"):
         # What this state alone held is gone with it, unless the folder that stays still shows it.
         kept = words_in((folder if what == "both" else host.folder).files())
-        others = [words_in(other.folder.files()) for other in run.world.hosts if other is not host]
-        run.words.may_be_lost("only in a state that was restored", run.words.owed - kept.union(*others))
+        kept |= words_in(_files_of_others(run, host))
+        run.words.may_be_lost("only in a state that was restored", run.words.owed - kept)
         run.words.may_return("a restored state may forget deletions", run.words.deleted)
         parked = {path: data for path, data in host.folder.files().items() if b" (" in path}
         run.words.may_return("under a temporary name that a restored state does not know", words_in(parked))
@@ -187,6 +187,8 @@ def restore(run, host):
     if "purge" in run.happened:  # What a purge never saw is kept by the folder that has it.
         _forgive_words_in_no_folder(run)
     run.words.restored |= words_in(host.folder.files())
+    merges = {path: data for path, data in host.folder.files().items() if data not in run.words.saved_texts}
+    run.words.in_restored_merges |= words_in(merges)
     _rely_on_folders(run)
     host.attach()
 
@@ -201,9 +203,17 @@ def clone(run, host):
         clone = Host(run.world, host.name + "2", *_image_of(run, host), host.identity)
         run.world.hosts.append(clone)
         run.words.may_return("a clone has the replaced file too", run.words.written_aside)
+        if host.space is not None and host.engine.log.has_unknown_ops:
+            waiting = words_in(host.folder.files()) - words_in(_files_of_others(run, host, clone))
+            run.words.may_return("a clone records it too, under trial rules that fuse nothing", waiting)
         clone.ever_held = dict(host.ever_held)
         run.desks[clone], clone.newest_rules = Desk(run.world, clone, run.words), host.newest_rules
         run.desks[clone].witness.listed |= run.desks[host].witness.listed
+
+
+def _files_of_others(run, *hosts):
+    others = (each for each in run.world.hosts if each not in hosts)
+    return {(each, path): data for each in others for path, data in each.folder.files().items()}
 
 
 def _image_of(run, host):

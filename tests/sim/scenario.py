@@ -198,6 +198,9 @@ class Scenario:
             in_doubt = (words.in_doubted_files | words.in_replaced_files) & (words.deleted | words.restored)
             in_doubt |= words.in_doubted_files & words.in_replaced_files
             self.words.may_return("a file in doubt has it, and the history was cut", in_doubt)
+        if self.happened & {"compact", "purge"}:  # No op has the hash of a merge.
+            merged = self.words.in_restored_merges & self.words.deleted
+            self.words.may_return("a backup has a merge that the history no longer keeps", merged)
         if "purge" in self.happened:
             self.words.may_be_lost("purged", self.words.written_aside)
         check_words(hosts, self.words, set(self._rightly_off_the_list()))

@@ -32,6 +32,8 @@ ONCE_FAILED = {
     "a buffer of a note whose folder was moved, and made again": 10280632,
     "half a commit on a full disk, and a replay": 10321165,
     "a listed save that empties a note which a peer deletes": 10477363,
+    "a backup that has an older copy of a replaced file": 10744648,
+    "a reset to lines that had just come back, beside an unread one": 10919535,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -59,7 +59,7 @@ class Words:
         self.in_deleted_files, self.in_doubted_files, self.restored = set(), set(), set()
         self.taken_back, self.in_other_files = set(), set()
         """What went as a file was blanked or put back as it was, and what was in a file that is no page."""
-        self.saved_texts = set()
+        self.saved_texts, self.in_restored_merges = set(), set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
         self.under_old_buffers = set()

@@ -35,6 +35,11 @@ class Stat(NamedTuple):
     def executable(self) -> bool:
         return bool(self.mode & stat.S_IXUSR)
 
+    @property
+    def is_backdated(self) -> bool:
+        """Its bytes are older than its last change, as after a move or a copy that keeps times."""
+        return self.ctime_ns - self.mtime_ns > 10**8
+
     def same_but_for_ctime(self, other: "Stat") -> bool:
         """Compare all that a rename leaves unchanged."""
         return self[:4] == other[:4]

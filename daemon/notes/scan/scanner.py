@@ -27,7 +27,6 @@ from ramet.daemon.platform.watching import Change
 
 # How to look at a path, weakest first. The first needs no look: its folder lacks it, or is itself gone.
 _ABSENT, _LISTED, _BENEATH_A_HINT, _HINTED, _WRITTEN = range(5)
-_JUST_WRITTEN_NS = 10**8
 _TIME_TO_COMMIT = 0.1
 
 
@@ -234,7 +233,7 @@ class Scanner:
                 self.edits[path] = found.mtime_ns
             if record and (record.stat.inode != found.inode or not self._folder.abilities.stable_inodes):
                 self.replaced[path] = None
-                self.expects_hints |= found.ctime_ns - found.mtime_ns > _JUST_WRITTEN_NS
+                self.expects_hints |= found.is_backdated
             self.unmatched |= record is None or path in self.replaced
 
     def _must_read(self, path: bytes, found: Stat, how: int) -> bool:

@@ -137,7 +137,7 @@ class _SaveAfterArrival:
         return self._reading.content.form != Form.JSON and self._texts.revives_lines(basis)
 
     def _may_be_older_than(self, stale: Version) -> bool:
-        is_unproven = self._has_no_witness() and stale != self._record.earlier[0]
+        is_unproven = self._is_recent and self._seen is Seen.UNKNOWN and stale != self._record.earlier[0]
         return is_unproven or self._texts.may_be_older_than(stale)
 
     def _may_not_have_seen_it(self) -> bool:
@@ -148,13 +148,13 @@ class _SaveAfterArrival:
             or (self._may_be_compacted and (self._age_ns < LIFE_OF_A_BUFFER_NS or self._seen is Seen.NO))
             or self._texts.may_drop_unseen_writing(self._may_be_a_new_buffer)
             or self._new_buffer_loses_words()
-            or (self._has_no_witness() and self._texts.loses_words())
+            or (self._is_recent and self._seen in (Seen.NO, Seen.UNKNOWN) and self._texts.loses_words())
         )
 
-    def _has_no_witness(self) -> bool:
-        """Nothing tells whether it was read, and an editor may well have been open since before it came."""
-        is_recent = self._age_ns < LIFE_OF_A_BUFFER_NS and not self._record.came_with_join
-        return is_recent and self._seen is Seen.UNKNOWN
+    @property
+    def _is_recent(self) -> bool:
+        """An editor may well have been open since before the change came."""
+        return self._age_ns < LIFE_OF_A_BUFFER_NS and not self._record.came_with_join
 
     def _may_be_of_another_file(self) -> bool:
         return has_lately_had_another_file(self._log, self._record, self._reading.stat.ctime_ns)

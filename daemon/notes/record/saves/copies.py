@@ -14,7 +14,6 @@ from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.timing import GRACE
 
-_BACKDATED_NS = 10**8
 _LONGEST_WAIT = 600.0
 
 
@@ -54,18 +53,17 @@ class Copies:
         found, record = reading.stat, self._ledger.get(path)
         if not found.size or path in self._held_changes.released:
             return False
-        is_backdated = found.ctime_ns - found.mtime_ns > _BACKDATED_NS
         if record and record.hash == reading.content.hash:
-            if is_backdated and self._now() < self._ends:
+            if found.is_backdated and self._now() < self._ends:
                 self._note_copying()  # Most files of a backup are as they were.
             return False
         is_in_doubt = record.unsure if record else self._doubts.covers(path)
-        if is_backdated and not is_in_doubt and self._doubts.may_be_restoring:
+        if found.is_backdated and not is_in_doubt and self._doubts.may_be_restoring:
             self._doubts.restore_goes_on = True
             return True
         if path in self._scanner.overdue or self._ledger.is_ahead_of_folder:
             return False
-        if not self._is_copy(path, reading, is_backdated):
+        if not self._is_copy(path, reading):
             return False
         self._note_copying()
         self._waiting.add(path)
@@ -77,11 +75,11 @@ class Copies:
             self._began, self._waiting = now, set()
         self._ends = min(now + GRACE, self._began + _LONGEST_WAIT)
 
-    def _is_copy(self, path: bytes, reading: Reading, is_backdated: bool) -> bool:
-        if not is_backdated and path in self._ledger:
+    def _is_copy(self, path: bytes, reading: Reading) -> bool:
+        if not reading.stat.is_backdated and path in self._ledger:
             return False
         originals = list(islice(self._ledger.with_hash(reading.content.hash), 32))
-        if is_backdated:
+        if reading.stat.is_backdated:
             return bool(originals or recognise.match(self._log.state, path, reading.content.hash))
         return any(
             name_of(each.path) == name_of(path) or each.stat.mtime_ns == reading.stat.mtime_ns

@@ -256,8 +256,10 @@ class Displaced:
         if content.hash == record.hash or content.hash[:_PRINT_SIZE] in item.known or not content.size:
             return
         may_be_half_a_save = content.size * 2 <= record.stat.size
-        if may_be_half_a_save and not (content.data and is_text(name_of(record.path), content.data)):
-            record = record._replace(unsure=True)  # It has no lines that `review` could list.
+        can_be_listed = content.data and is_text(name_of(record.path), content.data)
+        is_restored = item.checked and reading.stat.is_backdated  # A backup has our own folder too.
+        if is_restored or (may_be_half_a_save and not can_be_listed):
+            record = record._replace(unsure=True)
         basis = self._basis_finder.basis_of(record, reading, item.aside)
         basis = listed(basis) if may_be_half_a_save else basis
         is_new = content.hash not in self._log.state.logs.get(key_of(record.version)).hashes
