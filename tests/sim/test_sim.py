@@ -34,6 +34,8 @@ ONCE_FAILED = {
     "a listed save that empties a note which a peer deletes": 10477363,
     "a backup that has an older copy of a replaced file": 10744648,
     "a reset to lines that had just come back, beside an unread one": 10919535,
+    "an append that follows one to a replaced file, after a compaction": 11193275,
+    "a new buffer, over a bullet in front matter and another program's save": 11124796,
 }
 """Faults that take too many coincidences to stage by hand."""
 

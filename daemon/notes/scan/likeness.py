@@ -14,12 +14,17 @@ def resemble(one: bytes | None, other: bytes | None) -> bool:
     """Whether most of their words are shared, or one is the other with no more than a few times as much."""
     if not one or not other:
         return False
-    ours, theirs = Counter(one[:_SAMPLE_SIZE].split()), Counter(other[:_SAMPLE_SIZE].split())
+    ours, theirs = _words(one), _words(other)
     shared = (ours & theirs).total()
     fewer, more = sorted((ours.total(), theirs.total()))
     return shared * 10 > 3 * (fewer + more) or (shared == fewer and 0 < more <= 4 * shared)
 
 
+def _words(text: bytes) -> Counter[bytes]:
+    """Without bullets and rules, which any two notes share."""
+    return Counter(word for word in text[:_SAMPLE_SIZE].split() if word.strip(b"-*+#>|"))
+
+
 def sketch(text: bytes) -> list[int]:
     """Texts that resemble each other very likely share some of these."""
-    return heapq.nsmallest(_SKETCH_SIZE, map(zlib.crc32, set(text[:_SAMPLE_SIZE].split())))
+    return heapq.nsmallest(_SKETCH_SIZE, map(zlib.crc32, _words(text)))

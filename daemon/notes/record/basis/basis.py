@@ -121,8 +121,8 @@ class _SaveAfterArrival:
 
     def _as_edit_of(self, stale: Version) -> Basis:
         """It is listed if the buffer may hold some other text, which lacks words of `stale`."""
-        if self._record.own_copy:
-            return Unknown(stale, own_copy=self._record.own_copy)
+        if (own_copy := self._record.own_copy) and stale in (NO_FILE, self._record.earlier[0]):
+            return Unknown(stale, own_copy=own_copy)
         is_unread = self._seen is Seen.NO
         may_be_of_no_version = stale != NO_FILE and (
             self._may_be_of_another_file() or (not is_unread and self._new_buffer_loses_words())
@@ -138,7 +138,7 @@ class _SaveAfterArrival:
 
     def _may_be_older_than(self, stale: Version) -> bool:
         is_unproven = self._is_recent and self._seen is Seen.UNKNOWN and stale != self._record.earlier[0]
-        return is_unproven or self._texts.may_be_older_than(stale)
+        return is_unproven or bool(self._record.own_copy) or self._texts.may_be_older_than(stale)
 
     def _may_not_have_seen_it(self) -> bool:
         """For a save that counts as an edit of what arrived: whether to list what it removes."""

@@ -160,10 +160,10 @@ class Comparison:
         """That of the first text, since a later edit may have broken its front matter."""
         return next(
             (text for each, text in self._earlier.items() if each != NO_FILE), self._present
-        ).template()
+        ).template(self._saved)
 
     def _shows_no_trace(self, newer: Text, version: Version) -> bool:
-        older = newer.template() if version == NO_FILE else self._earlier[version]
+        older = newer.template(self._saved) if version == NO_FILE else self._earlier[version]
         return _shows_no_trace(older, newer, self._saved, self._unhurried)
 
 
@@ -196,7 +196,7 @@ class LaterSave:
 
     def note_arrival(self, before: bytes, after: bytes) -> None:
         newer = self._text_of(after)
-        self._buffers.append(older := self._text_of(before) if before else newer.template())
+        self._buffers.append(older := self._text_of(before) if before else newer.template(self._saved))
         changed_since = (newer.counts - older.counts) & (newer.counts - self._saved.counts)
         self._lost |= newer.words_beyond(older) & newer.writing(changed_since) & self._gone
 

@@ -118,7 +118,9 @@ class Saves:
         """Delete from the note the lines that `content` has lost since the disk held `own_copy`."""
         state = self._log.state
         copy, note = recognise.match(state, record.path, own_copy), state.content(record.version)
-        if not (copy and note and note.form == content.form == Form.PAGE):
+        if not (copy and note and note.form == content.form == Form.PAGE) or state.lacks_lines(
+            record.version
+        ):
             return
         gone = set((state.read(copy) or b"").splitlines()).difference((content.data or b"").splitlines())
         rows = (note.data or b"").splitlines(keepends=True)
@@ -213,6 +215,7 @@ class Saves:
             reading.content.form != Form.PAGE
             or not data
             or text is None
+            or self._log.state.lacks_lines(record.tail)
             or content_hash(data[:size]) != record.hash
         ):
             return None
