@@ -36,6 +36,7 @@ def test_the_corpus_has_every_new_step_and_key():
             "indent was",
             "level is",
             "level was",
+            "quote was",
         )
     }
 

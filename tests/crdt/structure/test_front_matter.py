@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.crdt.format.page.devices import merges
 from tests.crdt.structure.judges import front_matter
 from tests.crdt.structure.outcomes import outcomes
 
@@ -24,6 +25,20 @@ def with_additions(header):
 def test_new_rows_get_the_indentation_that_the_other_device_chose(base, restyled):
     found = outcomes(page(base), page(restyled), page(with_additions(base)))
     assert found == {(page(with_additions(restyled)),)}
+
+
+@pytest.mark.parametrize("steps", [("  ", "    "), ("    ", "  ")])
+@pytest.mark.parametrize("added", [("..y: 2\n", ".j:\n..z: 3\n"), (".j:\n..z: 3\n", "..y: 2\n")])
+def test_new_keys_of_different_depth_keep_their_parents_when_one_device_indents_anew(steps, added):
+    def written(more, step):
+        return page(f"m:\n.k:\n..x: 1\n{more}".replace(".", step))
+
+    old, new = steps
+    both = written("..y: 2\n.j:\n..z: 3\n", new)
+    texts = written("", old), written(added[0], new), written(added[1], old)
+    ((text, *kinds),) = outcomes(*texts)
+    assert (front_matter(text), kinds) == (front_matter(both), [])
+    assert {device.save(text + "more\n").text for device in merges(*texts)} == {text + "more\n"}
 
 
 def test_a_new_item_follows_its_renamed_key():

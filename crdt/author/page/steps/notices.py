@@ -1,4 +1,4 @@
-"""Set steps that let a merge fit a peer's rows to the list, table, heading or note that a save changed."""
+"""Set steps that let a merge fit a peer's rows to a list, table, quote, heading or note that changed."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.steps.plan import Plan
 from ramet.crdt.author.page.syntax import tables
-from ramet.crdt.author.page.syntax.choice import Syntax
+from ramet.crdt.author.page.syntax.choice import ORG, Syntax
 from ramet.crdt.format.page.ops.payload import (
     BULLET_WAS,
     COLUMN_ADDED,
@@ -16,11 +16,12 @@ from ramet.crdt.format.page.ops.payload import (
     LEVEL_IS,
     LEVEL_WAS,
     NUMBERED_FROM,
+    QUOTE_WAS,
 )
 from ramet.crdt.format.page.syntax.footnotes import defined_label, label_name
 from ramet.crdt.format.page.syntax.layout import column_name
 from ramet.crdt.format.page.syntax.lists import ITEM, NUMBERED, list_items
-from ramet.crdt.format.page.syntax.quotes import split_lead
+from ramet.crdt.format.page.syntax.quotes import quote_depth, split_lead
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.format.page.syntax.text import has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import header_size
@@ -45,14 +46,16 @@ class Notices:
     def __init__(self, plan: Plan, syntax: Syntax) -> None:
         self._new, old = plan.new, plan.view.rows
         self._changed: dict[int, bytes | None] = {}
+        self.keys: list[tuple[int, str]] = []
         for j in sorted(plan.changed):
             was = None if (i := plan.source[j]) == NEW else old[i]
+            if was and syntax is not ORG and _is_requoted(was, plan.new[j]):
+                self.keys.append((j, f"{QUOTE_WAS}{quote_depth(was)}"))
             if was != plan.new[j] and _may_matter(was, plan.new[j]):
                 self._changed[j] = was
         self.columns: dict[int, tables.Columns] = {}
         self.labels: dict[bytes, bytes] = {}
         """The new label of each footnote that got one, by its old."""
-        self.keys: list[tuple[int, str]] = []
         if self._changed:
             self.keys += *self._numbers(), *self._columns(), *self._bullets(syntax)
         for level in (partial(_heading_level, syntax), _quoted_level) if self._changed or plan.moved else ():
@@ -128,6 +131,10 @@ def _quoted_level(row: bytes) -> int:
     """For an item in a quote, one more than the indentation after the quote marks."""
     item = ITEM.match(row)
     return 1 + len(split_lead(row)[1]) if item and b">" in item[1] else _NO_LEVEL
+
+
+def _is_requoted(was: bytes, row: bytes) -> bool:
+    return (b">" in was or b">" in row) and quote_depth(was) != quote_depth(row) and bool(split_lead(row)[2])
 
 
 def _may_matter(was: bytes | None, row: bytes) -> bool:

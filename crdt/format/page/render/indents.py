@@ -8,6 +8,8 @@ from ramet.crdt.format.page.ops.payload import INDENT_WAS
 from ramet.crdt.format.page.render.rows import Row
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
 
+_MAX_PASSED = 200
+
 
 def evenly_indented(lines: Lines, rows: list[Row], unsettled: list[Change]) -> list[Row]:
     """The rows of YAML front matter, fitted. Each that needs no change is the same object."""
@@ -17,7 +19,35 @@ def evenly_indented(lines: Lines, rows: list[Row], unsettled: list[Change]) -> l
             notes.setdefault(change, {})[lines.line_of(line)] = key.removeprefix(INDENT_WAS)
     for change, widths in notes.items():
         rows = _fitted(lines, rows, change, widths)
-    return rows
+    return _under_own_keys(lines, rows) if notes else rows
+
+
+def _under_own_keys(lines: Lines, rows: list[Row]) -> list[Row]:
+    """Rows that were added at one place were ordered by unlike indentations. The deeper must come first."""
+    depths, depth = [], 0
+    for row in reversed(rows):
+        if body_of(row.text)[:1] not in b"#":  # A blank row or a comment goes with the next.
+            depth = _depth(indent_of(row.text), row)
+        depths.append(depth)
+    placed: list[tuple[int, Row]] = []
+    for row, depth in zip(rows, reversed(depths), strict=True):
+        place = len(placed)
+        for at in reversed(range(len(placed))[-_MAX_PASSED:]) if row.line else ():
+            other_depth, other = placed[at]
+            if not other.line or not _are_added_apart(lines, row.line, other.line):
+                break
+            place = at if other_depth < depth else place
+        placed.insert(place, (depth, row if place == len(placed) else row._replace(settled=True)))
+    return [row for _, row in placed]
+
+
+def _are_added_apart(lines: Lines, one: int, other: int) -> bool:
+    return not any(lines.known_version(lines.writers[a], b) for a, b in ((one, other), (other, one)))
+
+
+def _depth(indent: bytes, row: Row) -> int:
+    """An item is under a key that is level with it."""
+    return 2 * len(indent) + _is_item(row)
 
 
 def _fitted(lines: Lines, rows: list[Row], change: Change, widths: dict[int, str]) -> list[Row]:
@@ -37,7 +67,7 @@ def _fitted(lines: Lines, rows: list[Row], change: Change, widths: dict[int, str
         # An Indent of its parent may have shifted it part of the way.
         was_shifted = has_trace_of(change, lines.shifted.get(row.line))
         written = lines.first_indent(row.line) if was_shifted else indent_of(row.text)
-        if (depth := 2 * len(written) + _is_item(row)) <= top or new is None:
+        if (depth := _depth(written, row)) <= top or new is None:
             top, new = depth, indents.get((key, str(len(written)), _is_item(row)))
         text = row.text if new is None else new + written[top // 2 :] + body_of(row.text)
         result.append(row if text == row.text else row._replace(text=text, settled=True))

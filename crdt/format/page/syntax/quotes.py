@@ -14,6 +14,10 @@ def split_lead(row: bytes) -> tuple[bytes, bytes, bytes]:
     return found[1], found[2], row[found.end() :]
 
 
+def quote_depth(row: bytes) -> int:
+    return split_lead(row)[0].count(b">")
+
+
 def quoted_shape(body: bytes, shape: Shape) -> Shape:
     """The shape of a quoted body, which says how deep it is in a list."""
     _, indent, text = split_lead(body)

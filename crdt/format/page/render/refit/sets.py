@@ -10,14 +10,17 @@ from ramet.crdt.format.page.ops.payload import (
     LEVEL_IS,
     LEVEL_WAS,
     NUMBERED_FROM,
+    QUOTE_WAS,
 )
 from ramet.crdt.format.page.render.refit.bullets import fit_bullets
 from ramet.crdt.format.page.render.refit.columns import fit_columns
 from ramet.crdt.format.page.render.refit.headings import fit_headings, fit_moved_headings
 from ramet.crdt.format.page.render.refit.numbers import fit_numbers
+from ramet.crdt.format.page.render.refit.quotes import fit_quotes
 from ramet.crdt.format.page.render.refit.sheet import Note, Sheet
 
 _FITTERS = (
+    ((QUOTE_WAS,), fit_quotes),
     ((LEVEL_IS,), fit_moved_headings),
     ((LEVEL_WAS,), fit_headings),
     ((COLUMN_ADDED, COLUMN_REMOVED), fit_columns),

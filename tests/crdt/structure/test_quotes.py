@@ -1,0 +1,54 @@
+"""A new line stays in its block when another device puts that into a quote or takes it out."""
+
+import pytest
+
+from tests.crdt.format.page.devices import merged, merges
+from tests.crdt.structure.outcomes import outcomes
+
+
+def page(block):
+    return f"top\n\n{block}\nend\n"
+
+
+def quoted(block):
+    return "".join(f"> {row}".rstrip() + "\n" for row in block.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("block", "longer"),
+    [
+        ("one two\nthree four\n", "one two\nnew line\nthree four\n"),
+        ("- ash\n- elm\n", "- oak\n- ash\n  - bud\n- elm\n- yew\n"),
+        ("Part one.\n\nPart two.\n", "Part one.\n\n## New\n\nMore text.\n\nPart two.\n"),
+        ("```\nls -l\npwd\n```\n", "```\nls -l\ncd\npwd\n```\n"),
+        ("> inner\n\nouter\n", "> inner\n> more\n\nouter\n"),
+    ],
+)
+def test_a_new_line_goes_into_and_out_of_a_quote_with_its_block(block, longer):
+    assert outcomes(page(block), page(quoted(block)), page(longer)) == {(page(quoted(longer)),)}
+    assert outcomes(page(quoted(block)), page(block), page(quoted(longer))) == {(page(longer),)}
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b", "both"),
+    [
+        ("one\n", "> one\n", "one\n\nnew\n", "> one\n\nnew\n"),
+        ("one\n", "> one\n", "one\n# New\n", "> one\n# New\n"),
+        ("- a\n- b\n", "> - a\n- b\n", "- a\n  - c\n- n\n- b\n", "> - a\n>   - c\n- n\n- b\n"),
+        ("```\nls -l\n```\n", "```\n> ls -l\n```\n", "```\nls -l\nout\n```\n", "```\n> ls -l\nout\n```\n"),
+        ("one\ntwo\n", "> one\n> two\n", "> one\n> new\n> two\n", "> one\n> new\n> two\n"),
+    ],
+)
+def test_any_other_new_line_stays_as_it_was_written(base, a, b, both):
+    assert outcomes(page(base), page(a), page(b)) == {(page(both),)}
+
+
+def test_a_line_is_quoted_once_if_two_devices_quote_its_block():
+    base, quote = "one two\nthree four\n", "> one two\n> three four\n"
+    assert merged(base, quote, quote, "one two\nnew\nthree four\n") == {"> one two\n> new\n> three four\n"}
+
+
+def test_the_next_save_keeps_the_quoted_line():
+    for device in merges("one\ntwo\n", "> one\n> two\n", "one\nnew\ntwo\n"):
+        text = device.text + "\nmore\n"
+        assert device.save(text).text == "> one\n> new\n> two\n\nmore\n"
