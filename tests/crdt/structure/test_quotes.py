@@ -36,6 +36,7 @@ def test_a_new_line_goes_into_and_out_of_a_quote_with_its_block(block, longer):
         ("one\n", "> one\n", "one\n# New\n", "> one\n# New\n"),
         ("- a\n- b\n", "> - a\n- b\n", "- a\n  - c\n- n\n- b\n", "> - a\n>   - c\n- n\n- b\n"),
         ("```\nls -l\n```\n", "```\n> ls -l\n```\n", "```\nls -l\nout\n```\n", "```\n> ls -l\nout\n```\n"),
+        ("- a\n  b c\n", "- a\n  > b c\n", "- a\n  b c\n- n\n", "- a\n  > b c\n- n\n"),
         ("one\ntwo\n", "> one\n> two\n", "> one\n> new\n> two\n", "> one\n> new\n> two\n"),
     ],
 )
@@ -46,6 +47,11 @@ def test_any_other_new_line_stays_as_it_was_written(base, a, b, both):
 def test_a_line_is_quoted_once_if_two_devices_quote_its_block():
     base, quote = "one two\nthree four\n", "> one two\n> three four\n"
     assert merged(base, quote, quote, "one two\nnew\nthree four\n") == {"> one two\n> new\n> three four\n"}
+
+
+def test_a_line_follows_a_block_that_was_quoted_in_two_saves():
+    base, longer = "one two\nthree four\n", "one two\nnew\nthree four\n"
+    assert merged(base, [quoted(base), quoted(quoted(base))], longer) == {quoted(quoted(longer))}
 
 
 def test_the_next_save_keeps_the_quoted_line():

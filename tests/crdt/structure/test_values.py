@@ -264,3 +264,12 @@ def test_two_links_that_got_one_name_each_keep_their_target():
     for device in merges(base, a, b):
         assert not device.page.conflicts()
         assert re.findall(r'href="/(\w+)">\1', MARKDOWN.render(device.text)) == ["Roads", "Ships"]
+
+
+@pytest.mark.parametrize("link", ["[map]", "[map][]", "[the map][Map]"])
+def test_a_link_that_cannot_follow_its_new_name_is_listed(link):
+    base = "Roads were bad.\n\nShips were few.\n"
+    a, b = (base.replace(word, f"{word} on {link}") + f"\n[map]: /{word}\n" for word in ("Roads", "Ships"))
+    for device in merges(base, a, b):
+        (conflict,) = device.page.conflicts()
+        assert f"[map]: /{conflict.shown[0].split()[0]}" not in device.text

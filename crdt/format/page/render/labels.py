@@ -17,6 +17,7 @@ from ramet.crdt.format.page.syntax.footnotes import LABEL, defined_label, label_
 from ramet.crdt.format.page.syntax.shape import fenced_blocks
 
 _CODE_SPAN = re.compile(rb"(?<!`)`[^`]+`(?!`)")
+_BRACKETED = re.compile(rb"\[[\w-]{1,60}\](?!\()")
 _SPARE = b"123456789abcdefghijklmnopqrstuvwxyz"
 
 _Renamings: TypeAlias = list[tuple[Change, str]]
@@ -72,7 +73,26 @@ def relabelled(lines: Lines, slots: list[int], rows: list[bytes], unsettled: lis
                 same = [head]
             if (text := _with_labels(body, [labels[each] for each in same])) != body:
                 result.bodies[head] = text
+    result.astray.update(_left_with_old_names(lines, marked, notes, result.bodies))
     return result
+
+
+def _left_with_old_names(
+    lines: Lines, marked: list[int], notes: list[_Note], bodies: dict[int, bytes]
+) -> Iterator[int]:
+    """The lines that cite a renamed link as `[map]`, `[map][]` or `[Map]`, which cannot be rewritten."""
+    renamed = {
+        label.lower(): lines.writers[head]
+        for note in notes
+        for head, label in note.labels.items()
+        if label != note.label and not note.renamings and label[1:2].isalpha() and b":" not in label
+    }
+    for line in marked if renamed else ():
+        for head in lines.heads(line):
+            body = _CODE_SPAN.sub(b"", bodies.get(head) or lines.body(head))
+            authors = filter(None, map(renamed.get, _BRACKETED.findall(body.lower())))
+            if not defined_label(body) and any(map(lines.writers[head].saw, authors)):
+                yield line
 
 
 def _lines_with_labels(lines: Lines, slots: list[int], rows: list[bytes]) -> list[int]:
