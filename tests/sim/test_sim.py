@@ -36,6 +36,9 @@ ONCE_FAILED = {
     "a reset to lines that had just come back, beside an unread one": 10919535,
     "an append that follows one to a replaced file, after a compaction": 11193275,
     "a new buffer, over a bullet in front matter and another program's save": 11124796,
+    "a writer that outlasts its note's deletion and a restart": 20093764,
+    "a large rival whose winner is hidden behind another file": 20169779,
+    "an unread deletion, and a buffer whose version compaction cut": 20257311,
 }
 """Faults that take too many coincidences to stage by hand."""
 

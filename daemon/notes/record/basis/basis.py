@@ -90,6 +90,7 @@ class _SaveAfterArrival:
             is_json=len(data) + len(current) <= _MAX_COMPARED_BY_KEY and is_json(reading.content),
             is_unread=seen is Seen.NO,
         )
+        self._are_cut = buffers.are_cut
         self._may_be_compacted = record.earlier[0] in buffers.gone or (
             texts.removes_arrivals and buffers.are_cut
         )
@@ -112,8 +113,7 @@ class _SaveAfterArrival:
         """The earlier version that the save most likely edits. None if that is the one that arrived."""
         record, seen, texts = self._record, self._seen, self._texts
         if seen is Seen.NO:
-            closest = texts.closest_without_the_arrival()
-            return record.earlier[0] if closest is None and record.own_copy else closest
+            return texts.closest_without_the_arrival(are_exact=not (self._are_cut or record.own_copy))
         is_deleted_again = record.came_back and could_be_noticed(record.stat, self._reading.stat)
         if seen is Seen.AT_LEISURE or is_deleted_again or (seen is Seen.BRIEFLY and texts.only_removes):
             return None
@@ -270,7 +270,8 @@ class BasisFinder:
         if any(len(found[each]) > len(current) and found[each].startswith(current) for each in ends):
             return None
         texts = found.values()
-        if any(line in text for line in data[len(current) :].splitlines() if line for text in texts):
+        added = filter(None, map(bytes.strip, data[len(current) :].splitlines()))
+        if any(line in text for line in added for text in texts):
             from ramet.daemon.notes.record.basis.stale_saves import revived_lines
 
             if revived_lines(current, data, texts):

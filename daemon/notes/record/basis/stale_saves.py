@@ -63,7 +63,7 @@ class Comparison:
             if each in ends:
                 self._earlier[each] = ends[each]
             elif (text := read(each)) is not None and (
-                all_matter or len(added) > SAMPLE_SIZE or any(line in text for line in added)
+                all_matter or len(added) > SAMPLE_SIZE or any(line.strip() in text for line in added)
             ):
                 self._earlier[each] = text_of(text)
 
@@ -81,15 +81,18 @@ class Comparison:
     def only_removes(self) -> bool:
         return self._saved.is_part_of(self._present)
 
-    def closest_without_the_arrival(self) -> Version | None:
-        """For a save by one who cannot have seen the present text. None if it holds all of that anyway."""
+    def closest_without_the_arrival(self, are_exact: bool) -> Version | None:
+        """For a save by one who cannot have seen the present text. None if it holds all of that anyway.
+
+        That shows only if the earlier versions `are_exact`, and so just what the disk held.
+        """
         closest = min(reversed(self._own), key=lambda each: self._own[each].size, default=None)
         added = (self._saved.bodies - self._present.bodies).keys() - NOT_WRITING
         if holders := [each for each in self._own if not added.isdisjoint(self._earlier[each].bodies)]:
             return min(reversed(holders), key=lambda each: self._own[each].size)  # It has a deleted line.
-        if closest is None or (not self._at_stake and self._from_present.size < self._own[closest].size):
-            return None
-        return closest
+        if closest is None or self._at_stake or not are_exact:
+            return closest
+        return None if self._from_present.size < self._own[closest].size else closest
 
     def closer_than_the_arrival(self, may_be_new: bool) -> Version | None:
         """The earlier version that the save is an edit of, if any. `may_be_new`: `NO_FILE` counts as one."""
@@ -175,7 +178,7 @@ def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[by
 
 def _revived(before: Text, after: Text, older: Iterable[Text]) -> set[bytes]:
     added = after.counts.keys() - before.counts.keys()
-    old = {line for text in older for line in added if line in text.counts}
+    old = {line for text in older for line in added if line.strip() in text.bodies}
     words = after.words_beyond(before).keys() - _TASK_WORDS if old else set()
     return {line for line in old if not words.isdisjoint(after.writing(Counter([line])))}
 

@@ -264,9 +264,10 @@ class Displaced:
         basis = listed(basis) if may_be_half_a_save else basis
         is_new = content.hash not in self._log.state.logs.get(key_of(record.version)).hashes
         with self._log.recording() as draft:
-            saved = self._saves.record(draft, record.path, record, reading, basis)[0]._replace(
-                path=record.path
-            )
+            saved, _ = self._saves.record(draft, record.path, record, reading, basis)
+            # Its writer knows nothing of where the note has gone since, such as under `Recovered/`.
+            tag = record.version[:1] if _is_same_file(record, saved) else saved.version[:1]
+            saved = saved._replace(path=record.path, version=tag + saved.version[1:])
             tail = saved.tail or saved.version
             if is_new and (current := self._ledger.get(record.path)) and _is_same_file(current, saved):
                 if current.earlier and not saved.unsure:  # Its writer has not seen what took its place.

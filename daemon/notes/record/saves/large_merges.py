@@ -57,7 +57,11 @@ class LargeMerges:
         state = self._log.state
         if not (recovered := state.entry(path)) or self._log.awaits_upgrade(key_of(recovered.version)):
             return None
-        shown = next((each for each in state.entries_of(recovered.version) if each.version[:1] == FILE), None)
+        # Where the rival is hidden behind another file with its bytes, the entry is that file's.
+        rival = FILE + key_of(recovered.version)
+        shown = next(
+            (each for each in state.entries_of(recovered.version) if each.version.startswith(rival)), None
+        )
         if not shown or self._tried.get(recovered.version) == shown.version:
             return None
         if not (self._is_in_place(shown) and self._is_in_place(recovered)):

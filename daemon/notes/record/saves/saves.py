@@ -10,7 +10,7 @@ from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.author.notes.saver import Rank
 from ramet.crdt.author.page.compare import only_removes
 from ramet.crdt.format.notes.content import Content, Form
-from ramet.crdt.format.notes.entry import FILE, Entry, Version, dots_of, key_of
+from ramet.crdt.format.notes.entry import FILE, Entry, Version, dots_of, is_recovered, key_of
 from ramet.crdt.format.notes.ops import COPY
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
@@ -152,6 +152,8 @@ class Saves:
             is_copy = any(saves[dot].flags & COPY for dot in dots_of(version))
             return self._ledger_record(path, version, reading)._replace(unsure=is_copy), Finding.OLDER
         near = entry.version if entry and not entry.is_folder else former
+        if near and former and entries and is_recovered(near) and not is_recovered(former):
+            near = FILE + near[1:]  # Its writer has not seen it under `Recovered/`, so this settles nothing.
         near = near or self._renamed_since(path, content.data)
         if not near or not state.knows(near):
             return self._record_new(draft, path, reading), Finding.NEW

@@ -353,12 +353,13 @@ def test_a_buffer_of_a_compacted_version_of_a_new_note_lists_what_it_lacks():
     assert b"milk" in converge(a, b)[NOTE] or a.listed() == ["  - milk"]
 
 
-def test_a_deleted_line_that_comes_back_at_the_end_is_listed():
+@pytest.mark.parametrize("line", ["tea", "  tea"])
+def test_a_deleted_line_that_comes_back_at_the_end_is_listed(line):
     a, b = pair(b"tea\nrice\n")
     arrives(a, b, b"rice\n")
-    b.folder.save(NOTE, b"rice\ntea\n")
-    assert converge(a, b) == {NOTE: b"rice\ntea\n"}
-    assert [(item.kind, item.shown) for item in trio.run(a.space.kind.review.items)] == [("revived", ["tea"])]
+    b.folder.save(NOTE, text := b"rice\n%b\n" % line.encode())
+    assert converge(a, b) == {NOTE: text}
+    assert [(item.kind, item.shown) for item in trio.run(a.space.kind.review.items)] == [("revived", [line])]
 
 
 def test_a_new_buffer_that_is_most_like_an_earlier_version_lists_what_it_lacks():
