@@ -39,6 +39,8 @@ ONCE_FAILED = {
     "a writer that outlasts its note's deletion and a restart": 20093764,
     "a large rival whose winner is hidden behind another file": 20169779,
     "an unread deletion, and a buffer whose version compaction cut": 20257311,
+    "a save on a version whose lines only a later release's ops still have": 20534694,
+    "a line pasted into a note that a damaged log forgot": 20640799,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -59,6 +59,11 @@ class Record(NamedTuple):
     """The hash of what the disk held, if the first of `earlier` has more, as with a joiner's copy."""
     past_arrivals: tuple[PastArrival, ...] = ()
 
+    @property
+    def first_text(self) -> Version:
+        """The oldest of `earlier` that was a file, or else `NO_FILE`."""
+        return next((each for each in self.earlier if each != NO_FILE), NO_FILE)
+
     def earlier_with(self, version: Version) -> tuple[Version, ...]:
         """`earlier`, and one more version that an editor may hold and can still save."""
         earlier = (*self.earlier, version)

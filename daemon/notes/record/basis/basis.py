@@ -137,24 +137,24 @@ class _SaveAfterArrival:
         return self._reading.content.form != Form.JSON and self._texts.revives_lines(basis)
 
     def _may_be_older_than(self, stale: Version) -> bool:
-        is_unproven = self._is_recent and self._seen is Seen.UNKNOWN and stale != self._record.earlier[0]
+        is_unproven = self._seen is Seen.UNKNOWN and self._oldest_in_a_buffer() not in (NO_FILE, stale)
         return is_unproven or bool(self._record.own_copy) or self._texts.may_be_older_than(stale)
 
     def _may_not_have_seen_it(self) -> bool:
         """For a save that counts as an edit of what arrived: whether to list what it removes."""
+        oldest = self._oldest_in_a_buffer()
         return (
             bool(self._record.own_copy)
             or self._may_be_of_another_file()
             or (self._may_be_compacted and (self._age_ns < LIFE_OF_A_BUFFER_NS or self._seen is Seen.NO))
             or self._texts.may_drop_unseen_writing(self._may_be_a_new_buffer)
             or self._new_buffer_loses_words()
-            or (self._is_recent and self._seen in (Seen.NO, Seen.UNKNOWN) and self._texts.loses_words())
+            or (self._seen in (Seen.NO, Seen.UNKNOWN) and bool(oldest) and self._texts.loses_words(oldest))
         )
 
-    @property
-    def _is_recent(self) -> bool:
-        """An editor may well have been open since before the change came."""
-        return self._age_ns < LIFE_OF_A_BUFFER_NS and not self._record.came_with_join
+    def _oldest_in_a_buffer(self) -> Version:
+        """The first text that an editor may still hold. `NO_FILE` if there is none."""
+        return self._record.first_text if self._age_ns < LIFE_OF_A_BUFFER_NS else NO_FILE
 
     def _may_be_of_another_file(self) -> bool:
         return has_lately_had_another_file(self._log, self._record, self._reading.stat.ctime_ns)
@@ -224,8 +224,7 @@ class BasisFinder:
             or is_from_git(self._root / os.fsdecode(source), reading.stat)
         ):
             return Sure(record.version)
-        oldest = next((each for each in record.earlier if each != NO_FILE), NO_FILE)
-        if oldest == NO_FILE:
+        if (oldest := record.first_text) == NO_FILE:
             return Sure(record.version if record.came_with_join else NO_FILE)
         return Sure(oldest if self._log.state.knows(oldest) else NO_FILE)
 

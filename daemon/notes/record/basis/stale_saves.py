@@ -140,9 +140,11 @@ class Comparison:
         new = self._own.get(NO_FILE) if may_be_new else None
         return new is not None and new.size < Change(self._present, self._saved, unhurried=True).size
 
-    def loses_words(self) -> bool:
+    def loses_words(self, since: Version = NO_FILE) -> bool:
         """Whether any word that arrived is gone, but for a task's keyword or a respelling."""
         gone = self._present.writing(Counter(self._at_stake)) & self._present.words_beyond(self._saved)
+        if since in self._earlier:
+            gone &= self._present.words_beyond(self._earlier[since])
         typed = self._saved.words_beyond(self._present)
         if len(gone) * len(typed) > NEIGHBOURS**2:
             return True
@@ -163,10 +165,10 @@ class Comparison:
         """That of the first text, since a later edit may have broken its front matter."""
         return next(
             (text for each, text in self._earlier.items() if each != NO_FILE), self._present
-        ).template(self._saved)
+        ).template()
 
     def _shows_no_trace(self, newer: Text, version: Version) -> bool:
-        older = newer.template(self._saved) if version == NO_FILE else self._earlier[version]
+        older = newer.template() if version == NO_FILE else self._earlier[version]
         return _shows_no_trace(older, newer, self._saved, self._unhurried)
 
 
@@ -199,7 +201,12 @@ class LaterSave:
 
     def note_arrival(self, before: bytes, after: bytes) -> None:
         newer = self._text_of(after)
-        self._buffers.append(older := self._text_of(before) if before else newer.template(self._saved))
+        older = self._text_of(before)
+        if not before:  # A new buffer began with a template, but not with lines that the save lacks.
+            older = Text(
+                [line for line in newer.template().lines if line in self._saved.counts], is_json=False
+            )
+        self._buffers.append(older)
         changed_since = (newer.counts - older.counts) & (newer.counts - self._saved.counts)
         self._lost |= newer.words_beyond(older) & newer.writing(changed_since) & self._gone
 

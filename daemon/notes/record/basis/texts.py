@@ -73,11 +73,10 @@ class Text:
         remaining = iter(other.lines)
         return all(line in remaining for line in self.lines)
 
-    def template(self, saved: "Text") -> "Text":
-        """What the buffer of `saved` may have begun with, if it was a new one."""
+    def template(self) -> "Text":
+        """What a new buffer may have begun with."""
         short = b"\n".join(line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE)
-        lines = b"\n".join(FRONT_MATTER_OR_HEADING.findall(short)).splitlines()
-        return Text([line for line in lines if line in saved.counts], is_json=False)
+        return Text(b"\n".join(FRONT_MATTER_OR_HEADING.findall(short)).splitlines(), is_json=False)
 
     def task_marks(self) -> Counter[bytes]:
         return Counter(found[2] for found in map(TASK_MARK.match, self.lines) if found)

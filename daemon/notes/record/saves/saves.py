@@ -94,6 +94,8 @@ class Saves:
             return self._record_attributes(draft, record, reading)
         if self._log.is_purged(record):
             raise RefusedError(PURGED)
+        if self._log.awaits_upgrade(key_of(record.version)) and self._log.state.lacks_text(record.version):
+            raise RefusedError("only a later release can read some of its history; upgrade this device")
         if (
             record.tail
             and path != IGNORE_FILE
@@ -161,7 +163,8 @@ class Saves:
             # A power loss leaves a file that was never synced empty or cut short.
             draft.keep_in_history(near, content)
             return self._ledger_record(path, near, reading)._replace(unsure=True), Finding.OLDER
-        if content.form == Form.PAGE and content.data is not None:
+        # If damage took its version, the file is ahead of the log, and no line of it counts as old.
+        if content.form == Form.PAGE and content.data is not None and (not former or state.knows(former)):
             near = recognise.closest(state, near, content.data)
         rank = Rank.BY_TIME if former or not is_settings(path) else Rank.LOWER
         rank = Rank.DEFAULTS if basis.is_default else rank
