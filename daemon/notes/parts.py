@@ -18,7 +18,7 @@ from ramet.daemon.notes.ledger.marker import Marker
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.privacy.root import RootPrivacy
 from ramet.daemon.notes.privacy.to_disk import PrivacyWriter
-from ramet.daemon.notes.record.basis.basis import BasisFinder
+from ramet.daemon.notes.record.basis.finder import BasisFinder
 from ramet.daemon.notes.record.layout.layout import Layout
 from ramet.daemon.notes.record.layout.parents import Parents
 from ramet.daemon.notes.record.mass_change import MassChange

@@ -5,7 +5,8 @@ import pytest
 from ramet.crdt.format.page import Page, checkpoint
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.ledger.marker import FolderMatch, Marker
-from ramet.daemon.notes.record.basis.basis import BasisFinder, OneOfSeveral, Sure
+from ramet.daemon.notes.record.basis.basis import OneOfSeveral, Sure
+from ramet.daemon.notes.record.basis.finder import BasisFinder
 from ramet.daemon.notes.record.saves.displaced import Displaced
 from ramet.daemon.notes.tracking.reads import Reads, Seen
 from ramet.storage.log.segments import Segments

@@ -41,6 +41,8 @@ ONCE_FAILED = {
     "an unread deletion, and a buffer whose version compaction cut": 20257311,
     "a save on a version whose lines only a later release's ops still have": 20534694,
     "a line pasted into a note that a damaged log forgot": 20640799,
+    "a line that is pasted back where a peer had just cut it": 20758438,
+    "an old buffer that is saved over a new note and moved at once": 20857671,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -39,7 +39,7 @@ def seeded_world(seed):
             "ramet.storage.log.segments.SEGMENT_SIZE", segment_size := pace.choice([600, 4 << 20, 4 << 20])
         ),
         mock.patch("ramet.storage.log.staging.SEGMENT_SIZE", segment_size),
-        mock.patch("ramet.daemon.notes.record.basis.basis.is_from_git", world.is_from_git),
+        mock.patch("ramet.daemon.notes.record.basis.finder.is_from_git", world.is_from_git),
         trial_rules(),
         cheap_signatures(),
         _without_collecting(),

@@ -58,6 +58,8 @@ class Record(NamedTuple):
     own_copy: bytes = b""
     """The hash of what the disk held, if the first of `earlier` has more, as with a joiner's copy."""
     past_arrivals: tuple[PastArrival, ...] = ()
+    was_followed_by_words: bool = False
+    """It vanished, and a file much like it came at this path. That one may be unrelated."""
 
     @property
     def first_text(self) -> Version:

@@ -218,9 +218,7 @@ class Renames:
             ranked = sorted((-count, -_shared_names(old, path), old) for old, count in votes.items())
             for _, _, old in ranked[:_CANDIDATES]:
                 if any(resemble(text, data) for text in self._texts_in_buffers(gone[old])):
-                    # It is like that file, so it is no new buffer that was saved over it.
-                    earlier = tuple(each for each in gone[old].earlier if each != NO_FILE)
-                    moves[path] = gone.pop(old)._replace(earlier=earlier)
+                    moves[path] = gone.pop(old)._replace(was_followed_by_words=True)
                     break
             yield
 

@@ -38,9 +38,8 @@ def identify(
             with contextlib.suppress(OSError):  # The recorder meets the same error, and reports it.
                 topics.sort(key=lambda topic: not entry or topic != key_of(entry.version))
                 data = read_file(folder, path, READ_LIMIT)[1]
-                if not by_words or any(
-                    topic in state.purges.topics for topic in recognise.created_at(state, path)
-                ):
+                was_purged = not state.purges.topics.keys().isdisjoint(recognise.created_at(state, path))
+                if was_purged or not by_words:
                     # A purged file may be much like the clean one that took its place.
                     known = None if data is None else _by_bytes(state, topics, found, data)
                 else:

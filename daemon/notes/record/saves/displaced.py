@@ -23,7 +23,8 @@ from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, name_of, pa
 from ramet.daemon.notes.disk.jobs import Jobs, reason
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
-from ramet.daemon.notes.record.basis.basis import BasisFinder, listed
+from ramet.daemon.notes.record.basis.basis import listed
+from ramet.daemon.notes.record.basis.finder import BasisFinder
 from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.timing import time_slice

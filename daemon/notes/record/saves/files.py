@@ -16,7 +16,8 @@ from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
-from ramet.daemon.notes.record.basis.basis import BasisFinder, Sure, Unknown, listed
+from ramet.daemon.notes.record.basis.basis import Sure, Unknown, listed
+from ramet.daemon.notes.record.basis.finder import BasisFinder
 from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.default_settings import is_default
 from ramet.daemon.notes.record.saves.displaced import Displaced

@@ -120,9 +120,8 @@ class Saves:
         """Delete from the note the lines that `content` has lost since the disk held `own_copy`."""
         state = self._log.state
         copy, note = recognise.match(state, record.path, own_copy), state.content(record.version)
-        if not (copy and note and note.form == content.form == Form.PAGE) or state.lacks_lines(
-            record.version
-        ):
+        is_whole = not state.lacks_lines(record.version)
+        if not (copy and note and is_whole and note.form == content.form == Form.PAGE):
             return
         gone = set((state.read(copy) or b"").splitlines()).difference((content.data or b"").splitlines())
         rows = (note.data or b"").splitlines(keepends=True)
@@ -157,14 +156,14 @@ class Saves:
         if near and former and entries and is_recovered(near) and not is_recovered(former):
             near = FILE + near[1:]  # Its writer has not seen it under `Recovered/`, so this settles nothing.
         near = near or self._renamed_since(path, content.data)
-        if not near or not state.knows(near):
+        is_ahead = former and not state.knows(former)  # Damage has taken its version from the log.
+        if not near or not state.knows(near) or (is_ahead and key_of(near) != key_of(former or b"")):
             return self._record_new(draft, path, reading), Finding.NEW
         if content.size == 0 or (content.data and (state.read(near) or b"").startswith(content.data)):
             # A power loss leaves a file that was never synced empty or cut short.
             draft.keep_in_history(near, content)
             return self._ledger_record(path, near, reading)._replace(unsure=True), Finding.OLDER
-        # If damage took its version, the file is ahead of the log, and no line of it counts as old.
-        if content.form == Form.PAGE and content.data is not None and (not former or state.knows(former)):
+        if content.form == Form.PAGE and content.data is not None:
             near = recognise.closest(state, near, content.data)
         rank = Rank.BY_TIME if former or not is_settings(path) else Rank.LOWER
         rank = Rank.DEFAULTS if basis.is_default else rank

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from ramet.daemon.notes.disk.real_folder import RealFolder
-from ramet.daemon.notes.record.basis import basis
+from ramet.daemon.notes.record.basis import after_arrival
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
 
@@ -141,7 +141,7 @@ def test_a_similar_short_line_is_an_edit_only_after_time_to_read(pair, monkeypat
     a, b = pair({"note.md": OLD})
     a.append("note.md", "buy milk\n")
     converge(a, b)
-    monkeypatch.setattr(basis, "READING_TIME_NS", 0 if unhurried else 10**12)
+    monkeypatch.setattr(after_arrival, "READING_TIME_NS", 0 if unhurried else 10**12)
     b.write("note.md", OLD + "buy eggs\n")
     added = rest(a, b)["note.md"].removeprefix(OLD).splitlines()
     assert sorted(added) == (["buy eggs"] if unhurried else ["buy eggs", "buy milk"])
