@@ -186,9 +186,7 @@ def restore(run, host):
         desk.witness.restored()
     if "purge" in run.happened:  # What a purge never saw is kept by the folder that has it.
         _forgive_words_in_no_folder(run)
-    run.words.restored |= words_in(host.folder.files())
-    merges = {path: data for path, data in host.folder.files().items() if data not in run.words.saved_texts}
-    run.words.in_restored_merges |= words_in(merges)
+    run.words.restored += filter(None, host.folder.files().values())
     _rely_on_folders(run)
     host.attach()
 

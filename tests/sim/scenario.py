@@ -188,19 +188,7 @@ class Scenario:
         check_logs(hosts, replayed=hosts if is_eventful else [self.rng.choice(hosts)])
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
         if self.happened & _CUT_HISTORY:
-            self.words.may_be_lost(
-                "saved over after a week, and the history was cut", self.words.under_old_buffers
-            )
-            self.words.may_return("an old buffer has it, and the history was cut", self.words.revived)
-            last_copies = self.words.restored & (self.words.in_deleted_files | self.words.reinstated)
-            self.words.may_return("a backup has a deleted file, and the history was cut", last_copies)
-            words = self.words
-            in_doubt = (words.in_doubted_files | words.in_replaced_files) & (words.deleted | words.restored)
-            in_doubt |= words.in_doubted_files & words.in_replaced_files
-            self.words.may_return("a file in doubt has it, and the history was cut", in_doubt)
-        if self.happened & {"compact", "purge"}:  # No op has the hash of a merge.
-            merged = self.words.in_restored_merges & self.words.deleted
-            self.words.may_return("a backup has a merge that the history no longer keeps", merged)
+            self.words.excuse_cut_history(was_compacted=bool(self.happened & {"compact", "purge"}))
         if "purge" in self.happened:
             self.words.may_be_lost("purged", self.words.written_aside)
         check_words(hosts, self.words, set(self._rightly_off_the_list()))

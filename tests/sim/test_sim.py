@@ -43,6 +43,8 @@ ONCE_FAILED = {
     "a line pasted into a note that a damaged log forgot": 20640799,
     "a line that is pasted back where a peer had just cut it": 20758438,
     "an old buffer that is saved over a new note and moved at once": 20857671,
+    "a file under its temporary name after a kill, on a device with a clone": 21041467,
+    "a template's empty bullet beside a deleted one that a peer gave a child": 21120759,
 }
 """Faults that take too many coincidences to stage by hand."""
 

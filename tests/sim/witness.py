@@ -157,6 +157,8 @@ class Witness:
 
     def buffer_saved(self, how, save):
         words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
+        # The file may have been saved under another name, and have come back.
+        self._was_saved_beside |= bool(unseen) and save.replaced in self._last_saved.values()
         if self._was_saved_beside:
             self._saved_over_another_program(save, unseen)
         is_known_unread = save.evidence.is_unread and not (

@@ -56,10 +56,12 @@ class Words:
         self.unbound = set()
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
-        self.in_deleted_files, self.in_doubted_files, self.restored = set(), set(), set()
+        self.in_deleted_files, self.in_doubted_files = set(), set()
+        self.restored = []
+        """The bytes of each file that a folder had just after a restore."""
         self.taken_back, self.in_other_files = set(), set()
         """What went as a file was blanked or put back as it was, and what was in a file that is no page."""
-        self.saved_texts, self.in_restored_merges = set(), set()
+        self.saved_texts = set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
         self.under_old_buffers = set()
@@ -129,6 +131,21 @@ class Words:
     def _excuse(self, why, words):
         self.excuses[why] += len(words)
         self._note(why, sorted(words))
+
+    def excuse_cut_history(self, was_compacted):
+        """Without the older versions, an old text cannot always be told from a new one."""
+        self.may_be_lost("saved over after a week, and the history was cut", self.under_old_buffers)
+        self.may_return("an old buffer has it, and the history was cut", self.revived)
+        restored = set()
+        for data in self.restored:
+            restored |= (words := words_of(data))
+            if words & (self.in_deleted_files | self.reinstated):
+                self.may_return("a backup has a deleted file, and the history was cut", words)
+            if was_compacted and data not in self.saved_texts:  # No op has the hash of a merge.
+                self.may_return("a backup has a merge that the history no longer keeps", words & self.deleted)
+        in_doubt = (self.in_doubted_files | self.in_replaced_files) & (self.deleted | restored)
+        in_doubt |= self.in_doubted_files & self.in_replaced_files
+        self.may_return("a file in doubt has it, and the history was cut", in_doubt)
 
     def check(self, unlisted, surviving):
         """`unlisted` counts the words that stand where `review` does not point."""

@@ -227,7 +227,7 @@ class Renames:
 
         It may have been a new one under the old name, and then following this one would lose its text.
         """
-        if not (origin.unsure and self._log.state.knows(origin.version)):
+        if not (origin.unsure and self._log.state.knows(origin.version)) or path == parked_path(origin):
             return False
         if any(entry.path == path for entry in self._log.state.entries_of(origin.version)):
             return False

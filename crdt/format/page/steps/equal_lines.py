@@ -71,9 +71,9 @@ def pair_equal_lines(
     _pair_equal(own, born, pairs)
     _pair_labels(own, born, pairs)
     if whole:
-        _pair_placeholders(
-            own, edited, pairs, {at for at, line in enumerate(theirs) if not lines.heads(line)}
-        )
+        deleted = lines.deleted if by_structure else ()  # One may show only because it owns a new line.
+        gone = {at for at, line in enumerate(theirs) if not lines.heads(line) or line in deleted}
+        _pair_placeholders(own, edited, pairs, gone)
     if not whole and not _start_alike(own, pairs, at_top) and not _one_holds_other(own, edited, pairs):
         pairs = _shared_ends(lines, own, theirs, pairs)
     elif own.shapes[-1].kind == BLANK:

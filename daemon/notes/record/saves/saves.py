@@ -106,7 +106,8 @@ class Saves:
             if basis.own_copy:
                 self._record_deleted_lines(draft, record, basis.own_copy, content)
             return self._record_unsure(draft, path, basis, reading)[0]
-        _, drops, revives = OneOfSeveral(*basis)
+        guess = OneOfSeveral(*basis)
+        drops, revives = guess.drops_writing, guess.revives_lines
         if basis.version == record.version:
             version = draft.save(basis.version, name, content, drops=drops, revives=revives)
             return self._ledger_record(path, version, reading)
