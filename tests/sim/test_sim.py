@@ -45,6 +45,7 @@ ONCE_FAILED = {
     "an old buffer that is saved over a new note and moved at once": 20857671,
     "a file under its temporary name after a kill, on a device with a clone": 21041467,
     "a template's empty bullet beside a deleted one that a peer gave a child": 21120759,
+    "a new buffer over an unread note that damage made the log forget": 21337024,
 }
 """Faults that take too many coincidences to stage by hand."""
 

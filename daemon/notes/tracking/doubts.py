@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from ramet.daemon.notes.ledger.ledger import Ledger
+from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.tracking.log_view import LogView
 
 _LONGEST_PAUSE_IN_A_RESTORE = 60.0
@@ -21,6 +22,7 @@ class Doubts:
         self._log = log
         self.without_record: set[bytes] = set()
         """Paths where a file may be one that the state already has."""
+        self._dropped: dict[bytes, Record] = {}
         self.unplaced: dict[bytes, None] = {}
         """Paths in doubt that were left unrecorded until an upgrade, and that the ledger has yet to note."""
         self.restore_goes_on = False
@@ -42,6 +44,17 @@ class Doubts:
                 self.without_record.add(path)
             elif not record.unsure:
                 self._ledger.put(record._replace(unsure=True))
+
+    def drop(self, record: Record) -> None:
+        """Have a file recorded anew, since the log lacks its version."""
+        self._ledger.drop(record.path)
+        self.without_record.add(record.path)
+        self._dropped[record.path] = record
+
+    def with_arrivals(self, record: Record) -> Record:
+        """For a file that was recorded anew: its editor may still not have seen what arrived in it."""
+        old = self._dropped.pop(record.path, None)
+        return record._replace(earlier=old.earlier) if old and old.hash == record.hash else record
 
     def add_after_power_cut(self, path: bytes) -> None:
         """Doubt a vanished file: a power cut may have lost it, or emptied it before someone removed it."""
@@ -65,4 +78,5 @@ class Doubts:
             self._ledger.note("unplaced", (self._ledger.facts.get("unplaced") or {}) | self.unplaced)
         self.unplaced.clear()
         self.without_record.clear()
+        self._dropped.clear()
         self._ledger.note("acquainted", True)

@@ -81,8 +81,7 @@ class WriteGuard:
             with self._log.recording() as draft:
                 self._parents.folder_version(draft, record)
         else:
-            self._ledger.drop(record.path)
-            self._doubts.without_record.add(record.path)
+            self._doubts.drop(record)
             self._scanner.hint(record.path)
         raise NotYetError
 

@@ -195,6 +195,7 @@ class FileRecorder:
                 return
             basis = Unknown(is_default=is_default(self._folder, self._ledger, path, reading.stat))
             updated, finding = self._saves.record(draft, path, None, reading, basis)
+            updated = self._doubts.with_arrivals(updated)
             if finding and finding is not Finding.SAME and not self.has_scanned:
                 self.findings.setdefault(finding, []).append(path)
         else:
