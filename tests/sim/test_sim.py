@@ -46,6 +46,7 @@ ONCE_FAILED = {
     "a file under its temporary name after a kill, on a device with a clone": 21041467,
     "a template's empty bullet beside a deleted one that a peer gave a child": 21120759,
     "a new buffer over an unread note that damage made the log forget": 21337024,
+    "an old buffer that takes one word out of a comment in JSON": 21442739,
 }
 """Faults that take too many coincidences to stage by hand."""
 

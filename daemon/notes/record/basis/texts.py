@@ -22,9 +22,12 @@ _STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
 _PROPERTY = re.compile(rb"[\w-]+::? \S+")
 FRONT_MATTER_OR_HEADING = re.compile(rb"\A---\n.*?\n---$|^#+ [^\n]*", re.DOTALL | re.MULTILINE)
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[/]")
+_COMMENT = re.compile(rb'[^"a-zA-Z\d]*[a-zA-Z]')
 _JSON_LITERALS = (b"true", b"false", b"null")
 _JSON_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
-_JSON_MEMBER = rb'(%s|[^\s,:"{}\[\]]+)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _JSON_STRING)
+_BARE_WORDS = rb'[^\s,:"{}\[\]]+(?: [^\s,:"{}\[\]]+)*'
+"""A literal, a number, or a comment's run of words."""
+_JSON_MEMBER = rb'(%s|%s)(?:\s*(:)\s*(%s|[^\s,"{}\[\]]*))?' % (_JSON_STRING, _BARE_WORDS, _JSON_STRING)
 
 
 def is_json(content: Content) -> bool:
@@ -59,7 +62,7 @@ class Text:
             kept = [
                 line.rpartition(b'": ')[2]
                 for line in lines.elements()
-                if line.endswith(b'"') or (line[:1].isalpha() and line not in _JSON_LITERALS)
+                if line.endswith(b'"') or (_COMMENT.match(line) and line not in _JSON_LITERALS)
             ]
         else:
             kept = [
