@@ -47,6 +47,7 @@ ONCE_FAILED = {
     "a template's empty bullet beside a deleted one that a peer gave a child": 21120759,
     "a new buffer over an unread note that damage made the log forget": 21337024,
     "an old buffer that takes one word out of a comment in JSON": 21442739,
+    "a file that is being written as the first scan after a power cut ends": 21536341,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -78,7 +78,7 @@ class Witness:
         self._ever_at[path] |= words_of(save.replaced)
         if not data.strip():
             words.taken_back |= self._ever_at[path]
-        elif data in words.saved_texts:
+        elif data in words.saved_texts and words_of(data) <= words_of(save.replaced):
             words.taken_back |= words_of(save.replaced) - words_of(data)
         words.saved_texts.add(data)
         for text in (save.replaced, data):
@@ -179,7 +179,8 @@ class Witness:
         if self._buffer_is_in_doubt and save.seen != save.replaced:
             words.may_return(_IN_DOUBT, changed_words(save.seen, save.data))
         self._lately.decided_by_reads |= revived
-        loaded = None if self._was_saved_beside else save.seen  # The daemon may never have seen that text.
+        # The daemon may have seen only what another program made of the buffer's text.
+        loaded = self._last_saved.get(save.path) if self._was_saved_beside else save.seen
         self._lately.unseen.setdefault(save.path, (loaded, set()))[1].update(unseen)
         self.saved(how, save)
         self.loaded(save.path)

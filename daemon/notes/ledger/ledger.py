@@ -57,7 +57,7 @@ class Ledger:
         """More of them. These take a large folder's paths far sooner."""
         self.forgotten: list[bytes] = []
         """Paths whose latest records a power loss has made void."""
-        self._vacated: dict[bytes, None] = {}
+        self._vacated: dict[bytes, bytes | None] = {}
         self.was_closed = False
         self.is_open = False
         self.is_scrubbing = False
@@ -118,20 +118,26 @@ class Ledger:
         moved = (former or self.paths_under(old)).moved(old, new)
         self._apply(item := [_MOVE, old, new])
         self._unwritten.append(item)
-        self._note_vacated(old)
+        self._note_vacated(old, new)
         self.unsettled[old] = None
         self._unsettled_by_moves.add(moved)
         self.revision += 1
         return moved
 
     def was_vacated(self, path: bytes) -> bool:
-        """Whether something has lately left this path, or one above it. A restart forgets that."""
-        return bool(path) and (path in self._vacated or self.was_vacated(parent_of(path)))
+        """Whether something has lately left this path, alone or with its folder. A restart forgets that."""
+        above = path
+        while above := parent_of(above):
+            if new := self._vacated.get(above):
+                moved = new + path[len(above) :]
+                if moved in self or moved in self._vacated:
+                    return True
+        return path in self._vacated
 
-    def _note_vacated(self, path: bytes) -> None:
-        self._vacated[path] = None
+    def _note_vacated(self, path: bytes, moved_to: bytes | None = None) -> None:
+        self._vacated[path] = moved_to
         if len(self._vacated) > 2 * _LATELY_VACATED:
-            self._vacated = dict.fromkeys(list(self._vacated)[-_LATELY_VACATED:])
+            self._vacated = dict(list(self._vacated.items())[-_LATELY_VACATED:])
 
     def note(self, fact: str, value: Any) -> None:
         if self.facts.get(fact) != value:

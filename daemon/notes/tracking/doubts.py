@@ -1,7 +1,7 @@
 """The paths whose bytes may be any version, as after a join, a restored backup or a power cut."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
@@ -70,13 +70,14 @@ class Doubts:
             or path in (facts.get("unplaced") or ())
         )
 
-    def end(self) -> None:
-        """All that is on disk has been looked at. Files that wait for an upgrade stay in doubt until then."""
+    def end(self, unread: Iterable[bytes] = ()) -> None:
+        """All on disk has been looked at. What is `unread`, or waits for an upgrade, stays in doubt."""
+        remaining = {path for path in unread if path not in self._ledger and self.covers(path)}
         if not self._log.has_unknown_ops:
             self._ledger.note("unplaced", None)
         elif self.unplaced:
             self._ledger.note("unplaced", (self._ledger.facts.get("unplaced") or {}) | self.unplaced)
         self.unplaced.clear()
-        self.without_record.clear()
+        self.without_record = remaining
         self._dropped.clear()
         self._ledger.note("acquainted", True)

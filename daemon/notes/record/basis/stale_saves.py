@@ -180,7 +180,13 @@ def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[by
 
 def _revived(before: Text, after: Text, older: Iterable[Text]) -> set[bytes]:
     added = after.counts.keys() - before.counts.keys()
-    old = {line for text in older for line in added if line.strip() in text.bodies}
+    absent = {line for line in added if line.strip() not in before.bodies}
+    old = {
+        line
+        for text in older
+        for line in added
+        if line in text.counts or (line in absent and line.strip() in text.bodies)
+    }
     words = after.words_beyond(before).keys() - _TASK_WORDS if old else set()
     return {line for line in old if not words.isdisjoint(after.writing(Counter([line])))}
 

@@ -159,7 +159,10 @@ class FileRecorder:
         if record and self._log.is_purged(record):
             return key_of(record.version)
         is_in_doubt = record.unsure if record else self._doubts.covers(path)
-        return purged_topic(self._log.state, path, content) if is_in_doubt else None
+        # After a mere crash, what is at another file's path is that file.
+        if not is_in_doubt or (self._ledger.facts.get("acquainted") and self._log.state.entry(path)):
+            return None
+        return purged_topic(self._log.state, path, content)
 
     def _wake(self, path: bytes) -> None:
         self._scanner.hint(path, Change.WRITTEN)

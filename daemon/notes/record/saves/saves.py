@@ -241,13 +241,12 @@ class Saves:
 
 def purged_topic(state: NotesState, path: bytes, content: Content) -> bytes | None:
     """The purged file that one of unknown origin, as from a backup, may be a copy of."""
-    if not state.purges.topics or recognise.match(state, path, content.hash):
+    created = recognise.created_at(state, path) if state.purges.topics else []
+    purged = next((topic for topic in created if topic in state.purges.topics), None)
+    if not purged or recognise.match(state, path, content.hash):
         return None
-    if entry := state.entry(path):  # Only what is older than the file that took the path is no copy of that.
-        creates = [] if entry.is_folder else state.logs.get(key_of(entry.version)).creates
-        if not creates or any(each.mtime_ns <= content.mtime_ns for each in creates):
-            return None
-    return next((topic for topic in recognise.created_at(state, path) if topic in state.purges.topics), None)
+    others = recognise.topics_at(state, path) if content.form == Form.PAGE else []
+    return None if recognise.match_merge(state, others, content.data or b"") else purged
 
 
 def _with_text(content: Content, text: bytes) -> Content:

@@ -286,6 +286,25 @@ async def test_a_purged_file_from_a_backup_is_not_merged_into_its_clean_successo
     assert rest(a, b) == {name: clean}
 
 
+async def test_a_purged_file_from_a_backup_is_not_merged_into_an_older_note_that_took_its_path(
+    pair, tmp_path
+):
+    a, b = pair({"clean.md": "tea\n", "note.md": SECRET})
+    shutil.copytree(a.folder, tmp_path / "backup")
+    await order(a, "note.md")
+    converge(a, b)
+    a.move("clean.md", "note.md")
+    converge(a, b)
+    a.stop()
+    shutil.copy(tmp_path / "backup/note.md", a.folder)
+    shutil.copytree(tmp_path / "backup/.ramet", a.folder / ".ramet", dirs_exist_ok=True)
+    a.start()
+    a.run(20)
+    assert "it was purged" in a.problems[0]
+    a.delete("note.md")
+    assert rest(a, b) == {"note.md": "tea\n"}
+
+
 async def test_a_replaced_copy_that_cannot_be_recorded_does_not_make_a_stop_count_as_a_crash(pair):
     a, b = pair({"x.md": f"{SECRET}\n", "y.md": "one\ntwo\n"})
     with open(b.folder / "x.md", "a") as file:
