@@ -48,6 +48,8 @@ ONCE_FAILED = {
     "a new buffer over an unread note that damage made the log forget": 21337024,
     "an old buffer that takes one word out of a comment in JSON": 21442739,
     "a file that is being written as the first scan after a power cut ends": 21536341,
+    "a save under the spelling of a file that has just been deleted": 21870435,
+    "an old buffer whose template only a peer's version still had": 21717208,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -185,7 +185,7 @@ class Scanner:
                 self._write_queue.add_vacated(path)
         elif found is None:
             self._missing(path, record)
-            if record is None and how == _WRITTEN and (namesake := self._folder.namesake(path)):
+            if how == _WRITTEN and (namesake := self._folder.namesake(path)):
                 self.hint(namesake, Change.WRITING)  # Saved by another spelling. Its size may show late.
         elif not found.is_file and not found.is_folder:
             self._skip(path, "it is a link, a special file or a mount point")

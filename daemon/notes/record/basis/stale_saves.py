@@ -207,11 +207,10 @@ class LaterSave:
 
     def note_arrival(self, before: bytes, after: bytes) -> None:
         newer = self._text_of(after)
-        older = self._text_of(before)
-        if not before:  # A new buffer began with a template, but not with lines that the save lacks.
-            older = Text(
-                [line for line in newer.template().lines if line in self._saved.counts], is_json=False
-            )
+        # The buffer may have had the front matter all along, and a new one its template's headings too.
+        known = self._text_of(before)
+        shared = (newer.template().counts & self._saved.counts) - known.counts
+        older = known.with_lines(line for line in shared.elements() if not (before and line.startswith(b"#")))
         self._buffers.append(older)
         changed_since = (newer.counts - older.counts) & (newer.counts - self._saved.counts)
         self._lost |= newer.words_beyond(older) & newer.writing(changed_since) & self._gone

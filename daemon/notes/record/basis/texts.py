@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from ramet.crdt.format.notes.content import Content, Form
@@ -80,6 +80,9 @@ class Text:
         """What a new buffer may have begun with."""
         short = b"\n".join(line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE)
         return Text(b"\n".join(FRONT_MATTER_OR_HEADING.findall(short)).splitlines(), is_json=False)
+
+    def with_lines(self, more: Iterable[bytes]) -> "Text":
+        return Text([*more, *self.lines], self._is_json)
 
     def task_marks(self) -> Counter[bytes]:
         return Counter(found[2] for found in map(TASK_MARK.match, self.lines) if found)

@@ -49,3 +49,10 @@ def test_a_new_path_in_a_folder_whose_name_is_used_again_has_had_no_other_file()
     a.folder.save(path := b"inbox/two.md", TEXT)
     converge(a, b)
     edits_unlisted(b, a, path, TEXT.replace(b"rent", b"gas"))
+
+
+def test_a_later_save_that_keeps_a_peers_heading_may_rewrite_the_line_under_it():
+    a, b = pair(TEXT)
+    arrives(a, b, TEXT + b"## Garden\n- mow the lawn\n")
+    for line in (b"- mow the lawn\n- rake\n", b"- plant roses\n- rake\n"):
+        edits_unlisted(b, a, NOTE, TEXT + b"## Garden\n" + line)
