@@ -1,6 +1,7 @@
 """File names, which are bytes: which are safe, and how two files on one path are told apart."""
 
 import hashlib
+import re
 from typing import Final
 
 from ramet.crdt.format.notes.entry import KEY_SIZE
@@ -51,3 +52,7 @@ def with_suffix(path: bytes, seed: bytes) -> bytes:
         if end < len(stem) and stem[end] & 0xC0 == 0x80:  # inside a UTF-8 character
             end -= 1
     return join(folder, stem[:end] + suffix + extension)
+
+
+def without_suffix(path: bytes) -> bytes:
+    return re.sub(rb" \([0-9a-f]{6}\)(?=[^/]*$)", b"", path)

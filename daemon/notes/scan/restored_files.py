@@ -1,22 +1,18 @@
 """Tells which file of the history each file is, in a folder that was restored from a backup."""
 
 import contextlib
-import re
 from collections.abc import Generator
 
 from ramet.crdt.author.notes import recognise
 from ramet.crdt.author.notes.former_paths import FormerPaths
 from ramet.crdt.author.notes.forms import IGNORE_FILE
 from ramet.crdt.format.notes.entry import FILE, RECOVERED_FILE, Version, key_of
-from ramet.crdt.format.notes.names import RECOVERED
+from ramet.crdt.format.notes.names import RECOVERED, without_suffix
 from ramet.crdt.format.notes.state import NotesState
 from ramet.daemon.notes.content.reader import content_hash
 from ramet.daemon.notes.disk.folder import Folder, Stat, is_within, read_file
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble
-
-_SUFFIX = re.compile(rb" \([0-9a-f]{6}\)(?=[^/]*$)")
-"""A file shows with this while another has its name. No op tells of it."""
 
 
 def identify(
@@ -30,7 +26,7 @@ def identify(
     records: dict[bytes, Record] = {}
     for path, found in list(files.items()):
         entry = state.entry(path)
-        topics = former.files_at(path) or former.files_at(_SUFFIX.sub(b"", path))
+        topics = _once_shown_at(former, path)
         if not topics and not entry and is_within(path, RECOVERED):
             with contextlib.suppress(OSError):
                 records |= _recovered(state, former, folder, path, found)
@@ -56,12 +52,21 @@ def _recovered(
 ) -> dict[bytes, Record]:
     """The record of a copy that was under `Recovered/`, and that someone has settled since."""
     original, digest = path.partition(b"/")[2], content_hash(read_file(folder, path, READ_LIMIT)[1] or b"")
-    for topic in former.files_at(original) or former.files_at(_SUFFIX.sub(b"", original)):
-        for dot, save in state.logs.get(topic).saves.items():
-            version = RECOVERED_FILE + topic + dot
-            if save.hash == digest and (held := state.content(version)) and held.hash == digest:
-                return {path: Record(path, version, found._replace(ctime_ns=0), 0, digest, unsure=True)}
+    for topic in _once_shown_at(former, original):
+        if version := _still_held(state, RECOVERED_FILE, topic, digest):
+            return {path: Record(path, version, found._replace(ctime_ns=0), 0, digest, unsure=True)}
     return {}
+
+
+def _once_shown_at(former: FormerPaths, path: bytes) -> list[bytes]:
+    """A file shows with a suffix while another has its name. No op tells of that."""
+    return former.files_at(path) or former.files_at(without_suffix(path))
+
+
+def _still_held(state: NotesState, tag: bytes, topic: bytes, digest: bytes) -> Version | None:
+    """A version with this hash whose bytes the history can give back, so that a file of them may go."""
+    versions = (tag + topic + dot for dot, save in state.logs.get(topic).saves.items() if save.hash == digest)
+    return next((each for each in versions if (held := state.content(each)) and held.hash == digest), None)
 
 
 def _live_version(state: NotesState, topic: bytes) -> Version | None:
@@ -74,13 +79,12 @@ def _by_bytes(
     """A version, and the hash to expect. Without a hash, the recorder looks for the version itself."""
     digest = None if data is None else content_hash(data)
     for topic in topics:
-        for dot, save in state.logs.get(topic).saves.items():
-            if save.hash == digest or (digest is None and save.size == found.size):
-                if live := _live_version(state, topic):
-                    return live, b""
-                # A deleted file may go again only if this is not its last copy.
-                if (held := state.content(FILE + topic + dot)) and held.hash == digest:
-                    return FILE + topic + dot, held.hash
+        saves = state.logs.get(topic).saves.values()
+        if any(save.hash == digest or (digest is None and save.size == found.size) for save in saves):
+            if live := _live_version(state, topic):
+                return live, b""
+            if digest and (version := _still_held(state, FILE, topic, digest)):
+                return version, digest
     if data and digest and (merge := recognise.match_merge(state, topics, data)):
         return (live, b"") if (live := _live_version(state, key_of(merge))) else (merge, digest)
     return None

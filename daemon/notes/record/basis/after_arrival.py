@@ -54,15 +54,8 @@ class SaveAfterArrival:
         )
 
     def basis(self, is_from_git: Callable[[], bool]) -> Basis:
-        record, is_page = self._record, self._reading.content.form == Form.PAGE
-        stale = self._stale_version()
-        if stale == NO_FILE and (record.came_with_join or not is_page):
-            # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
-            return OneOfSeveral(record.version, drops_writing=True)
-        if stale == NO_FILE and record.was_followed_by_words:  # Keeping both would undo a deletion.
-            return OneOfSeveral(record.version, drops_writing=True)
-        if stale and self._seen is not Seen.NO and self._log.state.lacks_lines(stale):
-            # Lines whose text is gone could be deleted there, but not listed.
+        record, stale = self._record, self._stale_version()
+        if stale is not None and self._cannot_build_on(stale):
             return OneOfSeveral(record.version, drops_writing=True)
         if stale is not None and not is_from_git():
             return self._as_edit_of(stale)
@@ -80,6 +73,14 @@ class SaveAfterArrival:
         if self._is_an_append:  # As an old buffer it would lose a line that was put back on purpose.
             return None
         return texts.closer_than_the_arrival(may_be_new=seen is Seen.UNKNOWN and not self._unhurried)
+
+    def _cannot_build_on(self, stale: Version) -> bool:
+        """Then the save replaces what arrived, and is listed."""
+        if stale != NO_FILE:  # Lines whose text is gone could be deleted there, but not listed.
+            return self._seen is not Seen.NO and self._log.state.lacks_lines(stale)
+        # Few buffers are older than the join, and programs write data whole. So this is likely no editor.
+        is_no_editor = self._record.came_with_join or self._reading.content.form != Form.PAGE
+        return is_no_editor or self._record.was_followed_by_words  # Keeping both would undo a deletion.
 
     def _as_edit_of(self, stale: Version) -> Basis:
         """It is listed if the buffer may hold some other text, which lacks words of `stale`."""
