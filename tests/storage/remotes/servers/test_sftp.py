@@ -134,7 +134,9 @@ class Cable:
                     self.left = 1 << 60
                     break
                 target.sendall(data)
-            target.shutdown(socket.SHUT_RDWR)
+        for end in (source, target):  # After a reset too, or the other end would see a stall.
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
 
 
 def test_a_broken_connection_is_made_again_and_a_stalled_one_is_given_up(openssh, monkeypatch):
