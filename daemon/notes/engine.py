@@ -214,6 +214,7 @@ class Engine(Parts):
             self.space.links.send_now()  # To the peers that the commit itself did not hurry to.
         if has_committed and not self.has_work:
             self.checkpoints.prepare_next_save()
+        self.log.state.trim_caches()
         self.checkpoints.step(now, lambda: self.has_work)
         if not self.guard.cautious:
             self.purging.step()

@@ -93,6 +93,10 @@ class NotesState(ShownFiles):
         self.recent_patches.clear()
         self.recent_texts.clear()
 
+    def trim_caches(self) -> None:
+        self.logs.trim()
+        self.short_logs.trim()
+
     # Versions, past ones too
 
     def knows(self, version: Version) -> bool:

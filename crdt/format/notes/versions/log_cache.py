@@ -19,6 +19,7 @@ class LogCache:
         self._read_topic = read_topic
         self._logs: dict[bytes, FileLog] = {}
         self._unused_ops: dict[bytes, int] = {}
+        self._may_be_too_full = False
 
     def __len__(self) -> int:
         return len(self._logs)
@@ -44,6 +45,7 @@ class LogCache:
         """Cache a log, which must have all of the topic's ops."""
         if not log.saves or topic in self._logs:
             return
+        self.trim()
         # A file with one version is seldom read twice, so it replaces the last such file and evicts no other.
         if (
             len(log.saves) == 1
@@ -52,7 +54,7 @@ class LogCache:
         ):
             self.drop(last)
         else:
-            self._trim()
+            self._may_be_too_full = True
         self._logs[topic] = log
 
     def add(self, topic: bytes, op: FileOp) -> None:
@@ -66,11 +68,17 @@ class LogCache:
         self._logs.pop(topic, None)
         self._unused_ops.pop(topic, None)
 
-    def _trim(self) -> None:
-        weight = 0
-        for count, topic in enumerate(reversed(list(self._logs)), start=2):
+    def trim(self) -> None:
+        """Drop what the last `put` left no room for. That takes time, so the save that caused it goes first.
+
+        If nobody calls it, the next `put` does.
+        """
+        if not self._may_be_too_full:
+            return
+        weight, self._may_be_too_full = 0, False
+        for count, topic in enumerate(reversed(list(self._logs)[:-1]), start=2):
             weight += self._logs[topic].weight
             if count > _ALWAYS_KEPT:
                 self._logs[topic].forget_results()  # They are not part of the weight.
-            if count > MAX_CACHED_FILES or (weight > MAX_CACHED_BYTES and count > _ALWAYS_KEPT):
+            if count >= MAX_CACHED_FILES or (weight > MAX_CACHED_BYTES and count > _ALWAYS_KEPT):
                 self.drop(topic)
