@@ -8,6 +8,7 @@ each slot of a run is anchored on the one before.
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from ramet.crdt.numbers import numbers
 from ramet.crdt.reorder import UndoLog
 
 HEAD: Final = 0
@@ -25,9 +26,8 @@ class Rga:
     def reserve(self, count: int) -> range:
         """New slots, in no place until they are inserted."""
         start = len(self._next)
-        numbers = list(range(start - 1, start + count + 1))
-        self._undo_log.extend(self._next, numbers[2:])
-        self._undo_log.extend(self._previous, numbers[:-2])
+        self._undo_log.extend(self._next, numbers(start + 1, start + count + 1))
+        self._undo_log.extend(self._previous, numbers(start - 1, start + count - 1))
         return range(start, start + count)
 
     def insert(self, run: range, anchor: int) -> None:

@@ -1,11 +1,10 @@
 """Common subsequences in near-linear time, whatever the input."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, compress, count
 from operator import eq, ne
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from ramet.crdt.format.page.steps.equal_lines import numbered
 
@@ -20,6 +19,10 @@ _CHUNK = 2048
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many items are equal at the start, and then how many at the end."""
     shorter = min(len(old), len(new))
+    if shorter < _CHUNK and isinstance(old, bytes) and isinstance(new, bytes):
+        head = shorter - _differing_size(old[:shorter], new[:shorter], "big")
+        rest = shorter - head
+        return head, rest - _differing_size(old[len(old) - rest :], new[len(new) - rest :], "little")
     if shorter < _CHUNK:
         head = next(compress(count(), map(ne, old, new)), shorter)
         return head, next(
@@ -41,6 +44,11 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
             tail += size
     left, right = ends(min(_CHUNK - 1, shorter - head - tail))
     return head, tail + common_ends(left[::-1], right[::-1])[0]
+
+
+def _differing_size(one: bytes, other: bytes, order: Literal["big", "little"]) -> int:
+    """As numbers, two texts of one size differ only from their first unequal byte on."""
+    return ((int.from_bytes(one, order) ^ int.from_bytes(other, order)).bit_length() + 7) // 8
 
 
 def longest_rising(pairs: Pairs) -> Pairs:
@@ -98,9 +106,16 @@ def gaps(pairs: Iterable[tuple[int, int]], old: range, new: range) -> Iterator[t
 
 def unique_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     """The items that each side has once."""
-    in_old, in_new = Counter(old), Counter(new)
-    where = dict(zip(new, count()))
-    return [(i, where[item]) for i, item in enumerate(old) if in_old[item] == 1 == in_new.get(item)]
+    news = _places(new)
+    return [(i, j) for item, i in _places(old).items() if i >= 0 and (j := news.get(item, -1)) >= 0]
+
+
+def _places(items: Sequence[Hashable]) -> dict[Hashable, int]:
+    """Where each item is, or -1 if it repeats."""
+    places: dict[Hashable, int] = {}
+    for at, item in enumerate(items):
+        places[item] = -1 if item in places else at
+    return places
 
 
 def align(old: Sequence[Hashable], new: Sequence[Hashable], rounds: int = _MAX_ROUNDS) -> Pairs:

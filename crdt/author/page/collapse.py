@@ -1,7 +1,7 @@
 """Matches a save's rows with each region as a single row, so that no row is paired across its edge."""
 
 from bisect import bisect_left
-from itertools import chain, filterfalse
+from itertools import chain, compress, filterfalse
 
 from ramet.crdt.author.page.match import Match
 from ramet.crdt.author.page.parts import LONG_PAGE, Part, match, match_parts
@@ -12,6 +12,7 @@ from ramet.crdt.author.page.structure.regions import Region, may_have_regions, r
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, indent_of
+from ramet.crdt.numbers import numbers
 
 _CONTEXT = 5
 
@@ -64,8 +65,11 @@ def _match_collapsed(
         {i for each in changed for i in each.olds},
         {j for each in changed for j in each.news},
     )
-    source = [NEW if i in old_rows or j in new_rows else i for j, i in enumerate(found.source)]
-    ranges = _surroundings(len(old), source, found.moved, changed)
+    source = found.source.copy()
+    unpaired = new_rows.union(compress(numbers(0, len(new)), map({NEW, *old_rows}.__contains__, source)))
+    for j in unpaired:
+        source[j] = NEW
+    ranges = _surroundings(len(old), source, unpaired | found.moved, changed)
     olds, news = (set(chain.from_iterable(side)) for side in zip(*ranges, strict=True))
     stretches = [
         each for each in found.stretches if olds.isdisjoint(each.olds) and news.isdisjoint(each.news)
@@ -97,13 +101,18 @@ def _match_collapsed(
     )
 
 
-def _surroundings(size: int, source: list[int], moved: set[int], changed: list[Region]) -> list[Stretch]:
-    """In a long page, the rows from a few pairs above each region to a few below. `size` counts old rows."""
+def _surroundings(size: int, source: list[int], loose: set[int], changed: list[Region]) -> list[Stretch]:
+    """In a long page, the rows from a few pairs above each region to a few below.
+
+    `size` counts old rows. The `loose` new rows are unpaired or moved.
+    """
     if size <= LONG_PAGE:
         return [Stretch(range(size), range(len(source)))]
-    news = [j for j, i in enumerate(source) if i != NEW and j not in moved]
-    olds = [-1, *map(source.__getitem__, news), size]
-    news = [-1, *news, len(source)]
+    stays = [True] * len(source)
+    for j in loose:
+        stays[j] = False
+    olds = [-1, *compress(source, stays), size]
+    news = [-1, *compress(numbers(0, len(source)), stays), len(source)]
     places = {
         bisect_left(side, run.start)
         for each in changed

@@ -62,7 +62,8 @@ def diff(page: Page, data: bytes, additive: bool = False, name: bytes = b"") -> 
             if steps and not all(merged.lasts for merged in page.view.merged_rows):
                 steps = steps_for(page, rows, match(rows, rows), {}) + steps
             return page.op(steps)
-        if not (new and new[-1] and old and old[-1]) and join(page.view.rows, page.style) == data:
+        may_look_alike = abs(len(new) - len(old)) <= 1 and not (new and new[-1] and old and old[-1])
+        if may_look_alike and join(page.view.rows, page.style) == data:
             return None
         if page.complete:
             found, regions = match_by_structure(page.view.rows, new, syntax)

@@ -3,6 +3,7 @@
 from ramet.crdt.format.page.ops.patch import ROW_SIZE, hinted_runs
 from ramet.crdt.format.page.ops.payload import DELETE, EDIT, FLOW, INSERT, SET, STYLE, SYNTAX, Payload
 from ramet.crdt.format.page.page import Page
+from ramet.crdt.rga import HEAD
 
 _MOST_ROWS = 32
 _PATCHABLE = INSERT, EDIT, DELETE, STYLE, SET, FLOW, SYNTAX
@@ -16,13 +17,23 @@ def rows_of(page: Page, payload: Payload) -> bytes | None:
     runs = [run for step in steps for run in hinted_runs(step)]
     if len(runs) > _MOST_ROWS:
         return None
-    lines, slots, hint = page.lines, page.view.slots, b""
+    named = []
     for run in runs:
-        row = 0
-        if run:
-            versions = lines.resolve(run, range(0))
-            if not versions or (line := lines.line_of(versions[0])) not in slots:
-                return None
-            row = slots.index(line) + 1
-        hint += row.to_bytes(ROW_SIZE)
-    return hint
+        if not (versions := page.lines.resolve(run, range(0)) if run else [HEAD]):
+            return None
+        named.append(page.lines.line_of(versions[0]))
+    slots, rows, row = page.view.slots, {HEAD: 0}, 0
+    try:
+        # Lines mostly stand in the order of their numbers, so this reads a long page about once.
+        for line in sorted(set(named) - {HEAD}):
+            row = rows[line] = _index_from(slots, line, row) + 1
+    except ValueError:
+        return None
+    return b"".join([rows[line].to_bytes(ROW_SIZE) for line in named])
+
+
+def _index_from(slots: list[int], line: int, start: int) -> int:
+    try:
+        return slots.index(line, start)
+    except ValueError:
+        return slots.index(line, 0, start)

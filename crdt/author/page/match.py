@@ -18,6 +18,7 @@ from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
 from ramet.crdt.format.page.syntax.text import ENDS_CRLF, ENDS_LF, SPACE, body_of, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size, toml_header_size
+from ramet.crdt.numbers import numbers
 
 _CONTEXT = 50
 _ABOVE = -2
@@ -84,8 +85,8 @@ class Matcher:
             head = _before_repeated_owner(old, new, head, tail, syntax)
         self.head, self.tail = head, tail
         self.olds, self.news = range(head, len(old) - tail), range(head, len(new) - tail)
-        self.source = [*range(head), *[NEW] * len(self.news), *range(self.olds.stop, len(old))]
-        self.target = [*range(head), *[NEW] * len(self.olds), *range(self.news.stop, len(new))]
+        self.source = numbers(0, head) + [NEW] * len(self.news) + numbers(self.olds.stop, len(old))
+        self.target = numbers(0, head) + [NEW] * len(self.olds) + numbers(self.news.stop, len(new))
         self.headers = header_size(old), header_size(new)
 
     def run(self) -> Match:

@@ -12,6 +12,7 @@ from ramet.crdt.author.page.stretches import Stretch, around, equal_stretches
 from ramet.crdt.author.page.structure.moves import MAX_TANGLE
 from ramet.crdt.author.page.syntax.choice import MARKDOWN, Syntax
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
+from ramet.crdt.numbers import numbers
 
 LONG_PAGE = 300
 _SEAM = b"- \xf6%d"
@@ -55,13 +56,13 @@ def match_parts(
                 indexes.append(NEW)
         short_old += _taken(old, left)
         short_new += _taken(new, right)
-        olds += left
-        news += right
+        olds += _listed(left)
+        news += _listed(right)
     short = Matcher(short_old, short_new, common_ends(short_old, short_new), seams, syntax).run()
     olds.append(NEW)
     start = 0
     for _, right in parts:
-        found = map(olds.__getitem__, short.source[start : start + len(right)])
+        found = [olds[i] for i in short.source[start : start + len(right)]]
         if isinstance(right, range):
             source[right.start : right.stop] = found
         else:
@@ -73,6 +74,10 @@ def match_parts(
     return Match(source, {news[j] for j in short.moved}, head, tail, offsets)
 
 
+def _listed(indexes: Sequence[int]) -> Sequence[int]:
+    return numbers(indexes.start, indexes.stop) if isinstance(indexes, range) else indexes
+
+
 def _taken(rows: list[bytes], indexes: Sequence[int]) -> list[bytes]:
     return rows[indexes.start : indexes.stop] if isinstance(indexes, range) else [rows[at] for at in indexes]
 
@@ -80,7 +85,7 @@ def _taken(rows: list[bytes], indexes: Sequence[int]) -> list[bytes]:
 def _match_around(old: list[bytes], new: list[bytes], stretches: list[Stretch], syntax: Syntax) -> Match:
     source = [NEW] * len(new)
     for olds, news in stretches:
-        source[news.start : news.stop] = olds
+        source[news.start : news.stop] = numbers(olds.start, olds.stop)
     found = match_parts(old, new, _parts_around(old, new, stretches), source, syntax)
     return found._replace(stretches=stretches)
 
@@ -94,8 +99,8 @@ def _under_other_owners(new: list[bytes], found: Match, syntax: Syntax) -> set[S
         if ends[0] < ends[1] and abs(j - found.source[j]) <= MAX_TANGLE and syntax.is_owner(new[j]):
             crossed.setdefault(range(*ends), []).append(syntax.depth(new[j]))
     refiled = set[Stretch]()
-    for numbers, depths in crossed.items():
-        depth, stretches = min(depths), found.stretches[numbers.start : numbers.stop]
+    for span, depths in crossed.items():
+        depth, stretches = min(depths), found.stretches[span.start : span.stop]
         rows = chain.from_iterable(new[each.news.start : each.news.stop] for each in stretches)
         if all(each > depth or each == BLANK_DEPTH for each in map(syntax.depth, rows)):
             refiled.update(stretches)

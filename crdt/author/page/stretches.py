@@ -1,9 +1,9 @@
 """Finds long runs that a save left alone, so that the work of a match grows only with what changed."""
 
-from itertools import count
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import common_ends, heaviest_rising
+from ramet.crdt.numbers import numbers
 
 _MARGIN = 6
 """So many equal rows stay beside a change, since they tell where it belongs."""
@@ -37,7 +37,7 @@ def _equal_runs(old: list[bytes], new: list[bytes], olds: range, news: range) ->
     while i + _PROBE <= olds.stop and len(news) > _PROBE:
         probe, j = old[i : i + _PROBE], i + shift
         if new[j : j + _PROBE] != probe:
-            places = places or dict(zip(new[news.start : news.stop], count(news.start)))
+            places = places or _last_places(new, news)
             j = places.get(probe[0], news.stop)
         if j not in news[: 1 - _PROBE] or new[j : j + _PROBE] != probe:
             i += _STRIDE
@@ -54,6 +54,10 @@ def _equal_runs(old: list[bytes], new: list[bytes], olds: range, news: range) ->
         shift, done = j - i, i + size
         i = done + 1
     return runs
+
+
+def _last_places(rows: list[bytes], window: range) -> dict[bytes, int]:
+    return dict(zip(rows[window.start : window.stop], numbers(window.start, window.stop), strict=True))
 
 
 def around(whole: range, holes: list[range]) -> list[range]:

@@ -148,11 +148,11 @@ class Lines:
         self._indents: dict[int, bytes] = {}
         self._shapes: dict[tuple[bytes, int | None], Shape] = {}
 
-    def reserve(self, texts: list[bytes | FoldedText], change: Change) -> range:
+    def reserve(self, texts: list[bytes | FoldedText], change: Change, has_folded: bool = False) -> range:
         """Give each text a version number and a slot. A slot shows only once it is inserted."""
         self.undo_log.extend(self.texts, texts)
         self.undo_log.extend(self.writers, [change] * len(texts))
-        if FoldedText in set(map(type, texts)):
+        if has_folded:
             self.folded = True
             texts = [
                 text.indent + _placeholder_for(text) if isinstance(text, FoldedText) else text

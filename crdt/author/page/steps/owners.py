@@ -37,7 +37,8 @@ def owners_to_rewrite(lines: Lines, plan: Plan, edited: set[int], header: int, s
             if _is_being_typed(lines, plan.line(j)) and _stands_alone(new[j], syntax):
                 typed.add(j)
     if owned:
-        owners = {*owners_above(new, set(owned) - typed, syntax), *_enclosing_rows(new, owned)}
+        owners = {*owners_above(new, set(owned) - typed, syntax), *_title_rows(new, owned)}
+        owners.update(blocks.fence_rows(new, owned))
         owners.update(at for j in owned if syntax.is_attached(new[j]) for at in org.drawer_ends(new, j))
         # Writing a line again would settle a conflict on it. A moved line still gives way to a delete.
         rows.update(j for j in owners - plan.moved if j >= header and _is_settled(lines, plan.line(j)))
@@ -56,10 +57,9 @@ def cited_notes(plan: Plan, labels: dict[bytes, bytes]) -> set[int]:
     return {j for j in rows if plan.line(j) and not plan.is_kept_merge(j)}
 
 
-def _enclosing_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
-    """The rows that make these a table, a callout or code."""
-    for find in tables.heading_rows, blocks.callout_rows, blocks.fence_rows:
-        yield from find(rows, indexes)
+def _title_rows(rows: list[bytes], indexes: list[int]) -> list[int]:
+    """The rows that make these a table or a callout."""
+    return [*tables.heading_rows(rows, indexes), *blocks.callout_rows(rows, indexes)]
 
 
 def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
@@ -122,4 +122,5 @@ def _dissolved_rows(plan: Plan, syntax: Syntax) -> set[int]:
     rows, dead = plan.view.rows, plan.dead_rows
     gone = dead | {plan.source[j] for j in plan.moved} - {NEW}
     left = sorted({at for i in dead for at in (i - 1, i + 1, i + 2) if 0 <= at < len(rows)} - gone)
-    return {*dissolved(rows, dead, gone, syntax), *dead.intersection(_enclosing_rows(rows, left))}
+    fences = blocks.fence_rows(rows, left) if any(blocks.MAY_BE_FENCE.match(rows[i]) for i in dead) else ()
+    return {*dissolved(rows, dead, gone, syntax), *dead.intersection([*_title_rows(rows, left), *fences])}

@@ -11,18 +11,22 @@ class Notes:
 
     def __init__(self, old: list[bytes], new: list[bytes], olds: range, news: range) -> None:
         self._rows = old, new
-        self._notes = notes_in(old, olds), notes_in(new, news)
+        self._notes = (found := notes_in(old, olds)), notes_in(new, news) if found else {}
         self._cited: tuple[dict[int, set[bytes]], ...] = {}, {}
+        if not all(self._notes):
+            return
         for rows, window, notes, cited in zip(
             self._rows, (olds, news), self._notes, self._cited, strict=True
         ):
             places = {label: at for at, label in notes.items()}
-            for label, word in citing_words(rows, window) if all(self._notes) else ():
+            for label, word in citing_words(rows, window):
                 if label in places:
                     cited.setdefault(places[label], set()).add(word)
 
     def pairs(self) -> Pairs:
         """Notes whose text each side has once, and then notes with equal texts that one word cites."""
+        if not all(self._notes):
+            return []
         texts = [
             {at: without_labels(rows[at]) for at in notes}
             for rows, notes in zip(self._rows, self._notes, strict=True)

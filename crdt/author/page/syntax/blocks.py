@@ -3,12 +3,16 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import compress, count
+from itertools import compress
+from typing import Final
 
+from ramet.crdt.author.page.memo import memo
 from ramet.crdt.format.page.syntax.shape import BULLET_MARK, fenced_blocks, shape_of
 from ramet.crdt.format.page.syntax.text import body_of
 
-_MAY_BE_FENCE = re.compile(rb"[ \t]*+(?:%b )?(?:```|~~~|\$\$|#\+[bBeE])" % BULLET_MARK)
+MAY_BE_FENCE: Final = re.compile(rb"[ \t]*+(?:%b )?(?:```|~~~|\$\$|#\+[bBeE])" % BULLET_MARK)
+_FIRST_BYTES = frozenset(b" \t-*+0123456789`~$#")
+"""Most rows start with none of these, and so need not meet the pattern."""
 _CALLOUT = re.compile(rb"[ \t]*(?:> ?)+\[![\w-]+\]")
 _MAX_BLOCK = 300
 _MARKS = b"```", b"~~~", b"$$", b"#+"
@@ -25,12 +29,15 @@ def fence_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     near = b"\n".join(rows[indexes[0] : stop])
     if not any(map(near.__contains__, compress(_MARKS, map(near.__contains__, _RAREST)))):
         return
-    fences = list(compress(count(), map(_MAY_BE_FENCE.match, rows[:stop])))
-    shapes = {row: shape_of(body_of(row)) for row in set(map(rows.__getitem__, fences))}
-    for block in fenced_blocks([shapes[rows[at]] for at in fences]):
-        first, last = fences[block.start], fences[block[-1]]
-        if bisect_left(indexes, first) < bisect_left(indexes, last + 1):
-            yield from (first, last)
+    fences = [
+        at for at, row in enumerate(rows[:stop]) if row and row[0] in _FIRST_BYTES and MAY_BE_FENCE.match(row)
+    ]
+    shape = memo(lambda row: shape_of(body_of(row)))
+    blocks = fenced_blocks([shape(rows[at]) for at in fences])
+    lasts = [fences[block[-1]] for block in blocks]
+    for index in indexes:
+        if (at := bisect_left(lasts, index)) < len(blocks) and (first := fences[blocks[at].start]) <= index:
+            yield from (first, lasts[at])
 
 
 def callout_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:

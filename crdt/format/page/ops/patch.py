@@ -15,7 +15,7 @@ ROW_SIZE = 3
 def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
     """Apply an op to the bytes of its parent version. None if the hint does not fit them."""
     op = parse(payload)
-    if op is None or any(type(each) is not bytes for each in op.texts):
+    if op is None or op.has_folded:
         return None
     texts = cast("list[bytes]", op.texts)
     rows, style = split(text)

@@ -99,6 +99,8 @@ class Parsed(NamedTuple):
     texts: list[bytes | FoldedText]
     refs: list[tuple[Refs, ...]]
     """For each step, its fields that name versions."""
+    has_folded: bool = False
+    """Whether any of `texts` is a `FoldedText`."""
 
 
 def tag_of(dot: Dot) -> bytes:
@@ -167,7 +169,7 @@ def parse(payload: Payload) -> Parsed | None:
         _require(named <= _MAX_REFS)
     except (ValueError, IndexError):
         return None
-    return parsed
+    return parsed._replace(has_folded=True) if FoldedText in map(type, parsed.texts) else parsed
 
 
 def _parse_step(step: Any, texts: list[bytes | FoldedText]) -> tuple[Step, tuple[Refs, ...]]:

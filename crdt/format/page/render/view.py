@@ -50,9 +50,9 @@ class View:
 
     def __init__(self, lines: Lines) -> None:
         self._lines = lines
-        self.slots = lines.order.holding(lines.rows)
+        self.slots = lines.order.holding(rows := lines.rows)
         """The line of each row. It is 0 for a row in `merged_rows` that has no line of its own."""
-        self.rows = cast("list[bytes]", list(map(lines.rows.__getitem__, self.slots)))
+        self.rows = cast("list[bytes]", [rows[slot] for slot in self.slots])
         self.merged_rows: list[MergedRows] = []
         self.flowed: dict[int, list[Row]] = {}
         """The rows that some lines show in place of their own, since their content merged across rows."""

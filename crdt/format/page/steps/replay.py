@@ -41,7 +41,7 @@ def replay(lines: Lines, tag: bytes, op: Parsed, by_structure: bool = False) -> 
         change.by_structure = True
         if op.steps and op.steps[0][0] == SYNTAX:
             change.syntax = op.steps[0][1]
-    lines.reserve(op.texts, change)
+    lines.reserve(op.texts, change, op.has_folded)
     if not change.alone:
         lines.undo_log.extend(lines.concurrent_changes, [change])
     version, shows = own.start, True
