@@ -83,7 +83,7 @@ class Reads:
                 self.expect(path, record)
 
     def end_if_unread(self, record: Record) -> bool:
-        """For a file that is about to be replaced: whether it surely is in no buffer."""
+        """For a file that was just replaced: whether it surely is in no buffer."""
         if not self.watcher or not record.earlier or record.was_touched or not record.stat.size:
             return False
         return self.watcher.unwatch_if_unread(self._key(record))

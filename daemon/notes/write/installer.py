@@ -291,10 +291,10 @@ class Installer:
             if folder.stat(entry.path) != old.stat:
                 raise FileExistsError
             databases.require_closed(folder, entry.path)
+            self._displaced.discard(old, Successor(staged.temporary, entry.hash))
             is_as_joined = old.came_with_join and len(old.earlier) == 1
             if not is_as_joined and self._reads.end_if_unread(old):
                 record = record._replace(earlier=old.earlier)
-            self._displaced.discard(old, Successor(staged.temporary, entry.hash))
         self._ledger.put(restamped(self._folder, record))
         if not self._log.state.projection.shows(entry.path, entry.version, entry.hash, record.closed):
             self._write_queue.add(entry.path)
