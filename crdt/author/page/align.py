@@ -12,28 +12,29 @@ Pairs: TypeAlias = list[tuple[int, int]]
 
 _MAX_ROUNDS = 6
 _SMALL_TABLE = 2500
-_CHUNK = 2048
+_CHUNK_OF_BYTES, _CHUNK = 2048, 128
 """Comparing slices of this many items is far faster than comparing each item."""
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many items are equal at the start, and then how many at the end."""
     shorter = min(len(old), len(new))
-    if shorter < _CHUNK and isinstance(old, bytes) and isinstance(new, bytes):
+    chunk = _CHUNK_OF_BYTES if isinstance(old, bytes) else _CHUNK
+    if shorter < chunk and isinstance(old, bytes) and isinstance(new, bytes):
         head = shorter - _differing_size(old[:shorter], new[:shorter], "big")
         rest = shorter - head
         return head, rest - _differing_size(old[len(old) - rest :], new[len(new) - rest :], "little")
-    if shorter < _CHUNK:
+    if shorter < chunk:
         head = next(compress(count(), map(ne, old, new)), shorter)
         return head, next(
             compress(range(shorter - head), map(ne, reversed(old), reversed(new))), shorter - head
         )
     head = tail = 0
-    chunks = (32 * _CHUNK, _CHUNK) if isinstance(old, bytes) else (_CHUNK,)
+    chunks = (32 * chunk, chunk) if isinstance(old, bytes) else (chunk,)
     for size in chunks:
         while head + size <= shorter and old[head : head + size] == new[head : head + size]:
             head += size
-    size = min(_CHUNK - 1, shorter - head)
+    size = min(chunk - 1, shorter - head)
     head += common_ends(old[head : head + size], new[head : head + size])[0]
 
     def ends(size: int) -> list[Sequence[object]]:
@@ -42,7 +43,7 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
     for size in chunks:
         while head + tail + size <= shorter and eq(*ends(size)):
             tail += size
-    left, right = ends(min(_CHUNK - 1, shorter - head - tail))
+    left, right = ends(min(chunk - 1, shorter - head - tail))
     return head, tail + common_ends(left[::-1], right[::-1])[0]
 
 

@@ -14,9 +14,9 @@ texts = st.lists(st.sampled_from(b"\0\1a\x80\xff"), max_size=6).map(bytes)
 ROWS = b"|text|- a|`a`|```|````|```py|\t```|- ```|* ~~~|+ $$|12. ```|~~~|$$|#+BEGIN_SRC|#+end_src".split(b"|")
 
 
-@given(texts, texts, texts, texts, st.sampled_from([1, 1000]))
-def test_common_ends_of_bytes(start, one, other, end, repeats):
-    old, new = (start * repeats + middle + end * repeats for middle in (one, other))
+@given(texts, texts, texts, texts, st.sampled_from([1, 100, 1000]), st.sampled_from([bytes, list]))
+def test_common_ends(start, one, other, end, repeats, kind):
+    old, new = (kind(start * repeats + middle + end * repeats) for middle in (one, other))
     head = len(commonprefix([old, new]))
     assert common_ends(old, new) == (head, len(commonprefix([old[head:][::-1], new[head:][::-1]])))
 
