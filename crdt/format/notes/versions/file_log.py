@@ -2,10 +2,11 @@
 
 from bisect import insort
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from hashlib import blake2b
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
-from ramet.crdt.clock import DOT_SIZE, Dot
+from ramet.crdt.clock import DOT_SIZE, WRITER_SIZE, Dot, clock_of, make_dot
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.ops import (
     ASIDE,
@@ -65,7 +66,7 @@ class FileLog:
         self.has_only_pages = True
         self.weight = self._pages_weight = 0
         self.restated: dict[Dot, Dot] = {}
-        """For a version that was carried whole, the lowest save that restates it as a page."""
+        """For a text that was carried whole, by its `_restated_name`, the lowest save that restates it."""
         self._remembered: dict[Hashable, Any] = {}
         self._returned: list[set[Dot]] = []
         self._create_of: dict[Dot, Dot] = {}
@@ -192,8 +193,8 @@ class FileLog:
         self.folded_pages |= bool(save.flags & FOLDED) and save.form == Form.PAGE
         if not save.flags & (FOLDED | CONTINUES) and save.form != Form.BLOB:
             self.weight += save.size
-        if self._restates(save) and save.dot < self.restated.get(save.parents[0], ABOVE_ALL_DOTS):
-            self.restated[save.parents[0]] = save.dot
+        if (name := self._restated_name(save)) and save.dot < self.restated.get(name, ABOVE_ALL_DOTS):
+            self.restated[name] = save.dot
             self._pages = []
         if not save.parents:
             self.creates.append(save)
@@ -215,23 +216,26 @@ class FileLog:
                 stack += parents_of(save)
         return found
 
-    def _restates(self, save: Save) -> bool:
-        if (
-            save.flags & (RESTATES | CONTINUES) != RESTATES
-            or save.form != Form.PAGE
-            or len(save.parents) != 1
-        ):
-            return False
+    def _restated_name(self, save: Save) -> Dot | None:
+        """The dot that a save goes by in its page, if it restates a version or a merge of several."""
+        if save.flags & (RESTATES | CONTINUES) != RESTATES or save.form != Form.PAGE or not save.parents:
+            return None
+        if len(save.parents) > 1:
+            name = blake2b(b"".join([*sorted(save.parents), save.hash]), digest_size=WRITER_SIZE)
+            return make_dot(clock_of(max(save.parents)), name.digest())
         parent = self.saves[save.parents[0]]
-        return parent.form != Form.PAGE and parent.hash == save.hash
+        return parent.dot if parent.form != Form.PAGE and parent.hash == save.hash else None
 
     def is_spare(self, save: Save) -> bool:
-        """Whether a lower save restates the same version, and so gives this one its lines."""
-        return self._restates(save) and self.restated[save.parents[0]] != save.dot
+        """Whether a lower save restates the same text, and so gives this one its lines."""
+        return self._lowest_restating(save) != save.dot
+
+    def _lowest_restating(self, save: Save) -> Dot:
+        return self.restated[name] if (name := self._restated_name(save)) else save.dot
 
     def _page_parents(self, save: Save) -> list[Dot]:
         if not save.flags & CONTINUES:
-            return [self.restated[save.parents[0]]] if self.is_spare(save) else []
+            return [self._lowest_restating(save)] if self.is_spare(save) else []
         return [parent for parent in save.parents if self.saves[parent].form == Form.PAGE]
 
     def _beyond(self, built: frozenset[Dot], heads: frozenset[Dot]) -> list[Dot] | None:
@@ -258,11 +262,10 @@ class FileLog:
         return missing
 
     def payloads(self, dots: Iterable[Dot]) -> list[PageOp]:
-        """A save that restates a version goes by that version's dot."""
         saves: Iterable[Save] = (self.saves[dot] for dot in sorted(dots))
         if self.restated:
             named = (
-                save._replace(dot=save.parents[0]) if self._restates(save) else save
+                save._replace(dot=self._restated_name(save) or save.dot)
                 for save in saves
                 if not self.is_spare(save)
             )

@@ -160,3 +160,18 @@ def test_a_page_that_two_devices_restated_outlasts_compaction(a, b, first):
     a.adopt(base := a.folded())
     assert a.files() == {"old.rst": "one more\ntwo more\nthree\n"}
     assert "secret" not in repr(base)
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_merged_code_that_is_renamed_to_a_note_merges_from_its_next_edits(a, b, is_compacted):
+    sharing(a, b, {"x.cfg": "one\ntwo\nthree\nfour\nfive\n"})
+    a.write("x.cfg", "ONE\ntwo\nthree\nfour\nfive\n")
+    b.write("x.cfg", "one\ntwo\nthree\nfour\nFIVE\n")
+    meet(a, b)
+    a.move("x.cfg", "x.md")
+    b.pull(a)
+    a.write("x.md", "ONE\ntwo\nfour\nFIVE\n")
+    b.write("x.md", "ONE\ntwo\nthree\nfour\nFIVE\nsix\n")
+    if is_compacted:
+        b.adopt(b.folded())
+    assert meet(a, b) == {"x.md": "ONE\ntwo\nfour\nFIVE\nsix\n"}
