@@ -8,6 +8,7 @@ from ramet.crdt.author.page.syntax.front_matter import items_by_row, may_hold_it
 from ramet.crdt.format.page.ops.payload import COPIED, DROPPED
 from ramet.crdt.format.page.syntax.shape import digest_of
 from ramet.crdt.format.page.syntax.text import body_of, has_writing
+from ramet.crdt.format.page.syntax.values import header_size
 
 
 def of_merged_rows(plan: Plan) -> Iterator[tuple[int, str]]:
@@ -40,12 +41,18 @@ def of_merged_rows(plan: Plan) -> Iterator[tuple[int, str]]:
 def _chosen_wordings(plan: Plan) -> set[int]:
     """The rows of each overlap that the save settles. What it keeps of them is a choice, and no mere copy."""
     rows, kept = plan.view.rows, set(map(body_of, plan.new))
-    overlaps = {conflict.line - 1 for conflict in plan.view.conflicts() if conflict.kind == "overlap"}
+    sizes = {each.line - 1: len(each.shown) for each in plan.view.conflicts() if each.kind == "overlap"}
+    # In front matter the merged rows are a whole key's, and the overlap is only some of them.
+    overlaps = (
+        range(start, start + sizes[start]) if start < header_size(rows) else merged.rows
+        for merged in plan.view.merged_rows
+        for start in sizes.keys() & merged.rows
+    )
     return {
         i
-        for merged in plan.view.merged_rows
-        if not overlaps.isdisjoint(merged.rows) and any(body_of(rows[i]) not in kept for i in merged.rows)
-        for i in merged.rows
+        for overlap in overlaps
+        if not kept.issuperset(map(body_of, rows[overlap.start : overlap.stop]))
+        for i in overlap
     }
 
 

@@ -4,6 +4,7 @@ An item of `tags: [a, b]` and a row that a merge made have no line, so no Delete
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
@@ -46,6 +47,20 @@ class Copies:
                     for head in heads
                 ):
                     yield line
+
+    def second_copies(self) -> Iterator[int]:
+        """The lines that an op wrote for rows of a merge, which a lower op apart from it wrote too."""
+        lines = self._lines
+        for copiers in self._copiers.values():
+            for first, second in combinations(copiers, 2):
+                if first.concurrent(second) and any(
+                    {first, second} <= {*lines.ended[v]} for v in lines.forks
+                ):
+                    yield from (
+                        line
+                        for line in copiers[second]
+                        if lines.heads(line) == (line,) and line in second.versions
+                    )
 
     def without_dropped_items(self, row: Row) -> Row:
         """The row of front matter, less the dropped items of its inline list."""

@@ -136,9 +136,14 @@ class View:
         )
 
     def _was_edited(self, index: int) -> bool:
-        lines = self._lines
+        """An edit also counts if it was apart from the line's delete, and the line was only written again."""
+        lines, line = self._lines, self.slots[index]
+        delete, heads = lines.deleted.get(line), lines.heads(line)
         return any(
-            hunks != [] for head in lines.heads(self.slots[index]) for _, hunks in lines.parents.get(head, ())
+            hunks != []
+            for version in lines.versions(line)
+            if version in heads or (delete and lines.writers[version].concurrent(delete))
+            for _, hunks in lines.parents.get(version, ())
         )
 
     def _resolve(self) -> None:
@@ -161,7 +166,7 @@ class View:
         self._hide(needless_lines(lines, slots, rows))
         doubled = doubled_lines(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
         copies = Copies(lines, unsettled)
-        doubled.update(copies.needless_lines())
+        doubled.update(copies.needless_lines(), copies.second_copies())
         self._hide(doubled)
         parted = reparted(lines, slots, rows, unsettled, {*self.flowed, *self._relabelled})
         self.flowed |= parted

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.syntax.shape import (
     BARE,
@@ -44,14 +45,15 @@ class _Context(NamedTuple):
 
 
 def pair_equal_lines(
-    lines: Lines, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool, by_structure: bool
+    lines: Lines, change: Change, mine: Sequence[int], theirs: list[int], whole: bool, at_top: bool
 ) -> dict[int, int]:
     """Maps lines of `mine` to lines of `theirs`. `whole` says that `mine` is an entire page."""
+    by_structure = change.by_structure
     # One text has another shape under each rule set, and must pair all the same.
     known = {lines.digest(line): lines.shape(line) for line in theirs}
     sides = [
         (mine, [known.get(lines.digest(line)) or lines.shape(line) for line in mine]),
-        (theirs, list(map(lines.shape, theirs))),
+        (theirs, [_first_shape(lines, change, line) for line in theirs]),
         (theirs, list(map(lines.newest_shape, theirs))),
     ]
     prompts = {
@@ -81,6 +83,13 @@ def pair_equal_lines(
     _pair_weak(own, born, pairs)
     pairs.pop(len(mine), None)
     return {mine[index]: theirs[other] for index, other in sorted(pairs.items())}
+
+
+def _first_shape(lines: Lines, change: Change, line: int) -> Shape:
+    """A line that the author deleted in a later wording is not typed again by typing its first one."""
+    known = lines.known_version(change, line) if change.by_structure else None
+    is_reworded = known is not None and lines.digest(known) != lines.digest(line)
+    return lines.newest_shape(line) if is_reworded else lines.shape(line)
 
 
 def _name(shape: Shape, prompts: set[int]) -> int:

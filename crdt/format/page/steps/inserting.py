@@ -93,7 +93,7 @@ def _place(lines: Lines, change: Change, run: range, anchor: int, mode: int) -> 
     for line in placeholder:
         lines.set_heads(line, ())
     fused_with = (
-        pair_equal_lines(lines, run, theirs, whole, anchor == HEAD, change.by_structure)
+        pair_equal_lines(lines, change, run, theirs, whole, anchor == HEAD)
         if theirs and not placeholder and mode < DISTINCT
         else {}
     )
