@@ -217,3 +217,7 @@ def _content(
     handling: Handling = Handling.MERGED,
 ) -> Content:
     return Content(form, hashed, found.size, found.mtime_ns, found.executable, data, closed, handling)
+
+
+def with_text(content: Content, text: bytes) -> Content:
+    return content._replace(hash=content_hash(text), size=len(text), data=text)

@@ -25,6 +25,7 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
 from ramet.daemon.notes.record.basis.basis import listed
 from ramet.daemon.notes.record.basis.finder import BasisFinder
+from ramet.daemon.notes.record.saves.appends import move_below_tail
 from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.timing import time_slice
@@ -269,16 +270,17 @@ class Displaced:
             # Its writer knows nothing of where the note has gone since, such as under `Recovered/`.
             tag = record.version[:1] if _is_same_file(record, saved) else saved.version[:1]
             saved = saved._replace(path=record.path, version=tag + saved.version[1:])
-            tail = saved.tail or saved.version
             if is_new and (current := self._ledger.get(record.path)) and _is_same_file(current, saved):
                 if current.earlier and not saved.unsure:  # Its writer has not seen what took its place.
                     current = current._replace(earlier=current.earlier_with(saved.version))
-                self._write_queue.note_and_add(current._replace(tail=tail))
+                self._write_queue.note_and_add(current._replace(tail=saved.version))
         item.record = saved
+        if record.tail:
+            move_below_tail(self._log, record, content)
         copies = self._from[record.path]
         for later in copies[copies.index(item) + 1 :] if is_new else ():
             if _is_same_file(later.record, saved):
-                later.record = later.record._replace(tail=tail)
+                later.record = later.record._replace(tail=saved.version)
 
     def _wake(self, aside: bytes) -> None:
         if item := self._items.get(aside):

@@ -18,6 +18,7 @@ from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.basis.basis import Sure, Unknown, listed
 from ramet.daemon.notes.record.basis.finder import BasisFinder
+from ramet.daemon.notes.record.saves.appends import move_below_tail
 from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.default_settings import is_default
 from ramet.daemon.notes.record.saves.displaced import Displaced
@@ -90,7 +91,7 @@ class FileRecorder:
 
     def record(self, files: dict[bytes, Stat]) -> None:
         """Takes as many from the end of `files` as fit one step and one commit."""
-        size = 0
+        size, with_tails = 0, list[tuple[Record, Content]]()
         self._reader.never_merged.refresh()
         with self._log.recording() as draft:
             for _ in time_slice(self._now, 1024):
@@ -99,7 +100,9 @@ class FileRecorder:
                 path, found = files.popitem()
                 try:
                     if reading := self._read(path, found):
-                        self._record(draft, path, reading)
+                        record = self._ledger.get(path)
+                        self._record(draft, path, record, reading)
+                        with_tails += [(record, reading.content)] if record and record.tail else []
                         size += len(reading.content.data or b"")
                 except ChangingError:
                     self._scanner.hint(path, Change.WRITING)
@@ -108,6 +111,8 @@ class FileRecorder:
                 except (OSError, RefusedError) as error:
                     self._problems.unrecorded[path] = f"it cannot be recorded ({reason(error)})"
                     self._held_changes.clear(path)
+        for record, content in with_tails:
+            move_below_tail(self._log, record, content)
 
     def _read(self, path: bytes, found: Stat) -> Reading | None:
         scanner, name = self._scanner, name_of(path)
@@ -167,9 +172,8 @@ class FileRecorder:
     def _wake(self, path: bytes) -> None:
         self._scanner.hint(path, Change.WRITTEN)
 
-    def _record(self, draft: Draft, path: bytes, reading: Reading) -> None:
+    def _record(self, draft: Draft, path: bytes, record: Record | None, reading: Reading) -> None:
         held_changes, content = self._held_changes, reading.content
-        record = self._ledger.get(path)
         if record and record.stat.is_folder:
             return
         if content.executable and not self._folder.abilities.keeps_modes:

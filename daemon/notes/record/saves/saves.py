@@ -14,7 +14,7 @@ from ramet.crdt.format.notes.entry import FILE, Entry, Version, dots_of, is_reco
 from ramet.crdt.format.notes.ops import COPY
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.file_log import ABOVE_ALL_DOTS
-from ramet.daemon.notes.content.reader import Reading, content_hash
+from ramet.daemon.notes.content.reader import Reading, with_text
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.basis import past_arrivals
@@ -61,7 +61,7 @@ class Saves:
             saved = self._record_change(draft, former, reading, basis)
             if (former.earlier or former.past_arrivals) and saved.hash != former.hash:
                 saved = saved._replace(past_arrivals=past_arrivals.after_save(former, reading.content))
-            return saved, None
+            return saved._replace(tail=former.tail) if former.tail else saved, None
         if isinstance(basis, Unknown):
             return self._record_unsure(draft, path, basis, reading)
         return self._record_new(draft, path, reading), None
@@ -96,12 +96,6 @@ class Saves:
             raise RefusedError(PURGED)
         if self._log.awaits_upgrade(key_of(record.version)) and self._log.state.lacks_text(record.version):
             raise RefusedError("only a later release can read some of its history; upgrade this device")
-        if (
-            record.tail
-            and path != IGNORE_FILE
-            and (appended := self._record_appended(draft, record, reading))
-        ):
-            return appended
         if isinstance(basis, Unknown):
             if basis.own_copy:
                 self._record_deleted_lines(draft, record, basis.own_copy, content)
@@ -128,7 +122,7 @@ class Saves:
         rows = (note.data or b"").splitlines(keepends=True)
         text = b"".join(row for row in rows if not row.strip() or row.rstrip(b"\r\n") not in gone)
         if text != note.data:
-            draft.save(record.version, name_of(record.path), _with_text(content, text), drops=True)
+            draft.save(record.version, name_of(record.path), with_text(content, text), drops=True)
 
     def _record_unsure(
         self, draft: Draft, path: bytes, basis: Unknown, reading: Reading
@@ -146,7 +140,7 @@ class Saves:
         if path == IGNORE_FILE:  # As a second file, whose rules are then united with the first's.
             return self._record_new(draft, path, reading), Finding.MERGED if entry else Finding.NEW
         version = recognise.match(state, entry.path if entry else path, content.hash)
-        if not (version or entry) and content.form == Form.PAGE:
+        if not version and content.form == Form.PAGE and (former or not entry):
             version = recognise.match_merge(state, recognise.topics_at(state, path), content.data or b"")
         if version and _keep_in_history(state, draft, version, content):
             # A save on top of a copy that is only in the history would add all of it as a new page.
@@ -212,21 +206,6 @@ class Saves:
         generation = self._folder.generation(record.path)
         return record._replace(stat=reading.stat, generation=generation, manifest=reading.manifest)
 
-    def _record_appended(self, draft: Draft, record: Record, reading: Reading) -> Record | None:
-        """Put appended lines after those that the same writer left in a displaced copy."""
-        data, size = reading.content.data, record.stat.size
-        text = self._log.state.read(record.tail)
-        if (
-            reading.content.form != Form.PAGE
-            or not data
-            or text is None
-            or self._log.state.lacks_lines(record.tail)
-            or content_hash(data[:size]) != record.hash
-        ):
-            return None
-        tail = draft.save(record.tail, name_of(record.path), _with_text(reading.content, text + data[size:]))
-        return self._ledger_record(record.path, record.version, reading)._replace(unsure=True, tail=tail)
-
     def _same_as(self, entry: Entry, reading: Reading) -> Record:
         record = self._ledger_record(entry.path, entry.version, reading)
         return record._replace(mtime_ns=entry.mtime_ns)
@@ -247,10 +226,6 @@ def purged_topic(state: NotesState, path: bytes, content: Content) -> bytes | No
         return None
     others = recognise.topics_at(state, path) if content.form == Form.PAGE else []
     return None if recognise.match_merge(state, others, content.data or b"") else purged
-
-
-def _with_text(content: Content, text: bytes) -> Content:
-    return content._replace(hash=content_hash(text), size=len(text), data=text)
 
 
 def _fit(state: NotesState, entry: Entry, content: Content) -> tuple[bool, bool]:

@@ -206,9 +206,10 @@ def test_a_program_that_holds_the_file_open_loses_nothing(pair, change, killed):
     assert rest(a, b) == {path: text + "late one\nlate two\n"}
 
 
-def test_appends_stay_in_order_across_an_exchange(pair):
+@pytest.mark.parametrize("arrival", [OLD.replace("first", "1st"), OLD + "1st\n"], ids=["edit", "append"])
+def test_appends_stay_in_order_across_an_exchange(pair, arrival):
     a, b = pair({"note.md": OLD})
-    a.replace("note.md", "first", "1st")
+    a.write("note.md", arrival)
     a.run()
     rig.link(a, b)
     with open(b.folder / "note.md", "a") as held:
@@ -217,7 +218,7 @@ def test_appends_stay_in_order_across_an_exchange(pair):
         held.write("one\n")
     b.append("note.md", "two\n")
     rig.unlink(a, b)
-    assert rest(a, b) == {"note.md": OLD.replace("first", "1st") + "one\ntwo\n"}
+    assert rest(a, b) == {"note.md": arrival + "one\ntwo\n"}
 
 
 def test_an_edit_that_keeps_size_and_time_is_found(pair):
