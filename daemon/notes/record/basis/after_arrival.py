@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from ramet.crdt.author.notes import recognise
 from ramet.crdt.format.notes.content import Form
-from ramet.crdt.format.notes.entry import Version, key_of
+from ramet.crdt.format.notes.entry import Version, dots_of, key_of
 from ramet.daemon.notes.content.reader import Reading
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
@@ -49,14 +50,19 @@ class SaveAfterArrival:
         self._is_new_here = NO_FILE in record.earlier
         self._is_an_append = bool(current) and data.startswith(current)
         self._are_cut = buffers.are_cut
-        self._may_be_compacted = record.earlier[0] in buffers.gone or (
-            texts.removes_arrivals and buffers.are_cut
+        self._may_be_compacted = (
+            record.earlier[0] in buffers.gone
+            or (texts.removes_arrivals and buffers.are_cut)
+            or log.state.lacks_lines(record.version)
         )
 
     def basis(self, is_from_git: Callable[[], bool]) -> Basis:
         record, stale = self._record, self._stale_version()
         if stale is not None and self._cannot_build_on(stale):
             return OneOfSeveral(record.version, drops_writing=True)
+        if stale == NO_FILE and self._may_precede_a_gap() and not is_from_git():
+            data = self._reading.content.data or b""
+            return OneOfSeveral(recognise.closest(self._log.state, record.version, data), drops_writing=True)
         if stale is not None and not is_from_git():
             return self._as_edit_of(stale)
         revives = self._revives_lines() and not is_from_git()
@@ -73,6 +79,12 @@ class SaveAfterArrival:
         if self._is_an_append:  # As an old buffer it would lose a line that was put back on purpose.
             return None
         return texts.closer_than_the_arrival(may_be_new=seen is Seen.UNKNOWN and not self._unhurried)
+
+    def _may_precede_a_gap(self) -> bool:
+        """Whether the buffer may have loaded this note before it left the disk, as in a restore."""
+        version = self._record.version
+        saves = self._log.state.logs.get(key_of(version)).replaced_by(dots_of(version))
+        return self._log.has_own_op(saves) and self._texts.keeps_most_writing()
 
     def _cannot_build_on(self, stale: Version) -> bool:
         """Then the save replaces what arrived, and is listed."""
@@ -102,7 +114,9 @@ class SaveAfterArrival:
 
     def _may_be_older_than(self, stale: Version) -> bool:
         is_unproven = self._seen is Seen.UNKNOWN and self._oldest_in_a_buffer() not in (NO_FILE, stale)
-        return is_unproven or bool(self._record.own_copy) or self._texts.may_be_older_than(stale)
+        # The path never held just these two, so few buffers can.
+        is_unshown = bool(self._record.own_copy) or stale == self._record.tail != NO_FILE
+        return is_unproven or is_unshown or self._texts.may_be_older_than(stale)
 
     def _may_not_have_seen_it(self) -> bool:
         """For a save that counts as an edit of what arrived: whether to list what it removes."""
