@@ -104,7 +104,8 @@ def words_of_item(item, files):
     """Those that it points at in the folder, and those that only it has."""
     shown = "\n".join(item.shown).encode()
     if item.kind == "recovered":  # The file that won over it is in question too.
-        paths = {item.path, item.path.partition(b"/")[2], _SUFFIX.sub(b"", item.path)}
+        paths = {item.path, item.path.partition(b"/")[2]}
+        paths |= {_SUFFIX.sub(b"", path) for path in paths}
         rivals = (path for path in files if path in paths or _SUFFIX.sub(b"", path) in paths)
         shown = b" ".join(files[path] or b"" for path in rivals)
     elif item.kind == "kept" and item.line:

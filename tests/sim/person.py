@@ -82,13 +82,15 @@ class Person(Actor):
         occupant = folder.spelled(new)
         if is_within(old, occupant) and (old != occupant or old == new):
             return
-        save = before_saving(self._folder, new, None, before[old])
+        moved, replaced = _beneath(before, old), _beneath(before, occupant) if occupant != old else {}
+        saves = [before_saving(folder, new + path[len(old) :], None, data) for path, data in moved.items()]
         folder.move(old, new)
-        if occupant != old and save.replaced is not None and save.data is not None:
-            self._witness.moved_over(save)
-        elif occupant != old:
-            self._witness.deleted(_beneath(before, occupant))
-        self._witness.moved(old, folder.spelled(new), _beneath(before, old))
+        for save in saves:
+            if replaced.get(save.path) is not None and save.data is not None:
+                self._witness.moved_over(save)
+                del replaced[save.path]
+        self._witness.deleted(replaced)
+        self._witness.moved(old, folder.spelled(new), moved)
 
     def _delete(self):
         before = self._folder.files()

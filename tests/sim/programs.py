@@ -7,6 +7,7 @@ from ramet.daemon.notes.disk.folder import OWN_FOLDER, is_within, parent_of
 from tests.sim.edits import any_path, edited, first_text
 from tests.sim.person import Actor
 from tests.sim.saves import before_saving
+from tests.sim.words import words_of
 
 
 class _Program(Actor):
@@ -73,6 +74,9 @@ class Editor(_Program):
         if self._way == "anew" and replaced is not None:
             folder.delete(path)
         if backs_up := self._way == "with a backup" and replaced is not None:
+            self._words.may_be_lost(
+                "in a backup that its editor made anew", words_of(folder.peek(path + b"~"))
+            )
             folder.move(path, path + b"~")
         folder.save(path, data, atomic=self._way == "by rename")
         if backs_up:

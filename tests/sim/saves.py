@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from ramet.daemon.notes.record.basis.texts import lines_to_compare
 from tests.sim.words import words_of
 
 
@@ -31,9 +32,22 @@ def changed_words(before, after):
     return set(words_of(b" ".join(old[len(os.path.commonprefix([old, new])) :])))
 
 
-def only_removes(before, after):
-    remaining = iter((before or b"").splitlines())
-    return all(line in remaining for line in after.splitlines())
+def only_removes(before, after, path=b""):
+    """JSON has a key with its value in place of a line."""
+    is_json = path.endswith(b".json") and after.startswith(b"{")
+    old, new = (lines_to_compare(data or b"", is_json) for data in (before, after))
+    remaining = iter(old)
+    return all(line in remaining for line in new)
+
+
+def reordered_words(before, after):
+    """Those in the part that changed, if some of the words that both have are in another order."""
+    old, new = (
+        [word for word in words_of(one) if word in words_of(other)]
+        for one, other in ((before, after), (after, before))
+    )
+    is_moved = old != new or words_of(before) == words_of(after)
+    return changed_words(before, after) & words_of(after) if is_moved else set()
 
 
 def before_saving(folder, path, seen, data, is_anew=False):

@@ -189,8 +189,10 @@ class Scenario:
         check_folders(hosts, may_lack_attachments=bool(self.happened & {"restore", "damage"}))
         if self.happened & _CUT_HISTORY:
             self.words.excuse_cut_history(was_compacted=bool(self.happened & {"compact", "purge"}))
-        if "purge" in self.happened:
-            self.words.may_be_lost("purged", self.words.written_aside)
+        if self.happened & {"purge", "damage"}:
+            self.words.may_be_lost(
+                "written to a replaced file, and purged or damaged", self.words.written_aside
+            )
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 
     def _rightly_off_the_list(self):

@@ -50,6 +50,15 @@ ONCE_FAILED = {
     "a file that is being written as the first scan after a power cut ends": 21536341,
     "a save under the spelling of a file that has just been deleted": 21870435,
     "an old buffer whose template only a peer's version still had": 21717208,
+    "a first line that was deleted in a later wording, and typed again in its first": 21607375,
+    "two saves that both write the merged rows of a key": 21987743,
+    "a write of ours before a power cut, beside an append to the replaced file": 23012269,
+    "an append that follows one to a replaced file, and a restart": 24646168,
+    "an old buffer over an arrival whose lines compaction cut": 24675980,
+    "a new text over a note, beside an append to the replaced file": 24880297,
+    "an edit of a deleted line that its author then gave a child": 24945892,
+    "a backup of a merge of two notes that have since parted": 25021018,
+    "an old buffer of a note that a restore had removed": 25519488,
 }
 """Faults that take too many coincidences to stage by hand."""
 

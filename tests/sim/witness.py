@@ -9,7 +9,7 @@ from ramet.crdt.author.notes.forms import is_page, is_text
 from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.scan.likeness import resemble
 from tests.rig import DAY
-from tests.sim.saves import Evidence, changed_words, only_removes
+from tests.sim.saves import Evidence, changed_words, only_removes, reordered_words
 from tests.sim.words import words_in, words_of
 
 _IN_DOUBT = "changed while the folder was in doubt"
@@ -64,6 +64,8 @@ class Witness:
         words.write(self._host, replaced, seen, data)
         self._touched(words_of(replaced) | words_of(data), changed_words(replaced, data))
         if data == replaced:
+            if path in lately.moved and path in lately.deleted:  # Over another file, only an inode shows it.
+                words.may_return(_MOVED_AND_CHANGED, words_of(data))
             return
         if replaced is None:  # Some editors save by deleting the file and making it again.
             save = save._replace(replaced=lately.deleted.pop(path, None))
@@ -84,9 +86,12 @@ class Witness:
         for text in (save.replaced, data):
             if not is_page(name_of(path), text or b""):
                 words.in_other_files |= words_of(text)
-        if seen and words_of(seen) == words_of(data) and not is_page(name_of(path), seen):
-            moved = changed_words(seen, data)
-            words.may_return("moved within code or data, where that deletes and adds it", moved)
+        if save.replaced and is_page(name_of(path), save.replaced) != is_page(name_of(path), data):
+            words.changed_form |= words_of(save.replaced)
+        for text in (seen, save.replaced):
+            if text and not is_page(name_of(path), text):
+                moved = reordered_words(text, data)
+                words.may_return("moved within code or data, where that deletes and adds it", moved)
         if path in lately.saved:  # The daemon may see both saves as one.
             words.may_return(_NO_WITNESS, lately.decided_by_reads)
         if path in lately.saved_unread:  # That save ended the watch, so nothing shows a later read.
@@ -116,7 +121,8 @@ class Witness:
     def _follow_the_daemons_move(self, path):
         lately, files = self._lately, self._host.folder.files()
         for old in [each for each in lately.unseen if each not in files and name_of(each) == name_of(path)]:
-            lately.unseen[path] = lately.unseen.pop(old)
+            loaded, unseen = lately.unseen.pop(old)
+            lately.unseen.setdefault(path, (loaded, set()))[1].update(unseen)
             lately.first_replaced[path] = lately.first_replaced.get(old)
             lately.saved.add(path)
 
@@ -172,7 +178,7 @@ class Witness:
             self._revived(save, revived)
         others = {path: data for path, data in self._host.folder.files().items() if path != save.path}
         others |= self._left_out()
-        if save.replaced is not None and revived & (words_in(others) | words.in_deleted_files):
+        if save.replaced is not None and words_of(save.seen) & (words_in(others) | words.in_deleted_files):
             words.may_return(_LEFT_ITS_PATH, revived)
         if save.replaced not in (None, save.seen):
             words.may_return(_LEFT_ITS_PATH, words_of(save.seen) & words_of(save.data) & words_in(others))
@@ -206,6 +212,8 @@ class Witness:
                 "an old buffer has it in JSON, or in a line that it changed", revived - listed
             )
             self._words.revived |= revived
+        elif save.data.startswith(save.replaced):  # `>>` reads nothing either.
+            self._words.revived |= revived
 
     def _saved_over_another_program(self, save, unseen):
         """What that program wrote is this device's own affair, but what peers sent is not."""
@@ -214,9 +222,13 @@ class Witness:
         self._words.may_be_lost("one program here saved over another's words", unseen & local)
         if self._buffer_precedes_join and save.seen is None:
             self._words.may_be_lost("a new buffer from before the join was saved over another save", unseen)
-        if only_removes(own, save.data) or only_removes(save.replaced, save.data):
+        recorded = self._lately.first_saved.get(save.path, own)  # The daemon may not have seen a later one.
+        if any(only_removes(text, save.data, save.path) for text in (own, recorded, save.replaced)):
+            # A word that came back since that save makes it look as if its writer saw all that came.
+            seems_aware = words_of(save.data) & words_of(save.replaced) - words_of(own)
             self._words.may_be_lost(
-                "saved over another program's save, and only removes lines", unseen & words_of(own)
+                "saved over another program's save, and only removes lines",
+                unseen if seems_aware else unseen & (words_of(own) | words_of(recorded)),
             )
 
     def discarded(self, save):
@@ -226,6 +238,8 @@ class Witness:
         self.saved("resets", save)
         self._words.owed |= unseen
         self._may_be_carried_whole(save, unseen)
+        if save.path in self._lately.moved:
+            self._may_pass_for_new(save.path, save.data)
 
     def _may_be_carried_whole(self, save, unseen, is_unread=False):
         if all(is_text(name_of(save.path), data or b"") for data in (save.replaced, save.data)):

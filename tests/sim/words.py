@@ -9,7 +9,7 @@ import random
 import re
 from collections import Counter, defaultdict
 
-from ramet.daemon.notes.disk.folder import is_within, name_of
+from ramet.daemon.notes.disk.folder import is_within
 
 _WORD = re.compile(rb"z[a-y]{6}")
 _LETTERS = b"abcdefghijklmnopqrstuvwxy"
@@ -61,6 +61,8 @@ class Words:
         """The bytes of each file that a folder had just after a restore."""
         self.taken_back, self.in_other_files = set(), set()
         """What went as a file was blanked or put back as it was, and what was in a file that is no page."""
+        self.changed_form = set()
+        """Their file stopped being a page, or became one."""
         self.saved_texts = set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
@@ -103,7 +105,7 @@ class Words:
             if any(
                 is_within(path, moved)
                 or words & words_of(data)
-                or (not words and name_of(moved) == name_of(path))
+                or not words  # A file with no words cannot be followed.
                 for moved, words in self._moves
             ):
                 yield from words_of(data)
@@ -136,6 +138,7 @@ class Words:
         """Without the older versions, an old text cannot always be told from a new one."""
         self.may_be_lost("saved over after a week, and the history was cut", self.under_old_buffers)
         self.may_return("an old buffer has it, and the history was cut", self.revived)
+        self.may_return("a page was saved whole, and the history was cut", self.changed_form)
         restored = set()
         for data in self.restored:
             restored |= (words := words_of(data))
