@@ -193,7 +193,7 @@ class Saver:
         if content.form != Form.PAGE or self._state.logs.get(key_of(base)).has_only_pages:
             return base
         log, outcome = self._files.log_and_outcome(base)
-        if not outcome or outcome.form == Form.PAGE:
+        if not outcome or outcome.form == Form.PAGE or _last_pages(log, outcome):
             return base
         if (text := self._text(log, outcome)) is None or not is_page(name, text):
             return base
@@ -216,6 +216,8 @@ class Saver:
         ):
             return base
         content = content_of(log, outcome, self._state.content_hash)
+        if content.hash != outcome.members[0].hash:
+            return base  # Compaction dropped some of its lines, which this op would delete.
         try:
             payload = diff(log.page(outcome.members), content.data or b"")
         except NoStepsError:

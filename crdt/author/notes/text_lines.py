@@ -1,6 +1,6 @@
 """Which lines of code or data a save kept, edited and added."""
 
-from ramet.crdt.author.page.align import Pairs, align, common_ends, gaps
+from ramet.crdt.author.page.align import Pairs, align, common_ends, gaps, longest_rising
 from ramet.crdt.format.notes.content import Syntax
 from ramet.crdt.format.notes.text.lines import THIS_SAVE, Lines, all_new, is_tracked, lines_of, runs_of, split
 from ramet.crdt.format.notes.versions.file_log import FileLog
@@ -46,7 +46,7 @@ def traced(old: Lines, texts: list[bytes], stamp: int) -> Lines:
     middle = _align_writing(old.texts[before.start : before.stop], texts[after.start : after.stop])
     kept = [(i + before.start, j + after.start) for i, j in middle]
     for i, j in kept:
-        new.ids[j], new.written[j] = old.ids[i], old.written[i]
+        new.ids[j], new.written[j] = old.ids[i], old.written[i] if old.texts[i] == texts[j] else stamp
     for gone, added in gaps(kept, before, after):
         for i, j in _edits(old.texts, gone, texts, added):
             new.ids[j] = old.ids[i]
@@ -57,10 +57,31 @@ def _align_writing(old: list[bytes], new: list[bytes]) -> Pairs:
     """Blank lines are matched last, or one that moved could make the lines that it passed seem new."""
     olds, news = ([at for at, line in enumerate(side) if line.strip()] for side in (old, new))
     pairs = [(olds[i], news[j]) for i, j in align([old[at] for at in olds], [new[at] for at in news])]
-    for left, right in list(gaps(pairs, range(len(old)), range(len(new)))):
+    whole = range(len(old)), range(len(new))
+    pairs += [pair for left, right in gaps(pairs, *whole) for pair in _sure_edits(old, left, new, right)]
+    for left, right in list(gaps(sorted(pairs), *whole)):
         inner = align(old[left.start : left.stop], new[right.start : right.stop])
         pairs += ((left.start + i, right.start + j) for i, j in inner)
     return sorted(pairs)
+
+
+def _sure_edits(old: list[bytes], gone: range, new: list[bytes], added: range) -> Pairs:
+    """Lines of writing that are most like each other, and share at least half of the old text."""
+    if len(gone) * len(added) > _MAX_COMPARED:
+        return []
+    shared = {(i, j): _shared(old[i], new[j]) for i in gone for j in added}
+    return longest_rising(
+        [
+            (i, j)
+            for (i, j), size in shared.items()
+            if 2 * size >= len(old[i].strip()[:_SAMPLE_SIZE]) > 0
+            and all(size > other for pair, other in shared.items() if (pair[0] == i) != (pair[1] == j))
+        ]
+    )
+
+
+def _shared(old: bytes, new: bytes) -> int:
+    return sum(common_ends(old.strip()[:_SAMPLE_SIZE], new.strip()[:_SAMPLE_SIZE]))
 
 
 def _edits(old: list[bytes], gone: range, new: list[bytes], added: range) -> Pairs:
@@ -75,9 +96,7 @@ def _edits(old: list[bytes], gone: range, new: list[bytes], added: range) -> Pai
         return [(i, added[j]) for i, j in zip(gone, shifted, strict=True)]
 
     def likeness(pairs: Pairs) -> int:
-        return sum(
-            sum(common_ends(old[i].strip()[:_SAMPLE_SIZE], new[j].strip()[:_SAMPLE_SIZE])) for i, j in pairs
-        )
+        return sum(_shared(old[i], new[j]) for i, j in pairs)
 
     if not spare or length * length > _MAX_COMPARED:
         return paired(length)
