@@ -150,7 +150,8 @@ def _was_edited_there(state: NotesState, version: Version) -> bool:
         if save.flags & (ASIDE | COPY) != ASIDE:
             return False
         # A touch is no edit, and neither is a save that supplies text which compaction dropped.
-        heads += (saves[dot] for dot in save.parents if saves[dot].hash == save.hash)
+        parents = map(saves.__getitem__, save.parents)
+        heads += (each for each in parents if each.hash == save.hash or each.mtime_ns == save.mtime_ns)
     return True
 
 

@@ -54,7 +54,9 @@ class Doubts:
     def with_arrivals(self, record: Record) -> Record:
         """For a file that was recorded anew: its editor may still not have seen what arrived in it."""
         old = self._dropped.pop(record.path, None)
-        return record._replace(earlier=old.earlier) if old and old.hash == record.hash else record
+        if not old or old.hash != record.hash:
+            return record
+        return record._replace(earlier=old.earlier, past_arrivals=old.past_arrivals)
 
     def add_after_power_cut(self, path: bytes) -> None:
         """Doubt a vanished file: a power cut may have lost it, or emptied it before someone removed it."""

@@ -62,11 +62,15 @@ class BasisFinder:
         is_whole = content.data is None or (
             content.form == Form.INLINE and not is_text(name_of(record.path), content.data)
         )
-        if is_whole or (current := self._log.state.read(record.version)) is None:
+        if is_whole:
             return self._without_texts(record, reading, source)
+        if (current := self._log.state.read(record.version)) is None:
+            basis = self._without_texts(record, reading, source)
+            is_compacted = not self._log.state.content(basis.version) and basis.version == record.version
+            return Unknown(record.version) if is_compacted else basis  # `review` could list none of it.
         return self._after_arrival(record, current, reading, source)
 
-    def _without_texts(self, record: Record, reading: Reading, source: bytes) -> Basis:
+    def _without_texts(self, record: Record, reading: Reading, source: bytes) -> Sure:
         """If nothing read what arrived, the save is its rival: the two merge, or one is recovered."""
         if (
             record.was_touched
