@@ -172,8 +172,11 @@ def restore(run, host):
         kept |= words_in(_files_of_others(run, host))
         run.words.may_be_lost("only in a state that was restored", run.words.owed - kept)
         run.words.may_return("a restored state may forget deletions", run.words.deleted)
-        parked = {path: data for path, data in host.folder.files().items() if b" (" in path}
-        run.words.may_return("under a temporary name that a restored state does not know", words_in(parked))
+        files = host.folder.files()
+        named = {path: files[path] for path in files if b" (" in path or path.startswith(b"Recovered/")}
+        run.words.may_return(
+            "under a name of the daemon's that a restored state does not know", words_in(named)
+        )
         host.disk, host.durable = disk, {}
     if what != "state":
         run.words.forgive_unacknowledged(host)

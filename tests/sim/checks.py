@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter
 
-from ramet.crdt.format.notes.entry import dots_of
+from ramet.crdt.format.notes.entry import dots_of, key_of
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.daemon.engine.sync_status import problems_of
 from ramet.daemon.notes.content.reader import content_hash
@@ -100,14 +100,16 @@ def review(state):
         yield from items_of(state, path, view, {})
 
 
-def words_of_item(item, files):
+def words_of_item(state, item, files):
     """Those that it points at in the folder, and those that only it has."""
     shown = "\n".join(item.shown).encode()
     if item.kind == "recovered":  # The file that won over it is in question too.
         paths = {item.path, item.path.partition(b"/")[2]}
         paths |= {_SUFFIX.sub(b"", path) for path in paths}
         rivals = (path for path in files if path in paths or _SUFFIX.sub(b"", path) in paths)
-        shown = b" ".join(files[path] or b"" for path in rivals)
+        views = state.wanted(key_of(state.entry(item.path).version))
+        unseen = (state.read(view.version) for path, view in views if path not in files)  # It has just moved.
+        shown = b" ".join(filter(None, [*map(files.get, rivals), *unseen]))
     elif item.kind == "kept" and item.line:
         shown = b" ".join([shown, *_owners((files.get(item.path) or b"").split(b"\n")[: item.line])])
     return count_words(shown), words_of("\n".join(item.lost).encode())
@@ -129,7 +131,7 @@ def check_words(hosts, words, once_listed):
     for data in files.values():
         unlisted.update(count_words(data))
     for item in review(state):
-        shown, lost = words_of_item(item, files)
+        shown, lost = words_of_item(state, item, files)
         unlisted -= shown
         surviving |= lost
     words.check(unlisted, surviving.union(*(words_in(host.folder.files()) for host in hosts)))

@@ -124,6 +124,10 @@ class Scenario:
         files, space, desk = host.folder.files(), host.space, self.desks[host]
         if host.acts_on_less_than_it_knew():
             self.words.may_return("in a folder whose log has lost frames", words_in(files))
+        if space.joining:
+            desk.witness.joins()
+        if host.engine.doubts.restore_goes_on:
+            desk.witness.took_for_a_restore()
         seen = self._looked_at.get(host, ({}, None))
         if seen == (files, space.changed.count) or space.kind.state.unsettled or space.replica.needs_replay:
             return
@@ -138,7 +142,7 @@ class Scenario:
             )
             desk.notice()
         for item in review(space.kind.state):
-            shown, lost = words_of_item(item, files)
+            shown, lost = words_of_item(space.kind.state, item, files)
             desk.witness.listed.add(frozenset(shown))
             if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
                 self.words.may_return("listed as revived", shown)
@@ -174,13 +178,18 @@ class Scenario:
                     accidents.save_kept_files_anew(self, host)
             for host in world.hosts:
                 host.engine.poke()
-            if not world.run(12) and not any(map(self._awaits_a_replaced_file, world.hosts)):
+            if not world.run(12) and not any(map(self._is_waiting, world.hosts)):
                 return
         raise AssertionError("the devices keep writing or sending")
 
-    def _awaits_a_replaced_file(self, host):
+    def _is_waiting(self, host):
+        """For `ramet confirm`, or for a replaced file."""
         displaced = host.engine.displaced
-        return displaced.failures or ("purge" in self.happened and len(displaced))
+        return (
+            host.engine.marker.is_missing
+            or displaced.failures
+            or ("purge" in self.happened and len(displaced))
+        )
 
     def check(self):
         hosts = self.world.hosts

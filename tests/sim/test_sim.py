@@ -59,6 +59,11 @@ ONCE_FAILED = {
     "an edit of a deleted line that its author then gave a child": 24945892,
     "a backup of a merge of two notes that have since parted": 25021018,
     "an old buffer of a note that a restore had removed": 25519488,
+    "an old buffer of a note that was recorded anew after damage": 26154452,
+    "an old buffer of two equal versions that compaction cut": 26320779,
+    "a recovered copy that two compactions cut, and that is supplied again": 26725130,
+    "an edited line of code between two that were deleted": 27348859,
+    "an old buffer of JSON over a version that compaction dropped": 27406335,
 }
 """Faults that take too many coincidences to stage by hand."""
 

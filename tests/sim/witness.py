@@ -86,6 +86,8 @@ class Witness:
         for text in (save.replaced, data):
             if not is_page(name_of(path), text or b""):
                 words.in_other_files |= words_of(text)
+        if not is_page(name_of(path), data):
+            words.edits_of_other_files.append((words_of(seen), words_of(data)))
         if save.replaced and is_page(name_of(path), save.replaced) != is_page(name_of(path), data):
             words.changed_form |= words_of(save.replaced)
         for text in (seen, save.replaced):
@@ -150,8 +152,12 @@ class Witness:
         is_removal = evidence.was_read and only_removes(replaced, data)
         if is_removal or (evidence.was_read_at_leisure and not path.endswith(b".json")):
             self._lately.decided_by_reads |= arrived
-        elif not data.startswith(replaced or b""):
+        elif not all(
+            data.startswith(each or b"") for each in (replaced, self._lately.first_replaced.get(path))
+        ):
             self._words.may_return(_NO_WITNESS, arrived)
+            if arrived and words_of(data).isdisjoint(words_of(replaced)):  # It is like no version.
+                self._words.may_return(_NO_WITNESS, words_of(replaced))
             is_first = not self._lately.first_saved.get(path, self._last_saved.get(path))
             if evidence == Evidence() and is_first and len(words_of(data)) < 5:
                 self._words.may_return(_NO_WITNESS, words_of(replaced))  # So short a note may be a new one.
@@ -280,6 +286,8 @@ class Witness:
             self._ever_at[moved] |= self._ever_at.pop(path, set())
             if not is_page(name_of(moved), data or b""):
                 self._words.in_other_files |= self._ever_at[moved] | words_of(data)
+            elif not is_page(name_of(path), data or b""):
+                self._words.became_a_page |= self._ever_at[moved] | words_of(data)
             if self._is_in_the_editor(moved):
                 self._put_beside_buffer |= words_of(data)
             if path in self._lately.unseen:
@@ -315,8 +323,9 @@ class Witness:
         self._words.may_return(_LISTED, listed)
         self._lately.touched |= words
         self._lately.changed |= changed
-        if self._is_in_doubt or self._host.disk.machine.has_rotted:
-            self._words.may_return(_IN_DOUBT, changed)
+        has_rotted = self._host.disk.machine.has_rotted  # Then its log may lack the version on disk.
+        if self._is_in_doubt or has_rotted:
+            self._words.may_return(_IN_DOUBT, words if has_rotted else changed)
             self._words.in_doubted_files |= words
 
     def _is_in_the_editor(self, path):
@@ -340,8 +349,18 @@ class Witness:
         """What was saved here since the backup now arrives as a peer's change does."""
         self._last_saved = {}
 
+    def joins(self):
+        """As it does again after it has lost frames."""
+        self._is_joining = self._buffer_precedes_join = True
+
+    def took_for_a_restore(self):
+        """Soon after one, an old name or time looks like more of it."""
+        self._words.may_return(_IN_DOUBT, self._lately.changed)
+        self._is_in_doubt = True
+
     def backed_up(self):
         self._words.may_return("changed just before a backup", self._lately.touched)
+        self.blurred_reads("changed just before a backup")
 
     def blurred_reads(self, why):
         self._words.may_return(why, self._lately.decided_by_reads)

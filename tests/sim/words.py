@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from ramet.daemon.notes.disk.folder import is_within
 
 _WORD = re.compile(rb"z[a-y]{6}")
+_YIELDS = "a file that is no page was blanked or put back, which yields to any edit"
 _LETTERS = b"abcdefghijklmnopqrstuvwxy"
 
 
@@ -63,6 +64,9 @@ class Words:
         """What went as a file was blanked or put back as it was, and what was in a file that is no page."""
         self.changed_form = set()
         """Their file stopped being a page, or became one."""
+        self.became_a_page = set()
+        self.edits_of_other_files = []
+        """The words before and after each save of a file that is no page."""
         self.saved_texts = set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
@@ -164,10 +168,12 @@ class Words:
         self.may_return(
             "moved out of `Recovered/`, and deleted elsewhere", self.in_deleted_files & self.reinstated
         )
-        self.may_return(
-            "a file that is no page was blanked or put back, which yields to any edit",
-            self.taken_back & self.in_other_files,
-        )
+        self.may_return(_YIELDS, self.taken_back & self.in_other_files)
+        for before, after in self.edits_of_other_files:
+            if after & self.taken_back:  # So do the saves that led to it.
+                self.may_return(_YIELDS, before - after)
+            if before & self.became_a_page:
+                self.may_return("deleted in code that became a note", before - after)
         bound = sorted(unlisted.keys() - self.unbound)
         back = [word for word in bound if word in self.deleted and self.copies[word] == 1]
         assert not back, f"came back {back}"
