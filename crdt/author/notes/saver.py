@@ -193,7 +193,7 @@ class Saver:
         if content.form != Form.PAGE or self._state.logs.get(key_of(base)).has_only_pages:
             return base
         log, outcome = self._files.log_and_outcome(base)
-        if not outcome or outcome.form == Form.PAGE or _last_pages(log, outcome):
+        if not outcome or outcome.form == Form.PAGE:
             return base
         if (text := self._text(log, outcome)) is None or not is_page(name, text):
             return base

@@ -3,7 +3,9 @@
 An item of `tags: [a, b]` and a row that a merge made have no line, so no Delete can name them. Sets do.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 
 from ramet.crdt.format.page.history import Change
@@ -49,18 +51,24 @@ class Copies:
                     yield line
 
     def second_copies(self) -> Iterator[int]:
-        """The lines that an op wrote for rows of a merge, which a lower op apart from it wrote too."""
-        lines = self._lines
+        """The lines that an op wrote for rows of a merge, which a lower op apart from it wrote there too."""
+        lines, anchors = self._lines, cache(self._anchors)
         for copiers in self._copiers.values():
             for first, second in combinations(copiers, 2):
-                if first.concurrent(second) and any(
-                    {first, second} <= {*lines.ended[v]} for v in lines.forks
-                ):
-                    yield from (
-                        line
-                        for line in copiers[second]
-                        if lines.heads(line) == (line,) and line in second.versions
-                    )
+                written = Counter(map(anchors(first).get, copiers[first]))
+                for line in copiers[second] if first.concurrent(second) else ():
+                    anchor = anchors(second).get(line)
+                    if anchor and written[anchor] and lines.heads(line) == (line,):
+                        written[anchor] -= 1
+                        yield line
+
+    def _anchors(self, change: Change) -> dict[int, int]:
+        """For each line that the op inserted, the line that its run was put after."""
+        lines, found, anchor = self._lines, {}, 0
+        for version in change.versions:
+            if version not in lines.parents:
+                found[version] = anchor = lines.anchors.get(version, anchor)
+        return found
 
     def without_dropped_items(self, row: Row) -> Row:
         """The row of front matter, less the dropped items of its inline list."""

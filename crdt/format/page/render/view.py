@@ -138,7 +138,7 @@ class View:
     def _was_edited(self, index: int) -> bool:
         """An edit also counts if it was apart from the line's delete, and the line was only written again."""
         lines, line = self._lines, self.slots[index]
-        delete, heads = lines.deleted.get(line), lines.heads(line)
+        delete, heads = lines.deleted.get(line) if is_by_structure(lines, line) else None, lines.heads(line)
         return any(
             hunks != []
             for version in lines.versions(line)

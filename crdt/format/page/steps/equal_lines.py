@@ -86,7 +86,7 @@ def pair_equal_lines(
 
 
 def _first_shape(lines: Lines, change: Change, line: int) -> Shape:
-    """A line that the author deleted in a later wording is not typed again by typing its first one."""
+    """If the author last knew the line in another wording, its first one is a new line, and no match."""
     known = lines.known_version(change, line) if change.by_structure else None
     is_reworded = known is not None and lines.digest(known) != lines.digest(line)
     return lines.newest_shape(line) if is_reworded else lines.shape(line)

@@ -177,14 +177,15 @@ def test_merged_code_that_is_renamed_to_a_note_merges_from_its_next_edits(a, b, 
     assert meet(a, b) == {"x.md": "ONE\ntwo\nfour\nFIVE\nsix\n"}
 
 
-def test_a_note_that_was_edited_as_code_for_a_while_keeps_its_lines(a, b):
-    sharing(a, b, {"x.md": "one\ntwo\nthree\n"})
+def test_a_note_that_was_edited_as_code_for_a_while_merges_from_its_next_edits(a, b):
+    sharing(a, b, {"x.md": "one\nthree\n"})
+    a.move("x.md", "x.cfg")
+    a.write("x.cfg", "one\ntwo\nthree\n")
+    a.move("x.cfg", "x.md")
+    b.pull(a)
     a.write("x.md", "one\nthree\n")
-    b.move("x.md", "x.cfg")
-    b.write("x.cfg", "ONE one\ntwo\nthree\n")
-    b.move("x.cfg", "x.md")
-    b.write("x.md", "ONE one\ntwo\nthree\nfour\n")
-    assert meet(a, b) == {"x.md": "ONE one\nthree\nfour\n"}
+    b.write("x.md", "one\ntwo\nthree\nfour\n")
+    assert meet(a, b) == {"x.md": "one\nthree\nfour\n"}
 
 
 def test_an_edited_line_that_a_blank_one_passed_overlaps_its_deletion(a, b):

@@ -331,3 +331,13 @@ def test_a_line_that_merged_by_word_merges_again(c, d, both):
     merge = merges("a b c d e\n", "A b c d e\n", "a b C d e\n")[0]
     again = Device(Device(merge).save(c + "\n"), Device(merge).save(d + "\n"))
     assert (again.text, again.page.conflicts()) == (both + "\n", [])
+
+
+def test_equal_rows_of_two_overlaps_both_stay_when_each_device_writes_one_down():
+    text = "stamp {}\n\n# A\n{}\n\n# B\n{}\n".format
+    first = Device().save(text("a", "pay 100", "pay 100"))
+    merged = Device(*(Device(first).save(text("a", pay, pay)) for pay in ("pay 150", "pay 200")))
+    both = "\n".join(merged.text.split("\n")[3:5])
+    parted = both.replace("\n", "\nnote\n")
+    sides = Device(merged).save(text("b", parted, both)), Device(merged).save(text("b", both, parted))
+    assert Device(*sides).text == text("b", parted, parted)
