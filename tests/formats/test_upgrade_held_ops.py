@@ -218,6 +218,7 @@ def test_a_joiners_own_copy_brings_back_no_note_that_it_cannot_read_of(desks, tm
     rig.meet(new, late)
     assert texts(new.files()) == expected
     assert [problem.split()[0] for problem in late.problems] == ["gone.md", "own.md", "renamed.md"]
+    assert "once this device is upgraded" in late.space.kind.unrecorded_reason()
     upgrade(late)
     assert rest(new, late) == expected | {"own.md": "own\n"}
 

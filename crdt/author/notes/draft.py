@@ -160,6 +160,10 @@ class Draft:
                 self._files.set_aside(earlier, self._files.content(earlier))
         return self.save(earlier, name, content, drops=drops, revives=revives)
 
+    def content(self, version: Version) -> Content:
+        """Also of a version that this commit made."""
+        return self._files.content(version)
+
     def set_aside(self, base: Version, content: Content) -> None:
         """Show `content` under `Recovered/`, and leave the file as it is."""
         self._files.set_aside(base, content)

@@ -7,6 +7,8 @@ PURGED = (
     "delete it, move it out of the folder, or add it to `.rametignore`"
 )
 
+UNPLACED = "it is compared with the history once this device is upgraded"
+
 
 class PathProblems:
     def __init__(self) -> None:
@@ -25,4 +27,5 @@ class PathProblems:
         """The paths that hold something which the log lacks and should have."""
         if not self.skipped:
             return dict(self.unrecorded)
-        return self.unrecorded | {path: cause for path, cause in self.skipped.items() if cause == ROWS_OWED}
+        owed = {path: cause for path, cause in self.skipped.items() if cause in (ROWS_OWED, UNPLACED)}
+        return self.unrecorded | owed

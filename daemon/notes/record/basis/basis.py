@@ -29,6 +29,8 @@ class Unknown(NamedTuple):
     """An editor wrote these settings by itself."""
     own_copy: bytes = b""
     """The hash of a text that this disk held. Lines of that may go, and `review` lists them."""
+    is_same_file: bool = False
+    """The bytes are surely of `near`'s file, whichever has its path by now."""
 
 
 Basis: TypeAlias = Sure | OneOfSeveral | Unknown

@@ -67,7 +67,8 @@ class BasisFinder:
         if (current := self._log.state.read(record.version)) is None:
             basis = self._without_texts(record, reading, source)
             is_compacted = not self._log.state.content(basis.version) and basis.version == record.version
-            return Unknown(record.version) if is_compacted else basis  # `review` could list none of it.
+            # Without the text that was replaced, `review` could not list what the save removes.
+            return Unknown(record.version) if is_compacted else basis
         return self._after_arrival(record, current, reading, source)
 
     def _without_texts(self, record: Record, reading: Reading, source: bytes) -> Sure:
@@ -85,6 +86,8 @@ class BasisFinder:
 
     def _after_arrival(self, record: Record, current: bytes, reading: Reading, source: bytes) -> Basis:
         data = reading.content.data or b""
+        if len(current) < record.stat.size and begins_with(self._folder, source, reading, record):
+            current = data[: record.stat.size]  # Compaction has dropped lines that the file still has.
         if data.startswith(current) and (basis := self._of_an_append(record, current, data)):
             return basis
         seen = self._seen(record, reading, source)
@@ -120,6 +123,8 @@ class BasisFinder:
 
     def _of_an_append(self, record: Record, current: bytes, data: bytes) -> Basis | None:
         """`>>` reads nothing. None if a peer cut the end off, since an old buffer then looks the same."""
+        if record.tail:  # Its writer goes on from the displaced copy, and may repeat lines of that.
+            return Sure(record.version)
         read, ends = Buffers(self._log).text, (record.earlier[0], record.earlier[-1])
         is_small = len(current) * len(record.earlier) <= _MAX_COMPARED_WITH_AN_APPEND
         found = {each: read(each) or b"" for each in (record.earlier if is_small else dict.fromkeys(ends))}

@@ -23,9 +23,9 @@ from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, name_of, pa
 from ramet.daemon.notes.disk.jobs import Jobs, reason
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import Record
-from ramet.daemon.notes.record.basis.basis import listed
+from ramet.daemon.notes.record.basis.basis import Unknown, listed
 from ramet.daemon.notes.record.basis.finder import BasisFinder
-from ramet.daemon.notes.record.saves.appends import move_below_tail
+from ramet.daemon.notes.record.saves.appends import late_append, put_in_order
 from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.timing import time_slice
@@ -263,8 +263,12 @@ class Displaced:
         if is_restored or (may_be_half_a_save and not can_be_listed):
             record = record._replace(unsure=True)
         basis = self._basis_finder.basis_of(record, reading, item.aside)
-        basis = listed(basis) if may_be_half_a_save else basis
+        if isinstance(basis, Unknown):
+            basis = basis._replace(is_same_file=True)
+        elif may_be_half_a_save:
+            basis = listed(basis)
         is_new = content.hash not in self._log.state.logs.get(key_of(record.version)).hashes
+        append = late_append(self._log, record, content)
         with self._log.recording() as draft:
             saved, _ = self._saves.record(draft, record.path, record, reading, basis)
             # Its writer knows nothing of where the note has gone since, such as under `Recovered/`.
@@ -275,8 +279,8 @@ class Displaced:
                     current = current._replace(earlier=current.earlier_with(saved.version))
                 self._write_queue.note_and_add(current._replace(tail=saved.version))
         item.record = saved
-        if record.tail:
-            move_below_tail(self._log, record, content)
+        if append:
+            put_in_order(self._log, append)
         copies = self._from[record.path]
         for later in copies[copies.index(item) + 1 :] if is_new else ():
             if _is_same_file(later.record, saved):

@@ -18,7 +18,7 @@ from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.basis.basis import Sure, Unknown, listed
 from ramet.daemon.notes.record.basis.finder import BasisFinder
-from ramet.daemon.notes.record.saves.appends import move_below_tail
+from ramet.daemon.notes.record.saves.appends import LateAppend, late_append, put_in_order
 from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.default_settings import is_default
 from ramet.daemon.notes.record.saves.displaced import Displaced
@@ -28,7 +28,7 @@ from ramet.daemon.notes.scan.likeness import resemble
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView
-from ramet.daemon.notes.tracking.problems import PathProblems
+from ramet.daemon.notes.tracking.problems import UNPLACED, PathProblems
 from ramet.daemon.notes.tracking.reads import Reads
 from ramet.daemon.notes.tracking.timing import GRACE, time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
@@ -91,7 +91,7 @@ class FileRecorder:
 
     def record(self, files: dict[bytes, Stat]) -> None:
         """Takes as many from the end of `files` as fit one step and one commit."""
-        size, with_tails = 0, list[tuple[Record, Content]]()
+        size, appends = 0, list[LateAppend | None]()
         self._reader.never_merged.refresh()
         with self._log.recording() as draft:
             for _ in time_slice(self._now, 1024):
@@ -102,7 +102,7 @@ class FileRecorder:
                     if reading := self._read(path, found):
                         record = self._ledger.get(path)
                         self._record(draft, path, record, reading)
-                        with_tails += [(record, reading.content)] if record and record.tail else []
+                        appends.append(late_append(self._log, record, reading.content))
                         size += len(reading.content.data or b"")
                 except ChangingError:
                     self._scanner.hint(path, Change.WRITING)
@@ -111,8 +111,8 @@ class FileRecorder:
                 except (OSError, RefusedError) as error:
                     self._problems.unrecorded[path] = f"it cannot be recorded ({reason(error)})"
                     self._held_changes.clear(path)
-        for record, content in with_tails:
-            move_below_tail(self._log, record, content)
+        for append in filter(None, appends):
+            put_in_order(self._log, append)
 
     def _read(self, path: bytes, found: Stat) -> Reading | None:
         scanner, name = self._scanner, name_of(path)
@@ -198,7 +198,7 @@ class FileRecorder:
         elif self._doubts.covers(path):
             if self._saves.is_unplaceable(path, content.hash):
                 self._doubts.unplaced[path] = None
-                self._problems.skipped[path] = "it is compared with the history once this device is upgraded"
+                self._problems.skipped[path] = UNPLACED
                 return
             basis = Unknown(is_default=is_default(self._folder, self._ledger, path, reading.stat))
             updated, finding = self._saves.record(draft, path, None, reading, basis)

@@ -129,12 +129,9 @@ class Saves:
     ) -> tuple[Record, Finding]:
         """For bytes that may be any version, edited or not. Nothing is deleted."""
         state, content, former = self._log.state, reading.content, basis.near
-        entries = state.entries_of(former) if former and state.knows(former) else []
-        entry = state.entry(path)
-        if entries and entry not in entries:
-            # A restored ledger may know only the file that had the path before.
-            is_successor = entry and _fit(state, entry, content) > _fit(state, entries[0], content)
-            entry = entry if is_successor else entries[0]
+        known = former if former and state.knows(former) else None
+        entries = state.entries_of(known) if known else []
+        entry = _likeliest_entry(state, path, content, entries, bool(known) and basis.is_same_file)
         if entry and entry.hash == content.hash:
             return self._same_as(entry, reading)._replace(path=path), Finding.SAME
         if path == IGNORE_FILE:  # As a second file, whose rules are then united with the first's.
@@ -151,19 +148,22 @@ class Saves:
         if near and former and entries and is_recovered(near) and not is_recovered(former):
             near = FILE + near[1:]  # Its writer has not seen it under `Recovered/`, so this settles nothing.
         near = near or self._renamed_since(path, content.data)
-        is_ahead = former and not state.knows(former)  # Damage has taken its version from the log.
+        is_ahead = former and not known  # Damage has taken its version from the log.
         if not near or not state.knows(near) or (is_ahead and key_of(near) != key_of(former or b"")):
             return self._record_new(draft, path, reading), Finding.NEW
         if content.size == 0 or (content.data and (state.read(near) or b"").startswith(content.data)):
             # A power loss leaves a file that was never synced empty or cut short.
             draft.keep_in_history(near, content)
             return self._ledger_record(path, near, reading)._replace(unsure=True), Finding.OLDER
-        if content.form == Form.PAGE and content.data is not None:
+        # If compaction cut its own version, the closest whole one may be far older, and lines would double.
+        is_cut = basis.is_same_file and known and state.lacks_lines(known)
+        if content.form == Form.PAGE and content.data is not None and not is_cut:
             near = recognise.closest(state, near, content.data)
         rank = Rank.BY_TIME if former or not is_settings(path) else Rank.LOWER
         rank = Rank.DEFAULTS if basis.is_default else rank
         version = draft.save(near, name_of(path), content, additive=True, rank=rank)
-        return self._ledger_record(path, version, reading)._replace(unsure=True), Finding.MERGED
+        has_more = draft.content(version).hash != content.hash
+        return self._ledger_record(path, version, reading)._replace(unsure=has_more), Finding.MERGED
 
     def withhold(self, path: bytes, topic: bytes, reading: Reading) -> Record:
         """Give bytes of a purged file a version that no purge knows, so that they stay on this disk only."""
@@ -226,6 +226,19 @@ def purged_topic(state: NotesState, path: bytes, content: Content) -> bytes | No
         return None
     others = recognise.topics_at(state, path) if content.form == Form.PAGE else []
     return None if recognise.match_merge(state, others, content.data or b"") else purged
+
+
+def _likeliest_entry(
+    state: NotesState, path: bytes, content: Content, own: list[Entry], is_same_file: bool
+) -> Entry | None:
+    """The file at `path`, or else the one that the bytes were last recorded as, whose entries are `own`."""
+    entry, first = state.entry(path), next(iter(own), None)
+    if entry in own or not (first or is_same_file):
+        return entry
+    if is_same_file or not (entry and first):
+        return first
+    # A restored ledger may know only the file that had the path before.
+    return entry if _fit(state, entry, content) > _fit(state, first, content) else first
 
 
 def _fit(state: NotesState, entry: Entry, content: Content) -> tuple[bool, bool]:

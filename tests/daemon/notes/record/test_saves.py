@@ -206,8 +206,17 @@ def test_a_program_that_holds_the_file_open_loses_nothing(pair, change, killed):
     assert rest(a, b) == {path: text + "late one\nlate two\n"}
 
 
-@pytest.mark.parametrize("arrival", [OLD.replace("first", "1st"), OLD + "1st\n"], ids=["edit", "append"])
-def test_appends_stay_in_order_across_an_exchange(pair, arrival):
+@pytest.mark.parametrize(
+    ("arrival", "one", "two"),
+    [
+        (OLD.replace("first", "1st"), "one\n", "two\n"),
+        (OLD + "1st\n", "one\n", "two\n"),
+        (OLD.replace("first", "1st"), "tick\n", "tick\n"),
+        (OLD.replace("first", "1st"), "half of a ", "line\n"),
+    ],
+    ids=["edit", "append", "equal lines", "half a line"],
+)
+def test_appends_stay_in_order_across_an_exchange(pair, arrival, one, two):
     a, b = pair({"note.md": OLD})
     a.write("note.md", arrival)
     a.run()
@@ -215,10 +224,10 @@ def test_appends_stay_in_order_across_an_exchange(pair, arrival):
     with open(b.folder / "note.md", "a") as held:
         while "1st" not in b.read("note.md"):
             rig.run_once(a), rig.run_once(b), a.clock.advance(0.01)
-        held.write("one\n")
-    b.append("note.md", "two\n")
+        held.write(one)
+    b.append("note.md", two)
     rig.unlink(a, b)
-    assert rest(a, b) == {"note.md": arrival + "one\ntwo\n"}
+    assert rest(a, b) == {"note.md": arrival + one + two}
 
 
 def test_an_edit_that_keeps_size_and_time_is_found(pair):
