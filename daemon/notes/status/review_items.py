@@ -149,7 +149,7 @@ def _was_edited_there(state: NotesState, version: Version) -> bool:
     for save in heads:
         if save.flags & (ASIDE | COPY) != ASIDE:
             return False
-        # A touch is no edit, and neither is a save that supplies text which compaction dropped.
+        # A touch is no edit, and neither is a save that supplies compacted text, which keeps the time.
         parents = map(saves.__getitem__, save.parents)
         heads += (each for each in parents if each.hash == save.hash or each.mtime_ns == save.mtime_ns)
     return True

@@ -50,10 +50,11 @@ class SaveAfterArrival:
         self._is_new_here = NO_FILE in record.earlier
         self._is_an_append = bool(current) and data.startswith(current)
         self._are_cut = buffers.are_cut
+        self._is_present_cut = log.state.lacks_lines(record.version)
         self._may_be_compacted = (
             record.earlier[0] in buffers.gone
             or (texts.removes_arrivals and buffers.are_cut)
-            or log.state.lacks_lines(record.version)
+            or self._is_present_cut
         )
 
     def basis(self, is_from_git: Callable[[], bool]) -> Basis:
@@ -78,7 +79,8 @@ class SaveAfterArrival:
             return None
         if self._is_an_append:  # As an old buffer it would lose a line that was put back on purpose.
             return None
-        return texts.closer_than_the_arrival(may_be_new=seen is Seen.UNKNOWN and not self._unhurried)
+        may_be_new = seen is Seen.UNKNOWN and not (self._unhurried or self._is_present_cut)
+        return texts.closer_than_the_arrival(may_be_new)
 
     def _may_precede_a_gap(self) -> bool:
         """Whether the buffer may have loaded this note before it left the disk, as in a restore."""
@@ -114,7 +116,7 @@ class SaveAfterArrival:
 
     def _may_be_older_than(self, stale: Version) -> bool:
         is_unproven = self._seen is Seen.UNKNOWN and self._oldest_in_a_buffer() not in (NO_FILE, stale)
-        # The path never held just these two, so few buffers can.
+        # The file never had the exact text of a merged copy or of a displaced one, so few buffers do.
         is_unshown = bool(self._record.own_copy) or stale == self._record.tail != NO_FILE
         return is_unproven or is_unshown or self._texts.may_be_older_than(stale)
 

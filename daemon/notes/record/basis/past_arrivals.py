@@ -34,6 +34,10 @@ def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
     # The disk held what no version has, so a buffer of it may lack anything.
     earlier = (NO_FILE,) * bool(former.own_copy) + former.earlier[former.came_with_join :]
     past += (PastArrival(each, former.version, _SAVES - 1, former.stat.ctime_ns) for each in earlier)
+    if len(past) > _MOST:  # The oldest text before each arrival tells all that came with it.
+        oldest = {each.after: each for each in reversed(past)}.values()
+        spare = [each for each in past if each not in oldest][: len(past) - _MOST]
+        past = [each for each in past if each not in spare]
     return tuple(past if len(past) <= _MOST else past[: _MOST // 2] + past[-_MOST // 2 :])
 
 

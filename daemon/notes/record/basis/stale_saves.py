@@ -168,7 +168,11 @@ class Comparison:
         ).template()
 
     def _shows_no_trace(self, newer: Text, version: Version) -> bool:
-        older = newer.template() if version == NO_FILE else self._earlier[version]
+        if version == NO_FILE:
+            older = newer.template()
+            older = older.with_lines((self._template().counts - older.counts).elements())
+        else:
+            older = self._earlier[version]
         return _shows_no_trace(older, newer, self._saved, self._unhurried)
 
 
