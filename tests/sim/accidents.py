@@ -209,7 +209,7 @@ def clone(run, host):
             run.words.may_return("a clone records it too, under trial rules that fuse nothing", waiting)
         clone.ever_held = dict(host.ever_held)
         run.desks[clone], clone.newest_rules = Desk(run.world, clone, run.words), host.newest_rules
-        run.desks[clone].witness.listed |= run.desks[host].witness.listed
+        run.desks[clone].witness.cloned_from(run.desks[host].witness)
 
 
 def _files_of_others(run, *hosts):

@@ -102,4 +102,4 @@ class Host(Device):
 
     def has_recorded_all(self):
         """What `ramet wait --local` waits for."""
-        return self.is_at_rest() and not self.engine.ledger.unsettled
+        return self.is_at_rest() and not (self.engine.ledger.unsettled or self.engine.problems.unread())

@@ -41,7 +41,7 @@ def only_removes(before, after, path=b""):
 
 
 def reordered_words(before, after):
-    """Those in the part that changed, if some of the words that both have are in another order."""
+    """Those in the part that changed, if the shared words are in another order or no word came or went."""
     old, new = (
         [word for word in words_of(one) if word in words_of(other)]
         for one, other in ((before, after), (after, before))

@@ -1,6 +1,7 @@
 """One seeded run: a few devices, their people and programs, and faults at rates that the seed draws."""
 
 import itertools
+from collections import defaultdict
 
 from ramet.crdt.format.notes.entry import is_recovered, key_of
 from ramet.storage.steps import finish
@@ -9,7 +10,7 @@ from tests.sim import accidents, habits
 from tests.sim.checks import check_folders, check_logs, check_words, review, words_of_item
 from tests.sim.desk import Desk
 from tests.sim.mount import Traits, draw_traits
-from tests.sim.words import Words, words_in
+from tests.sim.words import Words, words_in, words_of
 from tests.sim.world import seeded_world
 
 HABITS = ["tinker", "chmod", "buffer", "index", "keep_open", "git", "race", "odd_mounts"]
@@ -58,6 +59,8 @@ class Scenario:
         self.happened = set()
         self.backups = {}
         self._once_listed = {}
+        self._unwritten = defaultdict(set)
+        """By topic, the words of recovered copies that a folder did not have at once."""
         self._looked_at = {}
         self.is_racing = False
         # A few faults, each of them often, get deeper than many that hide each other.
@@ -115,6 +118,7 @@ class Scenario:
         self.desks[host].witness.went_down(is_clean)
         if power_cut:
             self.desks[host].lose_power()
+            self.desks[host].witness.lost_power()
             backups = {path: data for path, data in host.folder.files().items() if path.endswith(b"~")}
             self.words.may_return("in an editor's backup that a power cut left", words_in(backups))
             self.words.forgive_unacknowledged(host)
@@ -124,9 +128,9 @@ class Scenario:
         files, space, desk = host.folder.files(), host.space, self.desks[host]
         if host.acts_on_less_than_it_knew():
             self.words.may_return("in a folder whose log has lost frames", words_in(files))
-        if space.joining:
+        if space.joining and self.happened & {"damage", "restore"}:
             desk.witness.joins()
-        if host.engine.doubts.restore_goes_on:
+        if host.engine.doubts.restore_goes_on and self.happened & {"restore", "crash"}:
             desk.witness.took_for_a_restore()
         seen = self._looked_at.get(host, ({}, None))
         if seen == (files, space.changed.count) or space.kind.state.unsettled or space.replica.needs_replay:
@@ -146,7 +150,9 @@ class Scenario:
             desk.witness.listed.add(frozenset(shown))
             if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
                 self.words.may_return("listed as revived", shown)
-            topic = key_of(space.kind.state.entry(item.path).version)
+            topic = key_of(version := space.kind.state.entry(item.path).version)
+            if item.kind == "recovered" and item.path not in files:
+                self._unwritten[topic] |= words_of(space.kind.state.read(version))
             self._once_listed |= dict.fromkeys(lost, (item.kind, topic))
 
     def heal(self):
@@ -202,6 +208,8 @@ class Scenario:
             self.words.may_be_lost(
                 "written to a replaced file, and purged or damaged", self.words.written_aside
             )
+        for topic in hosts[0].space.kind.state.purges.topics:
+            self.words.may_be_lost("purged before its recovered copy was written", self._unwritten[topic])
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 
     def _rightly_off_the_list(self):

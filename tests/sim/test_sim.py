@@ -64,6 +64,14 @@ ONCE_FAILED = {
     "a recovered copy that two compactions cut, and that is supplied again": 26725130,
     "an edited line of code between two that were deleted": 27348859,
     "an old buffer of JSON over a version that compaction dropped": 27406335,
+    "a writer that outlasts its note, whose path another has taken": 27663808,
+    "an append to a version that compaction cut": 28232674,
+    "a joiner's file that waits for an upgrade, and a power cut": 28301830,
+    "a line that a clone adds and deletes before it meets a peer": 28448475,
+    "a writer that outlasts a compaction and a power cut": 28692260,
+    "a save that keeps only a line which compaction cut": 29013819,
+    "an old buffer after more arrivals than are remembered": 29279391,
+    "a new buffer of a template, over a note whose front matter a peer took apart": 29488683,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -3,6 +3,7 @@
 Every exception to the oracle's three rules has a name, which a run prints.
 """
 
+import copy
 from collections import defaultdict
 
 from ramet.crdt.author.notes.forms import is_page, is_text
@@ -102,6 +103,7 @@ class Witness:
             lately.saved_unread.add(path)
         if is_within(path, b"Recovered"):
             words.may_return(_LISTED, words_of(replaced))
+            words.settled |= words_of(replaced)
         self._saved_over_an_arrival(save)
         if (
             path in lately.saved
@@ -226,16 +228,17 @@ class Witness:
         own = self._last_saved.get(save.path, b"")
         local = (words_of(own) - self._arrived_behind_buffer) | self._put_beside_buffer
         self._words.may_be_lost("one program here saved over another's words", unseen & local)
-        if self._buffer_precedes_join and save.seen is None:
-            self._words.may_be_lost("a new buffer from before the join was saved over another save", unseen)
+        if self._buffer_precedes_join and words_of(save.seen).isdisjoint(words_of(save.replaced)):
+            self._words.may_be_lost("another text from before the join was saved over a later save", unseen)
         recorded = self._lately.first_saved.get(save.path, own)  # The daemon may not have seen a later one.
         if any(only_removes(text, save.data, save.path) for text in (own, recorded, save.replaced)):
-            # A word that came back since that save makes it look as if its writer saw all that came.
-            seems_aware = words_of(save.data) & words_of(save.replaced) - words_of(own)
             self._words.may_be_lost(
                 "saved over another program's save, and only removes lines",
-                unseen if seems_aware else unseen & (words_of(own) | words_of(recorded)),
+                unseen & (words_of(own) | words_of(recorded)),
             )
+        has_an_arrival = words_of(save.data) & words_of(save.replaced) - words_of(own) - words_of(recorded)
+        if has_an_arrival and save.evidence.was_read and only_removes(save.replaced, save.data, save.path):
+            self._words.may_be_lost("an old buffer is just like a deletion of part of what arrived", unseen)
 
     def discarded(self, save):
         """Whoever discards changes means their own, and may not know what has come since."""
@@ -260,6 +263,7 @@ class Witness:
         self._words.write(self._host, before, before, data)
         self._aside = data
         self._words.in_replaced_files |= words_of(data)
+        self._words.replaced_texts.append(words_of(data))
         self._words.written_aside |= words_of(data) - words_of(before)
 
     def deleted(self, files):
@@ -286,6 +290,7 @@ class Witness:
             self._ever_at[moved] |= self._ever_at.pop(path, set())
             if not is_page(name_of(moved), data or b""):
                 self._words.in_other_files |= self._ever_at[moved] | words_of(data)
+                self._words.changed_form |= words_of(data if is_page(name_of(path), data or b"") else None)
             elif not is_page(name_of(path), data or b""):
                 self._words.became_a_page |= self._ever_at[moved] | words_of(data)
             if self._is_in_the_editor(moved):
@@ -323,9 +328,11 @@ class Witness:
         self._words.may_return(_LISTED, listed)
         self._lately.touched |= words
         self._lately.changed |= changed
-        has_rotted = self._host.disk.machine.has_rotted  # Then its log may lack the version on disk.
+        has_rotted, space = self._host.disk.machine.has_rotted, self._host.space
+        if has_rotted and not (space and space.replica.whole):
+            self._words.may_return("changed while its log may lack the version on disk", words)
         if self._is_in_doubt or has_rotted:
-            self._words.may_return(_IN_DOUBT, words if has_rotted else changed)
+            self._words.may_return(_IN_DOUBT, changed)
             self._words.in_doubted_files |= words
 
     def _is_in_the_editor(self, path):
@@ -349,9 +356,22 @@ class Witness:
         """What was saved here since the backup now arrives as a peer's change does."""
         self._last_saved = {}
 
+    def lost_power(self):
+        """A save that the disk lost, and the log kept, now arrives as a peer's change does."""
+        files = self._host.folder.files()
+        self._last_saved = {
+            path: data
+            for path, data in self._last_saved.items()
+            if words_of(data) <= words_of(files.get(path))
+        }
+
     def joins(self):
         """As it does again after it has lost frames."""
         self._is_joining = self._buffer_precedes_join = True
+
+    def cloned_from(self, other):
+        self.listed |= other.listed
+        self._lately.unseen = copy.deepcopy(other._lately.unseen)
 
     def took_for_a_restore(self):
         """Soon after one, an old name or time looks like more of it."""

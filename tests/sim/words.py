@@ -67,6 +67,8 @@ class Words:
         self.became_a_page = set()
         self.edits_of_other_files = []
         """The words before and after each save of a file that is no page."""
+        self.settled, self.replaced_texts = set(), []
+        """What was in files that a person edited under `Recovered/`, and the words of each replaced file."""
         self.saved_texts = set()
         self.written_aside, self.in_replaced_files = set(), set()
         """What was written to a file that the daemon had replaced, and all that such a file held."""
@@ -174,6 +176,9 @@ class Words:
                 self.may_return(_YIELDS, before - after)
             if before & self.became_a_page:
                 self.may_return("deleted in code that became a note", before - after)
+        self.may_return("a note was code for a while", self.became_a_page & self.changed_form)
+        for words in filter(self.settled.intersection, self.replaced_texts):
+            self.may_return("a replaced file has it, and its deletion is in a recovered copy", words)
         bound = sorted(unlisted.keys() - self.unbound)
         back = [word for word in bound if word in self.deleted and self.copies[word] == 1]
         assert not back, f"came back {back}"
