@@ -55,10 +55,12 @@ class Copies:
         lines, anchors = self._lines, cache(self._anchors)
         for copiers in self._copiers.values():
             for first, second in combinations(copiers, 2):
+                if not first.concurrent(second):
+                    continue
                 written = Counter(map(anchors(first).get, copiers[first]))
-                for line in copiers[second] if first.concurrent(second) else ():
+                for line in copiers[second]:
                     anchor = anchors(second).get(line)
-                    if anchor and written[anchor] and lines.heads(line) == (line,):
+                    if anchor is not None and written[anchor] and lines.heads(line) == (line,):
                         written[anchor] -= 1
                         yield line
 

@@ -123,13 +123,13 @@ class BasisFinder:
 
     def _of_an_append(self, record: Record, current: bytes, data: bytes) -> Basis | None:
         """`>>` reads nothing. None if a peer cut the end off, since an old buffer then looks the same."""
-        if record.tail:  # Its writer goes on from the displaced copy, and may repeat lines of that.
-            return Sure(record.version)
         read, ends = Buffers(self._log).text, (record.earlier[0], record.earlier[-1])
         is_small = len(current) * len(record.earlier) <= _MAX_COMPARED_WITH_AN_APPEND
         found = {each: read(each) or b"" for each in (record.earlier if is_small else dict.fromkeys(ends))}
         if any(len(found[each]) > len(current) and found[each].startswith(current) for each in ends):
             return None
+        if record.tail:  # Its writer goes on from the displaced copy, and may repeat lines of that.
+            return Sure(record.version)
         texts = found.values()
         added = filter(None, map(bytes.strip, data[len(current) :].splitlines()))
         if any(line in text for line in added for text in texts):

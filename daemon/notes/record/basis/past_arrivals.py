@@ -34,7 +34,7 @@ def after_save(former: Record, content: Content) -> tuple[PastArrival, ...]:
     # The disk held what no version has, so a buffer of it may lack anything.
     earlier = (NO_FILE,) * bool(former.own_copy) + former.earlier[former.came_with_join :]
     past += (PastArrival(each, former.version, _SAVES - 1, former.stat.ctime_ns) for each in earlier)
-    if len(past) > _MOST:  # The oldest text before each arrival tells all that came with it.
+    if len(past) > _MOST:  # Keep the oldest text before each arrival, which shows all that arrived.
         oldest = {each.after: each for each in reversed(past)}.values()
         spare = [each for each in past if each not in oldest][: len(past) - _MOST]
         past = [each for each in past if each not in spare]

@@ -12,23 +12,29 @@ from ramet.daemon.notes.tracking.log_view import LogView
 
 
 class LateAppend(NamedTuple):
-    """The two appends are recorded as made apart, so their merge may swap them or take them for one."""
+    """An append to a file whose displaced copy was appended to first. A merge may swap or fuse the two."""
 
     former: Record
     text: bytes
     """What the note must be once both are recorded."""
 
 
-def late_append(log: LogView, former: Record | None, content: Content) -> LateAppend | None:
-    """Call it before `content` is committed."""
-    if not former or not former.tail or former.unsure or content.form != Form.PAGE:
+def late_append(
+    log: LogView, former: Record | None, saved: Record | None, content: Content
+) -> LateAppend | None:
+    """Call it before the commit that makes `saved` of `former`."""
+    if not (former and former.tail and saved) or former.unsure or content.form != Form.PAGE:
         return None
     data, size = content.data or b"", former.stat.size
+    if saved.hash != content.hash or saved.came_back:  # It is held back, or was taken for an old buffer.
+        return None
     if len(data) <= size or content_hash(data[:size]) != former.hash or not (note := _note(log, former)):
         return None
     text, tail = note.data or b"", log.state.read(former.tail) or b""
-    starts_a_line = tail.endswith(b"\n") and data[:size].endswith(b"\n")
-    return LateAppend(former, text + b"\n" * (starts_a_line and not text.endswith(b"\n")) + data[size:])
+    # A peer's edit may have taken the newline from the end of the note.
+    if tail.endswith(b"\n") and not text.endswith(b"\n"):
+        text += b"\n" * (data[:size].endswith(b"\n") or text.endswith(tail.splitlines()[-1]))
+    return LateAppend(former, text + data[size:])
 
 
 def put_in_order(log: LogView, append: LateAppend) -> None:

@@ -268,9 +268,9 @@ class Displaced:
         elif may_be_half_a_save:
             basis = listed(basis)
         is_new = content.hash not in self._log.state.logs.get(key_of(record.version)).hashes
-        append = late_append(self._log, record, content)
         with self._log.recording() as draft:
             saved, _ = self._saves.record(draft, record.path, record, reading, basis)
+            append = late_append(self._log, record, saved, content)
             # Its writer knows nothing of where the note has gone since, such as under `Recovered/`.
             tag = record.version[:1] if _is_same_file(record, saved) else saved.version[:1]
             saved = saved._replace(path=record.path, version=tag + saved.version[1:])

@@ -102,7 +102,8 @@ class FileRecorder:
                     if reading := self._read(path, found):
                         record = self._ledger.get(path)
                         self._record(draft, path, record, reading)
-                        appends.append(late_append(self._log, record, reading.content))
+                        saved = self._ledger.get(path) if record and record.tail else None
+                        appends.append(late_append(self._log, record, saved, reading.content))
                         size += len(reading.content.data or b"")
                 except ChangingError:
                     self._scanner.hint(path, Change.WRITING)

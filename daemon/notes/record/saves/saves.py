@@ -155,7 +155,7 @@ class Saves:
             # A power loss leaves a file that was never synced empty or cut short.
             draft.keep_in_history(near, content)
             return self._ledger_record(path, near, reading)._replace(unsure=True), Finding.OLDER
-        # If compaction cut its own version, the closest whole one may be far older, and lines would double.
+        # If compaction cut the displaced version, the closest whole one may be far older, and lines double.
         is_cut = basis.is_same_file and known and state.lacks_lines(known)
         if content.form == Form.PAGE and content.data is not None and not is_cut:
             near = recognise.closest(state, near, content.data)
@@ -231,7 +231,7 @@ def purged_topic(state: NotesState, path: bytes, content: Content) -> bytes | No
 def _likeliest_entry(
     state: NotesState, path: bytes, content: Content, own: list[Entry], is_same_file: bool
 ) -> Entry | None:
-    """The file at `path`, or else the one that the bytes were last recorded as, whose entries are `own`."""
+    """The bytes' `own` file, unless they may be another's and the one at `path` fits them better."""
     entry, first = state.entry(path), next(iter(own), None)
     if entry in own or not (first or is_same_file):
         return entry

@@ -213,8 +213,9 @@ def test_a_program_that_holds_the_file_open_loses_nothing(pair, change, killed):
         (OLD + "1st\n", "one\n", "two\n"),
         (OLD.replace("first", "1st"), "tick\n", "tick\n"),
         (OLD.replace("first", "1st"), "half of a ", "line\n"),
+        (OLD.replace("first", "1st").rstrip(), "one\n", "two\n"),
     ],
-    ids=["edit", "append", "equal lines", "half a line"],
+    ids=["edit", "append", "equal lines", "half a line", "no last newline"],
 )
 def test_appends_stay_in_order_across_an_exchange(pair, arrival, one, two):
     a, b = pair({"note.md": OLD})
@@ -227,7 +228,7 @@ def test_appends_stay_in_order_across_an_exchange(pair, arrival, one, two):
         held.write(one)
     b.append("note.md", two)
     rig.unlink(a, b)
-    assert rest(a, b) == {"note.md": arrival + one + two}
+    assert rest(a, b) == {"note.md": arrival.rstrip() + "\n" + one + two}
 
 
 def test_an_edit_that_keeps_size_and_time_is_found(pair):
