@@ -3,6 +3,7 @@
 import contextlib
 from typing import NamedTuple
 
+from ramet.crdt.author.notes.forms import IGNORE_FILE
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.daemon.notes.content.reader import content_hash, with_text
@@ -24,6 +25,8 @@ def late_append(
 ) -> LateAppend | None:
     """Call it before the commit that makes `saved` of `former`."""
     if not (former and former.tail and saved) or former.unsure or content.form != Form.PAGE:
+        return None
+    if former.path == IGNORE_FILE:  # An exception that moved down could lift a peer's new rule.
         return None
     data, size = content.data or b"", former.stat.size
     if saved.hash != content.hash or saved.came_back:  # It is held back, or was taken for an old buffer.

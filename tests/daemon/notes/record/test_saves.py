@@ -6,6 +6,7 @@ import pytest
 
 from ramet.daemon.notes.disk.real_folder import RealFolder
 from ramet.daemon.notes.record.basis import after_arrival
+from ramet.daemon.notes.scan.held_changes import HOLD_FROM
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
 
@@ -206,6 +207,18 @@ def test_a_program_that_holds_the_file_open_loses_nothing(pair, change, killed):
     assert rest(a, b) == {path: text + "late one\nlate two\n"}
 
 
+def append_across_an_exchange(a, b, arrival, one, two):
+    a.write("note.md", arrival)
+    a.run()
+    rig.link(a, b)
+    with open(b.folder / "note.md", "a") as held:
+        while b.read("note.md") != arrival:
+            rig.run_once(a), rig.run_once(b), a.clock.advance(0.01)
+        held.write(one)
+    b.append("note.md", two)
+    rig.unlink(a, b)
+
+
 @pytest.mark.parametrize(
     ("arrival", "one", "two"),
     [
@@ -219,16 +232,14 @@ def test_a_program_that_holds_the_file_open_loses_nothing(pair, change, killed):
 )
 def test_appends_stay_in_order_across_an_exchange(pair, arrival, one, two):
     a, b = pair({"note.md": OLD})
-    a.write("note.md", arrival)
-    a.run()
-    rig.link(a, b)
-    with open(b.folder / "note.md", "a") as held:
-        while "1st" not in b.read("note.md"):
-            rig.run_once(a), rig.run_once(b), a.clock.advance(0.01)
-        held.write(one)
-    b.append("note.md", two)
-    rig.unlink(a, b)
+    append_across_an_exchange(a, b, arrival, one, two)
     assert rest(a, b) == {"note.md": arrival.rstrip() + "\n" + one + two}
+
+
+def test_an_append_across_an_exchange_that_looks_like_a_rollback_counts_once(pair):
+    a, b = pair({"note.md": "first\nsecond\n"} | {f"{n}.md": f"{n}\n" for n in range(HOLD_FROM)})
+    append_across_an_exchange(a, b, "first\n", "one\n", "second\n")
+    assert sorted(rest(a, b)["note.md"].split()) == ["first", "one", "second"]
 
 
 def test_an_edit_that_keeps_size_and_time_is_found(pair):
