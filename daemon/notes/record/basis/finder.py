@@ -66,7 +66,7 @@ class BasisFinder:
             return self._without_texts(record, reading, source)
         if (current := self._log.state.read(record.version)) is None:
             basis = self._without_texts(record, reading, source)
-            is_compacted = not self._log.state.content(basis.version) and basis.version == record.version
+            is_compacted = basis.version == record.version and not self._log.state.content(record.version)
             # Without the text that was replaced, `review` could not list what the save removes.
             return Unknown(record.version) if is_compacted else basis
         return self._after_arrival(record, current, reading, source)

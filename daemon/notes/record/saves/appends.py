@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ramet.crdt.author.notes.forms import IGNORE_FILE
 from ramet.crdt.author.notes.naming import RefusedError
 from ramet.crdt.format.notes.content import Content, Form
+from ramet.crdt.format.notes.entry import Entry
 from ramet.daemon.notes.content.reader import content_hash, with_text
 from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import Record
@@ -29,9 +30,11 @@ def late_append(
     if former.path == IGNORE_FILE:  # An exception that moved down could lift a peer's new rule.
         return None
     data, size = content.data or b"", former.stat.size
-    if saved.hash != content.hash or saved.came_back:  # It is held back, or was taken for an old buffer.
+    if saved.came_back:  # It was taken for an old buffer.
         return None
-    if len(data) <= size or content_hash(data[:size]) != former.hash or not (note := _note(log, former)):
+    if len(data) <= size or content_hash(data[:size]) != former.hash:
+        return None
+    if not (note := _page_of(log, log.target_of(former))):
         return None
     text, tail = note.data or b"", log.state.read(former.tail) or b""
     # A peer's edit may have taken the newline from the end of the note.
@@ -42,13 +45,12 @@ def late_append(
 
 def put_in_order(log: LogView, append: LateAppend) -> None:
     """Call it right after the commit."""
-    entry, note = log.target_of(append.former), _note(log, append.former)
+    note = _page_of(log, entry := log.target_of(append.former))
     if entry and note and note.data != append.text:
         with contextlib.suppress(RefusedError), log.recording() as draft:
             draft.save(entry.version, name_of(entry.path), with_text(note, append.text))
 
 
-def _note(log: LogView, record: Record) -> Content | None:
-    entry = log.target_of(record)
+def _page_of(log: LogView, entry: Entry | None) -> Content | None:
     note = log.state.content(entry.version) if entry and not log.state.lacks_lines(entry.version) else None
     return note if note and note.form == Form.PAGE else None

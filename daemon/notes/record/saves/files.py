@@ -91,7 +91,7 @@ class FileRecorder:
 
     def record(self, files: dict[bytes, Stat]) -> None:
         """Takes as many from the end of `files` as fit one step and one commit."""
-        size, appends = 0, list[LateAppend | None]()
+        size, appends = 0, list[LateAppend]()
         self._reader.never_merged.refresh()
         with self._log.recording() as draft:
             for _ in time_slice(self._now, 1024):
@@ -101,9 +101,9 @@ class FileRecorder:
                 try:
                     if reading := self._read(path, found):
                         record = self._ledger.get(path)
-                        self._record(draft, path, record, reading)
-                        saved = self._ledger.get(path) if record and record.tail else None
-                        appends.append(late_append(self._log, record, saved, reading.content))
+                        saved = self._record(draft, path, record, reading)
+                        if append := late_append(self._log, record, saved, reading.content):
+                            appends.append(append)
                         size += len(reading.content.data or b"")
                 except ChangingError:
                     self._scanner.hint(path, Change.WRITING)
@@ -112,7 +112,7 @@ class FileRecorder:
                 except (OSError, RefusedError) as error:
                     self._problems.unrecorded[path] = f"it cannot be recorded ({reason(error)})"
                     self._held_changes.clear(path)
-        for append in filter(None, appends):
+        for append in appends:
             put_in_order(self._log, append)
 
     def _read(self, path: bytes, found: Stat) -> Reading | None:
@@ -173,10 +173,11 @@ class FileRecorder:
     def _wake(self, path: bytes) -> None:
         self._scanner.hint(path, Change.WRITTEN)
 
-    def _record(self, draft: Draft, path: bytes, record: Record | None, reading: Reading) -> None:
+    def _record(self, draft: Draft, path: bytes, record: Record | None, reading: Reading) -> Record | None:
+        """Returns the new record, or None if the file must wait."""
         held_changes, content = self._held_changes, reading.content
         if record and record.stat.is_folder:
-            return
+            return None
         if content.executable and not self._folder.abilities.keeps_modes:
             known = record or self._log.state.entry(path)
             reading = reading._replace(content=content._replace(executable=bool(known and known.executable)))
@@ -190,7 +191,7 @@ class FileRecorder:
                 self._ledger.put(record := record._replace(unsure=True))
             if harm and path not in held_changes.released:
                 held_changes.add(record, harm)
-                return
+                return None
             held_changes.clear(path)
             basis = self._basis_finder.basis_of(record, reading, path)
             if self._ledger.facts.get("rebooted") == "abruptly":
@@ -200,7 +201,7 @@ class FileRecorder:
             if self._saves.is_unplaceable(path, content.hash):
                 self._doubts.unplaced[path] = None
                 self._problems.skipped[path] = UNPLACED
-                return
+                return None
             basis = Unknown(is_default=is_default(self._folder, self._ledger, path, reading.stat))
             updated, finding = self._saves.record(draft, path, None, reading, basis)
             updated = self._doubts.with_arrivals(updated)
@@ -214,3 +215,4 @@ class FileRecorder:
             self._write_queue.note_and_add(updated)
         if record and record.unsure and key_of(record.version) != key_of(updated.version):
             self._write_queue.add_all(each.path for each in self._log.state.entries_of(record.version))
+        return updated
