@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import FILE, RECOVERED_FILE
-from ramet.crdt.format.notes.ops import ASIDE, BLANK, DELETE, DISCARD
+from ramet.crdt.format.notes.ops import ASIDE, BLANK, DELETE, DISCARD, DROPS, Save
 from ramet.crdt.format.notes.tree.folders import Place
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.merge import Outcome, json_losers, outcomes
@@ -83,15 +83,23 @@ def select(log: FileLog, group: Group, *, folder_deleted: bool) -> list[tuple[by
             found += ((RECOVERED_FILE, Outcome([save], [save.dot])) for save in losers)
             heads = [dot for dot in heads if dot not in winner.heads]
     if unseen := [dot for dot in heads if dot not in covered]:
-        seen = (parent for delete in deletes if delete.kind != DISCARD for parent in delete.parents)
-        known = {save.hash for save in log.ancestry(seen).values()}
+        seen = log.ancestry(dot for delete in deletes if delete.kind != DISCARD for dot in delete.parents)
+        known = {save.hash for save in seen.values()}
         blank_counts = folder_deleted and group.location.moved and not known
         for outcome in outcomes(log, unseen, by_key=False):
             writing = [save for save in outcome.members if blank_counts or not save.flags & BLANK]
-            is_new = outcome.aside or any(save.hash not in known for save in writing)
+            is_new = outcome.aside or any(
+                save.hash not in known or _drops_unseen(log, save, seen) for save in writing
+            )
             if is_new and not outcome.is_view_state:
                 found.append((RECOVERED_FILE, outcome))
     return found
+
+
+def _drops_unseen(log: FileLog, head: Save, seen: Mapping[Dot, Save]) -> bool:
+    """Whether a save behind `head` dropped writing that no delete saw, which `review` must still list."""
+    saves = log.replaced_by([head.dot]).values()
+    return any(save.flags & DROPS and not all(parent in seen for parent in save.parents) for save in saves)
 
 
 def shown_heads(log: FileLog, places: Mapping[Dot, Place]) -> list[tuple[Dot, ...]]:

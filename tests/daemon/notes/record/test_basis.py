@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import trio
 
+from ramet.daemon.notes.content.reader import with_text
 from ramet.daemon.notes.tracking import reads
 from tests import rig
 from tests.daemon.notes.desks import converge, rest
@@ -165,6 +166,18 @@ def test_a_delete_after_a_reload_holds_and_is_listed_since_an_indexer_reads_too(
     assert converge(a, b) == {"note.md": text.encode()}
     ((kind, lost),) = listed(a)
     assert (kind, "- milk" in lost, listed(b)) == ("dropped", True, listed(a))
+
+
+def test_the_listing_outlasts_a_delete_that_saw_only_the_old_text(pair):
+    a, b = pair({"note.md": OLD})
+    a.append("note.md", MILK), a.run(3)
+    a_saw = a.space.kind.state.entry(b"note.md").version
+    b.delete("note.md"), b.run(5)
+    with a.engine.log.recording() as draft:
+        draft.save(a_saw, b"note.md", with_text(a.space.kind.state.content(a_saw), OLD.encode()), drops=True)
+    a.run(3), a.write("note.md", OLD)  # A later save of the same bytes must not end it.
+    assert converge(a, b) == {"Recovered/note.md": OLD.encode()}
+    assert sorted(listed(b)) == [("dropped", ["- milk"]), ("recovered", [])]
 
 
 def test_the_listing_outlasts_edits_and_restarts_until_the_line_is_back(milk):
