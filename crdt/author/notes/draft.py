@@ -149,7 +149,7 @@ class Draft:
         if topic == key_of(current):
             # A save on top of Creates that have since left would join the two files again.
             log = self._state.logs.get(topic)
-            lineages = set(map(log.lineage, dots_of(current)))
+            lineages = log.lineages(dots_of(current))
             heads = [dot for dot in dots_of(earlier) if log.lineage(dot) in lineages]
             drops |= not heads
             if not heads and Form.BLOB in (content.form, (held := self._files.content(current)).form):

@@ -117,7 +117,7 @@ class ShownFiles:
             places = (self.folders.places.get(node) for node in dots_of(version) or [b""])
             paths = {place.path for place in places if place and not place.deleted}
         else:
-            paths = {self._projection.path_of(*wanted) for wanted in self.wanted(key_of(version))}
+            paths = {self._projection.path_of(*wanted) for wanted in self._wanted_by_file_of(version)}
         entries = (self.entry(path) for path in sorted(paths))
         return [entry for entry in entries if entry and entry.is_folder == is_folder(version)]
 
@@ -125,6 +125,18 @@ class ShownFiles:
         """The paths that a topic's files ask for, before suffixes."""
         places = self.folders.places
         return [w for view in self.views.get(topic, ()) if (w := wanted_by(view, places.get(view.folder)))]
+
+    def _wanted_by_file_of(self, version: Version) -> list[tuple[bytes, View]]:
+        """Of a topic's files, those in the version's place. All of them if its own is no longer shown.
+
+        Files that were begun under one name share a topic, also after a rename has parted them.
+        """
+        if len(wanted := self.wanted(topic := key_of(version))) < 2:
+            return wanted
+        log = self.logs.get(topic)
+        own = log.lineages(dots_of(version))
+        places = {(view.folder, view.name) for _, view in wanted if own & log.lineages(dots_of(view.version))}
+        return [(path, view) for path, view in wanted if (view.folder, view.name) in places] or wanted
 
     def drain_changes(self, most: int = sys.maxsize) -> list[bytes]:
         """Paths whose entries may have changed since they were given. The first call starts the record."""

@@ -109,6 +109,10 @@ class FileLog:
             create = self._joined_to[create]
         return create
 
+    def lineages(self, dots: Iterable[Dot]) -> set[Dot]:
+        """The lineage of each of these versions that the log knows."""
+        return {self.lineage(dot) for dot in dots if dot in self.saves}
+
     def closings(self, lineages: Container[Dot], before: Dot = ABOVE_ALL_DOTS) -> Closings:
         """The closings in force on some lineages, counting only privacy ops below the dot `before`."""
         changes = [op for op in self.privacy if op.dot < before]

@@ -159,9 +159,7 @@ async def _of_file(space: Space, path: bytes, only: Filter) -> list[Change]:
     files: list[tuple[list[Op], FileLog, list[Group]]] = []
     for topic in dict.fromkeys(shown + topics):
         of_topic, log = await read_and_cache(space, topic)
-        lineages = (
-            {log.lineage(dot) for dot in dots_of(entry.version) if dot in log.saves} if entry else set()
-        )
+        lineages = log.lineages(dots_of(entry.version) if entry else ())
         here = [
             group
             for group in groups(log, places)

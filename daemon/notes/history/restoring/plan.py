@@ -92,5 +92,4 @@ def _are_related(state: NotesState, one: Entry, other: Entry) -> bool:
     if one.version == other.version or len(state.views[topic]) == 1:
         return True
     log = state.logs.get(topic)
-    lineages = [{log.lineage(dot) for dot in dots_of(entry.version)} for entry in (one, other)]
-    return bool(lineages[0] & lineages[1])
+    return bool(log.lineages(dots_of(one.version)) & log.lineages(dots_of(other.version)))

@@ -311,3 +311,14 @@ def test_deleting_a_recovered_file_leaves_nothing(a, b):
     meet(a, b)
     a.delete("Recovered/note.md")
     assert meet(a, b) == {} and b.folders() == []
+
+
+def test_of_two_notes_that_began_under_one_name_each_version_leads_to_its_own(a, b):
+    a.write("log.md", "from a\n"), b.write("log.md", "from b\n")
+    versions = [each.entry("log.md").version for each in (a, b)]
+    a.move("log.md", "a.md")
+    assert meet(a, b) == {"a.md": "from a\n", "log.md": "from b\n"}
+    assert [[entry.path for entry in a.state.entries_of(each)] for each in versions] == [
+        [b"a.md"],
+        [b"log.md"],
+    ]

@@ -44,6 +44,14 @@ def test_large_text_merges_again_and_again(pair, path, base):
     assert listed(a) == listed(b) == []
 
 
+def test_large_text_that_both_devices_created_merges(pair):
+    a, b = pair({"y.md": "y\n"})
+    for desk in a, b:
+        desk.write("t.csv", TABLE), desk.run(5)
+    merged = edit_apart(a, b, "t.csv", changed(TABLE, 7), changed(TABLE, 8))
+    assert merged == {"t.csv": changed(TABLE, 7, 8), "y.md": "y\n"}
+
+
 @pytest.mark.parametrize("why", ["same row", "new column", "marked", "binary"])
 def test_what_must_not_merge_is_recovered_whole(pair, why):
     base = TABLE + "\0" * (why == "binary")
