@@ -1,10 +1,11 @@
 """Placing a file found on disk in the history, for a device that joins with its own copy."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import count, takewhile
 from operator import itemgetter
 
+from ramet.crdt.author.page.compacted import by_checksum, restored_rows
 from ramet.crdt.author.page.compare import distance
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Form
@@ -21,6 +22,8 @@ from ramet.crdt.format.notes.entry import (
 from ramet.crdt.format.notes.names import derive_key
 from ramet.crdt.format.notes.ops import FOLDED
 from ramet.crdt.format.notes.state import NotesState
+from ramet.crdt.format.page.lines import FOLDED_MARK
+from ramet.crdt.format.page.syntax.text import join, split
 
 _SAMPLES = 12
 _STARTS = 3
@@ -64,17 +67,23 @@ def match(state: NotesState, path: bytes, content_hash: bytes) -> Version | None
 
 
 def match_merge(state: NotesState, topics: list[bytes], data: bytes) -> Version | None:
-    """A merge with these bytes, of one of these pages. No op has the hash of one."""
+    """A merge with these bytes, of one of these pages. No op has the hash of one.
+
+    Compaction may have dropped some of its lines: only `state.read` tells if the log still has these bytes.
+    """
     for topic in topics:
         if heads := state.logs.get(topic).heads:
             version = closest(state, make_version(FILE, topic, heads), data)
-            if state.read(version) == data:
+            if data in (state.read(version), _texts_beside(state, data)(version)):
                 return version
     return None
 
 
-def closest(state: NotesState, current: Version, data: bytes) -> Version:
-    """The version of a page that `data` most likely came from. For other files, `current`."""
+def closest(state: NotesState, current: Version, data: bytes, former: Version | None = None) -> Version:
+    """The version of a page that `data` most likely came from. For other files, `current`.
+
+    `former` is a version that the file on disk once held. Lines of that count as old, and not as typed anew.
+    """
     topic = key_of(current)
     log = state.logs.get(topic)
     if not log.knows(dots_of(current)) or state.page(current) is None:
@@ -85,9 +94,10 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
         if save.form == Form.PAGE and not save.flags & FOLDED:
             merged = [save.parents] if len(save.parents) > 1 else []
             versions += (make_version(current[:1], topic, heads) for heads in (*merged, [dot]))
-    versions.append(current)
-    shared = set(data.splitlines()).intersection((state.read(current) or b"").splitlines())
-    measure = partial(_distance, state, data, shared)
+    versions = list(dict.fromkeys([*versions, current]))
+    held = (state.read(each) or b"" for each in (current, former) if each)
+    shared = set(data.splitlines()).intersection(b"\n".join(held).splitlines())
+    measure = cache(partial(_distance, state, _texts_beside(state, data), data, shared))
     distances: dict[int, float] = {}
     # Sample the history, then sample again around the best, so that a long one costs few renders.
     low, high = 0, len(versions) - 1
@@ -110,6 +120,19 @@ def closest(state: NotesState, current: Version, data: bytes) -> Version:
         low, high = max(0, best - step), min(len(versions) - 1, best + step)
 
 
+def closest_text(state: NotesState, current: Version, data: bytes) -> bytes | None:
+    version = closest(state, current, data)
+    return _texts_beside(state, data)(version) or state.read(version)
+
+
+def has_last_copy_of_lines(state: NotesState, version: Version, current: Version, data: bytes) -> bool:
+    """Whether `data` has lines of `version` that compaction dropped, and that `current` lacks."""
+    if not state.lacks_lines(version):
+        return False
+    lines = set(data.splitlines()).intersection((_texts_beside(state, data)(version) or b"").splitlines())
+    return bool(lines.difference(*((state.read(each) or b"").splitlines() for each in (version, current))))
+
+
 def _closest_merge(
     state: NotesState, version: Version, others: set[Dot], measure: Callable[[Version], float]
 ) -> tuple[float, Version]:
@@ -127,15 +150,34 @@ def _closest_merge(
     return least, version
 
 
-def _distance(state: NotesState, data: bytes, shared: set[bytes], version: Version) -> float:
-    """The note has the `shared` lines of `data` today. Each that `version` lacks would be added again."""
-    page = state.page(version)
-    if not page or not page.complete:
+def _distance(
+    state: NotesState,
+    text_of: Callable[[Version], bytes | None],
+    data: bytes,
+    shared: set[bytes],
+    version: Version,
+) -> float:
+    """The note has had the `shared` lines of `data`. Each that `version` lacks would be added again."""
+    if (text := text_of(version)) is None:
         return float("inf")
-    text = page.render()
     if text == data:
         return -1  # The distance ignores the order of lines.
-    return distance(text, data) + 2 * sum(map(len, shared.difference(text.splitlines())))
+    saves = state.logs.get(key_of(version)).saves
+    # The bytes of the dropped lines that `data` lacks, which their checksums understate.
+    unknown = max(0, min(saves[dot].size for dot in dots_of(version)) - len(text)) * (FOLDED_MARK in text)
+    return distance(text, data) + unknown + 2 * sum(map(len, shared.difference(text.splitlines())))
+
+
+def _texts_beside(state: NotesState, data: bytes) -> Callable[[Version], bytes | None]:
+    """Reads pages. A line that compaction dropped is a checksum in them, unless `data` has that line."""
+    known = cache(lambda: by_checksum(split(data)[0]))
+
+    def text_of(version: Version) -> bytes | None:
+        if not (page := state.page(version)):
+            return None
+        return page.render() if page.complete else join(restored_rows(page, known()), page.style)
+
+    return text_of
 
 
 def _known(tag: bytes, parent: bytes, name: bytes, is_known: Callable[[bytes], bool]) -> Iterator[bytes]:

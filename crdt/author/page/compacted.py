@@ -12,12 +12,21 @@ from ramet.crdt.format.page.syntax.text import ENDS_CRLF, ENDS_LF, body_of, inde
 
 def rows_as_saved(page: Page, new: list[bytes]) -> list[bytes]:
     """The page's rows, with each folded text restored if the saved file still holds it."""
-    if page.complete:
-        return page.view.rows
-    bare = {body_of(row).rstrip(ENDS_CRLF + ENDS_LF) for row in new}
+    return page.view.rows if page.complete else restored_rows(page, by_checksum(new))
+
+
+def by_checksum(rows: list[bytes]) -> dict[bytes, bytes]:
+    """The body of each row, by what would stand for it once it was folded."""
+    bare = {body_of(row).rstrip(ENDS_CRLF + ENDS_LF) for row in rows}
     bodies = (body + end for body in bare for end in (b"", ENDS_CRLF, ENDS_LF))
-    known = {FOLDED_MARK + digest_of(body).hex().encode(): body for body in bodies}
-    return [indent_of(row) + known.get(body_of(row), body_of(row)) for row in page.view.rows]
+    return {FOLDED_MARK + digest_of(body).hex().encode(): body for body in bodies}
+
+
+def restored_rows(page: Page, known: dict[bytes, bytes]) -> list[bytes]:
+    return [
+        indent_of(row) + known.get(body_of(row), body_of(row)) if FOLDED_MARK in row else row
+        for row in page.view.rows
+    ]
 
 
 def match_compacted(page: Page, new: list[bytes], syntax: Syntax) -> Match:

@@ -109,6 +109,8 @@ class Lines:
         """For each slot, its indentation and the body of its first head, or None if it is hidden."""
         self.parents: dict[int, list[tuple[int, Hunks]]] = {}
         """For each version that an Edit wrote, the versions that it replaced and its hunks on each."""
+        self.rivals: dict[int, bool] = {}
+        """The versions that a Rival step of rule set 2 wrote. One that outlives a delete is listed."""
         self.ended: dict[int, tuple[Change, ...]] = {}
         """For each dead version, the ops that replaced or deleted it."""
         self.forks: list[int] = []

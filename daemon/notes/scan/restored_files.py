@@ -86,13 +86,16 @@ def _by_bytes(
             if digest and (version := _still_held(state, FILE, topic, digest)):
                 return version, digest
     if data and digest and (merge := recognise.match_merge(state, topics, data)):
-        return (live, b"") if (live := _live_version(state, key_of(merge))) else (merge, digest)
+        if live := _live_version(state, key_of(merge)):
+            return live, b""
+        if state.read(merge) == data:  # Else it is the last copy.
+            return merge, digest
     return None
 
 
 def _by_words(state: NotesState, topics: list[bytes], data: bytes | None) -> tuple[Version, bytes] | None:
     for topic in topics:
         live = _live_version(state, topic)
-        if data and live and resemble(state.read(recognise.closest(state, live, data)), data):
+        if data and live and resemble(recognise.closest_text(state, live, data), data):
             return live, b""
     return None

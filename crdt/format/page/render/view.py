@@ -136,10 +136,10 @@ class View:
         )
 
     def _was_edited(self, index: int) -> bool:
-        """An edit also counts if it was apart from the line's delete, and the line was only written again."""
+        """A joiner's wording counts. So does an edit apart from the delete, of a line written again since."""
         lines, line = self._lines, self.slots[index]
         delete, heads = lines.deleted.get(line) if is_by_structure(lines, line) else None, lines.heads(line)
-        return any(
+        return not lines.rivals.keys().isdisjoint(heads) or any(
             hunks != []
             for version in lines.versions(line)
             if version in heads or (delete and lines.writers[version].concurrent(delete))

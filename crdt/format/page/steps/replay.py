@@ -77,6 +77,8 @@ def replay(lines: Lines, tag: bytes, op: Parsed, by_structure: bool = False) -> 
                     indent(lines, change, listed, anchor, step[3], step[4])
             elif kind == RIVAL:
                 lines.write(anchor, version, yielding=True)
+                if by_structure:
+                    lines.undo_log.put(lines.rivals, version, True)
                 version += 1
             else:
                 lines.undo_log.put(lines.marks, (anchor, step[2]), step[3])

@@ -137,7 +137,8 @@ class Saves:
         if path == IGNORE_FILE:  # As a second file, whose rules are then united with the first's.
             return self._record_new(draft, path, reading), Finding.MERGED if entry else Finding.NEW
         version = recognise.match(state, entry.path if entry else path, content.hash)
-        if not version and content.form == Form.PAGE and (former or not entry):
+        is_only_file = entry and len(state.wanted(key_of(entry.version))) < 2  # `closest` then finds a merge.
+        if not version and content.form == Form.PAGE and (former or not is_only_file):
             version = recognise.match_merge(state, recognise.topics_at(state, path), content.data or b"")
         if version and _keep_in_history(state, draft, version, content):
             # A save on top of a copy that is only in the history would add all of it as a new page.
@@ -155,10 +156,10 @@ class Saves:
             # A power loss leaves a file that was never synced empty or cut short.
             draft.keep_in_history(near, content)
             return self._ledger_record(path, near, reading)._replace(unsure=True), Finding.OLDER
-        # If compaction cut the displaced version, the closest whole one may be far older, and lines double.
-        is_cut = basis.is_same_file and known and state.lacks_lines(known)
-        if content.form == Form.PAGE and content.data is not None and not is_cut:
-            near = recognise.closest(state, near, content.data)
+        if content.form == Form.PAGE and content.data is not None:
+            current, near = near, recognise.closest(state, near, content.data, known)
+            if recognise.has_last_copy_of_lines(state, near, current, content.data):
+                draft.set_aside(current, content)
         rank = Rank.BY_TIME if former or not is_settings(path) else Rank.LOWER
         rank = Rank.DEFAULTS if basis.is_default else rank
         version = draft.save(near, name_of(path), content, additive=True, rank=rank)
@@ -184,10 +185,9 @@ class Saves:
         state = self._log.state
         for topic in recognise.topics_at(state, path) if data else ():
             for _, view in state.wanted(topic):
-                if view.version.startswith(FILE) and state.page(view.version):
-                    near = recognise.closest(state, view.version, data or b"")
-                    if resemble(state.read(near), data):
-                        return view.version
+                is_page = view.version.startswith(FILE) and state.page(view.version)
+                if is_page and resemble(recognise.closest_text(state, view.version, data or b""), data):
+                    return view.version
         return None
 
     def _record_attributes(self, draft: Draft, record: Record, reading: Reading) -> Record:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -111,3 +112,68 @@ def test_a_joiners_old_copy_that_holds_nothing_more_is_only_updated(pair, desk):
     b.write("x.md", "one\n")
     b.join(a, b.settings)
     assert rest(a, b) == {"x.md": "one and more\n"}
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_a_joiners_edit_of_an_old_copy_brings_back_nothing_that_was_changed_since(pair, desk, is_compacted):
+    old = "- buy milk\n- call the bank\n- water the plants\n- pay the rent\n"
+    (a,) = pair({"x.md": old}, names="a")
+    a.replace("x.md", "- call the bank\n", ""), a.run(3)
+    a.replace("x.md", "buy milk", "get oat cream"), a.run(3)
+    if is_compacted:
+        assert compact(a.space, 0).gains
+    b = desk("b")
+    b.write("x.md", old + "- mend the gate\n")
+    b.join(a, b.settings)
+    expected = {"x.md": "- get oat cream\n- water the plants\n- pay the rent\n- mend the gate\n"}
+    assert rest(a, b) == expected | ({"Recovered/x.md": old + "- mend the gate\n"} if is_compacted else {})
+    assert conflicts(a) == []
+
+
+TEA, BANK, RENT = "- buy green tea\n", "- call the bank\n", "- pay the rent\n"
+
+
+def joined(pair, desk, history, own, is_compacted=False):
+    (a,) = pair({"x.md": history[0]}, names="a")
+    for text in history[1:]:
+        a.write("x.md", text), a.run(3)
+    if is_compacted:
+        compact(a.space, 0)
+    b = desk("b")
+    b.write("x.md", own)
+    b.join(a, b.settings)
+    return rest(a, b), conflicts(a)
+
+
+def test_a_joiners_wording_of_a_deleted_line_is_listed(pair, desk):
+    edited, gate = BANK + RENT + "- buy black tea\n", "- mend the gate before it falls over\n"
+    result = joined(pair, desk, [BANK + RENT + TEA + gate, BANK + RENT], edited + gate)
+    assert result == ({"x.md": edited}, [("kept", ["- buy black tea"])])
+
+
+def test_a_joiners_line_that_is_only_like_a_peers_new_one_takes_nothing_away(pair, desk):
+    files, _ = joined(pair, desk, [BANK, BANK + "- sign the lease\n"], BANK + "- do not sign the lease\n")
+    assert set(files["x.md"].splitlines()) == {BANK.strip(), "- sign the lease", "- do not sign the lease"}
+
+
+def test_a_joiners_copy_is_not_recovered_if_the_note_still_has_its_compacted_lines(pair, desk):
+    plan = "# Plan\n" + BANK + RENT
+    files, listed = joined(pair, desk, [plan, plan + TEA], plan + "- mine\n", is_compacted=True)
+    assert (list(files), listed) == (["x.md"], [])
+
+
+def test_a_joiners_line_that_only_a_much_longer_compacted_version_had_is_added(pair, desk):
+    history = ["# Todo\n" + "a long paragraph " * 20 + "\n" + BANK, "# Todo\n"]
+    assert joined(pair, desk, history, "# Todo\n" + BANK, True) == ({"x.md": "# Todo\n" + BANK}, [])
+
+
+def test_a_restored_last_copy_of_a_note_that_was_compacted_and_deleted_is_kept(pair, tmp_path):
+    a, b = pair({"x.md": TEA + BANK + RENT, "y.md": "y\n"})
+    shutil.copytree(b.folder, tmp_path / "backup")
+    a.write("x.md", RENT), converge(a, b)
+    assert compact(a.space, 0).gains
+    a.delete("x.md"), converge(a, b)
+    b.stop()
+    shutil.rmtree(b.folder)
+    shutil.copytree(tmp_path / "backup", b.folder)
+    assert rest(a, b.start()) == {"x.md": TEA + BANK + RENT, "y.md": "y\n"}
