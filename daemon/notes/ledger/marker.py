@@ -20,7 +20,7 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 
 GIT_IGNORE = join(OWN_FOLDER, b".gitignore")
 _CHECKPOINT_AFTER = 3.0
-_TURN = b"%020d\n"
+_YEAR_2000_NS, _COARSEST_GRAIN_NS = 946_684_800 * 10**9, 2 * 10**9
 
 
 class UnavailableError(RametError):
@@ -43,9 +43,11 @@ def marker_path(space_id: bytes) -> bytes:
     return join(OWN_FOLDER, space_id.hex().encode())
 
 
-def _write(folder: Folder, path: bytes, data: bytes) -> Stat:
+def _write_turn(folder: Folder, path: bytes, turn: int) -> Stat:
+    """Each turn has a time of its own, also on FAT. Else `rsync` could skip the marker in a restore."""
     with closing(folder.open_to_write(path)) as file:
-        file.write(0, data)
+        file.write(0, b"%020d\n" % turn)
+        file.set_mtime(_YEAR_2000_NS + turn * _COARSEST_GRAIN_NS)
         return file.stat()
 
 
@@ -69,8 +71,9 @@ class Marker:
         folder = self._folder
         with contextlib.suppress(FileExistsError):
             folder.make_folder(OWN_FOLDER, 0o700)
-        _write(folder, GIT_IGNORE, b"*\n")
-        _write(folder, self._path, _TURN % self._ledger.turn)
+        with closing(folder.open_to_write(GIT_IGNORE)) as file:
+            file.write(0, b"*\n")
+        _write_turn(folder, self._path, self._ledger.turn)
         self._sync([GIT_IGNORE, self._path], folder)
 
     def remove(self) -> None:
@@ -130,7 +133,7 @@ class Marker:
             with contextlib.suppress(OSError):  # It is tried again at the next step.
                 if self._folder.stat(self._path) != self._seen:
                     return  # A backup has just replaced it, which `verify` must get to see.
-                self._seen = _write(self._folder, self._path, _TURN % self._next_turn)
+                self._seen = _write_turn(self._folder, self._path, self._next_turn)
                 ledger.take_turn(self._next_turn)
                 ledger.unsettled[self._path] = None
                 self._next_turn += 1
