@@ -118,6 +118,9 @@ class Ledger:
         moved = (former or self.paths_under(old)).moved(old, new)
         self._apply(item := [_MOVE, old, new])
         self._unwritten.append(item)
+        if new in self._table.folders:  # An old buffer may have been saved there just before the move.
+            for path in [each for each in self._vacated if each.startswith(old + b"/")]:
+                self._note_vacated(new + path[len(old) :])
         self._note_vacated(old, new)
         self.unsettled[old] = None
         self._unsettled_by_moves.add(moved)

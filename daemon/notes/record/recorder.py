@@ -130,7 +130,7 @@ class Recorder:
         self._file_recorder.has_scanned, self._file_recorder.done = True, 0
         self._scanner.overdue.clear()
         self._scanner.files.clear()  # Already empty, but this frees its table.
-        self._doubts.end(unread=self._scanner.writing)
+        self._doubts.end(unread=(*self._scanner.writing, *self._scanner.deferred))
         self._layout.end_deletions()
         if not self._scanner.deferred:
             self._ledger.note("rebooted", None)

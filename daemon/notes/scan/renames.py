@@ -213,6 +213,8 @@ class Renames:
                 holders.setdefault(word, []).append(record.path)
         for path in new if holders else ():
             data = self._read(path) or b""
+            if (entry := self._log.state.entry(path)) and entry.hash == content_hash(data):
+                continue  # We wrote it, and a crash came before the ledger had noted that.
             lists = (holders.get(word, ()) for word in sketch(data))
             votes = Counter(old for paths in lists if len(paths) <= _COMMON for old in paths if old in gone)
             ranked = sorted((-count, -_shared_names(old, path), old) for old, count in votes.items())

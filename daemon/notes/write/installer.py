@@ -16,6 +16,7 @@ from ramet.crdt.format.notes.versions.recent_patches import apply_patches
 from ramet.daemon.notes.content.attachments import Attachments, Part
 from ramet.daemon.notes.content.reader import content_hash
 from ramet.daemon.notes.disk import databases
+from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, parent_of, read_file
 from ramet.daemon.notes.disk.jobs import Failure, Jobs, reason
 from ramet.daemon.notes.disk.modes import shut_by, with_run_bit, without
@@ -74,7 +75,7 @@ class Installer:
     def __init__(
         self,
         now: Callable[[], float],
-        folder: Folder,
+        folder: ExactFolder,
         jobs: Jobs,
         ledger: Ledger,
         log: LogView,
@@ -295,7 +296,11 @@ class Installer:
             is_as_joined = old.came_with_join and len(old.earlier) == 1
             if not is_as_joined and self._reads.end_if_unread(old):
                 record = record._replace(earlier=old.earlier)
-        self._ledger.put(restamped(self._folder, record))
+        stamped = restamped(folder, record)
+        if old and stamped is record and not folder.abilities.exchanges:
+            # The path was empty for an instant, so whoever has just saved may have found no file.
+            stamped = record._replace(earlier=record.earlier_with(NO_FILE))
+        self._ledger.put(stamped)
         if not self._log.state.projection.shows(entry.path, entry.version, entry.hash, record.closed):
             self._write_queue.add(entry.path)
         self._write_queue.written(old, record)

@@ -148,5 +148,8 @@ class SaveAfterArrival:
         )
 
     def _new_buffer_loses_words(self) -> bool:
-        may_be_open = self._age_ns < LIFE_OF_AN_UNSAVED_BUFFER_NS and not self._record.came_with_join
-        return may_be_open and self._may_be_a_new_buffer and self._texts.loses_words()
+        if self._age_ns >= LIFE_OF_AN_UNSAVED_BUFFER_NS or not self._may_be_a_new_buffer:
+            return False
+        # Few buffers are older than the join, so there it takes more to doubt a save.
+        may_be_open = not self._record.came_with_join or self._texts.leaves_only_a_template()
+        return may_be_open and self._texts.loses_words()

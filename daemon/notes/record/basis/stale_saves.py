@@ -125,6 +125,9 @@ class Comparison:
         words = self._present.writing(Counter(lines))
         return 2 * (words & self._saved.writing(self._saved.counts)).total() > words.total()
 
+    def leaves_only_a_template(self) -> bool:
+        return self.only_removes and not self._saved.words_beyond(self._saved.template())
+
     def may_drop_unseen_writing(self, may_be_new: bool) -> bool:
         """Whether words that arrived are gone, and an old buffer may be why. `may_be_new`: or a new one."""
         if self._at_stake and any(self._shows_no_trace(self._present, each) for each in self._earlier):

@@ -252,3 +252,18 @@ def test_a_folder_that_cannot_take_its_new_name_nor_keep_its_old_one_is_listed_w
     a.folder.save(b"b/z.md", b"z\n")
     meet(a, b)
     assert "cannot tell a from A" in str(b.problems) and b.files()[b"b/z.md"] == b"z\n"
+
+
+def test_without_an_exchange_a_file_follows_a_folder_that_moves_while_its_path_is_empty(pair, monkeypatch):
+    monkeypatch.setattr(real_folder, "probe", lambda _: Abilities(exchanges=False))
+    a, b = pair({"d/note.md": "one\n"})
+    rename = files.rename_without_replacing
+
+    def rename_and_move(*places):
+        rename(*places)
+        if (b.folder / "d").exists() and not (b.folder / "d/note.md").exists():
+            b.move("d", "e")
+
+    monkeypatch.setattr(files, "rename_without_replacing", rename_and_move)
+    a.append("d/note.md", "two\n")
+    assert converge(a, b) == {"e/note.md": b"one\ntwo\n"}
