@@ -13,7 +13,7 @@ from tests.rig import DAY
 from tests.sim.desk import Desk
 from tests.sim.habits import buffer, write
 from tests.sim.host import Host
-from tests.sim.words import words_in, words_of
+from tests.sim.words import words_in, words_of, words_of_ops
 
 
 def wait(run, host):
@@ -24,6 +24,9 @@ def wait(run, host):
         run.world.run(0.01, steps=20)
     if host.space is not None and host.has_recorded_all() and not host.disk.machine.has_rotted:
         run.words.acknowledge(host)
+        backups, files = host.folder.backups(), host.folder.files()
+        synced = {path: data for path, data in files.items() if path not in backups}
+        run.words.rely_on(host, words_in(backups) - words_in(synced))
 
 
 def connect(run, host):
@@ -84,7 +87,7 @@ def purge(run, host):
     topic = run.rng.choice(topics)
     with run.world.surviving(host):
         ops = state.read_topic(topic)
-        purged = words_of(repr([op.body for op in ops]).encode()) | words_of(_stored_bytes(run, ops))
+        purged = words_of_ops(ops) | words_of(_stored_bytes(run, ops))
         run.words.may_be_lost("purged", purged)
         _forgive_words_in_no_folder(run)
         _rely_on_folders(run)  # Saves that it has not seen are then in no log.

@@ -75,7 +75,7 @@ def check_folders(hosts, may_lack_attachments):
         hashes = {entries[path].hash for path in left_out}
         for path in files.keys() - entries.keys() - gone:
             is_left_out = left_out and (files[path] is None or content_hash(files[path]) in hashes or gone)
-            holds_a_backup = any(is_within(each, path) for each in files if each.endswith(b"~"))  # Ignored.
+            holds_a_backup = any(is_within(each, path) for each in host.folder.backups())
             assert is_left_out or holds_a_backup, f"{host.name} alone has {path}"
 
 

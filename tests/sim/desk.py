@@ -31,7 +31,7 @@ class Desk:
 
     @contextlib.contextmanager
     def _beside_the_editor(self, deed):
-        before = self.witness.buffer_on_disk()
+        before = self.witness.buffer.on_disk()
         yield
         if getattr(deed, "__self__", None) is not self.editor:
-            self.witness.beside_the_editor(before)
+            self.witness.buffer.note_other_program(before)

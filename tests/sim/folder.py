@@ -245,6 +245,9 @@ class FakeFolder:
 
     def rename(self, old, new):
         self.call("rename", new)
+        self._rename(old, new)
+
+    def _rename(self, old, new):
         self._find(old)
         directory, name = self._locate(new)
         if name in directory.children:

@@ -1,6 +1,7 @@
 """The events of a run in which people and programs act. Each takes the `Scenario` and a host."""
 
 from tests.sim.checks import check_checkpoints
+from tests.sim.words import words_in
 
 
 def write(run, host):
@@ -61,9 +62,10 @@ def race(run, host):
     deed = run.rng.choice([write, write, buffer, keep_open])
 
     def cut_in():
-        run.is_racing = True
+        before, run.is_racing = host.folder.files(), True
         deed(run, host)
         run.is_racing = False
+        run.edited_in_a_step[host] = words_in(dict(before.items() - host.folder.files().items()))
 
     host.race = run.rng.randrange(25), cut_in
 

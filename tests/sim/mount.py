@@ -178,6 +178,10 @@ class Mount(FakeFolder):
             self._files = super().files()
         return self._files
 
+    def backups(self):
+        """Those of an editor, which are ignored."""
+        return {path: data for path, data in self.files().items() if path.endswith(b"~")}
+
     def image(self):
         """A copy of the whole disk, with the same inode numbers."""
 
@@ -235,8 +239,12 @@ class Mount(FakeFolder):
             super().replace(path, new, aside)
             return
         self.rename(path, aside)
+        directory, _ = self._locate(path)
         try:
-            self.rename(new, path)
+            self.call("rename", path)
+            if folder := self.path_of(directory):  # The real call has it open, and so follows a move.
+                path = folder + b"/" + name_of(path)
+            self._rename(new, path)
         except FileExistsError:
             self.remove(new)
         except OSError:

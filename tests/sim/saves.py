@@ -1,6 +1,7 @@
 """One save as the oracle sees it: the texts, and what the file system told of reads just before it."""
 
 import os
+import re
 from typing import NamedTuple
 
 from ramet.daemon.notes.record.basis.texts import lines_to_compare
@@ -22,6 +23,11 @@ class Save(NamedTuple):
     seen: bytes | None
     """What its writer had loaded."""
     data: bytes
+
+
+def any_words(data):
+    """Also those that nobody typed, such as a template's."""
+    return set(re.findall(rb"\w+", data or b""))
 
 
 def changed_words(before, after):

@@ -10,7 +10,8 @@ from tests.sim import accidents, habits
 from tests.sim.checks import check_folders, check_logs, check_words, review, words_of_item
 from tests.sim.desk import Desk
 from tests.sim.mount import Traits, draw_traits
-from tests.sim.words import Words, words_in, words_of
+from tests.sim.witness import LISTED
+from tests.sim.words import Words, words_in, words_of, words_of_ops
 from tests.sim.world import seeded_world
 
 HABITS = ["tinker", "chmod", "buffer", "index", "keep_open", "git", "race", "odd_mounts"]
@@ -63,6 +64,8 @@ class Scenario:
         """By topic, the words of recovered copies that a folder did not have at once."""
         self._looked_at = {}
         self.is_racing = False
+        self.edited_in_a_step = {}
+        """By host, the words of files that changed in a step, before we could see what that step lists."""
         # A few faults, each of them often, get deeper than many that hide each other.
         chosen = rng.sample(faults, min(len(faults), rng.choice([2, 3, 4, 6, 10])))
         rates = {fault: rng.choice([0.5, 1, 2, 4]) * _WEIGHTS.get(fault, 1) for fault in chosen}
@@ -119,9 +122,13 @@ class Scenario:
         if power_cut:
             self.desks[host].lose_power()
             self.desks[host].witness.lost_power()
-            backups = {path: data for path, data in host.folder.files().items() if path.endswith(b"~")}
-            self.words.may_return("in an editor's backup that a power cut left", words_in(backups))
+            self.words.may_return(
+                "in an editor's backup that a power cut left", words_in(host.folder.backups())
+            )
             self.words.forgive_unacknowledged(host)
+            if "purge" in self.happened:  # What a purge never saw is kept only by the folder that has it.
+                before, _ = self._looked_at.get(host, ({}, None))
+                self.words.gone_from_folder |= words_in(before) - words_in(host.folder.files())
 
     def _stepped(self, host):
         """Programs notice what the daemon wrote, and people what it lists."""
@@ -132,7 +139,7 @@ class Scenario:
             desk.witness.joins()
         if host.engine.doubts.restore_goes_on and self.happened & {"restore", "crash"}:
             desk.witness.took_for_a_restore()
-        seen = self._looked_at.get(host, ({}, None))
+        seen, edited = self._looked_at.get(host, ({}, None)), self.edited_in_a_step.pop(host, set())
         if seen == (files, space.changed.count) or space.kind.state.unsettled or space.replica.needs_replay:
             return
         self._looked_at[host] = files, space.changed.count
@@ -145,14 +152,18 @@ class Scenario:
                 *(["and not", *gone] if (gone := sorted(seen[0].keys() - files.keys())) else []),
             )
             desk.notice()
+        for view in space.kind.state.projection.flagged.values():
+            if is_recovered(view.version):
+                unwritten = words_of(space.kind.state.read(view.version)) - words_in(files)
+                self._unwritten[key_of(view.version)] |= unwritten
         for item in review(space.kind.state):
             shown, lost = words_of_item(space.kind.state, item, files)
             desk.witness.listed.add(frozenset(shown))
+            if not edited.isdisjoint(shown):
+                self.words.may_return(LISTED, shown)
             if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
                 self.words.may_return("listed as revived", shown)
-            topic = key_of(version := space.kind.state.entry(item.path).version)
-            if item.kind == "recovered" and item.path not in files:
-                self._unwritten[topic] |= words_of(space.kind.state.read(version))
+            topic = key_of(space.kind.state.entry(item.path).version)
             self._once_listed |= dict.fromkeys(lost, (item.kind, topic))
 
     def heal(self):
@@ -208,7 +219,13 @@ class Scenario:
             self.words.may_be_lost(
                 "written to a replaced file, and purged or damaged", self.words.written_aside
             )
-        for topic in hosts[0].space.kind.state.purges.topics:
+        state = hosts[0].space.kind.state
+        if gone := self.words.gone_from_folder:
+            logged = words_of_ops(op for topic in state.views for op in state.read_topic(topic))
+            self.words.may_be_lost(
+                "gone from the folder, and damage or a purge took the log's copy", gone - logged
+            )
+        for topic in state.purges.topics:
             self.words.may_be_lost("purged before its recovered copy was written", self._unwritten[topic])
         check_words(hosts, self.words, set(self._rightly_off_the_list()))
 

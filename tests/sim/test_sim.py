@@ -72,6 +72,17 @@ ONCE_FAILED = {
     "a save that keeps only a line which compaction cut": 29013819,
     "an old buffer after more arrivals than are remembered": 29279391,
     "a new buffer of a template, over a note whose front matter a peer took apart": 29488683,
+    "an old buffer that gives a text which a peer's delete saw": 31071490,
+    "a replaced file of one of two notes that began under one name": 31321534,
+    "a short edit before a kill, of lines that a peer has deleted since": 31493977,
+    "a write of ours before a kill, which is much like a note that was deleted since": 32086895,
+    "a restore by size and time, of a backup from the marker's own tick": 32125271,
+    "a new file in the instant for which a replaced one's path is empty": 32243925,
+    "a file in doubt after damage, which waits since it may be a copy": 32433146,
+    "an old buffer over a note that took its path, in a folder that then moves": 32745877,
+    "a restored state, and a merge of two notes that have since parted": 32942494,
+    "a backup of a merge that is one save behind another": 33047276,
+    "a template's buffer from before the join, over a word in front matter": 33327342,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -9,14 +9,12 @@ from collections import defaultdict
 from ramet.crdt.author.notes.forms import is_page, is_text
 from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.scan.likeness import resemble
-from tests.rig import DAY
+from tests.sim.buffer import IN_DOUBT, Buffer
 from tests.sim.saves import Evidence, changed_words, only_removes, reordered_words
 from tests.sim.words import words_in, words_of
 
-_IN_DOUBT = "changed while the folder was in doubt"
 _NO_WITNESS = "changed soon after it arrived, or with no witness of reads"
-_LEFT_ITS_PATH = "an old buffer of a file that has left its path"
-_LISTED = "a person acted on what was listed"
+LISTED = "a person acted on what was listed"
 _IN_A_BINARY_FILE = "saved over unseen, in a binary file that may have been read"
 _MOVED_AND_CHANGED = "moved and changed before the daemon looked, so it may be a new file"
 
@@ -39,20 +37,13 @@ class Witness:
         self._world, self._host, self._words = world, host, words
         self.listed = set()
         """For each item that `review` has had on this device, the words that it pointed at."""
-        self._buffer, self._loaded_at = None, 0
-        self._was_saved_beside = False
-        """Another program here has saved at the editor's path since it loaded."""
-        self._arrived_behind_buffer = set()
-        """The words that peers have sent to that path since."""
-        self._put_beside_buffer = set()
-        """The words that have been typed here since, or moved to that path."""
         self._last_saved = {}
         self._aside = None
         self._ever_saved, self._at_a_crash = set(), set()
         self._ever_at = defaultdict(set)
         self._lately = _Lately()
-        self._is_in_doubt = self._buffer_is_in_doubt = True
-        self._is_joining = self._buffer_precedes_join = True
+        self._is_in_doubt = self._is_joining = True
+        self.loaded(None)
 
     # Deeds.
 
@@ -61,7 +52,7 @@ class Witness:
         words, lately = self._words, self._lately
         self._follow_the_daemons_move(path)
         self._world.note(self._host.name, how, path, data)
-        self._put_beside_buffer |= words_of(data) - words.typed
+        self.buffer.put_beside |= words_of(data) - words.typed
         words.write(self._host, replaced, seen, data)
         self._touched(words_of(replaced) | words_of(data), changed_words(replaced, data))
         if data == replaced:
@@ -102,7 +93,7 @@ class Witness:
         elif save.evidence.is_unread:
             lately.saved_unread.add(path)
         if is_within(path, b"Recovered"):
-            words.may_return(_LISTED, words_of(replaced))
+            words.may_return(LISTED, words_of(replaced))
             words.settled |= words_of(replaced)
         self._saved_over_an_arrival(save)
         if (
@@ -148,8 +139,8 @@ class Witness:
             else own
         )
         self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in known))
-        if self._is_in_the_editor(path):
-            self._arrived_behind_buffer |= words_of(replaced) - words_of(b" ".join(own))
+        if self.buffer.is_of(path):
+            self.buffer.arrived_behind |= words_of(replaced) - words_of(b" ".join(own))
         arrived = changed_words(replaced, data) & self._lately.arrived
         is_removal = evidence.was_read and only_removes(replaced, data)
         if is_removal or (evidence.was_read_at_leisure and not path.endswith(b".json")):
@@ -165,80 +156,24 @@ class Witness:
                 self._words.may_return(_NO_WITNESS, words_of(replaced))  # So short a note may be a new one.
 
     def loaded(self, path):
-        self._buffer, self._was_saved_beside, self._buffer_is_in_doubt = path, False, self._is_in_doubt
-        self._arrived_behind_buffer, self._put_beside_buffer = set(), set()
-        self._buffer_precedes_join, self._loaded_at = self._is_joining, self._host.clock.wall()
+        self.buffer = Buffer(self._world, self._host, self._words, path, self._is_in_doubt, self._is_joining)
 
     def buffer_saved(self, how, save):
-        words, unseen = self._words, words_of(save.replaced) - words_of(save.seen)
-        # The file may have been saved under another name, and have come back.
-        self._was_saved_beside |= bool(unseen) and save.replaced in self._last_saved.values()
-        if self._was_saved_beside:
-            self._saved_over_another_program(save, unseen)
-        is_known_unread = save.evidence.is_unread and not (
-            self._was_saved_beside or self._buffer_precedes_join
-        )
-        self._may_be_carried_whole(save, unseen, is_known_unread)
-        if self._host.clock.wall() - self._loaded_at > 7 * DAY and not is_known_unread:
-            words.under_old_buffers |= unseen
+        buffer, lately = self.buffer, self._lately
+        unseen = words_of(save.replaced) - words_of(save.seen)
         revived = (words_of(save.data) & words_of(save.seen)) - words_of(save.replaced)
-        if save.replaced is not None:
-            self._revived(save, revived)
-        others = {path: data for path, data in self._host.folder.files().items() if path != save.path}
-        others |= self._left_out()
-        if save.replaced is not None and words_of(save.seen) & (words_in(others) | words.in_deleted_files):
-            words.may_return(_LEFT_ITS_PATH, revived)
-        if save.replaced not in (None, save.seen):
-            words.may_return(_LEFT_ITS_PATH, words_of(save.seen) & words_of(save.data) & words_in(others))
-        if self._buffer_is_in_doubt and save.seen != save.replaced:
-            words.may_return(_IN_DOUBT, changed_words(save.seen, save.data))
-        self._lately.decided_by_reads |= revived
+        # The file may have been saved under another name, and have come back.
+        buffer.was_saved_beside |= bool(unseen) and save.replaced in self._last_saved.values()
+        own = self._last_saved.get(save.path, b"")
+        buffer.excuse_unseen(save, unseen, own, lately.first_saved.get(save.path, own))
+        self._may_be_carried_whole(save, unseen, buffer.is_known_to_be_old(save))
+        buffer.excuse_revived(save, revived)
+        lately.decided_by_reads |= revived
         # The daemon may have seen only what another program made of the buffer's text.
-        loaded = self._last_saved.get(save.path) if self._was_saved_beside else save.seen
-        self._lately.unseen.setdefault(save.path, (loaded, set()))[1].update(unseen)
+        loaded = self._last_saved.get(save.path) if buffer.was_saved_beside else save.seen
+        lately.unseen.setdefault(save.path, (loaded, set()))[1].update(unseen)
         self.saved(how, save)
         self.loaded(save.path)
-
-    def _left_out(self):
-        """Peers' files whose names this file system cannot hold."""
-        abilities = self._host.folder.traits.abilities
-        files = (each.folder.files().items() for each in self._world.hosts if abilities.limits_names)
-        return {path: data for each in files for path, data in each if abilities.refusal(path)}
-
-    def _revived(self, save, revived):
-        """Unless nothing read the file, an old buffer looks like typing. Only a whole old line shows it."""
-        if self._was_saved_beside:
-            lines = (line for line in save.data.splitlines() if words_of(line) & revived)
-            self._words.may_return(
-                "an old buffer has it, and another program saved since", words_of(b" ".join(lines))
-            )
-        elif not save.evidence.is_unread:
-            kept = set((save.seen or b"").splitlines()) & set(save.data.splitlines())
-            is_by_line = is_text(name_of(save.path), save.data) and not save.path.endswith(b".json")
-            listed = words_of(b" ".join(kept)) if is_by_line else set()
-            self._words.may_return(
-                "an old buffer has it in JSON, or in a line that it changed", revived - listed
-            )
-            self._words.revived |= revived
-        elif save.data.startswith(save.replaced):  # `>>` reads nothing either.
-            self._words.revived |= revived
-
-    def _saved_over_another_program(self, save, unseen):
-        """What that program wrote is this device's own affair, but what peers sent is not."""
-        own = self._last_saved.get(save.path, b"")
-        local = (words_of(own) - self._arrived_behind_buffer) | self._put_beside_buffer
-        self._words.may_be_lost("one program here saved over another's words", unseen & local)
-        if self._buffer_precedes_join and words_of(save.seen).isdisjoint(words_of(save.replaced)):
-            self._words.may_be_lost("another text from before the join was saved over a later save", unseen)
-        recorded = self._lately.first_saved.get(save.path, own)  # The daemon may not have seen a later one.
-        if any(only_removes(text, save.data, save.path) for text in (own, recorded, save.replaced)):
-            self._words.may_be_lost(
-                "saved over another program's save, and only removes lines",
-                unseen & (words_of(own) | words_of(recorded)),
-            )
-        has_an_arrival = words_of(save.data) & words_of(save.replaced) - words_of(own) - words_of(recorded)
-        if has_an_arrival and save.evidence.was_read and only_removes(save.replaced, save.data, save.path):
-            self._words.may_be_lost("an old buffer is just like a deletion of part of what arrived", unseen)
 
     def discarded(self, save):
         """Whoever discards changes means their own, and may not know what has come since."""
@@ -262,6 +197,7 @@ class Witness:
         self._world.note(self._host.name, "appends to the replaced", path, data)
         self._words.write(self._host, before, before, data)
         self._aside = data
+        self.buffer.put_beside |= words_of(data) - words_of(before)
         self._words.in_replaced_files |= words_of(data)
         self._words.replaced_texts.append(words_of(data))
         self._words.written_aside |= words_of(data) - words_of(before)
@@ -293,8 +229,8 @@ class Witness:
                 self._words.changed_form |= words_of(data if is_page(name_of(path), data or b"") else None)
             elif not is_page(name_of(path), data or b""):
                 self._words.became_a_page |= self._ever_at[moved] | words_of(data)
-            if self._is_in_the_editor(moved):
-                self._put_beside_buffer |= words_of(data)
+            if self.buffer.is_of(moved):
+                self.buffer.put_beside |= words_of(data)
             if path in self._lately.unseen:
                 self._lately.unseen[moved] = self._lately.unseen.pop(path)
                 self._may_pass_for_new(moved, data)
@@ -325,32 +261,25 @@ class Witness:
 
     def _touched(self, words, changed):
         listed = set().union(*(item for item in self.listed if not item.isdisjoint(words)))
-        self._words.may_return(_LISTED, listed)
+        self._words.may_return(LISTED, listed)
         self._lately.touched |= words
         self._lately.changed |= changed
         has_rotted, space = self._host.disk.machine.has_rotted, self._host.space
         if has_rotted and not (space and space.replica.whole):
             self._words.may_return("changed while its log may lack the version on disk", words)
         if self._is_in_doubt or has_rotted:
-            self._words.may_return(_IN_DOUBT, changed)
+            self._words.may_return(IN_DOUBT, changed)
             self._words.in_doubted_files |= words
-
-    def _is_in_the_editor(self, path):
-        return path == self._host.folder.spelled(self._buffer or b"")
-
-    def buffer_on_disk(self):
-        inode = self._buffer and self._host.folder.inode_at(self._buffer)
-        return inode and (inode, inode.ctime, inode.data)
-
-    def beside_the_editor(self, before):
-        """Another program has been at work. `before` is what `buffer_on_disk` said."""
-        if (now := self.buffer_on_disk()) and now != before:
-            self._was_saved_beside = True
 
     # What befalls the daemon.
 
     def rested(self):
-        self._lately, self._is_in_doubt, self._is_joining = _Lately(), False, False
+        """A doubt ends when the daemon has written the file, which it cannot while it awaits an upgrade."""
+        self._lately, self._is_joining = _Lately(), False
+        engine = self._host.engine
+        self._is_in_doubt &= engine.log.has_unknown_ops and any(
+            each.unsure for each in engine.ledger.records()
+        )
 
     def restored(self):
         """What was saved here since the backup now arrives as a peer's change does."""
@@ -367,7 +296,7 @@ class Witness:
 
     def joins(self):
         """As it does again after it has lost frames."""
-        self._is_joining = self._buffer_precedes_join = True
+        self._is_joining = self.buffer.precedes_join = True
 
     def cloned_from(self, other):
         self.listed |= other.listed
@@ -375,7 +304,7 @@ class Witness:
 
     def took_for_a_restore(self):
         """Soon after one, an old name or time looks like more of it."""
-        self._words.may_return(_IN_DOUBT, self._lately.changed)
+        self._words.may_return(IN_DOUBT, self._lately.changed)
         self._is_in_doubt = True
 
     def backed_up(self):
@@ -390,5 +319,5 @@ class Witness:
         self.blurred_reads("the daemon stopped, and forgot what was read")
         if not is_clean:
             self._words.may_return("changed just before a crash", self._lately.changed)
-            self._is_in_doubt = self._buffer_is_in_doubt = True
+            self._is_in_doubt = self.buffer.is_in_doubt = True
             self._at_a_crash |= self._ever_saved

@@ -40,6 +40,10 @@ def words_in(files):
     return set().union(*map(words_of, files.values()))
 
 
+def words_of_ops(ops):
+    return words_of(repr([op.body for op in ops]).encode())
+
+
 def reword(line, word):
     return _WORD.sub(word, line, count=1)
 
@@ -74,6 +78,8 @@ class Words:
         """What was written to a file that the daemon had replaced, and all that such a file held."""
         self.under_old_buffers = set()
         """A buffer from over a week ago, by the clock, was saved over these. They may have been read."""
+        self.gone_from_folder = set()
+        """An old buffer took these after damage, or a power cut after a purge. The log may lack them too."""
         self.revived = set()
         """An old buffer brought these back, and the file may have been read."""
         self.reinstated = set()
