@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 
-from ramet.crdt.format.notes.entry import is_recovered, key_of
+from ramet.crdt.format.notes.entry import dots_of, is_recovered, key_of
 from ramet.storage.steps import finish
 from tests.later_release import TRIAL
 from tests.sim import accidents, habits
@@ -163,8 +163,7 @@ class Scenario:
                 self.words.may_return(LISTED, shown)
             if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
                 self.words.may_return("listed as revived", shown)
-            topic = key_of(space.kind.state.entry(item.path).version)
-            self._once_listed |= dict.fromkeys(lost, (item.kind, topic))
+            self._once_listed |= dict.fromkeys(lost, (item.kind, space.kind.state.entry(item.path).version))
 
     def heal(self):
         """End the faults, and join the devices in a chain."""
@@ -233,7 +232,16 @@ class Scenario:
         """Lost words leave the list when their key is edited, their note is deleted, or history is cut."""
         is_cut = self.happened & _CUT_HISTORY
         state = self.world.hosts[0].space.kind.state
-        for word, (kind, topic) in self._once_listed.items():
-            lives = any(not is_recovered(v.version) and state.page(v.version) for _, v in state.wanted(topic))
-            if is_cut or kind != "dropped" or not lives:
+        for word, (kind, version) in self._once_listed.items():
+            if is_cut or kind != "dropped" or not _lives(state, version):
                 yield word
+
+
+def _lives(state, version):
+    """Whether that very note is still a page. Another that began under its name does not count."""
+    log = state.logs.get(topic := key_of(version))
+    return any(
+        log.lineages(dots_of(view.version)) & log.lineages(dots_of(version))
+        for _, view in state.wanted(topic)
+        if not is_recovered(view.version) and state.page(view.version)
+    )
