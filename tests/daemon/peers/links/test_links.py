@@ -74,9 +74,11 @@ async def test_reconnecting_writes_no_addresses_and_none_are_readable(lan):
 async def test_simultaneous_dials_leave_one_connection(lan, nursery):
     a, b = await lan.sharing()
     for round in range(10):
-        only_session(a, b).close()
-        only_session(b, a).close()
-        await until(lambda: not a.network.sessions() and not b.network.sessions())
+        old = {only_session(a, b), only_session(b, a)}
+        for each in old:
+            each.close()
+        # The daemons dial again by themselves, so a look may never find them without a session.
+        await until(lambda: old.isdisjoint([*a.network.sessions(), *b.network.sessions()]))  # noqa: B023
         for one, other in [(a, b), (b, a)] * 2:
             nursery.start_soon(one.network.connections.dial, Route(other.key, other.network.local.bound))
         a.write(b"round", round)
