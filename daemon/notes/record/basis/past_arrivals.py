@@ -61,7 +61,8 @@ def takes_one_back(log: LogView, record: Record, basis: Version, reading: Readin
     if data is None or text is None or data.startswith(text):
         return False
     save = LaterSave(data, text, is_json(reading.content))
-    if not save.replaces_words():
+    # A buffer that missed the last arrival may have missed more, so even a mere removal is in doubt.
+    if not (save.replaces_words() if basis == record.version else save.removes_words()):
         return False
     arrivals = [*record.past_arrivals]
     if record.earlier and record.earlier[0] != NO_FILE:

@@ -208,9 +208,12 @@ class LaterSave:
         self._lost: Counter[bytes] = Counter()
         self._buffers: list[Text] = []
 
+    def removes_words(self) -> bool:
+        return bool(self._gone)
+
     def replaces_words(self) -> bool:
         """Whether words are gone, and it is no mere removal of lines."""
-        return bool(self._gone) and not self._saved.is_part_of(self._present)
+        return self.removes_words() and not self._saved.is_part_of(self._present)
 
     def note_arrival(self, before: bytes, after: bytes) -> None:
         newer = self._text_of(after)

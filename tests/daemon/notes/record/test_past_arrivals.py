@@ -53,8 +53,11 @@ def test_an_arrival_is_forgotten_after_16_more_saves():
     assert not b.engine.ledger.get(NOTE).past_arrivals
 
 
-def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
+@pytest.mark.parametrize("is_taken", [False, True], ids=["to a free name", "onto another file"])
+def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived(is_taken):
     a, b = pair(b"- tea and rice\n")
+    if is_taken:
+        b.folder.save(b"shop.md", b"- an old list\n")
     arrives(
         a, b, b"- tea and rice\n" + (more := b"- milk, soap, eggs, two kinds of flour, oil, salt and a pan\n")
     )
@@ -162,3 +165,14 @@ def test_at_a_path_that_another_file_had_only_a_save_that_may_be_of_that_file_is
     arrives(a, b, b"- tea\n- milk\n")
     saves(a, b, b"- tea\n- milk\n- teh eggs\n", last)
     assert (converge(a, b)[NOTE], a.listed()) == (last, lost)
+
+
+def test_an_old_buffer_that_only_removes_lines_lists_an_arrival_from_before_the_last_one():
+    a, b = pair(b"- tea\n- rice\n")
+    arrives(a, b, b"- tea\n- rice\n- milk\n")
+    b.folder.append(NOTE, b"- logged\n")
+    converge(a, b)
+    arrives(a, b, b"- soap\n- tea\n- rice\n- milk\n- logged\n")
+    b.folder.save(NOTE, b"- tea\n")
+    assert converge(a, b) == {NOTE: b"- soap\n- tea\n"}
+    assert "- milk" in a.listed()
