@@ -23,6 +23,8 @@ class Buffer:
         """The words that peers have sent to that path."""
         self.put_beside = set()
         """The words that have been typed here, or moved to that path."""
+        self._elsewhere = set()
+        """The words that have stood at other paths."""
 
     def is_of(self, path):
         return path == self._host.folder.spelled(self._path or b"")
@@ -35,6 +37,11 @@ class Buffer:
         """`before` is what `on_disk` said before that program was at work."""
         if (now := self.on_disk()) and now != before:
             self.was_saved_beside = True
+
+    def note_folder(self, files):
+        if self._path:
+            own = self._host.folder.spelled(self._path)
+            self._elsewhere |= words_in({path: data for path, data in files.items() if path != own})
 
     def is_known_to_be_old(self, save):
         return save.evidence.is_unread and not (self.was_saved_beside or self.precedes_join)
@@ -58,7 +65,7 @@ class Buffer:
         elsewhere = words_in(others | self._left_out())
         if save.replaced is not None:
             self._may_seem_typed(save, revived)
-            if words_of(save.seen) & (elsewhere | words.in_deleted_files):
+            if words_of(save.seen) & (elsewhere | self._elsewhere | words.in_deleted_files):
                 words.may_return(_LEFT_ITS_PATH, revived)
         if save.replaced not in (None, save.seen):
             words.may_return(_LEFT_ITS_PATH, words_of(save.seen) & words_of(save.data) & elsewhere)

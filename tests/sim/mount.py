@@ -103,6 +103,8 @@ class Mount(FakeFolder):
         self.clock = lambda: 1_800_000_000
         self._ticks = 0
         self._generations = itertools.count(1)
+        self.about_to_arrive = {}
+        """The path that is empty for an instant where there is no exchange, with its next bytes."""
         super().__init__()
         self.has_generations = traits.generations
         self.fixed_mode = None if traits.abilities.keeps_modes else 0o777
@@ -240,6 +242,7 @@ class Mount(FakeFolder):
             return
         self.rename(path, aside)
         directory, _ = self._locate(path)
+        self.about_to_arrive = {path: self.peek(new)}
         try:
             self.call("rename", path)
             if folder := self.path_of(directory):  # The real call has it open, and so follows a move.
@@ -250,6 +253,8 @@ class Mount(FakeFolder):
         except OSError:
             self.rename(aside, path)
             raise
+        finally:
+            self.about_to_arrive = {}
 
     # The file system.
 

@@ -151,6 +151,7 @@ class Scenario:
                 changes,
                 *(["and not", *gone] if (gone := sorted(seen[0].keys() - files.keys())) else []),
             )
+            desk.witness.daemon_wrote(files)
             desk.notice()
         for view in space.kind.state.projection.flagged.values():
             if is_recovered(view.version):
@@ -163,7 +164,14 @@ class Scenario:
                 self.words.may_return(LISTED, shown)
             if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
                 self.words.may_return("listed as revived", shown)
+            if item.kind == "kept" and not shown:  # So a later edit of its file cannot be told by its words.
+                self.words.may_return("a kept line had it in another wording", self._wordings_of(item))
             self._once_listed |= dict.fromkeys(lost, (item.kind, space.kind.state.entry(item.path).version))
+
+    def _wordings_of(self, item):
+        starts = tuple(line.encode() for line in item.shown if line.strip("- "))
+        lines = (line for text in self.words.saved_texts for line in text.splitlines())
+        return words_of(b" ".join(line for line in lines if line.startswith(starts)))
 
     def heal(self):
         """End the faults, and join the devices in a chain."""

@@ -38,6 +38,8 @@ class Witness:
         self.listed = set()
         """For each item that `review` has had on this device, the words that it pointed at."""
         self._last_saved = {}
+        self._has_left = set()
+        """The paths that have been empty since they were last saved."""
         self._aside = None
         self._ever_saved, self._at_a_crash = set(), set()
         self._ever_at = defaultdict(set)
@@ -63,6 +65,8 @@ class Witness:
             save = save._replace(replaced=lately.deleted.pop(path, None))
             lately.has_made_a_file = True
             self._may_seem_moved()
+            if arrival := self._host.folder.about_to_arrive.get(path):
+                lately.unseen.setdefault(path, (seen, set()))[1].update(words_of(arrival) - words_of(seen))
         words.may_return(
             "moved and made again at once, as editors do for a backup", lately.vacated.get(path, ())
         )
@@ -111,6 +115,7 @@ class Witness:
         before = lately.first_saved.setdefault(path, self._last_saved.get(path, b""))
         # The daemon sees no save in two that undo each other.
         self._last_saved[path] = before if data == lately.first_replaced[path] else data
+        self._has_left.discard(path)
         self._ever_saved |= words_of(data)
 
     def _follow_the_daemons_move(self, path):
@@ -138,6 +143,8 @@ class Witness:
             if words_of(self._aside) & words_of(replaced)
             else own
         )
+        if path in self._has_left:  # One's own text arrives too, when the daemon moves it back.
+            known = ()
         self._lately.arrived |= words_of(b" ".join(line for line in lines if line not in known))
         if self.buffer.is_of(path):
             self.buffer.arrived_behind |= words_of(replaced) - words_of(b" ".join(own))
@@ -235,7 +242,8 @@ class Witness:
                 self._lately.unseen[moved] = self._lately.unseen.pop(path)
                 self._may_pass_for_new(moved, data)
             if path in self._lately.saved:
-                self._words.may_return(_MOVED_AND_CHANGED, words_of(data))
+                before = self._lately.first_replaced.get(path)
+                self._words.may_return(_MOVED_AND_CHANGED, words_of(data) | words_of(before))
 
     def _left(self, files):
         """Once a folder has left, all that was lately deleted may seem to have gone with it."""
@@ -272,6 +280,10 @@ class Witness:
             self._words.in_doubted_files |= words
 
     # What befalls the daemon.
+
+    def daemon_wrote(self, files):
+        self._has_left |= self._last_saved.keys() - files.keys() - self._lately.deleted.keys()
+        self.buffer.note_folder(files)
 
     def rested(self):
         """A doubt ends when the daemon has written the file, which it cannot while it awaits an upgrade."""
