@@ -98,7 +98,7 @@ class Installer:
         self._reads = reads
         self._hint = hint
         self._prefix = _PREFIX + os.urandom(4).hex().encode()
-        self._count = 0
+        self._count = self._joined_notes = 0
         self._unwritten: deque[tuple[Entry, Record | None, Access, bytes | Part]] = deque()
         self._unsynced: list[_Staged] = []
         self._synced: deque[_Staged] = deque()
@@ -157,19 +157,26 @@ class Installer:
         for staged in batch:
             self._try_install(staged)
 
-    def install(self, queued: int) -> None:
-        """`queued` paths are yet to be staged. In a first fill, nearly each of them is a file to come."""
+    def install(self) -> None:
         for _ in time_slice(self._now, 1024) if self._synced else ():
             if not self._synced:
                 return
-            following = len(self.paths) - 1 + queued * self.is_first_fill
-            self._try_install(self._synced.popleft(), is_among_latest=following < WATCHED_FILES)
+            staged = self._synced.popleft()
+            self._try_install(staged, self._allot_watch(staged))
 
     def abandon(self) -> None:
         self._write_temporaries()
         for staged in (*self._unsynced, *self._synced):
             self._discard(staged, None)
         self._unsynced, self._synced = [], deque()
+
+    def _allot_watch(self, staged: _Staged) -> bool:
+        """Whether a file of a batch is worth a watch for reads. Each new one ends the oldest."""
+        if staged.replaces or not self.is_first_fill:
+            return len(self.paths) <= WATCHED_FILES
+        # Nothing tells how many files of a join are yet to come, and the first serve as well as the last.
+        self._joined_notes += not staged.entry.is_blob
+        return self._joined_notes <= WATCHED_FILES
 
     def _write_temporaries(self) -> None:
         while self._unwritten:
@@ -245,12 +252,12 @@ class Installer:
             for staged in batch:
                 self._discard(staged, failure)
 
-    def _try_install(self, staged: _Staged, is_among_latest: bool = True) -> None:
+    def _try_install(self, staged: _Staged, may_watch: bool = True) -> None:
         path = staged.entry.path
         self.paths.discard(path)
         try:
             if self._ledger.get(path) == staged.replaces and self._ledger.has_folder_above(path):
-                self._install(staged, is_among_latest)
+                self._install(staged, may_watch)
             else:
                 self._discard(staged, None)
         except FileExistsError:
@@ -262,7 +269,7 @@ class Installer:
         except OSError as error:
             self._discard(staged, error)
 
-    def _install(self, staged: _Staged, is_among_latest: bool) -> None:
+    def _install(self, staged: _Staged, may_watch: bool) -> None:
         folder, entry, old = self._folder, staged.entry, staged.replaces
         record = Record(
             entry.path,
@@ -281,10 +288,10 @@ class Installer:
             came_with_join=old.came_with_join if old else self.is_first_fill,
             own_copy=self._own_copy_of(old) if old else b"",
         )
-        # Only the latest arrivals have a watch, and few buffers of attachments are older than the join.
-        keeps_its_watch = is_among_latest and not (entry.is_blob and self.is_first_fill)
+        # Few buffers of attachments are older than the join.
+        gets_a_watch = may_watch and not (entry.is_blob and self.is_first_fill)
         # A watch would see us read the rules.
-        if keeps_its_watch and entry.path != IGNORE_FILE:
+        if gets_a_watch and entry.path != IGNORE_FILE:
             self._reads.expect(staged.temporary, record)
         if old is None:
             folder.rename(staged.temporary, entry.path)

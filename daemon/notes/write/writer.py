@@ -82,11 +82,7 @@ class Writer:
 
     @property
     def remaining(self) -> int:
-        return self._queued + len(self._installer.paths)
-
-    @property
-    def _queued(self) -> int:
-        return len(self._queue) + len(self._write_queue)
+        return len(self._queue) + len(self._write_queue) + len(self._installer.paths)
 
     @property
     def has_work(self) -> bool:
@@ -156,7 +152,7 @@ class Writer:
             self.retry()
         if not self.has_work:
             return
-        self._installer.install(self._queued)
+        self._installer.install()
         for _ in time_slice(self._now, 1024):
             if not self._queue and self._write_queue.catch_up():
                 continue
@@ -165,7 +161,7 @@ class Writer:
             self._attempt(self._take_next(self._queue))
         self._attachments.start_copies()
         self._installer.sync()
-        self._installer.install(self._queued)
+        self._installer.install()
 
     def _is_edited_in_place(self, path: bytes) -> bool:
         record, entry = self._ledger.get(path), self._log.state.entry(path)

@@ -24,14 +24,14 @@ def join(a, b):
     rig.settle(a, b)
 
 
-def test_only_the_files_that_keep_a_watch_get_one(desk, monkeypatch):
+def test_no_watch_of_a_join_is_ended_for_another(desk, monkeypatch):
     watched, watch = [], Watcher.watch_first_read
     monkeypatch.setattr(Watcher, "watch_first_read", lambda *call: watched.append(call[2]) or watch(*call))
     monkeypatch.setattr(installer, "WATCHED_FILES", 10)
     monkeypatch.setattr(writer, "_MOST_STAGED", 8)
     join(a := desk("a"), b := desk("b"))
     assert b.files() == a.files()
-    assert watched == [hash((each.stat.inode, each.hash)) for each in map(b.engine.ledger.get, last(10))]
+    assert watched == [hash((each.stat.inode, each.hash)) for each in map(b.engine.ledger.get, first(10))]
 
 
 @pytest.mark.parametrize(("room", "read_again"), [(1 << 20, 0), (0, len(NOTES))])
@@ -44,8 +44,8 @@ def test_a_text_that_has_just_arrived_is_not_read_from_the_log(desk, monkeypatch
     assert readers.count(b.space.replica.state) == read_again
 
 
-def last(count):
-    return [path.encode() for path in NOTES][-count:]
+def first(count):
+    return [path.encode() for path in NOTES][:count]
 
 
 def test_a_file_that_fails_holds_up_no_other_of_its_run(desk, monkeypatch):
