@@ -66,6 +66,19 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived(is_taken)
     assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
 
 
+def test_a_peers_note_is_recovered_if_only_words_show_that_another_was_moved_onto_it():
+    a, b = pair(b"- tea and rice\n")
+    a.folder.save(b"shop.md", theirs := b"- their list\n")
+    arrives(a, b, b"- tea and rice\n- milk\n")
+    b.folder.save(NOTE, b"# Shop\n- tea and rice\n", atomic=True)
+    b.folder.move(NOTE, b"shop.md")
+    assert converge(a, b) == {
+        b"shop.md": b"# Shop\n- tea and rice\n- milk\n",
+        b"Recovered": None,
+        b"Recovered/shop.md": theirs,
+    }
+
+
 def test_a_buffer_from_before_a_join_lists_what_the_join_added_also_after_another_save():
     clock = rig.FakeClock()
     a, b = Desk("a", clock), Desk("b", clock)
