@@ -118,7 +118,8 @@ class Renames:
         yield from self._match_words([path for path in new if path not in moves], gone, moves)
         # An old buffer may have been saved, and then moved onto another file. As a deletion, that would take
         # along what had arrived unseen.
-        changed = {path: each for path, each in gone.items() if each.first_text or each.past_arrivals}
+        vacated = (each for path, each in gone.items() if path not in files)
+        changed = {each.path: each for each in vacated if each.first_text or each.past_arrivals}
         yield from self._match_words([path for path in replaced if path not in moves], changed, moves)
         # A rule that a peer adds meanwhile must not follow the file to another name.
         moves = {path: origin for path, origin in moves.items() if IGNORE_FILE not in (path, origin.path)}

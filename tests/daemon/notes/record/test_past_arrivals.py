@@ -79,6 +79,15 @@ def test_a_peers_note_is_recovered_if_only_words_show_that_another_was_moved_ont
     }
 
 
+def test_a_note_that_is_deleted_and_made_again_is_not_taken_for_moved_onto_itself():
+    a, b = pair(b"- tea and rice\n")
+    arrives(a, b, b"- tea and rice\n- milk\n", is_indexed=True)
+    b.folder.delete(NOTE)
+    b.run(0.2)
+    b.folder.save(NOTE, b"- tea and rice\n- eggs\n")
+    assert converge(a, b) == {NOTE: b"- tea and rice\n- eggs\n"}
+
+
 def test_a_buffer_from_before_a_join_lists_what_the_join_added_also_after_another_save():
     clock = rig.FakeClock()
     a, b = Desk("a", clock), Desk("b", clock)
