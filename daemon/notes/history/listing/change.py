@@ -1,6 +1,7 @@
 """One row of a history."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ramet.crdt.clock import Dot
@@ -32,7 +33,11 @@ class Change(NamedTuple):
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(self.dot).hexdigest()[:8]
+        return ids_of([self.dot])[0]
+
+
+def ids_of(dots: Iterable[Dot]) -> list[str]:
+    return [hashed.hexdigest()[:8] for hashed in map(hashlib.sha256, dots)]
 
 
 def with_phones(changes: list[Change], ops: list[Op]) -> list[Change]:

@@ -1,12 +1,13 @@
 """Changes as the control socket gives them."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from ramet.crdt.clock import DOT_SIZE, WRITER_SIZE, Dot
 from ramet.daemon.engine.space import Space
-from ramet.daemon.notes.history.listing.change import Change
+from ramet.daemon.notes.history.listing.change import Change, ids_of
 
 _VERSIONS_AT_ONCE, _ROWS_OF_COLUMNS = 200, 2000
 _WRITER = slice(DOT_SIZE - WRITER_SIZE, DOT_SIZE)
@@ -23,7 +24,7 @@ class Rows:
     def __bool__(self) -> bool:
         return bool(self._left)
 
-    def take_columns(self) -> dict[str, list[Any]]:
+    def take_columns(self) -> dict[str, Sequence[Any]]:
         return self._columns(self._take(_ROWS_OF_COLUMNS))
 
     def take_versions(self, extras: dict[Dot, dict[str, Any]]) -> list[dict[str, Any]]:
@@ -39,15 +40,16 @@ class Rows:
         del self._left[-most:]
         return some
 
-    def _columns(self, changes: list[Change]) -> dict[str, list[Any]]:
+    def _columns(self, changes: list[Change]) -> dict[str, Sequence[Any]]:
+        dots, times, actions, paths, nows, _, _, sizes, kept, _, phones = zip(*changes, strict=True)
         device, text = self._device, self._text
         return {
-            "id": [each.id for each in changes],
-            "time": [each.wall_ms / 1000 for each in changes],
-            "device": [each.phone or device(each.dot[_WRITER]) for each in changes],
-            "action": [each.action for each in changes],
-            "path": [text(each.path) for each in changes],
-            "size": [each.size for each in changes],
-            "kept": [each.kept for each in changes],
-            "now": [None if each.now == each.path else text(each.now) for each in changes],
+            "id": ids_of(dots),
+            "time": [wall_ms / 1000 for wall_ms in times],
+            "device": [phone or device(dot[_WRITER]) for dot, phone in zip(dots, phones, strict=True)],
+            "action": actions,
+            "path": list(map(text, paths)),
+            "size": sizes,
+            "kept": kept,
+            "now": [None if now == path else text(now) for now, path in zip(nows, paths, strict=True)],
         }
