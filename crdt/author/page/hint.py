@@ -5,7 +5,7 @@ from ramet.crdt.format.page.ops.payload import DELETE, EDIT, FLOW, INSERT, SET, 
 from ramet.crdt.format.page.page import Page
 from ramet.crdt.rga import HEAD
 
-_MOST_ROWS = 32
+_MOST_ROWS = 500
 _PATCHABLE = INSERT, EDIT, DELETE, STYLE, SET, FLOW, SYNTAX
 
 

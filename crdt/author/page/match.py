@@ -87,7 +87,8 @@ class Matcher:
         self.olds, self.news = range(head, len(old) - tail), range(head, len(new) - tail)
         self.source = numbers(0, head) + [NEW] * len(self.news) + numbers(self.olds.stop, len(old))
         self.target = numbers(0, head) + [NEW] * len(self.olds) + numbers(self.news.stop, len(new))
-        self.headers = header_size(old), header_size(new)
+        header = header_size(old)
+        self.headers = header, header if 0 < header <= head else header_size(new)
 
     def run(self) -> Match:
         moved: set[int] = set()
@@ -117,15 +118,15 @@ class Matcher:
         self._content_of = memo(_content_of)
         notes = Notes(self.old, self.new, self.olds, self.news)
         self._pair_unique(body_of, *self._beside(notes.pairs()))
-        news = [j for j in self.news if self.source[j] == NEW]
-        if any(may_have_layout(body_of(self.new[j])) for j in news):
-            self._pair_unique(self._content_of, [i for i in self.olds if self.target[i] == NEW], news)
-        self._pair_equal(has_writing)
-        self._pair_alike()
+        if self._is_open():
+            self._pair_by_content()
+            self._pair_equal(has_writing)
+            self._pair_alike()
         self._unpair_chance_moves()
-        self._pair_equal(lambda row: True)
-        self._pair_replacements()
-        self._pair_rules()
+        if self._is_open():
+            self._pair_equal(lambda row: True)
+            self._pair_replacements()
+            self._pair_rules()
         self._keep_with_owners()
         for i, j in notes.mistaken(self.target):
             self.target[i] = self.source[j] = NEW
@@ -138,6 +139,11 @@ class Matcher:
         old, new = self.old[at := self.head], self.new[at]
         is_level = indent_of(old) == indent_of(new) and has_writing(old) and has_writing(new)
         return is_level and self._key(0, at) == self._key(1, at) and not self._syntax.is_attached(new)
+
+    def _is_open(self) -> bool:
+        """Whether both sides still have unpaired rows."""
+        olds, news = self.olds, self.news
+        return NEW in self.target[olds.start : olds.stop] and NEW in self.source[news.start : news.stop]
 
     def _pair(self, i: int, j: int) -> None:
         self.target[i], self.source[j] = j, i
@@ -154,10 +160,7 @@ class Matcher:
 
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows between rows that stayed in place, where both sides have some."""
-        for partners, window in (self.target, self.olds), (self.source, self.news):
-            if NEW not in partners[window.start : window.stop]:
-                return
-        for left, right in self._order.gaps():
+        for left, right in self._order.gaps() if self._is_open() else ():
             olds = [i for i in left if self.target[i] == NEW]
             news = [j for j in right if self.source[j] == NEW]
             if olds and news:
@@ -211,8 +214,16 @@ class Matcher:
             [(olds[i], news[j]) for i, j in unique_pairs(left, right) if has_writing(left[i])]
         )
 
+    def _pair_by_content(self) -> None:
+        news = [j for j in self.news if self.source[j] == NEW]
+        if any(may_have_layout(body_of(self.new[j])) for j in news):
+            self._pair_unique(self._content_of, [i for i in self.olds if self.target[i] == NEW], news)
+
     def _pair_equal(self, counts: Callable[[bytes], bool]) -> None:
         for olds, news in list(self._open_gaps()):
+            contents = {self._content_of(self.old[i]) for i in olds}
+            if contents.isdisjoint([self._content_of(self.new[j]) for j in news]):
+                continue
             for key in bytes, self._content_of:
                 olds = [i for i in olds if self.target[i] == NEW and counts(self.old[i])]
                 news = [j for j in news if self.source[j] == NEW and counts(self.new[j])] if olds else []
@@ -254,8 +265,7 @@ class Matcher:
         So are the blank lines around a moved list item, which belong to the list, and those after a moved
         paragraph, which would take a peer's next paragraph along.
         """
-        moved = self._order.moved()
-        for _, group in groupby(sorted(moved), lambda j: j - self.source[j]):
+        for _, group in groupby(sorted(self._order.moved()), lambda j: j - self.source[j]):
             run = list(group)
             written = [j for j in run if self.new[j].strip(SPACE)]
             if not any(is_distinctive(shape_of(body_of(self.new[j]))) for j in written):

@@ -1,6 +1,6 @@
 """Tells which paired rows kept their order, and what lies between those."""
 
-from itertools import chain, compress, pairwise
+from itertools import compress, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -30,21 +30,25 @@ class Order:
         self._syntax = syntax._replace(depth=memo(syntax.depth), is_owner=memo(syntax.is_owner))
         self._ranges = [(range(i + 1, k), range(j + 1, n)) for (i, j), (k, n) in pairwise(seams)]
         self._parts: list[_Part | None] = [None] * len(self._ranges)
+        self._whole = _Part([], [], set())
 
     def gaps(self) -> list[tuple[range, range]]:
-        return list(chain.from_iterable(part.gaps for part in self._current()))
+        return self._current().gaps
 
     def moved(self) -> set[int]:
-        return set().union(*(part.moved for part in self._current()))
+        return self._current().moved
 
-    def _current(self) -> list[_Part]:
-        found = []
+    def _current(self) -> _Part:
+        if self._whole.targets == self._targets:
+            return self._whole
+        whole = self._whole = _Part(self._targets.copy(), [], set())
         for at, (olds, news) in enumerate(self._ranges):
             targets, part = self._targets[olds.start : olds.stop], self._parts[at]
             if not part or part.targets != targets:
                 part = self._parts[at] = self._part(targets, olds, news)
-            found.append(part)
-        return found
+            whole.gaps.extend(part.gaps)
+            whole.moved.update(part.moved)
+        return whole
 
     def _part(self, targets: list[int], olds: range, news: range) -> _Part:
         pairs = list(compress(enumerate(targets, olds.start), map(news.__contains__, targets)))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import common_ends
@@ -15,6 +15,8 @@ from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.numbers import numbers
 
 LONG_PAGE = 300
+_FAR_APART = 30
+"""With fewer rows from the first change to the last, it is quicker to match them all."""
 _SEAM = b"- \xf6%d"
 """UTF-8 never has this byte. As a bullet, a seam keeps a property below it from a block above it."""
 
@@ -26,13 +28,15 @@ class Part(NamedTuple):
 
 def match(old: list[bytes], new: list[bytes], syntax: Syntax = MARKDOWN) -> Match:
     ends = common_ends(old, new)
-    stretches = equal_stretches(old, new, *ends) if len(old) > LONG_PAGE and sum(ends) + 1 < len(old) else []
-    if not stretches:
-        return Matcher(old, new, ends, [], syntax).run()
-    found = _match_around(old, new, stretches, syntax)
-    if refiled := _under_other_owners(new, found, syntax):
-        return _match_around(old, new, [each for each in stretches if each not in refiled], syntax)
-    return found
+    if len(old) - sum(ends) > _FAR_APART and (stretches := equal_stretches(old, new, *ends)):
+        found = _match_around(old, new, stretches, syntax)
+        if not found.moved:
+            return found
+        # What moved is best judged among all the rows, but in a long page that takes too long.
+        if len(old) > LONG_PAGE:
+            kept = [*filterfalse(_under_other_owners(new, found, syntax).__contains__, stretches)]
+            return found if kept == stretches else _match_around(old, new, kept, syntax)
+    return Matcher(old, new, ends, [], syntax).run()
 
 
 def _parts_around(old: list[bytes], new: list[bytes], stretches: Sequence[Stretch]) -> list[Stretch]:

@@ -77,10 +77,15 @@ class Plan:
         stretches = () if exhaustive or self.split_lines else match.stretches
         self.windows = around(range(head, len(new) - tail), [stretch.news for stretch in stretches])
         """The new rows that may differ."""
-        self.lines = {j: self._line_of_old(self.source[j]) for j in chain(*self.windows)} | revived
+        source, rows = self.source, view.rows
+        # For each old row its line, and then 0, which NEW indexes.
+        self._old_lines = old_lines = [*view.slots, 0]
+        for i, line in self._merged_row_lines.items():
+            old_lines[i] = line
+        self.lines = {j: old_lines[source[j]] for j in chain(*self.windows)} | revived
         """For each row in `windows`, its line, or 0 if it must be inserted."""
         self.changed = {
-            j for j in self.lines if (i := self.source[j]) == NEW or view.rows[i] != new[j] or j in self.moved
+            j for j in self.lines if (i := source[j]) == NEW or rows[i] != new[j] or j in self.moved
         }
         """The rows that are new, moved, or not as they were."""
         olds = list(
@@ -89,7 +94,7 @@ class Plan:
         kept = set(self.lines.values())
         self.dead = {
             line: None
-            for line in chain(map(self._line_of_old, olds), self.split_lines)
+            for line in chain(map(old_lines.__getitem__, olds), self.split_lines)
             if line and line not in kept
         }
         """The lines to delete."""
@@ -147,11 +152,8 @@ class Plan:
             and self.moved.isdisjoint(news)
         )
 
-    def _line_of_old(self, i: int) -> int:
-        return 0 if i == NEW else self._merged_row_lines.get(i, self.view.slots[i])
-
     def line(self, j: int) -> int:
-        return self.lines[j] if j in self.lines else self._line_of_old(self.source[j])
+        return self.lines[j] if j in self.lines else self._old_lines[self.source[j]]
 
     def is_kept_merge(self, j: int) -> bool:
         """Whether the row is part of a merge that the save leaves alone, and so needs no step."""

@@ -153,13 +153,14 @@ class Script:
             index = self._edits[j] = self._texts
             self._texts += 1
             written = text if text is body or len(text) <= MAX_LAID_OUT else self._folded(text)
-            yield [EDIT, named, written, *(hunks_between(old, text) for old in olds)]
+            hunks = [hunks_between(old, text) for old in olds]
+            yield [EDIT, named, written, *hunks]
             if j in plan.flowing:
                 return
             if line in plan.shifted:  # Its hunks would drop words that are only in another row.
                 yield written_anew(named, index, text)
             elif step := flow_of_edit(
-                named, olds, index, text, self._notices.columns.get(j), self._notices.labels
+                named, olds, hunks, index, text, self._notices.columns.get(j), self._notices.labels
             ):
                 yield step
             named, olds = [OWN_TAG, index, 1], [text]

@@ -6,10 +6,12 @@ from itertools import accumulate
 from ramet.crdt.author.page.syntax.footnotes import relabelled
 from ramet.crdt.author.page.syntax.tables import Columns
 from ramet.crdt.author.page.words import hunks_between
+from ramet.crdt.format.page.lines import Hunks
 from ramet.crdt.format.page.ops.payload import FLOW, NEW_LAYOUT, OWN_TAG, SAME_LAYOUT, Refs, Step
 from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
 from ramet.crdt.format.page.syntax.layout import (
     MAX_LAID_OUT,
+    Laid,
     cells_of,
     is_delimiter_row,
     laid_out,
@@ -25,18 +27,23 @@ def contents_of(rows: Iterable[bytes]) -> list[bytes]:
 
 def kept_spans(old: bytes, new: bytes) -> Spans:
     """What one content kept of another. Each ends in a space."""
-    return compose([(0, 0, len(old))], spans_of(hunks_between(old[:-1], new[:-1]))) or []
+    return _kept_by(hunks_between(old[:-1], new[:-1]), old)
+
+
+def _kept_by(hunks: Hunks, old: bytes) -> Spans:
+    return compose([(0, 0, len(old))], spans_of(hunks)) or []
 
 
 def flow_of_edit(
     olds: Refs,
     old_bodies: list[bytes],
+    hunks: list[Hunks],
     index: int,
     body: bytes,
     columns: Columns | None,
     labels: dict[bytes, bytes],
 ) -> Step | None:
-    """The Flow for the Edit that writes the op's text `index`, if its rows have layout.
+    """The Flow for the Edit that writes the op's text `index` with these `hunks`, if its rows have layout.
 
     A change of only the spaces at the end is one of layout. So is giving footnotes their new `labels`.
     """
@@ -54,10 +61,20 @@ def flow_of_edit(
         return written_anew(olds, index, body)
     layouts = {(lead, *marks.values()) for _, lead, marks in laid}
     kind = NEW_LAYOUT if only_layout or columns or len(layouts) > 1 else SAME_LAYOUT
-    content, *old_contents = contents_of([body, *old_bodies])
+    content, *old_contents = (each.content + b" " for each in laid)
+    if kind == SAME_LAYOUT and len(hunks) == 1 and (shifted := _past_layout(hunks[0], body, laid[0])):
+        return _step(olds, [index], kind, [content], [_kept_by(shifted, old_contents[0])])
     return _step(
         olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]
     )
+
+
+def _past_layout(hunks: Hunks, body: bytes, laid: Laid) -> Hunks:
+    """The same hunks for the content, if all the layout comes before the first. It spares a second diff."""
+    if not hunks or b"|" in body:
+        return None
+    kept = hunks[0] - len(body) + len(laid.content)
+    return [kept, *hunks[1:]] if kept > max(laid.marks, default=0) else None
 
 
 def written_anew(olds: Refs, index: int, body: bytes) -> Step:

@@ -10,7 +10,7 @@ from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.flows import contents_of, kept_spans
 from ramet.crdt.author.page.syntax import ciphertext, front_matter
 from ramet.crdt.author.page.syntax.choice import Syntax
-from ramet.crdt.author.page.syntax.wrapping import Wrapping, is_lone_formula_mark
+from ramet.crdt.author.page.syntax.wrapping import Wrapping, is_lone_formula_mark, stands_apart
 from ramet.crdt.author.page.words import sample_of
 from ramet.crdt.format.page.ops.payload import NEW_LAYOUT, SOLE_VALUE, VALUE
 from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
@@ -29,10 +29,14 @@ class Region(NamedTuple):
 
 
 def may_have_regions(old: list[bytes], new: list[bytes], head: int, tail: int) -> bool:
-    """False for most saves: those that change one row of words below the front matter."""
-    if max(len(old), len(new)) - head - tail > 1 or head < header_size(new):
+    """False for most saves: those below the front matter that edit one row, or only add or remove some."""
+    olds, news = old[head : len(old) - tail], new[head : len(new) - tail]
+    if (olds and news and len(olds) + len(news) > 2) or head < header_size(new):
         return True
-    return any(map(ciphertext.is_encoded, old[head : len(old) - tail] + new[head : len(new) - tail]))
+    # Where a run was only added or only removed, it may be part of the value beside it.
+    is_run = max(len(olds), len(news)) > 1
+    beside = new[max(head - 1, 0) : len(new) - tail + 1] if is_run else olds + news
+    return any(map(ciphertext.is_encoded, beside))
 
 
 def regions(
@@ -45,8 +49,12 @@ def regions(
 ) -> list[Region]:
     """`source` is a match of single rows, and the parts are the rows that it has not found equal."""
     olds, news = list(chain(*old_parts)), list(chain(*new_parts))
-    pairs = ((source[j], j) for j in news if source[j] != NEW)
-    same = {j: i for i, j in pairs if old[i] == new[j] or body_of(old[i]) == body_of(new[j])}
+    same = {
+        j: i
+        for j in news
+        if (i := source[j]) != NEW
+        if old[i] == new[j] or body_of(old[i]) == body_of(new[j])
+    }
     for at in [j for j in same if b"$$" in new[j] and _is_equal_by_chance(old, new, same[j], j)]:
         del same[at]
     kept = set(same.values())
@@ -61,9 +69,14 @@ def regions(
             taken = {index for region in found for index in (region.news if side else region.olds)}
             rows[:] = [index for index in rows if index >= header and index not in taken]
         wrapping = Wrapping([*map(old.__getitem__, removed), *map(new.__getitem__, added)])
-        found += _rewrapped(
-            old, new, _paragraphs(old, removed, syntax, wrapping), _paragraphs(new, added, syntax, wrapping)
-        )
+        sides = (old, removed), (new, added)
+        joints = [_joints(rows, changed, syntax, wrapping) for rows, changed in sides]
+        if any(joints):
+            paragraphs = (
+                _paragraphs(rows, changed, each, syntax, wrapping)
+                for (rows, changed), each in zip(sides, joints, strict=True)
+            )
+            found += _rewrapped(old, new, *paragraphs)
     return found
 
 
@@ -123,13 +136,24 @@ def _is_replaced(olds: range, news: range, kind: int, source: list[int], taken: 
     return taken.isdisjoint(olds) and olds.start not in beside and not only_grew
 
 
-def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax, wrapping: Wrapping) -> list[range]:
+def _joints(rows: list[bytes], changed: list[int], syntax: Syntax, wrapping: Wrapping) -> set[int]:
+    """The changed rows that may continue a changed row above. Without one, nothing was rewrapped."""
+    return {
+        at
+        for above, at in pairwise(changed)
+        if above + 1 == at and len(row := rows[at]) <= MAX_LAID_OUT and not stands_apart(row)
+        if syntax.continues_prose(rows[above], row) or wrapping.continues(rows[above], row)
+    }
+
+
+def _paragraphs(
+    rows: list[bytes], changed: list[int], joints: set[int], syntax: Syntax, wrapping: Wrapping
+) -> list[range]:
     runs: list[range] = []
     for index in changed:
         if len(row := rows[index]) > MAX_LAID_OUT:
             continue
-        follows, above = bool(runs) and runs[-1].stop == index, rows[index - 1]
-        if follows and (syntax.continues_prose(above, row) or wrapping.continues(above, row)):
+        if index in joints and runs and runs[-1].stop == index:
             runs[-1] = range(runs[-1].start, index + 1)
         elif syntax.starts_prose(row) or wrapping.is_false_fence(row):
             runs.append(range(index, index + 1))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ramet.crdt.format.page.ops.payload import SOLE_VALUE, VALUE
-from ramet.crdt.format.page.syntax.text import SPACE, body_of, indent_of
+from ramet.crdt.format.page.syntax.text import SPACE, body_of
 from ramet.crdt.format.page.syntax.values import (
     TOML,
     YAML,
@@ -43,15 +43,15 @@ def starts_map(row: bytes) -> bool:
 def value_around(rows: list[bytes], header: int, index: int) -> tuple[range, int] | None:
     """The rows of the outermost value that the row is part of, and the kind of Flow that replaces it."""
     for at in reversed([index, *_parents(rows, index)]):
-        stop = at + 1
-        while stop < header - 1 and _depth(rows[stop]) > _depth(rows[at]):
+        stop, depth = at + 1, _depth(rows[at])
+        while stop < header - 1 and _depth(rows[stop]) > depth:
             stop += 1
         if starts_map(rows[at]):
             return range(at, stop), VALUE
-        field, nested = field_of(body_of(rows[at]), YAML), rows[at + 1 : stop]
         if (
-            field
+            len(nested := rows[at + 1 : stop]) > 1
             and all(map(_is_item, nested))
+            and (field := field_of(body_of(rows[at]), YAML))
             and are_tuple(field.key, [body_of(row)[2:] for row in nested])
         ):
             return range(at, stop), SOLE_VALUE
@@ -87,7 +87,8 @@ def _is_item(row: bytes) -> bool:
 
 def _depth(row: bytes) -> int:
     """An item may have the indentation of its key."""
-    return 2 * len(indent_of(row)) + _is_item(row)
+    body = body_of(row)
+    return 2 * (len(row) - len(body)) + body.startswith(b"- ")
 
 
 def _parents(rows: list[bytes], index: int) -> Iterator[int]:

@@ -18,7 +18,7 @@ from ramet.crdt.format.page.syntax.shape import (
 )
 from ramet.crdt.format.page.syntax.text import INDENT_BYTES, SPACE, body_of, indent_of
 
-_QUOTE = ord(">")
+_QUOTE, _HASH = b">#"
 _LEAD_BYTES = INDENT_BYTES + b">"
 _MAY_HAVE_DEPTH = frozenset(SPACE + b">#")
 _HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
@@ -28,19 +28,19 @@ _STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\
 def text_depth(row: bytes) -> int:
     if not row.strip(SPACE):
         return BLANK_DEPTH
-    if row[0] not in _LEAD_BYTES:
-        return TEXT_DEPTH
     indent = indent_of(row)
     if row[len(indent)] != _QUOTE:
-        return TEXT_DEPTH + width_of(indent)
+        return TEXT_DEPTH + width_of(indent) if indent else TEXT_DEPTH
     _, inner, text = split_lead(row)
     return TEXT_DEPTH + width_of(indent + inner) if text else BLANK_DEPTH
 
 
 def depth(row: bytes) -> int:
-    if row and row[0] not in _MAY_HAVE_DEPTH:
+    if not row:
+        return BLANK_DEPTH
+    if row[0] not in _MAY_HAVE_DEPTH:
         return TEXT_DEPTH
-    heading = _HEADING.match(row)
+    heading = row[0] == _HASH and _HEADING.match(row)
     return heading.end() if heading else text_depth(row)
 
 
@@ -64,7 +64,9 @@ def _is_plain(row: bytes) -> bool:
 def starts_prose(row: bytes) -> bool:
     if _is_plain(row):
         return True
-    content = laid_out(body_of(row)).content
+    if (body := body_of(row)).startswith((b"- ", b"* ")) and body[2:3].isalpha() and b":" not in body:
+        return True
+    content = laid_out(body).content
     return shape_of(content).kind in (TEXT, BULLET) and content[:1] != b"|" and not is_attached(row)
 
 

@@ -15,6 +15,11 @@ def is_lone_formula_mark(row: bytes) -> bool:
     return row.strip(_AROUND) == b"$$"
 
 
+def stands_apart(row: bytes) -> bool:
+    """A quick test for the commonest rows that continue no paragraph: blank ones and bullets."""
+    return not (body := row.lstrip(SPACE)) or body.startswith((b"- ", b"* "))
+
+
 class Wrapping:
     """Knows such a row by its first word, which one of the save's changed rows has among its text."""
 

@@ -17,7 +17,7 @@ BODY, YAML, TOML = range(3)
 _MAX_HEADER_LINES = 1000
 _TOML_KEY = re.compile(rb"""((?:[\w.-]|"[^"]*"|'[^']*')++)[ \t]*=[ \t]*""")
 _YAML_KEY = re.compile(
-    rb"""((?:"[^"]*"|'[^']*'|(?!- |#)[^\s"'](?:[^:]|:(?=[^\s\xfd\xfe]))*):)(?:[ \t]+|$|(?=[\xfd\xfe]))"""
+    rb"""((?:"[^"]*"|'[^']*'|(?!- |#)[^\s"'](?:[^:]++|:(?=[^\s\xfd\xfe]))*):)(?:[ \t]+|$|(?=[\xfd\xfe]))"""
 )
 _ITEM = re.compile(rb"""(?:"[^"]*"|'[^']*'|\[\[.*?\]\]|[^,\s])(?:"[^"]*"|\[\[.*?\]\]|[^,])*""")
 _SPACED_ITEM = re.compile(rb"\S+")
@@ -106,8 +106,10 @@ def toml_header_size(rows: Sequence[bytes]) -> int:
 def _size_between(rows: Sequence[bytes], rules: tuple[bytes, ...]) -> int:
     if not rows or rows[0].rstrip(SPACE) != rules[0]:
         return 0
-    last = min(len(rows), _MAX_HEADER_LINES)
-    return next((index + 1 for index in range(1, last) if rows[index].rstrip(SPACE) in rules), 0)
+    for index in range(1, min(len(rows), _MAX_HEADER_LINES)):
+        if rows[index].rstrip(SPACE) in rules:
+            return index + 1
+    return 0
 
 
 def bare(item: bytes) -> bytes:
