@@ -9,6 +9,7 @@ import getpass
 import os
 import shutil
 import subprocess
+from statistics import median
 from typing import NamedTuple
 
 from tests.bench import remote_floor
@@ -41,7 +42,7 @@ class Runner:
     def measure(self, work):
         os.sync()
         before = self.processor_seconds()
-        return f"{timed(work):.2f} s ({self.processor_seconds() - before:.2f})"
+        return timed(work), self.processor_seconds() - before
 
     def first_push(self):
         self.push()
@@ -153,27 +154,37 @@ class Restic(Rival):
         self.run("restore", "latest", "--no-cache", "--target", self.target)
 
 
-def compare(root, files, title, tools, place_for):
-    yield (f"{title}; processor seconds in brackets", "first push", "push of one edit", "recover")
+def one_round(tool, root, vault, place):
+    runner = tool(root, vault := shutil.copytree(vault, root / "vault"), place)
+    try:
+        figures = [runner.measure(runner.first_push)]
+        with min(vault.rglob("*.md")).open("a") as note:
+            note.write("one more line\n")
+        figures += [runner.measure(runner.push), runner.measure(runner.recover)]
+    finally:
+        runner.close()
+    contents = [{p: c for p, c in read_folder(f).items() if c is not None} for f in (vault, runner.target)]
+    assert contents[0] == contents[1], f"{tool.name} recovered something else"
+    return figures
+
+
+def summary(measured):
+    elapsed, processor = zip(*measured, strict=True)
+    return f"{median(elapsed):.2f} s, {min(elapsed):.2f} to {max(elapsed):.2f} ({median(processor):.2f})"
+
+
+def compare(root, files, title, tools, place_for, rounds=3):
+    """The tools take turns, since a disk's speed drifts. Nothing is deleted until the end, as that slows ext4."""
+    yield (f"{title}; medians of {rounds}, processor seconds in brackets", "first push", "push of one edit", "recover")
     make_vault(root / "vault", files)
+    results = {tool: [] for tool in tools if not issubclass(tool, Rival) or shutil.which(tool.name)}
+    for number in range(rounds):
+        for tool, figures in results.items():
+            name = f"{tool.__name__}{number}"
+            figures.append(one_round(tool, root / name, root / "vault", place_for(name)))
     for tool in tools:
-        if issubclass(tool, Rival) and shutil.which(tool.name) is None:
-            yield (tool.name, "not installed", "", "")
-            continue
-        vault = shutil.copytree(root / "vault", root / tool.name / "vault")
-        runner = tool(root / tool.name, vault, place_for(tool.name))
-        try:
-            figures = [runner.measure(runner.first_push)]
-            with min(vault.rglob("*.md")).open("a") as note:
-                note.write("one more line\n")
-            figures += [runner.measure(runner.push), runner.measure(runner.recover)]
-        finally:
-            runner.close()
-        contents = [
-            {p: c for p, c in read_folder(f).items() if c is not None} for f in (vault, runner.target)
-        ]
-        assert contents[0] == contents[1], f"{tool.name} recovered something else"
-        yield (tool.name, *figures)
+        columns = zip(*results[tool], strict=True) if tool in results else None
+        yield (tool.name, *(map(summary, columns) if columns else ("not installed", "", "")))
 
 
 def race(cluster, files):
@@ -181,7 +192,7 @@ def race(cluster, files):
         url = str(cluster.root / name / "remote")
         return Place(url, restic=url)
 
-    yield from compare(cluster.root, files, "Directory", (Ramet, Rclone, Restic, Floor), place_for)
+    yield from compare(cluster.root, files, "Directory", (Ramet, Rclone, Restic, Floor), place_for, rounds=7)
 
 
 def s3(cluster, files):
