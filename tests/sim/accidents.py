@@ -89,6 +89,7 @@ def purge(run, host):
         ops = state.read_topic(topic)
         purged = words_of_ops(ops) | words_of(_stored_bytes(run, ops))
         run.words.may_be_lost("purged", purged)
+        run.words.in_purged_files |= purged
         _forgive_words_in_no_folder(run)
         _rely_on_folders(run)  # Saves that it has not seen are then in no log.
         target = purging.PurgeTarget([], False, 0, False, topic, [op.dot for op in ops], [])

@@ -65,7 +65,9 @@ class Buffer:
         elsewhere = words_in(others | self._left_out())
         if save.replaced is not None:
             self._may_seem_typed(save, revived)
-            if words_of(save.seen) & (elsewhere | self._elsewhere | words.in_deleted_files):
+            if words_of(save.seen) & (
+                elsewhere | self._elsewhere | words.in_deleted_files | words.in_purged_files
+            ):
                 words.may_return(_LEFT_ITS_PATH, revived)
         if save.replaced not in (None, save.seen):
             words.may_return(_LEFT_ITS_PATH, words_of(save.seen) & words_of(save.data) & elsewhere)

@@ -62,6 +62,7 @@ class Words:
         """Words that may stand any number of times, also after they were deleted."""
         self.excuses = Counter()
         self.in_deleted_files, self.in_doubted_files = set(), set()
+        self.in_purged_files = set()
         self.restored = []
         """The bytes of each file that a folder had just after a restore."""
         self.taken_back, self.in_other_files = set(), set()
