@@ -20,6 +20,7 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 
 GIT_IGNORE = join(OWN_FOLDER, b".gitignore")
 _CHECKPOINT_AFTER = 3.0
+_MOST_LOST_TURNS = 10_000
 _YEAR_2000_NS, _COARSEST_GRAIN_NS = 946_684_800 * 10**9, 2 * 10**9
 
 
@@ -114,6 +115,9 @@ class Marker:
         turn = int(data) if data and data.strip().isdigit() else -1
         lowest, highest = ledger.expected_turns
         self._next_turn = max(turn, ledger.turn) + 1
+        if highest == math.inf:  # A power cut has taken the last turns, but a backup may have one of them.
+            self._next_turn += _MOST_LOST_TURNS
+            self._revision = -1
         if lowest <= turn <= highest:
             if turn != ledger.turn:
                 ledger.take_turn(turn)
