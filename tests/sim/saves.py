@@ -56,6 +56,12 @@ def reordered_words(before, after):
     return changed_words(before, after) & words_of(after) if is_moved else set()
 
 
+def moved_and_reworded(before, after):
+    """The words of lines that have another place, and have lost a word."""
+    reworded = (line for line in (before or b"").splitlines() if words_of(line) - words_of(after))
+    return reordered_words(before, after) & words_of(b" ".join(reworded))
+
+
 def before_saving(folder, path, seen, data, is_anew=False):
     """`is_anew`: it deletes the file first. Only a generation tells that from a read and a write."""
     evidence = Evidence()

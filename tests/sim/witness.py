@@ -10,7 +10,7 @@ from ramet.crdt.author.notes.forms import is_page, is_text
 from ramet.daemon.notes.disk.folder import is_within, name_of
 from ramet.daemon.notes.scan.likeness import resemble
 from tests.sim.buffer import IN_DOUBT, Buffer
-from tests.sim.saves import Evidence, changed_words, only_removes, reordered_words
+from tests.sim.saves import Evidence, changed_words, moved_and_reworded, only_removes, reordered_words
 from tests.sim.words import words_in, words_of
 
 _NO_WITNESS = "changed soon after it arrived, or with no witness of reads"
@@ -92,6 +92,10 @@ class Witness:
                 words.may_return("moved within code or data, where that deletes and adds it", moved)
         if path in lately.saved:  # The daemon may see both saves as one.
             words.may_return(_NO_WITNESS, lately.decided_by_reads)
+            words.may_return(
+                "its line was moved and reworded before the daemon looked",
+                moved_and_reworded(lately.first_replaced.get(path), data),
+            )
         if path in lately.saved_unread:  # That save ended the watch, so nothing shows a later read.
             words.may_return(_NO_WITNESS, lately.arrived & words_of(seen))
         elif save.evidence.is_unread:
