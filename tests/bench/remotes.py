@@ -175,7 +175,12 @@ def summary(measured):
 
 def compare(root, files, title, tools, place_for, rounds=3):
     """The tools take turns, since a disk's speed drifts. Nothing is deleted until the end, as that slows ext4."""
-    yield (f"{title}; medians of {rounds}, processor seconds in brackets", "first push", "push of one edit", "recover")
+    yield (
+        f"{title}; medians of {rounds}, processor seconds in brackets",
+        "first push",
+        "push of one edit",
+        "recover",
+    )
     make_vault(root / "vault", files)
     results = {tool: [] for tool in tools if not issubclass(tool, Rival) or shutil.which(tool.name)}
     for number in range(rounds):

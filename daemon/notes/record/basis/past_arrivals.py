@@ -98,6 +98,8 @@ def _replaced_by_own_save(log: LogView, record: Record) -> bytes | None:
     save = log.state.logs.get(topic).saves.get(heads[0])
     if save is None or not save.parents:
         return None
+    if any(dot > max(save.parents) for each in record.past_arrivals for dot in dots_of(each.after)):
+        return None  # The log had lost that arrival, so the save wrote its lines again.
     buffers = Buffers(log)
     text = buffers.text(make_version(FILE, topic, save.parents))
     return None if buffers.are_cut else text
