@@ -126,7 +126,7 @@ class Saver:
             return self.save(base, name, content)
         if content.form == outcome.form == Form.PAGE:
             payload = diff(log.page(outcome.members), content.data or b"", additive=True)
-            version = base if payload is None else self.edit_page(base, payload, content.mtime_ns)
+            version = base if payload is None else self.edit_page(base, payload, content.mtime_ns, adds=True)
             if self._files.content(version).hash != content.hash:
                 self._files.keep_in_history(base, content)
             return version
@@ -143,7 +143,7 @@ class Saver:
             self._files.keep_in_history(base, content)
         return base if result == held else self.save(base, name, result._replace(handling=content.handling))
 
-    def edit_page(self, base: Version, payload: Any, mtime_ns: int) -> Version:
+    def edit_page(self, base: Version, payload: Any, mtime_ns: int, adds: bool = False) -> Version:
         log, outcome = self._files.log_and_outcome(base)
         assert outcome is not None and outcome.form == Form.PAGE
         # The op states what it results in, so it is tried out before it is minted.
@@ -158,6 +158,8 @@ class Saver:
             Form.PAGE, self._state.content_hash(text), len(text), mtime_ns, is_executable(log, outcome), text
         )
         flags = whole_op(content)[0] | ops.CONTINUES | ops.UNSETTLED * unsettled
+        # A value that it adds may lose at once. The text is then as before, and a delete would take it along.
+        flags |= ops.DROPS * (adds and unsettled)
         return self._files.mint_save(base, flags, content, payload, rows)
 
     def _text(self, log: FileLog, outcome: Outcome) -> bytes | None:

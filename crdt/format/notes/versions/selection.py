@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ramet.crdt.clock import Dot
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import FILE, RECOVERED_FILE
-from ramet.crdt.format.notes.ops import ASIDE, BLANK, DELETE, DISCARD, DROPS, Save
+from ramet.crdt.format.notes.ops import ASIDE, BLANK, DELETE, DISCARD, DROPS, UNSETTLED, Save
 from ramet.crdt.format.notes.tree.folders import Place
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.notes.versions.merge import Outcome, json_losers, outcomes
@@ -99,7 +99,11 @@ def select(log: FileLog, group: Group, *, folder_deleted: bool) -> list[tuple[by
 def _drops_unseen(log: FileLog, head: Save, seen: Mapping[Dot, Save]) -> bool:
     """Whether a save behind `head` dropped writing that no delete saw, which `review` must still list."""
     saves = log.replaced_by([head.dot]).values()
-    return any(save.flags & DROPS and not all(parent in seen for parent in save.parents) for save in saves)
+    return any(
+        save.flags & UNSETTLED or not all(parent in seen for parent in save.parents)
+        for save in saves
+        if save.flags & DROPS and save.dot not in seen
+    )
 
 
 def shown_heads(log: FileLog, places: Mapping[Dot, Place]) -> list[tuple[Dot, ...]]:
