@@ -174,7 +174,7 @@ def summary(measured):
 
 
 def compare(root, files, title, tools, place_for, rounds=3):
-    """The tools take turns, since a disk's speed drifts. Nothing is deleted until the end, as that slows ext4."""
+    """The tools take turns, since a disk's speed drifts. Deleting would slow it, so that waits."""
     yield (
         f"{title}; medians of {rounds}, processor seconds in brackets",
         "first push",
