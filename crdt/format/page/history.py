@@ -76,6 +76,11 @@ class History:
         tips = [self._changes[index] for index in self._tips]
         return [tip for tip in tips if not any(other is not tip and other.saw(tip) for other in tips)]
 
+    def roots(self) -> list[Change]:
+        """The ops that saw no other."""
+        firsts = {change.chain: change for change in reversed(self._changes)}
+        return [first for first in firsts.values() if first.seen.count(-1) == len(first.seen) - 1]
+
     def heads(self) -> list[bytes]:
         return [tip.tag for tip in self.tips()]
 

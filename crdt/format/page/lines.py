@@ -8,6 +8,7 @@ was inserted, so a first text of any length costs a few list operations.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
+from ramet.crdt.clock import Dot
 from ramet.crdt.format.page.history import Change, History
 from ramet.crdt.format.page.ops.payload import ORG, OWN_TAG, STARS, Refs
 from ramet.crdt.format.page.shapes import shape_in
@@ -140,6 +141,8 @@ class Lines:
         """True for the lines that have several live versions."""
         self.concurrent_changes: list[Change] = []
         """The ops that had not seen every op below them."""
+        self.restated: list[Sequence[Dot]] = []
+        """The `PageOp.restates` of each op that has it."""
         self.folded = False
         """True once an op has come with a text that compaction dropped."""
         self.merges: dict[int, tuple[object, Any]] = {}
@@ -252,10 +255,17 @@ class Lines:
     def last_changed(self, heads: Sequence[int]) -> int:
         """The last of these heads. Under rule set 2, one that only wrote an owner again gives way."""
         for head in reversed(heads) if len(heads) > 1 else ():
-            parents = self.parents.get(head)
-            if not (self.writers[head].by_structure and parents and all(each == [] for _, each in parents)):
+            if not self._was_only_written_again(head):
                 return head
         return heads[-1]
+
+    def wording_ops(self, line: int) -> list[Change]:
+        """The ops that inserted or edited the line, without those that only wrote it again as an owner."""
+        return [self.writers[each] for each in self.versions(line) if not self._was_only_written_again(each)]
+
+    def _was_only_written_again(self, version: int) -> bool:
+        parents = self.parents.get(version)
+        return bool(self.writers[version].by_structure and parents and all(each == [] for _, each in parents))
 
     def line_shape(self, line: int, version: int) -> Shape:
         """The version's shape, unless it was not written as Org and a Set has since given its stars."""

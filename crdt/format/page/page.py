@@ -25,6 +25,8 @@ class PageOp(NamedTuple):
     dot: Dot
     payload: Payload
     rules: int = FIRST_RULES
+    restates: Sequence[Dot] = ()
+    """If it gives the text of a file that was no page: the versions that led to that. It changes no bytes."""
 
 
 class Page(Reordering[PageOp, int]):
@@ -49,6 +51,8 @@ class Page(Reordering[PageOp, int]):
     def _replay(self, op: PageOp, parsed: Parsed | None) -> None:
         if parsed:
             RULE_SETS[op.rules](self.lines, tag_of(op.dot), parsed)
+            if op.restates:
+                self.lines.undo_log.extend(self.lines.restated, [op.restates])
 
     def undo_op(self, op: PageOp, before: int) -> None:
         self._view = None

@@ -58,3 +58,42 @@ def test_the_next_save_keeps_the_quoted_line():
     for device in merges("one\ntwo\n", "> one\n> two\n", "one\nnew\ntwo\n"):
         text = device.text + "\nmore\n"
         assert device.save(text).text == "> one\n> new\n> two\n\nmore\n"
+
+
+def callout(block):
+    return "> [!note]\n" + (block if block.startswith(">") else quoted(block))
+
+
+def listed(device):
+    return [line for conflict in device.page.conflicts() for line in conflict.shown]
+
+
+@pytest.mark.parametrize("above", ["", "top\n\n", "# Top\n"])
+@pytest.mark.parametrize(
+    ("block", "new"),
+    [("one\ntwo\n", "new\n"), ("- ash\n- elm\n", "- oak\n"), ("> one\n> two\n", "> new\n")],
+)
+def test_a_line_above_a_block_that_becomes_a_callout_is_inside_it_or_listed(above, block, new):
+    for device in merges(above + block, above + callout(block), above + new + block):
+        is_inside = device.text == above + callout(new + block)
+        assert listed(device) == ([] if is_inside else [new.strip()])
+
+
+@pytest.mark.parametrize("above", ["", "top\n\n", "# Top\n"])
+@pytest.mark.parametrize("new", ["new\n\n", "## New\n"])
+def test_a_line_between_a_new_title_and_its_block_is_listed(above, new):
+    for device in merges(above + "one\n", above + callout("one\n"), above + new + "one\n"):
+        is_above = device.text == above + new + callout("one\n")
+        assert listed(device) == ([] if is_above else [new.strip()])
+
+
+def test_a_line_above_a_row_that_becomes_a_title_is_listed_until_the_title_is_first():
+    for device in merges("one two\nthree\n", "> [!note] one two\n> three\n", "new\none two\nthree\n"):
+        assert (device.text, listed(device)) == ("> new\n> [!note] one two\n> three\n", ["> new"])
+        assert listed(device.save(device.text + "\nmore\n")) == ["> new"]
+        assert listed(device.save("> [!note] one two\n> new\n> three\n\nmore\n")) == []
+
+
+def test_a_line_beside_a_callout_that_is_all_new_is_not_listed():
+    for device in merges("top\n", "top\n> [!note]\n> one\n", "top\nnew\n"):
+        assert listed(device) == []

@@ -7,13 +7,13 @@ from itertools import compress
 from typing import Final
 
 from ramet.crdt.author.page.memo import memo
+from ramet.crdt.format.page.syntax.quotes import CALLOUT
 from ramet.crdt.format.page.syntax.shape import BULLET_MARK, fenced_blocks, shape_of
 from ramet.crdt.format.page.syntax.text import body_of
 
 MAY_BE_FENCE: Final = re.compile(rb"[ \t]*+(?:%b )?(?:```|~~~|\$\$|#\+[bBeE])" % BULLET_MARK)
 _FIRST_BYTES = frozenset(b" \t-*+0123456789`~$#")
 """Most rows start with none of these, and so need not meet the pattern."""
-_CALLOUT = re.compile(rb"[ \t]*(?:> ?)+\[![\w-]+\]")
 _MAX_BLOCK = 300
 _MARKS = b"```", b"~~~", b"$$", b"#+"
 _RAREST = b"`~$+"
@@ -45,6 +45,6 @@ def callout_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     done = len(rows)
     for index in reversed(indexes):
         while 0 <= index < done and body_of(rows[index]).startswith(b">"):
-            if _CALLOUT.match(rows[index]):
+            if CALLOUT.match(rows[index]):
                 yield index
             done, index = index, index - 1

@@ -274,4 +274,13 @@ class FileLog:
                 if not self.is_spare(save)
             )
             saves = sorted(named)
-        return [PageOp(save.dot, save.data, save.rules) for save in saves if save.data is not None]
+        return [
+            PageOp(
+                save.dot,
+                save.data,
+                save.rules,
+                [*self.ancestry(save.parents)] if save.dot in self.restated else (),
+            )
+            for save in saves
+            if save.data is not None
+        ]

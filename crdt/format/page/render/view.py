@@ -72,12 +72,9 @@ class View:
             self._outdent()
 
     def conflicts(self) -> list[Conflict]:
-        from ramet.crdt.format.page.render.flows.forks import parted_rewraps
-
         lines = self._lines
-        left = {*left_behind(lines), *brought_again(lines)} if lines.concurrent_changes else set()
+        left, parted = self._listed_by_merges() if lines.concurrent_changes else (set(), set())
         left |= {line for line in (*self.orphans.items, *marked_orphans(lines)) if line not in lines.deleted}
-        parted = {*parted_rewraps(lines), *self._astray} if lines.concurrent_changes else ()
         header, listed = header_size(self.rows), {conflict.line - 1 for conflict in self._found}
         kinds: dict[int, Listed] = {
             index: "overlap" if line in parted else "kept"
@@ -109,6 +106,18 @@ class View:
             if line in twice
         ]
         return sorted([*self._found, *kept, *moved, *self._not_carried()], key=lambda conflict: conflict.line)
+
+    def _listed_by_merges(self) -> tuple[set[int], set[int]]:
+        """Lines that show as they were written, but are listed: as kept, and as overlaps."""
+        from ramet.crdt.format.page.render.callouts import misplaced_at_titles
+        from ramet.crdt.format.page.render.flows.forks import parted_rewraps
+        from ramet.crdt.format.page.render.restated import lines_in_doubt
+
+        lines, slots = self._lines, self.slots
+        return (
+            {*left_behind(lines), *brought_again(lines), *lines_in_doubt(lines, slots)},
+            {*parted_rewraps(lines), *self._astray, *misplaced_at_titles(lines, slots, self.rows)},
+        )
 
     def _not_carried(self) -> Iterator[Conflict]:
         lines = self._lines

@@ -1,9 +1,11 @@
 """Lists in quotes and callouts, whose indentation comes after the quote marks."""
 
 import re
+from typing import Final
 
 from ramet.crdt.format.page.syntax.shape import BULLET, LIST_ITEM, QUOTED, Shape, width_of
 
+CALLOUT: Final = re.compile(rb"[ \t]*(?:> ?)+\[![\w-]+\]")
 _LEAD = re.compile(rb"((?:[ \t]*+> ?)*+)([ \t]*+)")
 
 

@@ -186,6 +186,63 @@ def test_a_note_that_was_edited_as_code_for_a_while_merges_from_its_next_edits(a
     a.write("x.md", "one\nthree\n")
     b.write("x.md", "one\ntwo\nthree\nfour\n")
     assert meet(a, b) == {"x.md": "one\nthree\nfour\n"}
+    assert listed(a, "x.md") == []
+
+
+def listed(device, path):
+    conflicts = device.state.page(device.entry(path).version).conflicts()
+    return [line for conflict in conflicts for line in conflict.shown]
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_code_that_became_a_note_from_two_versions_lists_the_line_that_one_lacks(a, b, is_compacted):
+    sharing(a, b, {"x.cfg": "one\ntwo\nthree\n"})
+    b.write("x.cfg", "one\nthree\n")
+    for device, text in (a, "zero\none\ntwo\nthree\n"), (b, "one\nthree\nfour\n"):
+        device.move("x.cfg", "x.md")
+        device.write("x.md", text)
+    if is_compacted:
+        b.adopt(b.folded())
+    assert meet(a, b) == {"x.md": "zero\none\ntwo\nthree\nfour\n"}
+    assert listed(a, "x.md") == listed(b, "x.md") == ["two"]
+    a.write("x.md", "zero\none\ntwo\nthree\nfour\nfive\n")
+    assert listed(a, "x.md") == ["two"]
+    a.write("x.md", "zero\none\ntwo too\nthree\nfour\nfive\n")
+    assert listed(a, "x.md") == []
+
+
+@pytest.mark.parametrize(
+    ("as_code", "as_note", "doubtful"),
+    [
+        ("one\nthree\n", "one\ntwo\nthree too\n", "two"),
+        ("one\ntwo too\nthree\n", "one\ntwo\nthree too\n", "two"),
+        ("one too\ntwo\nthree\n", "one\nthree\n", "one"),
+    ],
+)
+def test_a_note_that_was_edited_as_code_and_as_a_note_lists_what_may_be_stale(
+    a, b, as_code, as_note, doubtful
+):
+    sharing(a, b, {"x.md": "one\ntwo\nthree\n"})
+    b.write("x.md", as_note)
+    a.move("x.md", "x.cfg")
+    a.write("x.cfg", as_code)
+    a.move("x.cfg", "x.md")
+    a.write("x.md", as_code + "four\n")
+    rows = meet(a, b)["x.md"].splitlines()
+    stale = [row for row in ("one", "two", "three") if f"{row}\n" not in as_code or f"{row}\n" not in as_note]
+    assert doubtful in listed(a, "x.md")
+    assert set(stale).intersection(rows) <= set(listed(a, "x.md"))
+    assert "four" in rows and "four" not in listed(a, "x.md")
+
+
+def test_a_doubtful_heading_stays_listed_when_a_line_is_added_under_it(a, b):
+    sharing(a, b, {"x.cfg": "one\n# Old\ntwo\n"})
+    b.write("x.cfg", "one\ntwo\n")
+    for device, text in (a, "zero\none\n# Old\ntwo\n"), (b, "one\ntwo\nthree\n"):
+        device.move("x.cfg", "x.md")
+        device.write("x.md", text)
+    a.write("x.md", meet(a, b)["x.md"] + "four\n")
+    assert listed(a, "x.md") == ["# Old"]
 
 
 def test_an_edited_line_that_a_blank_one_passed_overlaps_its_deletion(a, b):

@@ -1,0 +1,59 @@
+"""Finds the lines that one device added above a block while another gave that block a callout's title."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from ramet.crdt.format.page.history import Change
+from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.syntax.quotes import CALLOUT, quote_depth, split_lead
+from ramet.crdt.format.page.syntax.shape import HEADING, shape_of
+from ramet.crdt.format.page.syntax.text import body_of
+
+
+def misplaced_at_titles(lines: Lines, slots: list[int], rows: list[bytes]) -> Iterator[int]:
+    """The lines that a title cuts off from their block, or that stand between a title and its block."""
+    for at, row in enumerate(rows):
+        if b"[!" in row and slots[at] and CALLOUT.match(row):
+            yield from _at_title(lines, slots, rows, at)
+
+
+def _at_title(lines: Lines, slots: list[int], rows: list[bytes], at: int) -> Iterator[int]:
+    depth, title, above = quote_depth(rows[at]), lines.writers[slots[at]], slots[at - 1] if at else 0
+    if above and quote_depth(rows[at - 1]) >= depth:
+        # A title counts only in a quote's first row, so this stays listed for as long as it stands.
+        if any(_came_apart(lines, above, op) for op in lines.wording_ops(slots[at])):
+            yield above
+        return
+
+    def is_stray(index: int) -> bool:
+        line = slots[index]
+        is_unedited = not any(op.saw(title) for op in lines.wording_ops(line))
+        return bool(line) and _came_apart(lines, line, title) and is_unedited
+
+    below = range(at + 1, len(rows))
+    added = list(
+        takewhile(lambda i: _came_apart(lines, slots[i], title) or lines.writers[slots[i]] is title, below)
+    )
+    block = at + 1 + len(added)
+    if block == len(rows) or not slots[block] or quote_depth(rows[block]) < depth:
+        return  # The callout is all new.
+    if not title.saw(lines.writers[slots[block]]):
+        return
+    if above and is_stray(at - 1) and _is_text(rows[at - 1]):
+        yield above
+    outside = [index for index in added if quote_depth(rows[index]) < depth and is_stray(index)]
+    yield from [slots[index] for index in outside if _has_text(rows[index])][:1]
+
+
+def _came_apart(lines: Lines, line: int, change: Change) -> bool:
+    """Whether an op that is apart from `change` put the line where it is."""
+    placer = lines.moved[line].change if line in lines.moved else lines.writers[line]
+    return bool(line) and placer.concurrent(change)
+
+
+def _has_text(row: bytes) -> bool:
+    return bool(split_lead(row)[2].strip())
+
+
+def _is_text(row: bytes) -> bool:
+    return _has_text(row) and shape_of(body_of(row)).kind != HEADING
