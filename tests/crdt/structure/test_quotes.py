@@ -94,6 +94,11 @@ def test_a_line_above_a_row_that_becomes_a_title_is_listed_until_the_title_is_fi
         assert listed(device.save("> [!note] one two\n> new\n> three\n\nmore\n")) == []
 
 
+def test_a_line_is_not_listed_if_its_author_made_the_same_callout():
+    for device in merges("one\n", callout("one\n"), "new\n" + callout("one\n")):
+        assert (device.text, listed(device)) == ("new\n" + callout("one\n"), [])
+
+
 def test_a_line_beside_a_callout_that_is_all_new_is_not_listed():
     for device in merges("top\n", "top\n> [!note]\n> one\n", "top\nnew\n"):
         assert listed(device) == []

@@ -9,6 +9,8 @@ from ramet.crdt.format.page.syntax.quotes import CALLOUT, quote_depth, split_lea
 from ramet.crdt.format.page.syntax.shape import HEADING, shape_of
 from ramet.crdt.format.page.syntax.text import body_of
 
+_MAX_ADDED = 500
+
 
 def misplaced_at_titles(lines: Lines, slots: list[int], rows: list[bytes]) -> Iterator[int]:
     """The lines that a title cuts off from their block, or that stand between a title and its block."""
@@ -27,28 +29,32 @@ def _at_title(lines: Lines, slots: list[int], rows: list[bytes], at: int) -> Ite
 
     def is_stray(index: int) -> bool:
         line = slots[index]
-        is_unedited = not any(op.saw(title) for op in lines.wording_ops(line))
-        return bool(line) and _came_apart(lines, line, title) and is_unedited
+        if not _came_apart(lines, line, title) or lines.showed(_placer(lines, line), slots[at]):
+            return False
+        return not any(op.saw(title) for op in lines.wording_ops(line))
 
-    below = range(at + 1, len(rows))
-    added = list(
-        takewhile(lambda i: _came_apart(lines, slots[i], title) or lines.writers[slots[i]] is title, below)
-    )
+    def is_added(index: int) -> bool:
+        is_own = lines.writers[slots[index]] is title and quote_depth(rows[index]) >= depth
+        return is_own or _came_apart(lines, slots[index], title)
+
+    added = list(takewhile(is_added, range(at + 1, len(rows))[:_MAX_ADDED]))
     block = at + 1 + len(added)
-    if block == len(rows) or not slots[block] or quote_depth(rows[block]) < depth:
+    is_quoted = block < len(rows) and slots[block] and quote_depth(rows[block]) >= depth
+    if not (is_quoted and title.saw(lines.writers[slots[block]])):
         return  # The callout is all new.
-    if not title.saw(lines.writers[slots[block]]):
-        return
     if above and is_stray(at - 1) and _is_text(rows[at - 1]):
         yield above
     outside = [index for index in added if quote_depth(rows[index]) < depth and is_stray(index)]
     yield from [slots[index] for index in outside if _has_text(rows[index])][:1]
 
 
+def _placer(lines: Lines, line: int) -> Change:
+    """The op that put the line where it is."""
+    return lines.moved[line].change if line in lines.moved else lines.writers[line]
+
+
 def _came_apart(lines: Lines, line: int, change: Change) -> bool:
-    """Whether an op that is apart from `change` put the line where it is."""
-    placer = lines.moved[line].change if line in lines.moved else lines.writers[line]
-    return bool(line) and placer.concurrent(change)
+    return bool(line) and _placer(lines, line).concurrent(change)
 
 
 def _has_text(row: bytes) -> bool:
