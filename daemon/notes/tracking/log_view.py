@@ -29,7 +29,7 @@ class LogView:
     def __init__(self, space: Space, ledger: Ledger) -> None:
         self._space = space
         self._ledger = ledger
-        self.was_vacated = ledger.was_vacated
+        self.was_vacated, self.record_at = ledger.was_vacated, ledger.get
         self.own_tag = space.identity.tag
         self.preview: NotesState | None = None
         """A peer's snapshot, which a joiner shows while the history is still on its way."""

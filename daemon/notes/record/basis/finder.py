@@ -14,9 +14,7 @@ from ramet.daemon.notes.disk.folder import name_of
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.record.basis import past_arrivals
 from ramet.daemon.notes.record.basis.basis import Basis, OneOfSeveral, Sure, Unknown, listed
-from ramet.daemon.notes.record.basis.buffers import (
-    Buffers,
-)
+from ramet.daemon.notes.record.basis.buffers import Buffers
 from ramet.daemon.notes.record.basis.git_index import is_from_git
 from ramet.daemon.notes.rules.shared_rules import may_be_unaware
 from ramet.daemon.notes.tracking.log_view import LogView
@@ -105,11 +103,11 @@ class BasisFinder:
         state, topic = self._log.state, key_of(record.version)
         if state.sole_version(topic):
             return False
-        if any(
-            is_recovered(view.version) and view.hash == content.hash and not self._folder.stat(path)
-            for path, view in state.wanted(topic)
-        ):
-            return True
+        for path, view in state.wanted(topic):
+            is_same = is_recovered(view.version) and view.hash == content.hash
+            # One that is yet to be written here, or whose name this disk refuses, is missing too.
+            if is_same and self._log.record_at(path) and not self._folder.stat(path):
+                return True
         # That the copy has gone may be recorded first. A move keeps its time, which a save does not.
         log = state.logs.get(topic)
         discards = (op for op in log.deletes if op.kind == DISCARD and self._log.has_own_op([op.dot]))
