@@ -233,7 +233,8 @@ class Upkeep:
         space, replica = self._space, self._space.replica
         before, replica.outdated = replica.state, True
         yield from self._rebuilding()
-        if replica.state.digest() != before.digest():
+        # If the replay met damage, the state lacks frames for now, and that is reported as such.
+        if replica.whole and replica.state.digest() != before.digest():
             space.note_repair(f"the state differed from that of {peer}, and was rebuilt from the log")
             replica.save_snapshot()
 
