@@ -21,7 +21,9 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
     shorter = min(len(old), len(new))
     chunk = _CHUNK_OF_BYTES if isinstance(old, bytes) else _CHUNK
     if shorter < chunk and isinstance(old, bytes) and isinstance(new, bytes):
-        head = shorter - _differing_size(old[:shorter], new[:shorter], "big")
+        head = shorter - _differing_size(old[:shorter], new[:shorter], "big") if old[:1] == new[:1] else 0
+        if old[-1:] != new[-1:]:
+            return head, 0
         rest = shorter - head
         return head, rest - _differing_size(old[len(old) - rest :], new[len(new) - rest :], "little")
     if shorter < chunk:

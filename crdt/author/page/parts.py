@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import chain, filterfalse
+from itertools import chain
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import common_ends
@@ -15,8 +15,8 @@ from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
 from ramet.crdt.numbers import numbers
 
 LONG_PAGE = 300
-_FAR_APART = 30
-"""With fewer rows from the first change to the last, it is quicker to match them all."""
+_FEW_ROWS = 30
+"""Matching this many rows takes about as long as looking for stretches to leave out."""
 _SEAM = b"- \xf6%d"
 """UTF-8 never has this byte. As a bullet, a seam keeps a property below it from a block above it."""
 
@@ -28,14 +28,16 @@ class Part(NamedTuple):
 
 def match(old: list[bytes], new: list[bytes], syntax: Syntax = MARKDOWN) -> Match:
     ends = common_ends(old, new)
-    if len(old) - sum(ends) > _FAR_APART and (stretches := equal_stretches(old, new, *ends)):
+    stretches = equal_stretches(old, new, *ends) if len(old) - sum(ends) > _FEW_ROWS else []
+    if stretches and len(old) > LONG_PAGE:
         found = _match_around(old, new, stretches, syntax)
-        if not found.moved:
-            return found
-        # What moved is best judged among all the rows, but in a long page that takes too long.
-        if len(old) > LONG_PAGE:
-            kept = [*filterfalse(_under_other_owners(new, found, syntax).__contains__, stretches)]
-            return found if kept == stretches else _match_around(old, new, kept, syntax)
+        if refiled := _under_other_owners(new, found, syntax):
+            return _match_around(old, new, [each for each in stretches if each not in refiled], syntax)
+        return found
+    # In a short page, what moved is judged among all the rows. Parts are tried only where that costs little.
+    rest = max(len(old), len(new)) - sum(ends) - sum(len(each.olds) for each in stretches)
+    if stretches and rest <= _FEW_ROWS and not (found := _match_around(old, new, stretches, syntax)).moved:
+        return found
     return Matcher(old, new, ends, [], syntax).run()
 
 

@@ -71,7 +71,7 @@ def flow_of_edit(
 
 def _past_layout(hunks: Hunks, body: bytes, laid: Laid) -> Hunks:
     """The same hunks for the content, if all the layout comes before the first. It spares a second diff."""
-    if not hunks or b"|" in body:
+    if not hunks or laid.content.startswith(b"|"):
         return None
     kept = hunks[0] - len(body) + len(laid.content)
     return [kept, *hunks[1:]] if kept > max(laid.marks, default=0) else None

@@ -68,13 +68,11 @@ def regions(
         for rows, side, header in (removed, 0, headers[0]), (added, 1, headers[1]):
             taken = {index for region in found for index in (region.news if side else region.olds)}
             rows[:] = [index for index in rows if index >= header and index not in taken]
-        wrapping = Wrapping([*map(old.__getitem__, removed), *map(new.__getitem__, added)])
-        sides = (old, removed), (new, added)
-        joints = [_joints(rows, changed, syntax, wrapping) for rows, changed in sides]
-        if any(joints):
+        if _may_be_wrapped(old, removed) or _may_be_wrapped(new, added):
+            wrapping = Wrapping([*map(old.__getitem__, removed), *map(new.__getitem__, added)])
             paragraphs = (
-                _paragraphs(rows, changed, each, syntax, wrapping)
-                for (rows, changed), each in zip(sides, joints, strict=True)
+                _paragraphs(old, removed, syntax, wrapping),
+                _paragraphs(new, added, syntax, wrapping),
             )
             found += _rewrapped(old, new, *paragraphs)
     return found
@@ -136,24 +134,18 @@ def _is_replaced(olds: range, news: range, kind: int, source: list[int], taken: 
     return taken.isdisjoint(olds) and olds.start not in beside and not only_grew
 
 
-def _joints(rows: list[bytes], changed: list[int], syntax: Syntax, wrapping: Wrapping) -> set[int]:
-    """The changed rows that may continue a changed row above. Without one, nothing was rewrapped."""
-    return {
-        at
-        for above, at in pairwise(changed)
-        if above + 1 == at and len(row := rows[at]) <= MAX_LAID_OUT and not stands_apart(row)
-        if syntax.continues_prose(rows[above], row) or wrapping.continues(rows[above], row)
-    }
+def _may_be_wrapped(rows: list[bytes], changed: list[int]) -> bool:
+    """Whether a changed row may continue another. If none does, nothing was rewrapped."""
+    return any(above + 1 == at and not stands_apart(rows[at]) for above, at in pairwise(changed))
 
 
-def _paragraphs(
-    rows: list[bytes], changed: list[int], joints: set[int], syntax: Syntax, wrapping: Wrapping
-) -> list[range]:
+def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax, wrapping: Wrapping) -> list[range]:
     runs: list[range] = []
     for index in changed:
         if len(row := rows[index]) > MAX_LAID_OUT:
             continue
-        if index in joints and runs and runs[-1].stop == index:
+        follows, above = runs and runs[-1].stop == index and not stands_apart(row), rows[index - 1]
+        if follows and (syntax.continues_prose(above, row) or wrapping.continues(above, row)):
             runs[-1] = range(runs[-1].start, index + 1)
         elif syntax.starts_prose(row) or wrapping.is_false_fence(row):
             runs.append(range(index, index + 1))

@@ -21,6 +21,7 @@ from ramet.crdt.format.page.syntax.text import INDENT_BYTES, SPACE, body_of, ind
 _QUOTE, _HASH = b">#"
 _LEAD_BYTES = INDENT_BYTES + b">"
 _MAY_HAVE_DEPTH = frozenset(SPACE + b">#")
+_FENCE_STARTS = b"`~$#"
 _HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
 _STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
 
@@ -53,18 +54,18 @@ def is_attached(row: bytes) -> bool:
     if b":" not in row:
         return False
     body = body_of(row)[:200]
-    return (bool(PROPERTY.match(body)) or is_planning_or_drawer(body)) and body[:2] != b"- "
-
-
-def _is_plain(row: bytes) -> bool:
-    """A quick test for prose, which most rows pass."""
-    return row[:1].isalpha() and b":" not in row
+    if body.startswith(b"- "):
+        return False
+    return bool(b"::" in body and PROPERTY.match(body)) or is_planning_or_drawer(body)
 
 
 def starts_prose(row: bytes) -> bool:
-    if _is_plain(row):
-        return True
-    if (body := body_of(row)).startswith((b"- ", b"* ")) and body[2:3].isalpha() and b":" not in body:
+    # The first bytes settle it for most rows.
+    if (body := body_of(row))[:1].isalpha():
+        return not is_attached(row)
+    if not body or body.startswith(b"|"):
+        return False
+    if body.startswith((b"- ", b"* ")) and body[2:3] not in _FENCE_STARTS:
         return True
     content = laid_out(body).content
     return shape_of(content).kind in (TEXT, BULLET) and content[:1] != b"|" and not is_attached(row)
@@ -72,9 +73,9 @@ def starts_prose(row: bytes) -> bool:
 
 def continues_prose(above: bytes, row: bytes) -> bool:
     """Whether only wrapping parts the row from the one above."""
-    if _is_plain(row) and above[:1].isalpha():
-        return True
-    content, lead, _ = laid_out(body_of(row))
+    if (body := body_of(row))[:1].isalpha():
+        return not (is_attached(row) or body_of(above).startswith(b">"))
+    content, lead, _ = laid_out(body)
     return (
         shape_of(content).kind in (TEXT, PUNCTUATION)
         and not _STANDS_ALONE.match(content)

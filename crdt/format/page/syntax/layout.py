@@ -85,6 +85,8 @@ def is_delimiter_row(body: bytes) -> bool:
 
 def _bare_table_row(body: bytes, lead: bytes) -> Laid:
     """A row with no pipe at its start. Its content has one space for a run of them beside a pipe."""
+    if b"|" not in body:
+        return Laid(body, lead, {})
     content, marks, done = bytearray(), {}, 0
     for run in (_BARE_DASHES if is_delimiter_row(body) else _BARE_PADDING).finditer(body):
         content += body[done : run.start() + 1]

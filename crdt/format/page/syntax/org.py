@@ -40,6 +40,8 @@ def planning_entries(body: bytes) -> list[re.Match[bytes]]:
 
 
 def _attachment(body: bytes) -> int:
+    if not body.startswith((b":", b"CLO", b"DEA", b"SCH")):  # Most rows need meet no pattern.
+        return 0
     if drawer := DRAWER.match(body):
         return {b"END": _INSIDE, b"PROPERTIES": _IN_PROPERTIES}.get(drawer[1].upper(), _IN_LOGBOOK)
     if DRAWER_KEY.match(body) or body.startswith(b"CLOCK: "):
