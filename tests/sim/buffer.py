@@ -24,7 +24,7 @@ class Buffer:
         self.put_beside = set()
         """The words that have been typed here, or moved to that path."""
         self._elsewhere = set()
-        """The words that have stood at other paths."""
+        """The words that have stood at other paths, and not at its own."""
 
     def is_of(self, path):
         return path == self._host.folder.spelled(self._path or b"")
@@ -41,7 +41,7 @@ class Buffer:
     def note_folder(self, files):
         if self._path:
             own = self._host.folder.spelled(self._path)
-            self._elsewhere |= words_in({path: data for path, data in files.items() if path != own})
+            self._elsewhere |= words_in(files) - words_of(files.get(own))
 
     def is_known_to_be_old(self, save):
         return save.evidence.is_unread and not (self.was_saved_beside or self.precedes_join)

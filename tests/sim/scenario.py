@@ -165,12 +165,14 @@ class Scenario:
             if item.kind == "revived":  # An edit of the line takes it off the list, also one made apart.
                 self.words.may_return("listed as revived", shown)
             if item.kind == "kept" and not shown:  # So a later edit of its file cannot be told by its words.
-                self.words.may_return("a kept line had it in another wording", self._wordings_of(item))
+                self.words.may_return("a kept line had it in another wording", self._wordings_of(item, files))
             self._once_listed |= dict.fromkeys(lost, (item.kind, space.kind.state.entry(item.path).version))
 
-    def _wordings_of(self, item):
+    def _wordings_of(self, item, files):
+        own = words_of(files.get(item.path))
+        texts = (text for text in self.words.saved_texts if not own.isdisjoint(words_of(text)))
         starts = tuple(line.encode() for line in item.shown if line.strip("- "))
-        lines = (line for text in self.words.saved_texts for line in text.splitlines())
+        lines = (line for text in texts for line in text.splitlines())
         return words_of(b" ".join(line for line in lines if line.startswith(starts)))
 
     def heal(self):

@@ -71,6 +71,8 @@ class HeldChanges:
         self._log = log
         self.waiting: dict[bytes, HeldChange] = {}
         self.released: dict[bytes, Harm] = {}
+        self.to_recover: set[bytes] = set()
+        """Vanished files whose deletion is to leave a copy under `Recovered/`."""
         self._summary: _Summary | None = None
 
     @property
@@ -111,6 +113,7 @@ class HeldChanges:
         if self.waiting.pop(path, None):
             self._summary = None
         self.released.pop(path, None)
+        self.to_recover.discard(path)
 
     def clear_all(self, paths: list[bytes] | Paths) -> None:
         self._summary = None

@@ -116,11 +116,7 @@ class Renames:
         yield from self._match_bytes([path for path in new if path not in moves], gone, moves)
         gone = {path: record for path, record in gone.items() if path not in linked}
         yield from self._match_words([path for path in new if path not in moves], gone, moves)
-        # An old buffer may have been saved, and then moved onto another file. As a deletion, that would take
-        # along what had arrived unseen.
-        vacated = (each for path, each in gone.items() if path not in files)
-        changed = {each.path: each for each in vacated if each.first_text or each.past_arrivals}
-        yield from self._match_words([path for path in replaced if path not in moves], changed, moves)
+        yield from self._doubt_deletions([each for path, each in replaced.items() if path not in moves], gone)
         # A rule that a peer adds meanwhile must not follow the file to another name.
         moves = {path: origin for path, origin in moves.items() if IGNORE_FILE not in (path, origin.path)}
         leaving = {origin.path for origin in moves.values()}
@@ -228,6 +224,19 @@ class Renames:
                     moves[path] = gone.pop(old)._replace(was_followed_by_words=True)
                     break
             yield
+
+    def _doubt_deletions(self, replaced: list[Record], gone: Moves) -> Generator[None, None, None]:
+        """A file may have been saved, and then moved onto another. That looks like a save and a deletion.
+
+        It stays one, since a pasted note looks the same. But what arrived unread must not go with it.
+        """
+        gone = {path: each for path, each in gone.items() if path not in self._scanner.files}
+        unread = {path: each for path, each in gone.items() if replaced and self._reads.is_unread(each)}
+        found: Moves = {}
+        yield from self._match_words([each.path for each in replaced if unread], unread, found)
+        paths = [each.path for each in replaced if gone and self._reads.is_unread(each)]
+        yield from self._match_words(paths, gone, found)
+        self._held_changes.to_recover.update(each.path for each in found.values())
 
     def _has_later_own_saves(self, origin: Record, path: bytes) -> bool:
         """Whether this device saved later versions and, in a power cut, forgot from which file it took them.

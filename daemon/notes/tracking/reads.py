@@ -82,6 +82,12 @@ class Reads:
             if record and was_watched:
                 self.expect(path, record)
 
+    def is_unread(self, record: Record) -> bool:
+        """Whether a peer changed the file here, and its watch has seen no read since."""
+        if not self.watcher or not record.first_text or record.was_touched:
+            return False
+        return self.watcher.first_read_ns(self._key(record)) == 0
+
     def end_if_unread(self, record: Record) -> bool:
         """For a file that was just replaced: whether it surely is in no buffer."""
         if not self.watcher or not record.earlier or record.was_touched or not record.stat.size:

@@ -102,8 +102,6 @@ class Layout:
             for path in moves:
                 if path not in leaving and (occupant := self._ledger.get(path)):
                     self._doubts.add_after_power_cut(path)
-                    if moves[path].was_followed_by_words:
-                        self._keep_arrival(draft, occupant)
                     self._delete(draft, occupant)
             versions = {path: self._move(draft, origin, path) for path, origin in moves.items()}
             for origin in moves.values():
@@ -146,12 +144,6 @@ class Layout:
         """Call when none is left, so that a search which was cut short is never taken up again."""
         self._out_of_sight.forget()
         self._begun_deletions = {}
-
-    def _keep_arrival(self, draft: Draft, record: Record) -> None:
-        """That a file was moved onto this one is a guess, so a peer's writing in it goes to `Recovered/`."""
-        may_be_unseen = (record.earlier or record.past_arrivals) and not record.unsure
-        if may_be_unseen and (content := self._log.state.content(record.version)):
-            draft.set_aside(record.version, content)
 
     def _follow_linked_folders(self, draft: Draft) -> None:
         """A folder whose files have all moved, with a link left in its place, has moved too."""
@@ -320,6 +312,9 @@ class Layout:
             )
 
         sure = [each.version for each in records if is_sure(each)]
+        for each in records if (to_recover := self._held_changes.to_recover) else ():
+            if each.path in to_recover and is_sure(each) and (content := state.content(each.version)):
+                draft.set_aside(each.version, content)
         if record.stat.is_folder and is_sure(record):
             draft.delete_with_folder(sure)
             if is_last:

@@ -53,11 +53,8 @@ def test_an_arrival_is_forgotten_after_16_more_saves():
     assert not b.engine.ledger.get(NOTE).past_arrivals
 
 
-@pytest.mark.parametrize("is_taken", [False, True], ids=["to a free name", "onto another file"])
-def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived(is_taken):
+def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
     a, b = pair(b"- tea and rice\n")
-    if is_taken:
-        b.folder.save(b"shop.md", b"- an old list\n")
     arrives(
         a, b, b"- tea and rice\n" + (more := b"- milk, soap, eggs, two kinds of flour, oil, salt and a pan\n")
     )
@@ -66,16 +63,28 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived(is_taken)
     assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
 
 
-def test_a_peers_note_is_recovered_if_only_words_show_that_another_was_moved_onto_it():
+@pytest.mark.parametrize("was_read", [False, True])
+def test_a_buffer_that_is_saved_and_moved_onto_another_file_leaves_an_unread_arrival_recovered(was_read):
     a, b = pair(b"- tea and rice\n")
-    a.folder.save(b"shop.md", theirs := b"- their list\n")
-    arrives(a, b, b"- tea and rice\n- milk\n")
-    b.folder.save(NOTE, b"# Shop\n- tea and rice\n", atomic=True)
+    b.folder.save(b"shop.md", b"- an old list\n")
+    arrives(a, b, theirs := b"- tea and rice\n- milk\n", is_indexed=was_read)
+    b.folder.save(NOTE, mine := b"# Shop\n- tea and rice\n", atomic=True)
     b.folder.move(NOTE, b"shop.md")
+    recovered = {} if was_read else {b"Recovered": None, b"Recovered/note.md": theirs}
+    assert converge(a, b) == {b"shop.md": mine, **recovered}
+
+
+def test_a_note_that_is_pasted_into_another_takes_no_later_edits_along():
+    a, b = pair(b"- tea and rice\n")
+    b.folder.save(b"shop.md", b"# Shop\n")
+    arrives(a, b, text := b"- tea and rice\n- milk and two kinds of flour\n", is_indexed=True)
+    a.folder.save(NOTE, theirs := b"- tea and rice\n- soap\n")
+    b.folder.delete(NOTE)
+    b.folder.save(b"shop.md", b"# Shop\n" + text, atomic=True)
     assert converge(a, b) == {
-        b"shop.md": b"# Shop\n- tea and rice\n- milk\n",
+        b"shop.md": b"# Shop\n" + text,
         b"Recovered": None,
-        b"Recovered/shop.md": theirs,
+        b"Recovered/note.md": theirs,
     }
 
 
