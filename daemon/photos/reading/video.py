@@ -10,7 +10,14 @@ from av.container import InputContainer
 from PIL import Image
 
 from ramet.crdt.format.photos.ops import MAX_FILE_SIZE
-from ramet.daemon.photos.reading.facts import MAX_DECODED_PIXELS, Facts, camera_name, parse_date, place
+from ramet.daemon.photos.reading.facts import (
+    MAX_DECODED_PIXELS,
+    Facts,
+    as_text,
+    camera_name,
+    parse_date,
+    place,
+)
 from ramet.daemon.photos.reading.picture import shrink
 from ramet.daemon.photos.reading.video_headers import read_headers
 from ramet.daemon.photos.reading.xmp import embedded_facts
@@ -35,7 +42,7 @@ def read_video(file: BinaryIO, side: int, facts: Facts) -> None:
     read_headers(file, facts)
     file.seek(0)
     options = _OPTIONS if side else {**_OPTIONS, "codec_whitelist": "none"}
-    with av.open(file, "r", options=options, metadata_errors="replace") as container:
+    with av.open(file, "r", options=options) as container:
         _read_tags(container, facts)
         if container.streams.video and (decoder := container.streams.video[0].codec_context):
             facts.codec = decoder.codec.canonical_name
@@ -46,7 +53,7 @@ def read_video(file: BinaryIO, side: int, facts: Facts) -> None:
 
 
 def _read_tags(container: InputContainer, facts: Facts) -> None:
-    tags = {key.lower(): value for key, value in container.metadata.items()}
+    tags = {key.lower(): as_text(value) for key, value in container.metadata.items()}
 
     def tag(*names: str) -> str:
         return next(filter(None, map(tags.get, names)), "")
@@ -84,7 +91,7 @@ def _draw(container: InputContainer, side: int, facts: Facts) -> None:
                 width, height = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
                 scale = min(1.0, side / max(width, height))
                 size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
-                image: Image.Image = frame.to_image(**size, interpolation="AREA")  # type: ignore[no-untyped-call]
+                image: Image.Image = frame.to_image(**size, interpolation="AREA")
                 turn = round(frame.rotation) % 360
                 shrink(image, _ORIENTATIONS.get(turn, 1), side, facts)
                 facts.dimensions = (height, width) if turn in (90, 270) else (width, height)

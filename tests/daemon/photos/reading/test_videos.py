@@ -61,3 +61,10 @@ def test_jpeg_xl(from_jpeg, tmp_path):
     facts = facts_of(data, "x.jxl")
     assert (facts.date.iso(), facts.keywords) == ("2020-05-17T10:00:00", ("sea",))
     assert (facts.dimensions, bright_corners(facts)) == ((48, 32), [(0, 0)])
+
+
+def test_tags_that_are_not_utf8_become_text():
+    apple = {"com.apple.quicktime.make": "Caf??", "com.apple.quicktime.content.identifier": "id??"}
+    data = video(**apple).replace(b"Caf??", b"Caf\xe9s").replace(b"id??", b"id\xff1")
+    facts = facts_of(data, "x.mp4")
+    assert (facts.camera, facts.live_id) == ("Caf\ufffds", "id\ufffd1")
