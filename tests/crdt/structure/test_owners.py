@@ -259,3 +259,11 @@ def test_a_new_sibling_stays_out_of_an_outdented_heading_that_a_third_device_wro
 def test_a_bullet_that_moves_beside_its_equal_counts_as_the_second_and_keeps_its_new_child():
     base, moved = "- o\n  - see there\n- p\n  - see there\n", "- o\n  - see there\n  - see there\n- p\n"
     assert outcomes(base, moved, base + "    - new\n") == {(moved.replace("- p", "    - new\n- p"),)}
+
+
+def test_a_word_stays_deleted_from_a_line_that_another_device_once_wrote_again_as_an_owner():
+    origin = Device().save("- tea\n")
+    met = Device(Device(origin).save("- tea today\n"), Device(origin).save("- tea\n  - green\n"))
+    assert met.text == "- tea today\n  - green\n"
+    sides = Device(met).save("- tea\n  - green\n"), Device(met).save("- chai today\n  - green\n")
+    assert Device(*sides).text == "- chai\n  - green\n"

@@ -145,7 +145,8 @@ class Script:
         # A merge becomes a version first, so that two edits of it have it as their base.
         if len(olds) > 1 and j not in plan.flowing and line not in plan.split_lines and plan.source[j] != NEW:
             merge = body_of(plan.view.rows[plan.source[j]])
-            bodies = [body] if merge in (body, *olds) else [merge, body]
+            # Else the newest head is their base, and that may be an old wording, written again as an owner.
+            bodies = [body] if merge in (body, lines.body(max(versions))) else [merge, body]
         # A new label alone would not save a note from a delete, and a new reference must.
         elif j in self._cited and j not in plan.flowing and len(olds) == 1 and olds[0] != body:
             bodies = [*olds, body]
