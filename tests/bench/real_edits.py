@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from random import Random
 from statistics import mean, median
 
 from inotify_simple import INotify, flags
@@ -95,9 +96,10 @@ def race(pythons, edits, rounds):
         clusters = [stack.enter_context(Cluster(root)) for root in roots]
         pairs = [Pair(python, cluster, notes) for python, cluster in zip(pythons, clusters, strict=True)]
         time.sleep(4)  # A save within seconds of the first scan is treated with more care.
+        shuffle = Random(0).sample  # So that none always follows the same other.
         for turn in range(rounds):
             for number, (_, new) in enumerate(edits):
-                for at in range(len(pairs))[:: -1 if (turn + number) % 2 else 1]:
+                for at in shuffle(range(len(pairs)), len(pairs)):
                     results[at][number].append(pairs[at].save(f"{turn} {number}.md", new))
     return [[tuple(map(min, zip(*saves, strict=True))) for saves in each] for each in results]
 
