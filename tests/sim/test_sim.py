@@ -83,6 +83,7 @@ ONCE_FAILED = {
     "a restored state, and a merge of two notes that have since parted": 32942494,
     "a backup of a merge that is one save behind another": 33047276,
     "a template's buffer from before the join, over a word in front matter": 33327342,
+    "an append that follows one to a replaced file, on a version that damage took": 36091390,
     "a note that is saved and moved onto one from which a peer has cut the same line": 34815888,
     "a replay to compare states, which meets damage": 35797505,
     "an old buffer that equals a recovered copy which this disk cannot hold": 35616213,

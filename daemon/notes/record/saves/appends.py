@@ -32,6 +32,8 @@ def late_append(
     data, size = content.data or b"", former.stat.size
     if saved.came_back:  # It was taken for an old buffer.
         return None
+    if not log.state.knows(former.version):  # The note then lacks some of what came before the append.
+        return None
     if len(data) <= size or content_hash(data[:size]) != former.hash:
         return None
     if not (note := _page_of(log, log.target_of(former))):
