@@ -57,8 +57,9 @@ def reordered_words(before, after):
 
 
 def moved_and_reworded(before, after):
-    """The words of lines that have another place, and have lost a word."""
-    reworded = (line for line in (before or b"").splitlines() if words_of(line) - words_of(after))
+    """The words of lines that have another place, and have lost or gained a word."""
+    unchanged = {frozenset(words_of(line)) for line in after.splitlines()}
+    reworded = (line for line in (before or b"").splitlines() if frozenset(words_of(line)) not in unchanged)
     return reordered_words(before, after) & words_of(b" ".join(reworded))
 
 
