@@ -15,7 +15,7 @@ from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record, parked_path
 from ramet.daemon.notes.scan.held_changes import HeldChanges
-from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
+from ramet.daemon.notes.scan.likeness import READ_LIMIT, has_other_words, resemble, sketch
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads
@@ -228,15 +228,25 @@ class Renames:
     def _doubt_deletions(self, replaced: list[Record], gone: Moves) -> Generator[None, None, None]:
         """A file may have been saved, and then moved onto another. That looks like a save and a deletion.
 
-        It stays one, since a pasted note looks the same. But what arrived unread must not go with it.
+        It counts as those, since so does a pasted note. But an unseen arrival must not go with it.
         """
         gone = {path: each for path, each in gone.items() if path not in self._scanner.files}
-        unread = {path: each for path, each in gone.items() if replaced and self._reads.is_unread(each)}
+        if not (gone and replaced):
+            return
         found: Moves = {}
-        yield from self._match_words([each.path for each in replaced if unread], unread, found)
-        paths = [each.path for each in replaced if gone and self._reads.is_unread(each)]
+        paths = [each.path for each in replaced if each.first_text and self._reads.was_read(each) is False]
         yield from self._match_words(paths, gone, found)
         self._held_changes.to_recover.update(each.path for each in found.values())
+        unseen = {
+            path: each for path, each in gone.items() if each.first_text and not self._reads.was_read(each)
+        }
+        found = {}
+        yield from self._match_words([each.path for each in replaced if unseen], unseen, found)
+        for path, origin in found.items():
+            older = self._log.state.read(origin.first_text)
+            if has_other_words(self._text(origin), older, self._read(path)):
+                self._held_changes.to_recover.add(origin.path)
+            yield
 
     def _has_later_own_saves(self, origin: Record, path: bytes) -> bool:
         """Whether this device saved later versions and, in a power cut, forgot from which file it took them.

@@ -82,11 +82,10 @@ class Reads:
             if record and was_watched:
                 self.expect(path, record)
 
-    def is_unread(self, record: Record) -> bool:
-        """Whether a peer changed the file here, and its watch has seen no read since."""
-        if not self.watcher or not record.first_text or record.was_touched:
-            return False
-        return self.watcher.first_read_ns(self._key(record)) == 0
+    def was_read(self, record: Record) -> bool | None:
+        """For a file that has left the disk, so that only a watch can tell. None if it cannot."""
+        read_ns = self.watcher.first_read_ns(self._key(record)) if self.watcher else None
+        return None if read_ns is None or (record.was_touched and not read_ns) else bool(read_ns)
 
     def end_if_unread(self, record: Record) -> bool:
         """For a file that was just replaced: whether it surely is in no buffer."""

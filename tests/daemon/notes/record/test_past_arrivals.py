@@ -4,7 +4,7 @@ import pytest
 
 from tests import rig
 from tests.daemon.notes.desks import connect, converge
-from tests.daemon.notes.record.test_old_buffers import NOTE, Desk, arrives, pair
+from tests.daemon.notes.record.test_old_buffers import NO_WITNESS, NOTE, Desk, arrives, pair
 
 
 def saves(a, b, *texts):
@@ -63,9 +63,9 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
     assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
 
 
-@pytest.mark.parametrize("was_read", [False, True])
-def test_a_buffer_that_is_saved_and_moved_onto_another_file_leaves_an_unread_arrival_recovered(was_read):
-    a, b = pair(b"- tea and rice\n")
+@pytest.mark.parametrize("was_read, traits", [(False, None), (False, NO_WITNESS), (True, None)])
+def test_a_buffer_that_is_saved_and_moved_onto_another_file_leaves_the_arrival_recovered(was_read, traits):
+    a, b = pair(b"- tea and rice\n", traits)
     b.folder.save(b"shop.md", b"- an old list\n")
     arrives(a, b, theirs := b"- tea and rice\n- milk\n", is_indexed=was_read)
     b.folder.save(NOTE, mine := b"# Shop\n- tea and rice\n", atomic=True)
