@@ -115,7 +115,7 @@ def _page_seeds():
     mark = [[tag_of(first.dot)], [SET, [tag_of(first.dot), 1, 1], "collapsed", 1]]
     whole.append([first, page.PageOp(make_dot(clock_of(first.dot) + 1, bytes(16)), mark)])
     return _released("page") + [
-        _packed(Op(dot, b"", payload, rules=rules) for dot, payload, rules in ops)
+        _packed(Op(op.dot, b"", op.payload, rules=op.rules) for op in ops)
         for ops in (*whole, *(page.fold(ops, []) for ops in whole))
     ]
 
