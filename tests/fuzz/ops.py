@@ -100,7 +100,7 @@ def page_ops(data):
     text = whole.render()
     assert late.render() == text
     whole.conflicts()
-    for _, payload, _ in ops:
+    for _, payload, *_ in ops:
         _check_sendable(page.describe(payload))
         for rows in range(4):
             apply_patches([cbor2.dumps([payload, b"\0\0\1" * rows])], text)
