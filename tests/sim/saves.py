@@ -4,6 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
+from ramet.crdt.format.notes.names import join
+from ramet.daemon.notes.disk.folder import name_of, parent_of
 from ramet.daemon.notes.record.basis.texts import lines_to_compare
 from tests.sim.words import words_of
 
@@ -71,4 +73,6 @@ def before_saving(folder, path, seen, data, is_anew=False):
         is_at_leisure = bool(read_at) and now - read_at >= 10**9 and now - inode.ctime >= 3 * 10**9
         is_unread = inode in folder.watcher.unread and bool(inode.data)  # Else a read gives no event.
         evidence = Evidence(is_unread, bool(read_at), is_at_leisure)
+    if not folder.inode_at(path):  # A new file goes into its folder, however the program spells that.
+        path = join(folder.spelled(parent_of(path)), name_of(path))
     return Save(folder.spelled(path), evidence, folder.peek(path), seen, data)
