@@ -75,4 +75,6 @@ def before_saving(folder, path, seen, data, is_anew=False):
         evidence = Evidence(is_unread, bool(read_at), is_at_leisure)
     if not folder.inode_at(path):  # A new file goes into its folder, however the program spells that.
         path = join(folder.spelled(parent_of(path)), name_of(path))
-    return Save(folder.spelled(path), evidence, folder.peek(path), seen, data)
+    # A save in the instant for which the path is empty counts as one just after it.
+    replaced = folder.peek(path) if folder.inode_at(path) else folder.about_to_arrive.get(path)
+    return Save(folder.spelled(path), evidence, replaced, seen, data)

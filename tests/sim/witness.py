@@ -65,8 +65,6 @@ class Witness:
             save = save._replace(replaced=lately.deleted.pop(path, None))
             lately.has_made_a_file = True
             self._may_seem_moved()
-            if arrival := self._host.folder.about_to_arrive.get(path):
-                lately.unseen.setdefault(path, (seen, set()))[1].update(words_of(arrival) - words_of(seen))
         words.may_return(
             "moved and made again at once, as editors do for a backup", lately.vacated.get(path, ())
         )
