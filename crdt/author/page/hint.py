@@ -1,11 +1,10 @@
 """The row numbers that let a peer patch its file without building the page."""
 
-from ramet.crdt.format.page.ops.patch import ROW_SIZE, hinted_runs
+from ramet.crdt.format.page.ops.patch import MOST_PLACES, ROW_SIZE, hinted_runs
 from ramet.crdt.format.page.ops.payload import DELETE, EDIT, FLOW, INSERT, SET, STYLE, SYNTAX, Payload
 from ramet.crdt.format.page.page import Page
 from ramet.crdt.rga import HEAD
 
-_MOST_ROWS = 500
 _PATCHABLE = INSERT, EDIT, DELETE, STYLE, SET, FLOW, SYNTAX
 
 
@@ -15,7 +14,7 @@ def rows_of(page: Page, payload: Payload) -> bytes | None:
     if any(step[0] not in _PATCHABLE for step in steps):
         return None
     runs = [run for step in steps for run in hinted_runs(step)]
-    if len(runs) > _MOST_ROWS:
+    if len(runs) > MOST_PLACES:
         return None
     named = []
     for run in runs:

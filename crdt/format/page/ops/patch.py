@@ -10,6 +10,7 @@ from ramet.crdt.format.page.ops.payload import DELETE, EDIT, INSERT, STYLE, Payl
 from ramet.crdt.format.page.syntax.text import Style, indent_of, join, split
 
 ROW_SIZE = 3
+MOST_PLACES = 500
 
 
 def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
@@ -21,7 +22,7 @@ def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
     rows, style = split(text)
     numbers = [int.from_bytes(hint[at : at + ROW_SIZE]) for at in range(0, len(hint), ROW_SIZE)]
     places = [(step, run) for step in op.steps for run in hinted_runs(step)]
-    if len(numbers) != len(places) or max(numbers, default=0) > len(rows):
+    if not len(numbers) == len(places) <= MOST_PLACES or max(numbers, default=0) > len(rows):
         return None
     changes, used = [], 0
     for (step, run), row in zip(places, numbers, strict=True):
