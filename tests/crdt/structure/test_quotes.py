@@ -102,3 +102,8 @@ def test_a_line_is_not_listed_if_its_author_made_the_same_callout():
 def test_a_line_beside_a_callout_that_is_all_new_is_not_listed():
     for device in merges("top\n", "top\n> [!note]\n> one\n", "top\nnew\n"):
         assert listed(device) == []
+
+
+def test_an_item_above_a_quote_that_gets_a_title_is_not_listed():
+    for device in merges("- tea\n> wise\n", "- tea\n- milk\n> wise\n", "- tea\n> [!quote]\n> wise\n"):
+        assert listed(device) == ([] if "milk\n> [!" in device.text else ["- milk"])
