@@ -142,7 +142,7 @@ class Engine(Parts):
         finally:
             self.folder.release()
         if self.installer.is_first_fill and not (self.space.joining or self.busy()):
-            self.installer.is_first_fill = False
+            self.installer.end_first_fill()
         if self.attachments.take_news():
             self.space.downloads.stalled = False
             self.space.changed.fire()

@@ -164,6 +164,9 @@ class Installer:
             staged = self._synced.popleft()
             self._try_install(staged, self._allot_watch(staged))
 
+    def end_first_fill(self) -> None:
+        self.is_first_fill, self._joined_notes = False, 0
+
     def abandon(self) -> None:
         self._write_temporaries()
         for staged in (*self._unsynced, *self._synced):
