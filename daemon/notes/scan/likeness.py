@@ -20,10 +20,6 @@ def resemble(one: bytes | None, other: bytes | None) -> bool:
     return shared * 10 > 3 * (fewer + more) or (shared == fewer and 0 < more <= 4 * shared)
 
 
-def has_other_words(text: bytes | None, *others: bytes | None) -> bool:
-    return bool(set((text or b"").split()).difference(*((each or b"").split() for each in others)))
-
-
 def _words(text: bytes) -> Counter[bytes]:
     """Without bullets and rules, which any two notes share."""
     return Counter(word for word in text[:_SAMPLE_SIZE].split() if word.strip(b"-*+#>|"))

@@ -15,7 +15,7 @@ from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import NO_FILE, Record, parked_path
 from ramet.daemon.notes.scan.held_changes import HeldChanges
-from ramet.daemon.notes.scan.likeness import READ_LIMIT, has_other_words, resemble, sketch
+from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads
@@ -25,6 +25,7 @@ Moves: TypeAlias = dict[bytes, Record]
 
 _COMMON = 32  # A word that this many files share, as from a template, tells nothing.
 _CANDIDATES = 3
+_SAMPLED_LINES = 32
 
 
 def _shared_names(one: bytes, other: bytes) -> int:
@@ -231,22 +232,30 @@ class Renames:
         It counts as those, since so does a pasted note. But an unseen arrival must not go with it.
         """
         gone = {path: each for path, each in gone.items() if path not in self._scanner.files}
-        if not (gone and replaced):
-            return
+        changed = {path: each for path, each in gone.items() if each.first_text}
+        unread: dict[bytes, bool] = {}
+        for record in replaced if gone else ():
+            is_unread = bool(record.first_text) and self._reads.is_unread(record)
+            if (is_unread or changed) and not self._is_edit_of(record):
+                unread[record.path] = is_unread
+            yield
         found: Moves = {}
-        paths = [each.path for each in replaced if each.first_text and self._reads.was_read(each) is False]
-        yield from self._match_words(paths, gone, found)
-        self._held_changes.to_recover.update(each.path for each in found.values())
-        unseen = {
-            path: each for path, each in gone.items() if each.first_text and not self._reads.was_read(each)
-        }
-        found = {}
-        yield from self._match_words([each.path for each in replaced if unseen], unseen, found)
+        yield from self._match_words([path for path in unread if unread[path]], gone, found)
+        yield from self._match_words([path for path in unread if not unread[path]], changed, found)
         for path, origin in found.items():
-            older = self._log.state.read(origin.first_text)
-            if has_other_words(self._text(origin), older, self._read(path)):
+            if unread[path] or self._lacks_an_arrival(path, origin):
                 self._held_changes.to_recover.add(origin.path)
             yield
+
+    def _lacks_an_arrival(self, path: bytes, record: Record) -> bool:
+        """Whether the file at `path` has none of the lines that came to the recorded one since some text."""
+        data, lines = self._read(path) or b"", set((self._text(record) or b"").splitlines())
+        for version in {record.first_text, record.earlier[-1]} - {NO_FILE}:
+            arrived = lines.difference((self._log.state.read(version) or b"").splitlines())
+            writing = sorted(filter(None, map(bytes.strip, arrived)))[:_SAMPLED_LINES]
+            if writing and not any(line in data for line in writing):
+                return True
+        return False
 
     def _has_later_own_saves(self, origin: Record, path: bytes) -> bool:
         """Whether this device saved later versions and, in a power cut, forgot from which file it took them.

@@ -82,10 +82,11 @@ class Reads:
             if record and was_watched:
                 self.expect(path, record)
 
-    def was_read(self, record: Record) -> bool | None:
-        """For a file that has left the disk, so that only a watch can tell. None if it cannot."""
-        read_ns = self.watcher.first_read_ns(self._key(record)) if self.watcher else None
-        return None if read_ns is None or (record.was_touched and not read_ns) else bool(read_ns)
+    def is_unread(self, record: Record) -> bool:
+        """For a file that has left the disk, so that only a watch can tell."""
+        return bool(
+            self.watcher and not record.was_touched and self.watcher.first_read_ns(self._key(record)) == 0
+        )
 
     def end_if_unread(self, record: Record) -> bool:
         """For a file that was just replaced: whether it surely is in no buffer."""

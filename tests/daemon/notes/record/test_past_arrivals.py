@@ -63,15 +63,26 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
     assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
 
 
-@pytest.mark.parametrize("was_read, traits", [(False, None), (False, NO_WITNESS), (True, None)])
-def test_a_buffer_that_is_saved_and_moved_onto_another_file_leaves_the_arrival_recovered(was_read, traits):
-    a, b = pair(b"- tea and rice\n", traits)
+@pytest.mark.parametrize("theirs", [b"- [x] oil\n- [ ] tea\n- milk\n", b"- [x] oil\n- [x] tea\n"])
+@pytest.mark.parametrize("is_indexed, traits", [(False, None), (False, NO_WITNESS), (True, None)])
+def test_a_buffer_that_is_saved_and_moved_onto_another_leaves_the_arrival_recovered(
+    theirs, is_indexed, traits
+):
+    a, b = pair(old := b"- [x] oil\n- [ ] tea\n", traits)
     b.folder.save(b"shop.md", b"- an old list\n")
-    arrives(a, b, theirs := b"- tea and rice\n- milk\n", is_indexed=was_read)
-    b.folder.save(NOTE, mine := b"# Shop\n- tea and rice\n", atomic=True)
+    arrives(a, b, theirs, is_indexed)
+    b.folder.save(NOTE, b"# Shop\n" + old, atomic=True)
     b.folder.move(NOTE, b"shop.md")
-    recovered = {} if was_read else {b"Recovered": None, b"Recovered/note.md": theirs}
-    assert converge(a, b) == {b"shop.md": mine, **recovered}
+    assert converge(a, b) == {b"shop.md": b"# Shop\n" + old, b"Recovered": None, b"Recovered/note.md": theirs}
+
+
+def test_deleting_an_unread_note_while_another_from_its_template_is_saved_recovers_nothing():
+    a, b = pair(template := b"# Habits\n- [ ] run five km\n- [ ] read twenty pages\n")
+    b.folder.save(b"today.md", template)
+    arrives(a, b, template + b"- rain\n")
+    b.folder.delete(NOTE)
+    b.folder.save(b"today.md", template + b"- sun\n", atomic=True)
+    assert converge(a, b) == {b"today.md": template + b"- sun\n"}
 
 
 def test_a_note_that_is_pasted_into_another_takes_no_later_edits_along():
