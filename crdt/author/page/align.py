@@ -1,42 +1,55 @@
 """Common subsequences in near-linear time, whatever the input."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, compress, count
 from operator import eq, ne
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from ramet.crdt.format.page.steps.equal_lines import numbered
 
 Pairs: TypeAlias = list[tuple[int, int]]
+Change: TypeAlias = tuple[int, int, int, int]
+"""The start and stop of some old items, and of the new ones in their place."""
 
 _MAX_ROUNDS = 6
 _SMALL_TABLE = 2500
 _CHUNK_OF_BYTES, _CHUNK = 2048, 128
 """Comparing slices of this many items is far faster than comparing each item."""
+_number = int.from_bytes
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many items are equal at the start, and then how many at the end."""
-    shorter = min(len(old), len(new))
-    chunk = _CHUNK_OF_BYTES if isinstance(old, bytes) else _CHUNK
-    if shorter < chunk and isinstance(old, bytes) and isinstance(new, bytes):
-        head = shorter - _differing_size(old[:shorter], new[:shorter], "big") if old[:1] == new[:1] else 0
-        if old[-1:] != new[-1:]:
+    shorter = len(old) if len(old) < len(new) else len(new)
+    if type(old) is not bytes or type(new) is not bytes:
+        if shorter >= _CHUNK:
+            return _common_chunks(old, new, shorter, (_CHUNK,))
+        head = next(compress(count(), map(ne, old, new)), shorter) if shorter and old[0] == new[0] else 0
+        if head == shorter or old[-1] != new[-1]:
             return head, 0
         rest = shorter - head
-        return head, rest - _differing_size(old[len(old) - rest :], new[len(new) - rest :], "little")
-    if shorter < chunk:
-        head = next(compress(count(), map(ne, old, new)), shorter)
-        return head, next(
-            compress(range(shorter - head), map(ne, reversed(old), reversed(new))), shorter - head
-        )
+        return head, next(compress(range(rest), map(ne, reversed(old), reversed(new))), rest)
+    if shorter >= _CHUNK_OF_BYTES:
+        return _common_chunks(old, new, shorter, (32 * _CHUNK_OF_BYTES, _CHUNK_OF_BYTES))
+    # As numbers, two texts of one size differ only from their first unequal byte on.
+    head = 0
+    if shorter and old[0] == new[0]:
+        head = shorter - ((_number(old[:shorter]) ^ _number(new[:shorter])).bit_length() + 7) // 8
+    if not (rest := shorter - head) or old[-1] != new[-1]:
+        return head, 0
+    differing = _number(old[-rest:], "little") ^ _number(new[-rest:], "little")
+    return head, rest - (differing.bit_length() + 7) // 8
+
+
+def _common_chunks(
+    old: Sequence[object], new: Sequence[object], shorter: int, chunks: tuple[int, ...]
+) -> tuple[int, int]:
     head = tail = 0
-    chunks = (32 * chunk, chunk) if isinstance(old, bytes) else (chunk,)
     for size in chunks:
         while head + size <= shorter and old[head : head + size] == new[head : head + size]:
             head += size
-    size = min(chunk - 1, shorter - head)
+    size = min(chunks[-1] - 1, shorter - head)
     head += common_ends(old[head : head + size], new[head : head + size])[0]
 
     def ends(size: int) -> list[Sequence[object]]:
@@ -45,13 +58,8 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
     for size in chunks:
         while head + tail + size <= shorter and eq(*ends(size)):
             tail += size
-    left, right = ends(min(chunk - 1, shorter - head - tail))
+    left, right = ends(min(chunks[-1] - 1, shorter - head - tail))
     return head, tail + common_ends(left[::-1], right[::-1])[0]
-
-
-def _differing_size(one: bytes, other: bytes, order: Literal["big", "little"]) -> int:
-    """As numbers, two texts of one size differ only from their first unequal byte on."""
-    return ((int.from_bytes(one, order) ^ int.from_bytes(other, order)).bit_length() + 7) // 8
 
 
 def longest_rising(pairs: Pairs) -> Pairs:
@@ -74,20 +82,15 @@ def longest_rising(pairs: Pairs) -> Pairs:
 
 def heaviest_rising(pairs: Pairs, weights: dict[int, int]) -> Pairs:
     """As `longest_rising`, but each pair counts for the weight of its first item."""
-    ranks = {value: rank for rank, value in enumerate(sorted(value for _, value in pairs), 1)}
-    tree = [(0, -1)] * (len(pairs) + 1)  # A Fenwick tree of the best weight and last pair, by rank.
-    links, top = [], (0, -1)
+    # The last pair of the best run that ends at or below each value. All three lists rise.
+    values, totals, ends, links = [-1], [0], [-1], []
     for index, (key, value) in enumerate(pairs):
-        best, at = (0, -1), ranks[value]
-        while at:
-            best, at = max(best, tree[at]), at & at - 1
-        links.append(best[1])
-        best, at = (best[0] + weights[key], index), ranks[value]
-        top = max(top, best)
-        while at < len(tree):
-            tree[at] = max(tree[at], best)
-            at += at & -at
-    return _linked(pairs, links, top[1])
+        at = bisect_right(values, value)
+        total = totals[at - 1] + weights[key]
+        links.append(ends[at - 1])
+        beaten = slice(at, bisect_right(totals, total, at))
+        values[beaten], totals[beaten], ends[beaten] = (value,), (total,), (index,)
+    return _linked(pairs, links, ends[-1])
 
 
 def _linked(pairs: Pairs, links: list[int], index: int) -> Pairs:
@@ -121,27 +124,65 @@ def _places(items: Sequence[Hashable]) -> dict[Hashable, int]:
     return places
 
 
-def align(old: Sequence[Hashable], new: Sequence[Hashable], rounds: int = _MAX_ROUNDS) -> Pairs:
-    """Rising pairs of equal items: a patience diff, with bounded work where nothing is unique."""
-    head, tail = common_ends(old, new)
-    olds, news = old[head : len(old) - tail], new[head : len(new) - tail]
-    middle: Pairs = []
-    if olds and news and not set(olds).isdisjoint(news):
-        if rounds and (anchors := longest_rising(unique_pairs(olds, news))):
-            for left, right in gaps(anchors, range(len(olds)), range(len(news))):
-                if left and right:
-                    inner = align(olds[left.start : left.stop], news[right.start : right.stop], rounds - 1)
-                    middle += [(left.start + i, right.start + j) for i, j in inner]
-            middle = sorted(middle + anchors)
-        elif len(olds) * len(news) <= _SMALL_TABLE:
-            from difflib import SequenceMatcher  # Few saves get here, so a start does not load it.
+def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
+    """Rising pairs of equal items."""
+    return pairs_around(changes_between(old, new), len(old))
 
-            blocks = SequenceMatcher(None, olds, news, autojunk=False).get_matching_blocks()
-            middle = [(i + k, j + k) for i, j, size in blocks for k in range(size)]
-        else:
-            middle = longest_rising(unique_pairs(numbered(olds), numbered(news)))
-    return [
-        *zip(range(head), range(head), strict=True),
-        *[(head + i, head + j) for i, j in middle],
-        *zip(range(len(old) - tail, len(old)), range(len(new) - tail, len(new)), strict=True),
-    ]
+
+def pairs_around(changes: list[Change], size: int) -> Pairs:
+    """The items that the changes leave alone. `size` counts the old ones."""
+    pairs: Pairs = []
+    i = j = 0
+    for start, stop, _, new_stop in changes:
+        pairs += enumerate(range(j, j + start - i), i)
+        i, j = stop, new_stop
+    pairs += enumerate(range(j, j + size - i), i)
+    return pairs
+
+
+def changes_between(
+    old: Sequence[Hashable], new: Sequence[Hashable], i: int = 0, j: int = 0, rounds: int = _MAX_ROUNDS
+) -> list[Change]:
+    """A patience diff, with bounded work where nothing is unique. The items count from `i` and `j`."""
+    head, tail = common_ends(old, new)
+    if head or tail:
+        old, new, i, j = old[head : len(old) - tail], new[head : len(new) - tail], i + head, j + head
+    if set(old).isdisjoint(new):
+        return [(i, i + len(old), j, j + len(new))] if old or new else []
+    if not (rounds and (anchors := longest_rising(unique_pairs(old, new)))):
+        is_small, rounds = len(old) * len(new) <= _SMALL_TABLE, 0
+        anchors = (
+            _longest_runs(old, new)
+            if is_small
+            else longest_rising(unique_pairs(numbered(old), numbered(new)))
+        )
+    changes: list[Change] = []
+    start = new_start = 0
+    for stop, new_stop in *anchors, (len(old), len(new)):
+        if stop > start or new_stop > new_start:
+            olds, news = old[start:stop], new[new_start:new_stop]
+            if rounds and not set(olds).isdisjoint(news):
+                changes += changes_between(olds, news, i + start, j + new_start, rounds - 1)
+            else:
+                changes.append((i + start, i + stop, j + new_start, j + new_stop))
+        start, new_start = stop + 1, new_stop + 1
+    return changes
+
+
+def _longest_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
+    """The first longest run that both have, and then the same on each side of it, as `difflib` does."""
+    places: dict[Hashable, list[int]] = {}
+    for j, item in enumerate(new):
+        places.setdefault(item, []).append(j)
+    pairs: Pairs = []
+    pending = [[(i, j) for i, item in enumerate(old) for j in places.get(item, ())]]
+    for equal in filter(None, pending):
+        sizes: dict[tuple[int, int], int] = {}
+        for i, j in equal:
+            sizes[i, j] = sizes.get((i - 1, j - 1), 0) + 1
+        last, new_last = max(sizes, key=sizes.__getitem__)
+        size = sizes[last, new_last]
+        pairs += enumerate(range(new_last + 1 - size, new_last + 1), last + 1 - size)
+        pending.append([(i, j) for i, j in equal if i <= last - size and j <= new_last - size])
+        pending.append([(i, j) for i, j in equal if i > last and j > new_last])
+    return sorted(pairs)

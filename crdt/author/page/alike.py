@@ -1,10 +1,11 @@
 """Finds the new rows that are edits of old ones, comparing only a few likely pairs for each."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain, product, repeat
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
+from ramet.crdt.author.page.align import Pairs
 from ramet.crdt.author.page.words import LineSample, likeness
 
 _ALL_PAIRS = 100
@@ -15,49 +16,61 @@ _LIKE_ELSEWHERE = 0.72
 
 
 class Unpaired(NamedTuple):
-    sample: LineSample
-    key: bytes | None
-    """The key, if the row gives a key a value."""
-    in_header: bool
+    samples: dict[int, LineSample]
+    keys: dict[int, bytes]
+    """For the rows that give a key a value."""
+    header: int = 0
+    """How many rows the front matter has."""
 
 
-def rank_alike(
-    olds: dict[int, Unpaired], news: dict[int, Unpaired], places: Iterable[tuple[list[int], list[int]]]
-) -> list[tuple[int, int]]:
+def rank_alike(olds: Unpaired, news: Unpaired, places: Iterable[tuple[list[int], list[int]]]) -> Pairs:
     """Pairs that may be edits, best first. Each of `places` has old rows and the new ones now there."""
-    old_places: dict[int, set[int]] = defaultdict(set)
-    new_places: dict[int, set[int]] = defaultdict(set)
+    (old_samples, old_keys, _), (new_samples, new_keys, header) = olds, news
+    places_of: dict[int, list[set[int]]] = defaultdict(list)
     candidates: set[tuple[int, int]] = set()
-    for number, (left, right) in enumerate(places):
-        left, right = [i for i in left if i in olds], [j for j in right if j in news]
-        for rows, found in (left, old_places), (right, new_places):
-            for row in rows:
-                found[row].add(number)
-        small = len(left) * len(right) <= _ALL_PAIRS
-        candidates.update(product(left, right) if small else zip(left, right, strict=False))
-    if len(candidates) < len(olds) * len(news):
-        candidates.update(_sharing_rare_words(olds, news))
-    scored = []
-    for i, j in candidates:
-        old, new = olds[i], news[j]
-        if (score := likeness(old.sample, new.sample)) < _LIKE_IN_PLACE and not old.key:
+    for left, right in places:
+        left, right = [i for i in left if i in old_samples], [j for j in right if j in new_samples]
+        if len(left) * len(right) <= _ALL_PAIRS:
+            candidates.update(product(left, right))
             continue
-        in_place = not old_places[i].isdisjoint(new_places[j])
-        if old.key and new.key:
-            score = 1 + score if old.key == new.key and (in_place or new.in_header) else 0
-        if score >= (_LIKE_IN_PLACE if in_place else _LIKE_ELSEWHERE):
-            scored.append((-score - 0.1 * in_place, i, j))
+        candidates.update(zip(left, right, strict=False))
+        rows = set(right)
+        for i in left:
+            places_of[i].append(rows)
+    others = set[tuple[int, int]]()
+    if len(candidates) < len(old_samples) * len(new_samples):
+        others = _sharing_rare_words(old_samples, new_samples) - candidates
+    scored = []
+    for pairs, are_in_place in (candidates, True), (others, False):
+        for i, j in pairs:
+            has_keys = i in old_keys and j in new_keys
+            if has_keys and old_keys[i] != new_keys[j]:
+                continue
+            score = likeness(old_samples[i], new_samples[j], 0 if has_keys else _LIKE_IN_PLACE)
+            if score < _LIKE_IN_PLACE and not has_keys:
+                continue
+            in_place = are_in_place or any(j in rows for rows in places_of[i])
+            if (in_place or j < header) if has_keys else (in_place or score >= _LIKE_ELSEWHERE):
+                scored.append((-(has_keys + score) - 0.1 * in_place, i, j))
     return [(i, j) for _, i, j in sorted(scored)]
 
 
-def _sharing_rare_words(olds: dict[int, Unpaired], news: dict[int, Unpaired]) -> Iterator[tuple[int, int]]:
+def _sharing_rare_words(olds: dict[int, LineSample], news: dict[int, LineSample]) -> set[tuple[int, int]]:
     holders = defaultdict(list)
     for i, old in olds.items():
-        for word in old.sample.words:
+        for word in old.words:
             holders[word].append(i)
     rare = {word: rows for word, rows in holders.items() if len(rows) <= _RARE}
+    pairs = set()
     for j, new in news.items():
-        votes = sorted(chain.from_iterable(map(rare.__getitem__, rare.keys() & new.sample.words)))
-        if len(rows := set(votes)) > _MAX_CANDIDATES:
-            rows = {i for i, _ in Counter(votes).most_common(_MAX_CANDIDATES)}
-        yield from zip(rows, repeat(j))
+        votes: dict[int, int] = {}
+        for word in new.words:
+            if word in rare:
+                for i in rare[word]:
+                    votes[i] = votes.get(i, 0) + 1
+        is_many = len(votes) > _MAX_CANDIDATES
+        for i in (
+            sorted(sorted(votes), key=votes.__getitem__, reverse=True)[:_MAX_CANDIDATES] if is_many else votes
+        ):
+            pairs.add((i, j))
+    return pairs

@@ -13,14 +13,23 @@ from ramet.crdt.author.page.stretches import Stretch
 from ramet.crdt.author.page.structure.notes import Notes
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.author.page.syntax.front_matter import holds_next_row
-from ramet.crdt.author.page.words import sample_of
-from ramet.crdt.format.page.syntax.layout import laid_out, may_have_layout
+from ramet.crdt.author.page.words import LineSample
+from ramet.crdt.format.page.syntax.layout import content_of, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
-from ramet.crdt.format.page.syntax.text import ENDS_CRLF, ENDS_LF, SPACE, body_of, has_writing, indent_of
+from ramet.crdt.format.page.syntax.text import (
+    ENDS_CRLF,
+    ENDS_LF,
+    INDENT_BYTES,
+    SPACE,
+    body_of,
+    has_writing,
+    indent_of,
+)
 from ramet.crdt.format.page.syntax.values import BODY, YAML, field_of, header_size, toml_header_size
 from ramet.crdt.numbers import numbers
 
 _CONTEXT = 50
+_ENDS = ENDS_CRLF + ENDS_LF
 _ABOVE = -2
 """Stands for an owner above the rows that may differ."""
 
@@ -45,8 +54,7 @@ class Match(NamedTuple):
 
 
 def _content_of(row: bytes) -> bytes:
-    body = body_of(row).rstrip(ENDS_CRLF + ENDS_LF)
-    return laid_out(body).content if may_have_layout(body) else body
+    return content_of(row.lstrip(INDENT_BYTES).rstrip(_ENDS))
 
 
 def _before_repeated_owner(old: list[bytes], new: list[bytes], head: int, tail: int, syntax: Syntax) -> int:
@@ -237,23 +245,24 @@ class Matcher:
         field = field_of(body_of(row), YAML if in_header else BODY) if b":" in row else None
         return field.key if field else None
 
-    def _unpaired(self, side: int) -> dict[int, Unpaired]:
+    def _unpaired(self, side: int) -> list[int]:
         rows, partners, window = (
             (self.new, self.source, self.news) if side else (self.old, self.target, self.olds)
         )
-        return {
-            at: Unpaired(sample_of(self._content_of(rows[at])), self._key(side, at), at < self.headers[side])
-            for at in window
-            if partners[at] == NEW and has_writing(rows[at])
-        }
+        return [at for at in window if partners[at] == NEW and has_writing(rows[at])]
+
+    def _sampled(self, side: int, indexes: list[int]) -> Unpaired:
+        rows, content, header = self.new if side else self.old, self._content_of, self.headers[side]
+        keyed = [at for at in indexes if at < header or b"::" in rows[at]]
+        keys = {at: key for at in keyed if (key := self._key(side, at))}
+        return Unpaired({at: LineSample(content(rows[at])) for at in indexes}, keys, header)
 
     def _pair_alike(self) -> None:
         if not (olds := self._unpaired(0)) or not (news := self._unpaired(1)):
             return
+        places = [*self._open_gaps(), *self._beside_moves(1), *self._beside_moves(-1)]
         chosen = []
-        for i, j in rank_alike(
-            olds, news, [*self._open_gaps(), *self._beside_moves(1), *self._beside_moves(-1)]
-        ):
+        for i, j in rank_alike(self._sampled(0, olds), self._sampled(1, news), places):
             if self.target[i] == NEW and self.source[j] == NEW:
                 self._pair(i, j)
                 chosen.append((i, j))

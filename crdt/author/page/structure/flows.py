@@ -13,6 +13,7 @@ from ramet.crdt.format.page.syntax.layout import (
     MAX_LAID_OUT,
     Laid,
     cells_of,
+    content_of,
     is_delimiter_row,
     laid_out,
     may_have_layout,
@@ -22,7 +23,7 @@ from ramet.crdt.format.page.syntax.text import body_of
 
 
 def contents_of(rows: Iterable[bytes]) -> list[bytes]:
-    return [laid_out(body_of(row)).content + b" " for row in rows]
+    return [content_of(body_of(row)) + b" " for row in rows]
 
 
 def kept_spans(old: bytes, new: bytes) -> Spans:

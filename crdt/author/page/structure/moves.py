@@ -1,8 +1,8 @@
 """Of rows that changed their order, chooses those that a person moved: a card, and not its lane's heading."""
 
 from collections.abc import Iterator
-from itertools import accumulate, compress, count, pairwise, takewhile
-from operator import lt
+from itertools import accumulate, compress, count, pairwise, repeat, takewhile
+from operator import ne, sub
 
 from ramet.crdt.author.page.align import Pairs, heaviest_rising, longest_rising
 from ramet.crdt.author.page.slide import NEW
@@ -18,20 +18,13 @@ MAX_TANGLE = 600
 """Among more rows than this, the fewest count as moved."""
 
 
-def staying(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) -> Pairs:
-    """The most pairs that keep their order, counting first the rows that kept their owners."""
-    longest = longest_rising(pairs)
-    if len(longest) == len(pairs):
-        return pairs
-    chosen = set(longest)
-    for tangle in _tangles(pairs):
-        if len(tangle) <= MAX_TANGLE:
-            weights = _weights(old, new, tangle, syntax)
-            heaviest = heaviest_rising(tangle, weights)
-            if sum(weights[i] for i, _ in heaviest) > sum(weights[i] for i, j in tangle if (i, j) in chosen):
-                chosen.difference_update(tangle)
-                chosen.update(heaviest)
-    return list(filter(chosen.__contains__, pairs))
+def moved_in(old: list[bytes], new: list[bytes], tangle: Pairs, syntax: Syntax) -> set[int]:
+    """The fewest new rows that leave the rest in order, counting first the rows that kept their owners."""
+    kept = longest_rising(tangle)
+    if len(tangle) <= MAX_TANGLE:
+        weights = _weights(old, new, tangle, syntax)
+        kept = max(kept, heaviest_rising(tangle, weights), key=lambda run: sum([weights[i] for i, _ in run]))
+    return {j for _, j in set(tangle).difference(kept)}
 
 
 def regrafted(
@@ -112,12 +105,15 @@ def _size(rows: list[bytes], start: int, syntax: Syntax) -> int:
     return last + 1 - start
 
 
-def _tangles(pairs: Pairs) -> Iterator[Pairs]:
-    """The shortest runs of pairs that cross each other, and no pair outside."""
-    places = [j for _, j in pairs]
-    lowest_after = [*accumulate(reversed(places), min)][-2::-1]
-    cuts = compress(count(1), map(lt, accumulate(places, max), lowest_after))
-    return (pairs[start:stop] for start, stop in pairwise([0, *cuts, len(pairs)]) if stop - start > 1)
+def tangles(places: list[int]) -> Iterator[slice]:
+    """The shortest runs of distinct numbers that are out of order among themselves, and with no other."""
+    if places == (in_order := sorted(places)):
+        return
+    # The first numbers are the lowest only where they add up to as little as those do.
+    inside = list(compress(count(), accumulate(map(sub, places, in_order))))
+    cuts = compress(count(1), map(ne, map(sub, inside[1:], inside), repeat(1)))
+    for first, stop in pairwise([0, *cuts, len(inside)]):
+        yield slice(inside[first], inside[stop - 1] + 2)
 
 
 def _weights(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) -> dict[int, int]:

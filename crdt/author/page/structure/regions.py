@@ -11,7 +11,7 @@ from ramet.crdt.author.page.structure.flows import contents_of, kept_spans
 from ramet.crdt.author.page.syntax import ciphertext, front_matter
 from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.author.page.syntax.wrapping import Wrapping, is_lone_formula_mark, stands_apart
-from ramet.crdt.author.page.words import sample_of
+from ramet.crdt.author.page.words import LineSample
 from ramet.crdt.format.page.ops.payload import NEW_LAYOUT, SOLE_VALUE, VALUE
 from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
 from ramet.crdt.format.page.syntax.text import body_of
@@ -158,11 +158,8 @@ def _rewrapped(old: list[bytes], new: list[bytes], olds: list[range], news: list
     contents = [
         [contents_of(rows[run.start : run.stop]) for run in runs] for rows, runs in ((old, olds), (new, news))
     ]
-    left, right = (
-        {at: Unpaired(sample_of(b"".join(each)), None, False) for at, each in enumerate(side)}
-        for side in contents
-    )
-    for i, j in rank_alike(left, right, [(list(left), list(right))]):
+    left, right = ({at: LineSample(b"".join(each)) for at, each in enumerate(side)} for side in contents)
+    for i, j in rank_alike(Unpaired(left, {}), Unpaired(right, {}), [(list(left), list(right))]):
         if i in left and j in right:
             del left[i], right[j]
             if len(olds[i]) + len(news[j]) > 2 and _words_changed_rows(contents[0][i], contents[1][j]):

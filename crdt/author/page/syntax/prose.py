@@ -30,7 +30,8 @@ _PART = rb"(?:%b|\d+(?:st|nd|rd|th|[TZ]| ?[ap]\.?m\b|%b)?|%b|%b|UTC|GMT)" % (
 _PARTS = rb"(?<![a-z])%b(?:(?:[-+./:]|[.,]? (?:at |of |the |- )?)?+%b)*+" % (_PART, _PART)
 _NUMBER = rb"[-+]?\d++(?:\.\d++)?"
 _TUPLE = rb"[\[(] ?%b(?:,? %b|,%b)++ ?[\])]|[-+]?\d++\.\d++, ?[-+]?\d++\.\d++" % (_NUMBER, _NUMBER, _NUMBER)
-_SIGN = "(?:[$]|€|£|¥|₹|₩|₽)".encode()
+_SIGNS = [re.escape(sign.encode()) for sign in "$€£¥₹₩₽"]
+_SIGN = b"(?:%b)" % b"|".join(_SIGNS)
 _CURRENCY = rb"(?:eur|usd|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr)\b"
 _MEASURES = (
     r"[mkc]?[gml] mcg dl oz lb ounce cup tb?sp teaspoon tablespoon pint quart gallon"
@@ -52,20 +53,23 @@ _CANDIDATE = rb"(?=[-+\d\[(]|(?<![a-z])[adfgjmnostuw])(?:(%b)|%b)" % (_TUPLE, _P
 """The lookahead only lets most bytes fail at once."""
 _IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_DATE)
 _IS_PHONE = rb"\d\d[- ]\d\d+[- ]\d\d"
-_HINT = re.compile(rb"\d(?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec]| (?i:%b))" % _MEASURE)
-_PRICE_HINT = re.compile(rb"(?:%b|[A-Z]{3}|kr) \d" % _SIGN)
+_AFTER_CURRENCY = b"|".join(rb"(?<=%b \d)" % each for each in (*_SIGNS, b"[A-Z]{3}", b"kr"))
+_HINT = re.compile(
+    rb"[0-9](?:[-./:, ]{1,3}\d|\d{3}| ?[aApP]\.?[mM]|[\xe5-\xec]| (?i:%b)" % _MEASURE
+    + rb"|(?:\.|er)? (?:de )?(?i:[adefgjlmnos\xd0\xd1])|(?<= \d)(?:%b))" % _AFTER_CURRENCY
+)
+"""Every case starts at the digit, since a search skips to that quickly."""
 _NAME = re.compile(rb"[JjFfMmAaSsOoNnDd](?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec)")
-_DAY_HINT = re.compile(rb"\d(?:\.|er)? (?:de )?(?i:[adefgjlmnos\xd0\xd1])")
-_DIGIT = re.compile(rb"\d")
+_DIGIT = re.compile(rb"[0-9]")
 
-REACH = 80
+_REACH = 80
 """No value is longer."""
 
 
-def may_have_values(text: bytes, start: int, stop: int) -> bool:
+def may_have_values(text: bytes) -> bool:
     """A quick test, since most edits are near none."""
-    hints = (_HINT, _NAME, _PRICE_HINT, _DAY_HINT) if _DIGIT.search(text, start, stop) else ()
-    return any(hint.search(text, start, stop) for hint in hints)
+    digit = _DIGIT.search(text)
+    return bool(digit and (_HINT.search(text, digit.start()) or _NAME.search(text)))
 
 
 @cache
@@ -74,7 +78,22 @@ def _patterns() -> list[re.Pattern[bytes]]:
     return [re.compile(each, re.I) for each in (_CANDIDATE, _IS_TIME + b"|" + _IS_PHONE, _AMOUNT)]
 
 
-def values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[range]:
+def values_near(text: bytes, start: int, stop: int, tuples: bool) -> list[range]:
+    """The values that have a byte between `start` and `stop`, and that may reach past either."""
+    low, high = start - _REACH if start > _REACH else 0, stop + _REACH
+    if stop - start >= _REACH:
+        windows = [(low, start + _REACH), (stop - _REACH, high)]
+    elif may_have_values(text[low:high]):
+        windows = [(low, high)]
+    else:
+        return []
+    found = (value for window in windows for value in _values_in(text, *window, tuples))
+    return [value for value in found if value.start < stop and start < value.stop]
+
+
+def _values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[range]:
+    if not _DIGIT.search(text, start, stop):
+        return
     candidate, time_or_phone, amount = _patterns()
     for found in candidate.finditer(text, start, stop):
         if tuples if found[1] else _DIGIT.search(found[0]) and time_or_phone.search(found[0]):

@@ -61,8 +61,14 @@ def laid_out(body: bytes) -> Laid:
     return _bare_table_row(body, lead)
 
 
+def content_of(body: bytes) -> bytes:
+    return laid_out(body).content if may_have_layout(body) else body
+
+
 def without_layout(body: bytes) -> bytes:
     """Equal for rows that differ only in numbers and spacing. Quote marks and a heading's level count."""
+    if not may_have_layout(body):
+        return body
     content, lead, _ = laid_out(body)
     return body if _LEVEL.match(body, len(lead)) else b">" * lead.count(b">") + content
 
