@@ -71,8 +71,11 @@ def _match_collapsed(
         source[j] = NEW
     ranges = _surroundings(len(old), source, unpaired | found.moved, changed)
     olds, news = (set(chain.from_iterable(side)) for side in zip(*ranges, strict=True))
+    old_order, new_order = sorted(olds), sorted(news)
     stretches = [
-        each for each in found.stretches if olds.isdisjoint(each.olds) and news.isdisjoint(each.news)
+        each
+        for each in found.stretches
+        if not (_has_any(each.olds, old_order) or _has_any(each.news, new_order))
     ]
     # A row that moved into one of these parts from another, or the reverse, stays as it was paired.
     crossing = {j: i for j in found.moved if (i := source[j]) != NEW and (i in olds) != (j in news)}
@@ -99,6 +102,10 @@ def _match_collapsed(
         {j: by for j, by in found.slide_offsets.items() if j not in news} | short.slide_offsets,
         stretches,
     )
+
+
+def _has_any(run: range, in_order: list[int]) -> bool:
+    return bisect_left(in_order, run.start) < bisect_left(in_order, run.stop)
 
 
 def _surroundings(size: int, source: list[int], loose: set[int], changed: list[Region]) -> list[Stretch]:

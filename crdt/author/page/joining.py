@@ -62,7 +62,7 @@ def _shown_owners(page: Page) -> list[Step]:
 def _rewrapped_only(old: list[bytes], new: list[bytes], syntax: Syntax) -> dict[int, int]:
     """The rows of each paragraph that the page has in another wrapping, each with its last row there."""
     same: dict[int, int] = {}
-    for olds, news, kind in match_by_structure(old, new, syntax)[1]:
+    for olds, news, kind, _ in match_by_structure(old, new, syntax)[1]:
         was, now = contents_of(old[olds.start : olds.stop]), contents_of(new[news.start : news.stop])
         if kind == NEW_LAYOUT and only_removes(b"".join(was), b"".join(now)):
             same |= dict.fromkeys(news, olds[-1])

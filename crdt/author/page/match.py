@@ -1,7 +1,7 @@
 """Works out which line of a saved file is which line of the page: kept, edited, moved or new."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from itertools import accumulate, count, groupby, takewhile
+from itertools import groupby
 from typing import NamedTuple
 
 from ramet.crdt.author.page.align import Pairs, align, unique_pairs
@@ -17,6 +17,7 @@ from ramet.crdt.author.page.words import LineSample
 from ramet.crdt.format.page.syntax.layout import content_of, may_have_layout
 from ramet.crdt.format.page.syntax.shape import TEXT_DEPTH, is_distinctive, shape_of
 from ramet.crdt.format.page.syntax.text import (
+    COLON,
     ENDS_CRLF,
     ENDS_LF,
     INDENT_BYTES,
@@ -67,6 +68,14 @@ def _before_repeated_owner(old: list[bytes], new: list[bytes], head: int, tail: 
         if not old[at]:
             break
     return head
+
+
+def _unpaired_from(at: int, step: int, partners: list[int], window: range) -> list[int]:
+    rows = []
+    while at in window and partners[at] == NEW:
+        rows.append(at)
+        at += step
+    return rows
 
 
 class Matcher:
@@ -168,24 +177,17 @@ class Matcher:
 
     def _open_gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows between rows that stayed in place, where both sides have some."""
+        target, source = self.target, self.source
         for left, right in self._order.gaps() if self._is_open() else ():
-            olds = [i for i in left if self.target[i] == NEW]
-            news = [j for j in right if self.source[j] == NEW]
-            if olds and news:
+            olds = [i for i in left if target[i] == NEW]
+            if olds and (news := [j for j in right if source[j] == NEW]):
                 yield olds, news
 
     def _beside_moves(self, step: int) -> Iterator[tuple[list[int], list[int]]]:
         """The unpaired rows just below a moved row, or just above it, where both sides have some."""
         for j in sorted(self._order.moved()):
-            olds = list(
-                takewhile(
-                    lambda i: i in self.olds and self.target[i] == NEW, count(self.source[j] + step, step)
-                )
-            )
-            news = list(
-                takewhile(lambda at: at in self.news and self.source[at] == NEW, count(j + step, step))
-            )
-            if olds and news:
+            olds = _unpaired_from(self.source[j] + step, step, self.target, self.olds)
+            if olds and (news := _unpaired_from(j + step, step, self.source, self.news)):
                 yield olds, news
 
     def _pair_and_extend(self, pairs: list[tuple[int, int]]) -> None:
@@ -202,11 +204,14 @@ class Matcher:
                 pass
         for step, ends in (1, pairs), (-1, upward):
             for i, j in ends:
-                while self._pair_if_equal(i := i + step, j := j + step):
+                is_next_paired = 0 <= i + step < len(target) and target[i + step] != NEW  # As for most.
+                while not is_next_paired and self._pair_if_equal(i := i + step, j := j + step):
                     pass
 
     def _pair_if_equal(self, i: int, j: int) -> bool:
-        if i not in self.olds or j not in self.news or self.target[i] != NEW or self.source[j] != NEW:
+        if not (self.head <= i < self.olds.stop and self.target[i] == NEW):
+            return False
+        if not (self.head <= j < self.news.stop and self.source[j] == NEW):
             return False
         old, new = self.old[i], self.new[j]
         if is_equal := old == new or self._content_of(old) == self._content_of(new):
@@ -228,21 +233,23 @@ class Matcher:
             self._pair_unique(self._content_of, [i for i in self.olds if self.target[i] == NEW], news)
 
     def _pair_equal(self, counts: Callable[[bytes], bool]) -> None:
+        old, new, content = self.old, self.new, self._content_of
         for olds, news in list(self._open_gaps()):
-            contents = {self._content_of(self.old[i]) for i in olds}
-            if contents.isdisjoint([self._content_of(self.new[j]) for j in news]):
+            if {content(old[i]) for i in olds}.isdisjoint([content(new[j]) for j in news]):
                 continue
-            for key in bytes, self._content_of:
-                olds = [i for i in olds if self.target[i] == NEW and counts(self.old[i])]
-                news = [j for j in news if self.source[j] == NEW and counts(self.new[j])] if olds else []
-                if not news:
+            olds, news = [i for i in olds if counts(old[i])], [j for j in news if counts(new[j])]
+            for key in bytes, content:
+                if not (olds and news):
                     break
-                for i, j in align([key(self.old[i]) for i in olds], [key(self.new[j]) for j in news]):
-                    self._pair(olds[i], news[j])
+                if pairs := align([key(old[i]) for i in olds], [key(new[j]) for j in news]):
+                    for i, j in pairs:
+                        self._pair(olds[i], news[j])
+                    olds = [i for i in olds if self.target[i] == NEW]
+                    news = [j for j in news if self.source[j] == NEW]
 
     def _key(self, side: int, index: int) -> bytes | None:
         row, in_header = (self.new if side else self.old)[index], index < self.headers[side]
-        field = field_of(body_of(row), YAML if in_header else BODY) if b":" in row else None
+        field = field_of(body_of(row), YAML if in_header else BODY) if COLON in row else None
         return field.key if field else None
 
     def _unpaired(self, side: int) -> list[int]:
@@ -253,7 +260,7 @@ class Matcher:
 
     def _sampled(self, side: int, indexes: list[int]) -> Unpaired:
         rows, content, header = self.new if side else self.old, self._content_of, self.headers[side]
-        keyed = [at for at in indexes if at < header or b"::" in rows[at]]
+        keyed = [at for at in indexes if at < header or COLON in rows[at]]
         keys = {at: key for at in keyed if (key := self._key(side, at))}
         return Unpaired({at: LineSample(content(rows[at])) for at in indexes}, keys, header)
 
@@ -303,8 +310,9 @@ class Matcher:
         ]
         for olds, news in [*within_moves, *self._open_gaps()]:
             olds = [i for i in olds if self.target[i] == NEW and has_writing(self.old[i])]
-            news = [j for j in news if self.source[j] == NEW and has_writing(self.new[j])]
-            if len(olds) != 1 or not news:
+            if len(olds) != 1:
+                continue
+            if not (news := [j for j in news if self.source[j] == NEW and has_writing(self.new[j])]):
                 continue
             if self._key(0, olds[0]) != self._key(1, news[0]) and not self._is_renamed(olds[0], news[0]):
                 continue
@@ -336,26 +344,38 @@ class Matcher:
     def _keep_with_owners(self) -> None:
         """Part a property from an equal one of another block, and pair it in its own block instead."""
         is_attached, header = self._syntax.is_attached, self.headers[1]
-        rows = (j for j in self.news if b":" in self.new[j] and j >= header and self.source[j] != NEW)
+        rows = (j for j in self.news if COLON in self.new[j] and j >= header and self.source[j] != NEW)
         pairs = [(self.source[j], j) for j in rows if is_attached(self.new[j])]
         if not pairs:
             return
-        old_blocks, new_blocks = self._blocks(self.old, self.olds), self._blocks(self.new, self.news)
+        loose = [i for i in self.olds if self.target[i] == NEW and is_attached(self.old[i])]
+        old_blocks = self._blocks(self.old, [*loose, *(i for i, _ in pairs)])
+        new_blocks = self._blocks(self.new, [j for _, j in pairs])
         free: dict[tuple[int, bytes], int] = {}
         for i, j in pairs:
             if (_ABOVE if old_blocks[i] < 0 else self.target[old_blocks[i]]) != new_blocks[j]:
                 self.target[i] = self.source[j] = NEW
-        for i in reversed(self.olds):
-            if self.target[i] == NEW and self._syntax.is_attached(self.old[i]):
+        for i in reversed(old_blocks):
+            if self.target[i] == NEW and is_attached(self.old[i]):
                 free[_ABOVE if old_blocks[i] < 0 else self.target[old_blocks[i]], body_of(self.old[i])] = i
-        for j in self.news if free else ():
-            if self.source[j] == NEW and (key := (new_blocks[j], body_of(self.new[j]))) in free:
+        bodies = {body for _, body in free}
+        takers = (
+            [j for j in self.news if self.source[j] == NEW and body_of(self.new[j]) in bodies] if free else []
+        )
+        for j, block in self._blocks(self.new, takers).items():
+            if (key := (block, body_of(self.new[j]))) in free:
                 self._pair(free.pop(key), j)
 
-    def _blocks(self, rows: list[bytes], window: range) -> dict[int, int]:
-        """For each row, the nearest bullet or heading that is not below it, or `_ABOVE`."""
-        starts = (at if self._syntax.is_owner(rows[at]) else _ABOVE for at in window)
-        return dict(zip(window, accumulate(starts, max), strict=True))
+    def _blocks(self, rows: list[bytes], indexes: list[int]) -> dict[int, int]:
+        """For these rows in order, the nearest bullet or heading that is not below it, or `_ABOVE`."""
+        blocks, block, done = {}, _ABOVE, self.head - 1
+        for index in sorted(indexes):
+            for at in range(index, done, -1):
+                if self._syntax.is_owner(rows[at]):
+                    block = at
+                    break
+            blocks[index], done = block, index
+        return blocks
 
     def _same_level(self, i: int, j: int) -> bool:
         """Whether the row's indentation is unchanged, or changed by as much as the row above."""

@@ -1,7 +1,6 @@
 """Repeated lines let an added or removed run lie in several places. This chooses the one a person meant."""
 
 from collections.abc import Callable
-from itertools import groupby
 from typing import Final, NamedTuple, TypeAlias
 
 from ramet.crdt.format.page.syntax.shape import BLANK, BLANK_DEPTH, FENCE, depth_of, shape_of
@@ -34,11 +33,12 @@ class Slid(NamedTuple):
 
 def slide(own: Side, other: Side, window: range, depth: Depth) -> list[Slid]:
     """Move each unpaired run of `own` to its best place. Returns the runs that had a choice."""
-    runs, stop = [], window.start
-    for is_lone, group in groupby(own.partners[window.start : window.stop], NEW.__eq__):
-        start, stop = stop, stop + len(list(group))
-        if is_lone and (slid := _slide_run(own, other, start, stop, depth)):
-            runs.append(slid)
+    runs, start = [], window.start
+    for stop, partner in enumerate([*own.partners[window.start : window.stop], 0], window.start):
+        if partner != NEW:
+            if start < stop and (slid := _slide_run(own, other, start, stop, depth)):
+                runs.append(slid)
+            start = stop + 1
     return runs
 
 

@@ -46,7 +46,7 @@ class LineSample:
 
 
 def likeness(one: LineSample, other: LineSample, least: float = 0) -> float:
-    """From 0 to 1, but only exact from `least` up. Above a half, one line is probably an edit of the other."""
+    """From 0 to 1, and exact from `least` up. Above a half, one line is probably an edit of the other."""
     short, long = one.text, other.text
     if len(short) > len(long):
         short, long = long, short
@@ -207,9 +207,10 @@ def _free_last_word(tokens: list[bytes], others: list[bytes]) -> None:
 
 
 def _is_rewritten(old: bytes, new: bytes) -> bool:
-    shared = set(old[: _SAMPLE // 2].split()).intersection(new[: _SAMPLE // 2].split())
-    if any(map(bytes.islower, filter(bytes.isalpha, shared))):  # A quick test, which most edits pass.
-        return False
+    others = set(new[: _SAMPLE // 2].split())
+    for word in old[: _SAMPLE // 2].split():  # A quick test, which most edits pass.
+        if word in others and word.isalpha() and word.islower():
+            return False
     was, now = LineSample(old), LineSample(new)
     return len(was.words) > 1 and was.words.isdisjoint(now.words) and likeness(was, now, 0.5) < 0.5
 

@@ -67,9 +67,8 @@ class Flow(NamedTuple):
     """The lowest of the versions written."""
 
 
-class _Written(NamedTuple):
-    version: int
-    earlier: "_Written | None"
+_Written: TypeAlias = "tuple[int, _Written | None]"
+"""A line's newest version, and those before it."""
 
 
 TraceT = TypeVar("TraceT", Moved, Shifted)
@@ -170,12 +169,17 @@ class Lines:
         """The versions that `refs` name, or None if one is missing. `own` are the current op's."""
         versions: list[int] = []
         for at in range(0, len(refs), 3):
-            tag, index, count = refs[at : at + 3]
-            change = self.history.by_tag.get(tag)
-            written = own if tag == OWN_TAG else change.versions if change else range(0)
-            if index + count > len(written):
+            tag, index = refs[at], refs[at + 1]
+            if tag == OWN_TAG:
+                written = own
+            else:
+                written = change.versions if (change := self.history.by_tag.get(tag)) else range(0)
+            if (stop := index + refs[at + 2]) > len(written):
                 return None
-            versions += written[index : index + count]
+            if stop == index + 1:  # As for most, and slicing a range is slow.
+                versions.append(written[index])
+            else:
+                versions += written[index:stop]
         return versions
 
     def refs(self, versions: Iterable[int]) -> Refs:
@@ -204,7 +208,7 @@ class Lines:
 
     def line_of(self, version: int) -> int:
         """The line that a version belongs to now, after any fusing."""
-        while (line := self._line_of_version.get(version, version)) != version:
+        while version in self._line_of_version and (line := self._line_of_version[version]) != version:
             version = line
         return version
 
@@ -219,15 +223,15 @@ class Lines:
     def start_edited(self, heads: dict[int, int]) -> None:
         """The reverse of `edited_heads`, for lines that no op has changed yet. It cannot be undone."""
         self._heads = {line: (head,) for line, head in heads.items()}
-        self._written = {line: _Written(head, None) for line, head in heads.items()}
+        self._written = {line: (head, None) for line, head in heads.items()}
         self._line_of_version = {head: line for line, head in heads.items()}
 
     def versions(self, line: int) -> Iterator[int]:
         """Every version of the line, live or ended, newest first."""
         written = self._written.get(line)
         while written:
-            yield written.version
-            written = written.earlier
+            version, written = written
+            yield version
         yield line
 
     def body(self, version: int) -> bytes:
@@ -295,15 +299,16 @@ class Lines:
 
     def showed(self, change: Change, line: int) -> bool:
         """Whether the line is in the page as the author of `change` left it."""
-        if any(change.saw(self.writers[head]) for head in self.heads(line)):
-            return True
+        for head in self.heads(line):
+            if change.saw(self.writers[head]):
+                return True
         version = self.known_version(change, line)
         return version is not None and not any(map(change.saw, self.ended.get(version, ())))
 
     def write(self, line: int, version: int, yielding: bool = False) -> None:
         """Add a live version. Where only one can show, the last wins, and a `yielding` one goes first."""
         self.undo_log.put(self._line_of_version, version, line)
-        self.undo_log.put(self._written, line, _Written(version, self._written.get(line)))
+        self.undo_log.put(self._written, line, (version, self._written.get(line)))
         heads = self.heads(line)
         self.set_heads(line, (version, *heads) if yielding else (*heads, version))
 
@@ -322,7 +327,8 @@ class Lines:
             self.undo_log.extend(self.forks, [version])
         self.undo_log.put(self.ended, version, (*enders, change))
         line = self.line_of(version)
-        self.set_heads(line, tuple(head for head in self.heads(line) if head != version))
+        heads = self.heads(line)
+        self.set_heads(line, () if heads == (version,) else tuple(head for head in heads if head != version))
 
     def add_children(self, version: int, children: Iterable[int]) -> None:
         self.undo_log.put(self.children, version, (*self.children.get(version, ()), *children))

@@ -23,7 +23,7 @@ from ramet.crdt.format.page.syntax.layout import column_name
 from ramet.crdt.format.page.syntax.lists import ITEM, NUMBERED, list_items
 from ramet.crdt.format.page.syntax.quotes import quote_depth, split_lead
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH
-from ramet.crdt.format.page.syntax.text import has_writing, indent_of
+from ramet.crdt.format.page.syntax.text import BAR, QUOTE, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import header_size
 
 _NO_LEVEL = 1 << 30
@@ -61,7 +61,7 @@ class Notices:
         for level in (partial(_heading_level, syntax), _quoted_level) if self._changed or plan.moved else ():
             self.keys += *self._levels(level), *self._moved_levels(plan, level)
         for j, was in self._changed.items():
-            name = defined_label(was or b"")
+            name = was and defined_label(was)
             if name and (label := defined_label(plan.new[j])) and name != label:
                 self.labels[name] = label
                 self.keys.append((j, LABEL_WAS + label_name(name)))
@@ -87,8 +87,9 @@ class Notices:
     def _bullets(self, syntax: Syntax) -> Iterator[tuple[int, str]]:
         done: set[int] = set()
         for j, was in self._changed.items():
-            old, new = _mark(was or b""), _mark(self._new[j])
-            if j in done or not (was and old and new) or old == new or syntax.depth(was) < BLANK_DEPTH:
+            if j in done or not (was and (old := _mark(was)) and (new := _mark(self._new[j]))):
+                continue
+            if old == new or syntax.depth(was) < BLANK_DEPTH:
                 continue
             done.update(items := list_items(self._new, j, ITEM))
             if all(_mark(self._new[at]) == new and syntax.depth(self._new[at]) > BLANK_DEPTH for at in items):
@@ -113,8 +114,7 @@ class Notices:
     def _levels(self, level: Callable[[bytes], int]) -> Iterator[tuple[int, str]]:
         above = _NO_LEVEL, 0, 0
         for j, was in self._changed.items():
-            old, new = level(was or b""), level(self._new[j])
-            if old != new and max(old, new) < _NO_LEVEL:
+            if was and (old := level(was)) < _NO_LEVEL and old != (new := level(self._new[j])) < _NO_LEVEL:
                 # A row that only went along with its parent needs none.
                 between = map(level, self._new[above[2] + 1 : j])
                 if new <= above[0] or new - old != above[1] or any(each <= above[0] for each in between):
@@ -129,19 +129,21 @@ def _heading_level(syntax: Syntax, row: bytes) -> int:
 
 def _quoted_level(row: bytes) -> int:
     """For an item in a quote, one more than the indentation after the quote marks."""
-    item = ITEM.match(row)
-    return 1 + len(split_lead(row)[1]) if item and b">" in item[1] else _NO_LEVEL
+    item = QUOTE in row and ITEM.match(row)
+    return 1 + len(split_lead(row)[1]) if item and QUOTE in item[1] else _NO_LEVEL
 
 
 def _is_requoted(was: bytes, row: bytes) -> bool:
-    return (b">" in was or b">" in row) and quote_depth(was) != quote_depth(row) and bool(split_lead(row)[2])
+    return (
+        (QUOTE in was or QUOTE in row) and quote_depth(was) != quote_depth(row) and bool(split_lead(row)[2])
+    )
 
 
 def _may_matter(was: bytes | None, row: bytes) -> bool:
-    first = row.lstrip(b" \t>")[:1]
-    if first in b"0123456789#*[" or b"|" in row:
+    text = row.lstrip(b" \t>")
+    if not text or text[0] in b"0123456789#*[" or BAR in row:
         return True
-    return first in b"-+" and was is not None and (was.lstrip(b" \t>")[:1] != first or b">" in was)
+    return text[0] in b"-+" and was is not None and (was.lstrip(b" \t>")[:1] != text[:1] or QUOTE in was)
 
 
 def _mark(row: bytes) -> int:

@@ -100,6 +100,8 @@ class Plan:
         """The lines to delete."""
         self.dead_rows = {i for i in olds if view.slots[i] in self.dead} if self.dead else set()
         self.flows = [] if exhaustive or not (regions or split) else list(self._flows(regions, split, places))
+        self.kept = {} if view.has_merges else {each.news: each.kept for each in regions}
+        """The `Region.kept` of each flow's rows. After a merge, the old rows may not be the lines' texts."""
         self.shifted = {line for each in split if _flowed_across_rows(view, each) for line in each.lines}
         """The lines whose rows a merge filled with other lines' words."""
         self.flowing = {j: each.rows for each in self.flows for j in each.rows}

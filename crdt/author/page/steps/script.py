@@ -85,9 +85,8 @@ class Script:
             in_sequence = len(heads) == len(members) and plan.split_lines.keys().isdisjoint(members)
             indexes = [self._own[j] if j in self._own else self._edits[j] for j in rows]
             bodies = list(map(lines.body, heads))
-            yield flow(
-                lines.refs(heads), bodies, indexes, self._new[rows.start : rows.stop], kind, in_sequence
-            )
+            written = self._new[rows.start : rows.stop]
+            yield flow(lines.refs(heads), bodies, indexes, written, kind, in_sequence, plan.kept.get(rows))
 
     def _keys(self) -> Iterator[tuple[int, str]]:
         """Each key to set, with its row."""

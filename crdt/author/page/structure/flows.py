@@ -1,7 +1,7 @@
 """Writes Flow steps, which say where content went when its layout changed."""
 
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from ramet.crdt.author.page.syntax.footnotes import relabelled
 from ramet.crdt.author.page.syntax.tables import Columns
@@ -28,6 +28,8 @@ def contents_of(rows: Iterable[bytes]) -> list[bytes]:
 
 def kept_spans(old: bytes, new: bytes) -> Spans:
     """What one content kept of another. Each ends in a space."""
+    if old == new:  # As for most cells of a table.
+        return [(0, 0, len(old))] if old else []
     return _kept_by(hunks_between(old[:-1], new[:-1]), old)
 
 
@@ -48,12 +50,14 @@ def flow_of_edit(
 
     A change of only the spaces at the end is one of layout. So is giving footnotes their new `labels`.
     """
-    if all(old == body for old in old_bodies):
+    if old_bodies.count(body) == len(old_bodies):
         return None
     if columns and not body.startswith(b"|") and is_delimiter_row(body):
         columns = None  # It has nothing to keep, and a merge gives it as many cells as the header.
-    only_layout = all(relabelled(old, labels).rstrip(b" \t") == body.rstrip(b" \t") for old in old_bodies)
-    has_layout = columns or any(map(may_have_layout, (body, *old_bodies)))
+    only_layout, has_layout = True, bool(columns) or may_have_layout(body)
+    for old in old_bodies:
+        only_layout = only_layout and relabelled(old, labels).rstrip(b" \t") == body.rstrip(b" \t")
+        has_layout = has_layout or may_have_layout(old)
     if not has_layout and not (only_layout and len(body) <= MAX_LAID_OUT):
         return None
     laid = list(map(laid_out, (body, *old_bodies)))
@@ -130,16 +134,26 @@ def _kept_of_cell(old: bytes, new: bytes) -> Spans:
 
 
 def flow(
-    olds: Refs, old_bodies: list[bytes], indexes: list[int], rows: list[bytes], kind: int, in_sequence: bool
+    olds: Refs,
+    old_bodies: list[bytes],
+    indexes: list[int],
+    rows: list[bytes],
+    kind: int,
+    in_sequence: bool,
+    kept: Spans | None,
 ) -> Step:
-    """`in_sequence` says that the old versions follow each other, and are not wordings of the same text."""
+    """`in_sequence` says that the old versions follow each other, and are not wordings of the same text.
+
+    `kept` are then the `kept_spans` of all their content, if those are known.
+    """
     contents, old_contents = contents_of(rows), contents_of(old_bodies)
     whole = b"".join(contents)
     spans: list[Spans]
     if kind > NEW_LAYOUT:
         spans = [[] for _ in old_bodies]
     elif in_sequence:
-        kept, sizes = kept_spans(b"".join(old_contents), whole), list(map(len, old_contents))
+        kept = kept_spans(b"".join(old_contents), whole) if kept is None else kept
+        sizes = list(map(len, old_contents))
         starts = accumulate(sizes, initial=0)
         spans = [compose([(0, start, size)], kept) or [] for start, size in zip(starts, sizes, strict=False)]
     else:
@@ -154,7 +168,7 @@ def _step(olds: Refs, indexes: list[int], kind: int, contents: list[bytes], span
             news[-1] += 1
         else:
             news += OWN_TAG, index, 1
-    flat = ([number for span in each for number in span] for each in spans)
+    flat = [[*chain(*each)] for each in spans]
     return [FLOW, olds, news, kind, list(map(len, contents)), *flat]
 
 

@@ -19,9 +19,8 @@ class Notes:
             self._rows, (olds, news), self._notes, self._cited, strict=True
         ):
             places = {label: at for at, label in notes.items()}
-            for label, word in citing_words(rows, window):
-                if label in places:
-                    cited.setdefault(places[label], set()).add(word)
+            for label, word in citing_words(rows, window, places):
+                cited.setdefault(places[label], set()).add(word)
 
     def pairs(self) -> Pairs:
         """Notes whose text each side has once, and then notes with equal texts that one word cites."""

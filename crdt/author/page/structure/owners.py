@@ -30,8 +30,10 @@ def owners_above(rows: list[bytes], indexes: Iterable[int], syntax: Syntax) -> I
     starts = sorted(indexes, reverse=True)
     depth = 0
     for start, limit in zip(starts, [*starts[1:], 0], strict=False):
-        depth = max(depth, syntax.depth(rows[start]))
-        for index in range(start - 1, max(limit, start - _MAX_DISTANCE) - 1, -1):
+        if (own := syntax.depth(rows[start])) > depth:
+            depth = own
+        is_far = start - limit > _MAX_DISTANCE
+        for index in range(start - 1, (start - _MAX_DISTANCE if is_far else limit) - 1, -1):
             if depth <= TEXT_DEPTH and not ((row := rows[index]) and row[0] in _HEADING_MARKS):
                 continue
             if BLANK_DEPTH != (own := syntax.depth(rows[index])) < depth:
@@ -40,7 +42,7 @@ def owners_above(rows: list[bytes], indexes: Iterable[int], syntax: Syntax) -> I
                     yield index
                 if depth == 1:
                     break
-        if start - limit > _MAX_DISTANCE:
+        if is_far:
             depth = 0
 
 

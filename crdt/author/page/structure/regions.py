@@ -6,6 +6,7 @@ from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from ramet.crdt.author.page.alike import Unpaired, rank_alike
+from ramet.crdt.author.page.memo import memo
 from ramet.crdt.author.page.slide import NEW
 from ramet.crdt.author.page.structure.flows import contents_of, kept_spans
 from ramet.crdt.author.page.syntax import ciphertext, front_matter
@@ -13,8 +14,9 @@ from ramet.crdt.author.page.syntax.choice import Syntax
 from ramet.crdt.author.page.syntax.wrapping import Wrapping, is_lone_formula_mark, stands_apart
 from ramet.crdt.author.page.words import LineSample
 from ramet.crdt.format.page.ops.payload import NEW_LAYOUT, SOLE_VALUE, VALUE
+from ramet.crdt.format.page.render.splice import Spans
 from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT
-from ramet.crdt.format.page.syntax.text import body_of
+from ramet.crdt.format.page.syntax.text import DOLLAR, body_of
 from ramet.crdt.format.page.syntax.values import header_size
 
 _MAX_PARAGRAPH = 200
@@ -26,6 +28,8 @@ class Region(NamedTuple):
     news: range
     kind: int
     """The kind of its Flow."""
+    kept: Spans | None = None
+    """What its new rows kept of the old, if finding the region took working that out."""
 
 
 def may_have_regions(old: list[bytes], new: list[bytes], head: int, tail: int) -> bool:
@@ -55,7 +59,7 @@ def regions(
         if (i := source[j]) != NEW
         if old[i] == new[j] or body_of(old[i]) == body_of(new[j])
     }
-    for at in [j for j in same if b"$$" in new[j] and _is_equal_by_chance(old, new, same[j], j)]:
+    for at in [j for j in same if DOLLAR in new[j] and _is_equal_by_chance(old, new, same[j], j)]:
         del same[at]
     kept = set(same.values())
     removed, added = [i for i in olds if i not in kept], [j for j in news if j not in same]
@@ -141,14 +145,16 @@ def _may_be_wrapped(rows: list[bytes], changed: list[int]) -> bool:
 
 def _paragraphs(rows: list[bytes], changed: list[int], syntax: Syntax, wrapping: Wrapping) -> list[range]:
     runs: list[range] = []
+    starts = memo(lambda row: syntax.starts_prose(row) or wrapping.is_false_fence(row))
+    stop = -1
     for index in changed:
-        if len(row := rows[index]) > MAX_LAID_OUT:
+        if not (row := rows[index]) or len(row) > MAX_LAID_OUT:
             continue
-        follows, above = runs and runs[-1].stop == index and not stands_apart(row), rows[index - 1]
+        follows, above = index == stop and not stands_apart(row), rows[index - 1]
         if follows and (syntax.continues_prose(above, row) or wrapping.continues(above, row)):
-            runs[-1] = range(runs[-1].start, index + 1)
-        elif syntax.starts_prose(row) or wrapping.is_false_fence(row):
-            runs.append(range(index, index + 1))
+            runs[-1] = range(runs[-1].start, stop := index + 1)
+        elif starts(row):
+            runs.append(range(index, stop := index + 1))
     return [run for run in runs if len(run) <= _MAX_PARAGRAPH]
 
 
@@ -162,17 +168,18 @@ def _rewrapped(old: list[bytes], new: list[bytes], olds: list[range], news: list
     for i, j in rank_alike(Unpaired(left, {}), Unpaired(right, {}), [(list(left), list(right))]):
         if i in left and j in right:
             del left[i], right[j]
-            if len(olds[i]) + len(news[j]) > 2 and _words_changed_rows(contents[0][i], contents[1][j]):
-                yield Region(olds[i], news[j], NEW_LAYOUT)
+            was, now = contents[0][i], contents[1][j]
+            if len(was) != len(now) or _words_at_breaks(was) != _words_at_breaks(now):
+                kept = kept_spans(b"".join(was), b"".join(now))
+                if _words_changed_rows(was, now, kept):
+                    yield Region(olds[i], news[j], NEW_LAYOUT, kept)
 
 
-def _words_changed_rows(olds: list[bytes], news: list[bytes]) -> bool:
+def _words_changed_rows(olds: list[bytes], news: list[bytes], kept: Spans) -> bool:
     """Whether words of one row are now in two, or the reverse."""
-    if len(olds) == len(news) and _words_at_breaks(olds) == _words_at_breaks(news):
-        return False
     old_ends, new_ends = (list(accumulate(map(len, side))) for side in (olds, news))
     links = set()
-    for i, j, size in kept_spans(b"".join(olds), b"".join(news)):
+    for i, j, size in kept:
         done = 0
         while size >= _LEAST_SPAN and done < size:
             old_row, new_row = bisect_right(old_ends, i + done), bisect_right(new_ends, j + done)

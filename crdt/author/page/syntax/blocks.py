@@ -1,7 +1,7 @@
 """Fenced blocks and callouts: without the rows that enclose it, a row of code would be read as prose."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import compress
 from typing import Final
@@ -9,7 +9,7 @@ from typing import Final
 from ramet.crdt.author.page.memo import memo
 from ramet.crdt.format.page.syntax.quotes import CALLOUT
 from ramet.crdt.format.page.syntax.shape import BULLET_MARK, fenced_blocks, shape_of
-from ramet.crdt.format.page.syntax.text import body_of
+from ramet.crdt.format.page.syntax.text import QUOTE, body_of
 
 MAY_BE_FENCE: Final = re.compile(rb"[ \t]*+(?:%b )?(?:```|~~~|\$\$|#\+[bBeE])" % BULLET_MARK)
 _FIRST_BYTES = frozenset(b" \t-*+0123456789`~$#")
@@ -33,18 +33,17 @@ def fence_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
         at for at, row in enumerate(rows[:stop]) if row and row[0] in _FIRST_BYTES and MAY_BE_FENCE.match(row)
     ]
     shape = memo(lambda row: shape_of(body_of(row)))
-    blocks = fenced_blocks([shape(rows[at]) for at in fences])
-    lasts = [fences[block[-1]] for block in blocks]
-    for index in indexes:
-        if (at := bisect_left(lasts, index)) < len(blocks) and (first := fences[blocks[at].start]) <= index:
-            yield from (first, lasts[at])
+    for block in fenced_blocks([shape(rows[at]) for at in fences]):
+        first, last = fences[block.start], fences[block.stop - 1]
+        if last >= indexes[0] and bisect_left(indexes, first) < bisect_right(indexes, last):
+            yield from (first, last)
 
 
 def callout_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     """The title of each callout that has one of the sorted `indexes`."""
     done = len(rows)
     for index in reversed(indexes):
-        while 0 <= index < done and body_of(rows[index]).startswith(b">"):
+        while 0 <= index < done and QUOTE in rows[index] and body_of(rows[index]).startswith(b">"):
             if CALLOUT.match(rows[index]):
                 yield index
             done, index = index, index - 1

@@ -2,7 +2,7 @@
 
 import re
 
-from ramet.crdt.format.page.syntax.layout import laid_out
+from ramet.crdt.format.page.syntax.layout import content_of, laid_out
 from ramet.crdt.format.page.syntax.org import is_attached as is_planning_or_drawer
 from ramet.crdt.format.page.syntax.quotes import split_lead
 from ramet.crdt.format.page.syntax.shape import (
@@ -13,24 +13,25 @@ from ramet.crdt.format.page.syntax.shape import (
     PUNCTUATION,
     TEXT,
     TEXT_DEPTH,
-    shape_of,
+    kind_of,
     width_of,
 )
-from ramet.crdt.format.page.syntax.text import INDENT_BYTES, SPACE, body_of, indent_of
+from ramet.crdt.format.page.syntax.text import COLON, QUOTE, SPACE, body_of
 
-_QUOTE, _HASH = b">#"
-_LEAD_BYTES = INDENT_BYTES + b">"
+_HASH = ord("#")
 _MAY_HAVE_DEPTH = frozenset(SPACE + b">#")
 _FENCE_STARTS = b"`~$#"
 _HEADING = re.compile(rb"#{1,6}(?![^ \t\r\xfd\xfe])")
+_OWNER = re.compile(rb"[ \t>]*+%b|%b" % (LIST_ITEM.pattern, _HEADING.pattern))
 _STANDS_ALONE = re.compile(rb"\||\[[^\]]+\]:(?: |$)|\[fn:[\w-]+\]|\[![\w-]+\]|#\+|[-=*_~^#+ ]+$")
 
 
 def text_depth(row: bytes) -> int:
     if not row.strip(SPACE):
         return BLANK_DEPTH
-    indent = indent_of(row)
-    if row[len(indent)] != _QUOTE:
+    body = body_of(row)
+    indent = row[: -len(body)]
+    if body[0] != QUOTE:
         return TEXT_DEPTH + width_of(indent) if indent else TEXT_DEPTH
     _, inner, text = split_lead(row)
     return TEXT_DEPTH + width_of(indent + inner) if text else BLANK_DEPTH
@@ -46,17 +47,15 @@ def depth(row: bytes) -> int:
 
 
 def is_owner(row: bytes) -> bool:
-    return bool(LIST_ITEM.match(row.lstrip(_LEAD_BYTES)) or _HEADING.match(row))
+    return _OWNER.match(row) is not None
 
 
 def is_attached(row: bytes) -> bool:
     """Whether the row is a property, a planning line or part of a drawer."""
-    if b":" not in row:
+    if COLON not in row:
         return False
     body = body_of(row)[:200]
-    if body.startswith(b"- "):
-        return False
-    return bool(b"::" in body and PROPERTY.match(body)) or is_planning_or_drawer(body)
+    return body[:2] != b"- " and (is_planning_or_drawer(body) or PROPERTY.match(body) is not None)
 
 
 def starts_prose(row: bytes) -> bool:
@@ -67,18 +66,24 @@ def starts_prose(row: bytes) -> bool:
         return False
     if body.startswith((b"- ", b"* ")) and body[2:3] not in _FENCE_STARTS:
         return True
-    content = laid_out(body).content
-    return shape_of(content).kind in (TEXT, BULLET) and content[:1] != b"|" and not is_attached(row)
+    if is_attached(row):
+        return False
+    content = content_of(body)
+    return kind_of(content) in (TEXT, BULLET) and content[:1] != b"|"
 
 
 def continues_prose(above: bytes, row: bytes) -> bool:
     """Whether only wrapping parts the row from the one above."""
-    if (body := body_of(row))[:1].isalpha():
-        return not (is_attached(row) or body_of(above).startswith(b">"))
-    content, lead, _ = laid_out(body)
-    return (
-        shape_of(content).kind in (TEXT, PUNCTUATION)
-        and not _STANDS_ALONE.match(content)
-        and not is_attached(row)
-        and lead.count(b">") == laid_out(body_of(above)).lead.count(b">")
-    )
+    if is_attached(row):
+        return False
+    body = body_of(row)
+    if (QUOTE in row or QUOTE in above) and _quotes(body) != _quotes(body_of(above)):
+        return False
+    if body[:1].isalpha():
+        return True
+    content = content_of(body)
+    return kind_of(content) in (TEXT, PUNCTUATION) and not _STANDS_ALONE.match(content)
+
+
+def _quotes(body: bytes) -> int:
+    return laid_out(body).lead.count(b">") if body[:1] == b">" else 0

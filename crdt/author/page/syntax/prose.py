@@ -49,6 +49,8 @@ _SPACED_NUMBER = rb"(?:%b|\d++ \d/\d\d?\b)" % _GROUPED
 _QUANTITY = rb"(?:%b|\d++(?:[.,/]\d++)*+)" % _SPACED_NUMBER
 _PRICE = rb"(?:%b|\b%b) ?%b(?: %b)*+" % (_SIGN, _CURRENCY, _QUANTITY, _MEASURE)
 _AMOUNT = rb"%b|(?=\d)(?<![\w.,:/-])(?:%b(?: %b)++|%b)" % (_PRICE, _QUANTITY, _MEASURE, _SPACED_NUMBER)
+_MAX_CURRENCY = 4
+"""An amount starts at most this many bytes before its first digit."""
 _CANDIDATE = rb"(?=[-+\d\[(]|(?<![a-z])[adfgjmnostuw])(?:(%b)|%b)" % (_TUPLE, _PARTS)
 """The lookahead only lets most bytes fail at once."""
 _IS_TIME = rb"\d[-./]\d+[-./]\d|\d:\d\d|\d ?[ap]\.?m|%b|%b|%b" % (_MONTH, _UNIT, _ANY_DATE)
@@ -87,16 +89,20 @@ def values_near(text: bytes, start: int, stop: int, tuples: bool) -> list[range]
         windows = [(low, high)]
     else:
         return []
-    found = (value for window in windows for value in _values_in(text, *window, tuples))
+    found = (value for window in windows for value in _values_in(text, *window, stop, tuples))
     return [value for value in found if value.start < stop and start < value.stop]
 
 
-def _values_in(text: bytes, start: int, stop: int, tuples: bool) -> Iterator[range]:
-    if not _DIGIT.search(text, start, stop):
+def _values_in(text: bytes, start: int, stop: int, last: int, tuples: bool) -> Iterator[range]:
+    """It may leave out those that start from `last` on."""
+    if not (digit := _DIGIT.search(text, start, stop)):
         return
     candidate, time_or_phone, amount = _patterns()
     for found in candidate.finditer(text, start, stop):
+        if found.start() >= last:
+            break
         if tuples if found[1] else _DIGIT.search(found[0]) and time_or_phone.search(found[0]):
             yield range(*found.span())
-    for found in amount.finditer(text, start, stop):
-        yield range(*found.span())
+    if (start := max(start, digit.start() - _MAX_CURRENCY)) < last:
+        for found in amount.finditer(text, start, stop):
+            yield range(*found.span())

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from ramet.crdt.author.page.align import align, gaps
 from ramet.crdt.format.page.syntax.layout import MAX_LAID_OUT, is_delimiter_row
 from ramet.crdt.format.page.syntax.tables import TableRow, has_cells, lead_of
-from ramet.crdt.format.page.syntax.text import SPACE
+from ramet.crdt.format.page.syntax.text import BAR, SPACE
 
 Columns: TypeAlias = list[tuple[int, int]]
 """The old and the new place of each column that a table kept."""
@@ -46,9 +46,9 @@ def heading_rows(rows: list[bytes], indexes: list[int]) -> Iterator[int]:
     """The header and the delimiter row of each table that has one of the sorted `indexes`."""
     done = len(rows)
     for index in reversed(indexes):
-        if index < done and b"|" in rows[index]:
+        if index < done and BAR in rows[index]:
             done, is_bare = index, not _has_first_pipe(rows[index])
-            while done and b"|" in rows[done - 1] and (is_bare or _has_first_pipe(rows[done - 1])):
+            while done and BAR in rows[done - 1] and (is_bare or _has_first_pipe(rows[done - 1])):
                 done -= 1
             if index > done + 1 and _is_delimiter(rows[done + 1]):
                 yield from (done, done + 1)

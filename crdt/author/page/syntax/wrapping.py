@@ -28,19 +28,25 @@ class Wrapping:
 
     @cached_property
     def _inner_words(self) -> set[bytes]:
-        rows = [row.strip(_AROUND) for row in self._changed if not is_lone_formula_mark(row)]
-        words = {word for row in rows for word in row.split()[1:]}
-        words.update(b"#+" for word in list(words) if word.startswith(b"#+"))
-        return words | {b"$$" for row in rows if b"$$" in row}
+        rows = {row.strip(_AROUND) for row in set(self._changed)} - {b"$$"}
+        words = set[bytes]().union(*[row.split()[1:] for row in rows])
+        text = b"\n".join(rows)
+        if b"#+" in text and any(word.startswith(b"#+") for word in words):
+            words.add(b"#+")
+        if b"$$" in text:
+            words.add(b"$$")
+        return words
 
     def is_false_fence(self, row: bytes) -> bool:
         return (start := row.lstrip(_AROUND)[:2]) in _FENCES and start in self._inner_words
 
     def continues(self, above: bytes, row: bytes) -> bool:
-        text, leads = row.strip(_AROUND), [each[: -len(each.lstrip(_AROUND))] for each in (above, row)]
-        if _ENDS_PARAGRAPH.match(text) or leads[0].count(b">") != leads[1].count(b">"):
+        if _ENDS_PARAGRAPH.match(text := row.strip(_AROUND)):
             return False
-        is_next_item = NUMBERED.match(row) and len(leads[1]) < len(leads[0]) + bool(NUMBERED.match(above))
+        lead_above, lead = above[: -len(above.lstrip(_AROUND))], row[: -len(row.lstrip(_AROUND))]
+        if lead_above.count(b">") != lead.count(b">"):
+            return False
+        is_next_item = NUMBERED.match(row) and len(lead) < len(lead_above) + bool(NUMBERED.match(above))
         return not is_next_item and (
-            self.is_false_fence(row) or not self._inner_words.isdisjoint(text.split()[:1])
+            not self._inner_words.isdisjoint(text.split(None, 1)[:1]) or self.is_false_fence(row)
         )

@@ -187,8 +187,8 @@ def _parse_step(step: Any, texts: list[bytes | FoldedText]) -> tuple[Step, tuple
         _, anchor, text, mode, slide_offset, *folded = step
         _require(
             type(text) is bytes
-            and _are_counts([mode])
-            and mode <= CONTINUE
+            and type(mode) is int
+            and PLAIN <= mode <= CONTINUE
             and type(slide_offset) is int
             and _is_anchor(anchor)
         )
@@ -248,12 +248,14 @@ def _parse_folded(fields: Any) -> FoldedText:
 
 
 def _count_refs(refs: Any, own_texts: int) -> int:
-    _require(type(refs) is list and len(refs) % 3 == 0)
+    if type(refs) is not list or len(refs) % 3:
+        raise ValueError
     total = 0
     for at in range(0, len(refs), 3):
-        tag, index, count = refs[at : at + 3]
-        _require(type(tag) is bytes and type(index) is int and type(count) is int and index >= 0 < count)
-        _require(tag != OWN_TAG or index + count <= own_texts)
+        tag, index, count = refs[at], refs[at + 1], refs[at + 2]
+        is_run = type(tag) is bytes and type(index) is int and type(count) is int and index >= 0 < count
+        if not is_run or (tag == OWN_TAG and index + count > own_texts):
+            raise ValueError
         total += count
     return total
 
@@ -281,16 +283,14 @@ def _are_counts(numbers: Any) -> bool:
 
 def _are_spans(numbers: Any) -> bool:
     """Flat triples of old offset, new offset and size, which are not empty, rise and do not overlap."""
-    return (
-        _are_counts(numbers)
-        and len(numbers) % 3 == 0
-        and all(numbers[2::3])
-        and all(
-            numbers[at + side] + numbers[at + 2] <= numbers[at + 3 + side]
-            for at in range(0, len(numbers) - 3, 3)
-            for side in (0, 1)
-        )
-    )
+    if not _are_counts(numbers) or len(numbers) % 3:
+        return False
+    old = new = 0
+    for at in range(0, len(numbers), 3):
+        if not (size := numbers[at + 2]) or numbers[at] < old or numbers[at + 1] < new:
+            return False
+        old, new = numbers[at] + size, numbers[at + 1] + size
+    return True
 
 
 def _require(condition: bool) -> None:

@@ -67,13 +67,13 @@ def compose(first: Spans | None, second: Spans | None) -> Spans | None:
     spans, i, j = [], 0, 0
     while i < len(first) and j < len(second):
         (old, middle, size), (source, new, length) = first[i], second[j]
-        start, stop = max(middle, source), min(middle + size, source + length)
-        if start < stop:
-            spans.append((old + start - middle, new + start - source, stop - start))
-        if middle + size <= source + length:
+        start, stop = middle if middle > source else source, middle + size
+        if stop <= source + length:
             i += 1
         else:
-            j += 1
+            stop, j = source + length, j + 1
+        if start < stop:
+            spans.append((old + start - middle, new + start - source, stop - start))
     return spans
 
 

@@ -131,8 +131,9 @@ def indent(lines: Lines, change: Change, listed: list[int], parent: int, beyond:
         lines.order.move(inner + tail, marker)
     old, new = lines.indent(root), lines.indent(parent) + beyond
     for group, group_floor in (inner, _EVERYTHING), (tail, floor):
+        trace = Shifted(change, None, group_floor, old, new)
         for line in group:
-            shift(lines, line, Shifted(change, None, group_floor, old, new))
+            shift(lines, line, trace)
     lines.set_indent(root, new)
 
 
@@ -176,7 +177,7 @@ def shift(lines: Lines, line: int, trace: Shifted) -> None:
     current = lines.indent(line)
     if current.startswith(trace.old) and (current or lines.newest_shape(line).kind != BLANK):
         lines.set_indent(line, trace.new + current[len(trace.old) :])
-    lines.undo_log.put(lines.shifted, line, trace._replace(earlier=lines.shifted.get(line)))
+    lines.undo_log.put(lines.shifted, line, Shifted(trace.change, lines.shifted.get(line), *trace[2:]))
 
 
 def _floor(lines: Lines, change: Change, listed: list[int], reach: int) -> int:
@@ -214,6 +215,8 @@ def _gather(lines: Lines, change: Change, listed: list[int], floor: int) -> tupl
     members = set(listed)
     for line in listed[:-1]:
         inner[line] = None
+        if next(lines.order.after(line), HEAD) in members:  # As for most.
+            continue
         for slot in unseen_neighbours(lines, change, line, lines.order.after(line)):
             if slot in members:
                 break

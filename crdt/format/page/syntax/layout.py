@@ -4,17 +4,19 @@ import re
 from typing import Final, NamedTuple
 from zlib import crc32
 
+from ramet.crdt.format.page.syntax.text import BAR
+
 MAX_LAID_OUT: Final = 20_000
 """A longer row is all content."""
 
 _MAY_HAVE_LAYOUT = re.compile(
     rb"[>|]|#{2,6} |\*{1,20} |\+ |\d{1,3}[.)] |:?--+:?\||(?:- )?[^\s:]{1,60}+::?[ \t]{2}"
 )
-_QUOTE = re.compile(rb"(?:>[ \t]*)*")
+_QUOTE = re.compile(rb">[> \t]*")
 _NUMBER = re.compile(rb"(\d{1,3})[.)]( +)")
 _LEVEL = re.compile(rb"(#+|\*+|\+) ")
 _KEY = re.compile(rb"(?:- )?[^\s:]{1,60}::?([ \t]{2,})")
-PIPE: Final = re.compile(rb"(?<!\\)\|")
+PIPE: Final = re.compile(rb"\|(?<!\\\|)")
 _DELIMITER_ROW = re.compile(rb"[-|:+ \t]+")
 _BARE_DELIMITER_ROW = re.compile(rb":?--++:? *+\|[-|: ]*")
 _BARE_PADDING = re.compile(rb"(?<=\|)  ++|(?<! )  ++(?=\|)")
@@ -40,14 +42,15 @@ class Laid(NamedTuple):
 
 
 def may_have_layout(body: bytes) -> bool:
-    return len(body) <= MAX_LAID_OUT and (_MAY_HAVE_LAYOUT.match(body) is not None or b" |" in body)
+    if len(body) > MAX_LAID_OUT:
+        return False
+    return _MAY_HAVE_LAYOUT.match(body) is not None or (BAR in body and b" |" in body)
 
 
 def laid_out(body: bytes) -> Laid:
     if not may_have_layout(body):
         return Laid(body, b"", {})
-    quote = _QUOTE.match(body)
-    lead = quote[0] if quote else b""
+    lead = quote[0] if (quote := _QUOTE.match(body)) else b""
     body = body[len(lead) :]
     if body.startswith(b"|"):
         return _table_row(body, lead)
@@ -91,7 +94,7 @@ def is_delimiter_row(body: bytes) -> bool:
 
 def _bare_table_row(body: bytes, lead: bytes) -> Laid:
     """A row with no pipe at its start. Its content has one space for a run of them beside a pipe."""
-    if b"|" not in body:
+    if BAR not in body:
         return Laid(body, lead, {})
     content, marks, done = bytearray(), {}, 0
     for run in (_BARE_DASHES if is_delimiter_row(body) else _BARE_PADDING).finditer(body):
@@ -105,21 +108,19 @@ def _table_row(body: bytes, lead: bytes) -> Laid:
     content, marks = bytearray(b"|"), {}
     *cells, rest = cells_of(body)
     is_delimiter = is_delimiter_row(body)
-
-    def add(byte: bytes, shown: bytes) -> None:
-        marks[len(content)] = shown
-        content.extend(byte)
-
     for cell in cells:
         text = cell.strip(b" \t")
         start = cell.index(text) if text else len(cell)
-        add(b" ", cell[:start])
+        marks[len(content)] = cell[:start]
+        content += b" "
         if is_delimiter:
             for run in _DASHES.findall(text):
-                add(run[:1], run)
+                marks[len(content)] = run
+                content += run[:1]
         else:
             content += text
         if text:
-            add(b" ", cell[start + len(text) :])
+            marks[len(content)] = cell[start + len(text) :]
+            content += b" "
         content += b"|"
     return Laid(bytes(content + rest), lead, marks)

@@ -9,7 +9,7 @@ from hashlib import blake2b
 from typing import Final, NamedTuple
 from zlib import crc32
 
-from ramet.crdt.format.page.syntax.text import has_writing
+from ramet.crdt.format.page.syntax.text import COLON, SPACE, has_writing
 
 BLANK, TEXT, BULLET, HEADING, FENCE, RULE, FIELD, PUNCTUATION = range(8)
 
@@ -30,11 +30,13 @@ PROPERTY: Final = re.compile(rb"((?:- )?[^\s:]++::)(?:[ \t]+|$|(?=[\xfd\xfe]))")
 LIST_ITEM: Final = re.compile(BULLET_MARK + rb"(?:[ \t]|$|(?=[\xfd\xfe]))")
 ARMOUR: Final = re.compile(rb"-----(?:(BEGIN)|END) [A-Z0-9 ,/]{1,60}-----")
 _TASK = re.compile(rb"(" + BULLET_MARK + rb" )?(" + STATUS + rb")(?: |$)")
-_HEADING = re.compile(rb"(#{1,6})(?:[ \t]|$)")
+_HEADING = re.compile(rb"#{1,6}(?:[ \t]|$)")
 _FENCE = re.compile(
     rb"(?:" + BULLET_MARK + rb" )?(?:(`{3,})([^`]*)|(~{3,})(.*)|(\$\$)|(#\+)(?:(BEGIN)|END)_.*)", re.I | re.S
 )
-_LABEL = re.compile(rb"[^:]{1,60}::?\**(?=[ \t]|$)")
+_LABEL = re.compile(rb"[^:]{1,60}+::?\**(?=[ \t]|$)")
+_MARKS = frozenset(b"#`~$-*+0123456789")
+"""A heading, fence, rule or bullet starts with one of these."""
 _WORD = re.compile(rb"[\w\x80-\xf4]")
 
 
@@ -68,26 +70,37 @@ def split_status(body: bytes) -> tuple[bytes, bytes]:
     return (task[2], (task[1] or b"") + body[task.end() :]) if task else (b"", body)
 
 
+def kind_of(body: bytes) -> int:
+    if not (body := body.rstrip(SPACE)):
+        return BLANK
+    if body[0] in _MARKS:
+        if _HEADING.match(body):
+            return HEADING
+        if _FENCE.fullmatch(body):
+            return FENCE
+        if body == b"---":
+            return RULE
+        if LIST_ITEM.match(body):
+            return BULLET
+    if COLON in body and PROPERTY.match(body):
+        return FIELD
+    return TEXT if _WORD.search(body) else PUNCTUATION
+
+
 def shape_of(body: bytes) -> Shape:
-    body = body.rstrip(b" \t\r\xfd\xfe")
-    if not body:
+    body = body.rstrip(SPACE)
+    if (kind := kind_of(body)) == BLANK:
         return Shape(BLANK)
     text = split_status(body)[1].rstrip() or body
     plain = crc32(text)
-    if heading := _HEADING.match(body):
-        return Shape(HEADING, len(heading[1]), plain)
-    if fence := _FENCE.fullmatch(body):
+    if kind == HEADING:
+        return Shape(HEADING, len(body) - len(body.lstrip(b"#")), plain)
+    if kind == FENCE and (fence := _FENCE.fullmatch(body)):
         marker = fence[1] or fence[3] or fence[5] or fence[6]
         only_opens = fence[2] or fence[4] or fence[7] or LIST_ITEM.match(body)
         return Shape(FENCE, len(marker), plain, 2 * marker[0] + bool(only_opens))
-    if body == b"---":
+    if kind == RULE:
         return Shape(RULE, 0, plain)
-    if LIST_ITEM.match(body):
-        kind = BULLET
-    elif b"::" in body and PROPERTY.match(body):
-        kind = FIELD
-    else:
-        kind = TEXT if _WORD.search(body) else PUNCTUATION
     if label := _LABEL.match(text):
         return Shape(kind, UNFILLED if label.end() == len(text) else 0, plain, crc32(label[0]))
     return Shape(kind, 0 if has_writing(text) else BARE, plain)

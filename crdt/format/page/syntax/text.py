@@ -12,6 +12,9 @@ SPACE: Final = b" \t\r\xfd\xfe"
 IDEOGRAPH: Final = rb"(?:[\xe3-\xe9]|\xef(?=[\xbc\xbd]))[\x80-\xbf]{2}"
 """Chinese and Japanese put no spaces between words, so each character counts as one."""
 
+# Python finds a number in bytes six times as fast as it finds bytes, which tells in a test of every row.
+BAR, BRACKET, COLON, DOLLAR, QUOTE = b"|[:$>"
+
 _BOM = b"\xef\xbb\xbf"
 _NOT_WRITING = b"-*+ \t\n\r\f\v\xfd\xfe"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 from ramet.crdt.format.page.syntax.shape import PROPERTY, digest_of
-from ramet.crdt.format.page.syntax.text import SPACE
+from ramet.crdt.format.page.syntax.text import COLON, SPACE
 
 COLLAPSED: Final = b"collapsed:: true"
 """Logseq's note that a block is folded. It is layout, though it has a row of its own."""
@@ -90,7 +90,7 @@ def field_of(body: bytes, dialect: Dialect) -> Field | None:
     if dialect == TOML:
         found = _TOML_KEY.match(body)
         return Field(found[1] + b" =", body[found.end() :].rstrip(SPACE), found.end()) if found else None
-    found = (b":" in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if dialect == YAML else None)
+    found = (COLON in body and PROPERTY.match(body)) or (_YAML_KEY.match(body) if dialect == YAML else None)
     return Field(found[1], body[found.end() :].rstrip(SPACE), found.end()) if found else None
 
 
