@@ -20,7 +20,7 @@ from ramet.storage.log.segments import ReadAhead, Segments, name_of, position_in
 from ramet.storage.steps import Steps, finish
 
 _CACHE_BYTES = 512 << 10
-CACHE_FRAMES = 256
+_CACHE_FRAMES = 256
 _SKIM_FRAMES, _SKIM_BYTES = 128, 128 << 10
 
 _Found: TypeAlias = tuple[Header, int, int]  # with its position and length
@@ -107,11 +107,18 @@ class Log:
     def _is_wanted(self, writer: Writer, seq: int) -> bool:
         return self.index.lacks(writer, seq) and seq <= self.ceilings.get(writer, seq)
 
-    def append(self, raws: Sequence[bytes], headers: Iterable[Header], arrival: int) -> list[Entry]:
-        """Durably add frames. After an OSError none is indexed, though a restart may find some."""
-        positions = self.segments.append(raws, arrival, self.damaged)
-        entries = list(map(self.note, headers, positions, map(len, raws)))
+    def append(self, raws: Sequence[bytes], arrival: int) -> list[int]:
+        """Durably add frames, and return their positions. After an OSError, a restart may yet find some."""
+        return self.segments.append(raws, arrival, self.damaged)
+
+    def note_appended(
+        self, raws: Sequence[bytes], frames: Sequence[Frame], positions: list[int]
+    ) -> list[Entry]:
+        entries = list(map(self.note, map(attrgetter("header"), frames), positions, map(len, raws)))
         self._appended = dict(zip(entries[-1:], raws[-1:], strict=True))
+        if len(frames) <= _CACHE_FRAMES:  # A larger batch is old history, which is not worth caching.
+            for frame in frames:
+                self.remember(frame)
         return entries
 
     def raw(self, entry: Entry) -> bytes:
@@ -215,7 +222,9 @@ class Log:
         if name not in self._cache:
             self._cache[name] = frame
             self._cached_bytes += frame.size
-        while len(self._cache) > CACHE_FRAMES or (self._cached_bytes > _CACHE_BYTES and len(self._cache) > 1):
+        while len(self._cache) > _CACHE_FRAMES or (
+            self._cached_bytes > _CACHE_BYTES and len(self._cache) > 1
+        ):
             self._cached_bytes -= self._cache.popitem(last=False)[1].size
 
     @property

@@ -19,7 +19,7 @@ from ramet.storage.log.frame import Frame, FrameCodec, Keyring
 from ramet.storage.log.frame_writer import FrameWriter
 from ramet.storage.log.index import Entry, Range
 from ramet.storage.log.intake import Arrival, authenticate
-from ramet.storage.log.log import CACHE_FRAMES, Log
+from ramet.storage.log.log import Log
 from ramet.storage.log.reclaim import retire_segments
 from ramet.storage.log.staging import stage_segments
 from ramet.storage.log.vouching import Proofs
@@ -315,13 +315,11 @@ class Replica:
     def _store(
         self, raws: list[bytes], frames: list[Frame], on_durable: _OnDurable = lambda raws: None
     ) -> None:
-        entries = self.log.append(raws, (frame.header for frame in frames), int(self._wall()))
-        self.unsaved_work += _work_of(entries)
-        if len(frames) <= CACHE_FRAMES:  # A larger batch is old history, which is not worth caching.
-            for frame in frames:
-                self.log.remember(frame)
+        positions = self.log.append(raws, int(self._wall()))
         try:
             on_durable(raws)
+            entries = self.log.note_appended(raws, frames, positions)
+            self.unsaved_work += _work_of(entries)
             self.outdated |= finish(self.checkout.taking(entries, frames))
         except DamagedError:
             self.needs_replay = True

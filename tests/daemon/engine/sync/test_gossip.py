@@ -49,7 +49,8 @@ def write_in_a_hurry(author, others):
     early = {}
 
     def send(peer, poll):
-        assert b"x" not in author.values and author.space.replica.log.index.count
+        (segment,) = author.space.replica.log.disk.files.values()
+        assert b"x" not in author.values and segment.durable and not segment.unsynced
         early[peer] = poll(peer.id)
 
     for other in others:
