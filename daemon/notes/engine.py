@@ -105,14 +105,15 @@ class Engine(Parts):
 
     @property
     def has_work(self) -> bool:
-        if (
+        # A save and an arrival come first, so that neither waits for the other questions.
+        if (not self.guard.cautious and self.recorder.has_work) or self.follower.has_work:
+            return True
+        return (
             self._must_resume
-            or self.follower.has_work
             or self.old_versions.has_work
             or self.doubts.restore_goes_on
-        ):
-            return True
-        return self.writer.has_work or (not self.guard.cautious and self.recorder.has_work)
+            or self.writer.has_work
+        )
 
     def busy(self) -> bool:
         if self.fault:
@@ -206,6 +207,8 @@ class Engine(Parts):
             if self._must_adopt:
                 self.displaced.adopt_leftovers()
                 self._must_adopt = False
+            if not (receives_only or self.recorder.has_work) and self._may_write():
+                self.writer.step_edits()
             (self.local_changes if receives_only else self.recorder).step()
         if has_committed := changes != self.space.changed.count:
             self.follower.step()
@@ -231,13 +234,14 @@ class Engine(Parts):
             self.large_merges.step(self.busy)
         self.old_versions.step(lambda: not (self.busy() or self.guard.cautious))
 
+    def _may_write(self) -> bool:
+        if self.log.state.unsettled or self.follower.is_behind:
+            return False
+        return self.guard.cautious or not self.rules.are_behind_the_log()
+
     def _write(self, only_little: bool) -> None:
         state, writer = self.log.state, self.writer
-        if (
-            state.unsettled
-            or self.follower.is_behind
-            or (self.rules.are_behind_the_log() and not self.guard.cautious)
-        ):
+        if not self._may_write():
             return
         if not self.recorder.is_searching and not self.guard.cautious:
             writer.step_edits()
