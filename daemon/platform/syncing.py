@@ -1,7 +1,8 @@
 """Faster ways to get written bytes onto the disk."""
 
+import contextlib
 import errno
-import os
+from ctypes import c_int64
 
 from ramet.daemon.platform import libc
 from ramet.daemon.platform.files import file_system_type
@@ -15,6 +16,7 @@ _HONOUR_SYNCFS = {
     0x01021994: "tmpfs",
     0x794C7630: "overlay",
 }
+_SYNC_FILE_RANGE_WRITE = 2
 
 
 def sync_file_system(fd: int) -> bool:
@@ -30,6 +32,7 @@ def sync_file_system(fd: int) -> bool:
     return True
 
 
-def start_write_back(fd: int, offset: int, length: int) -> None:
-    """A hint to begin writing these bytes now, so that a later sync has less to wait for."""
-    os.posix_fadvise(fd, offset, length, os.POSIX_FADV_DONTNEED)
+def start_write_back(fd: int, offset: int = 0, length: int = 0) -> None:
+    """A hint to begin writing these bytes now, or all, so that a later sync has less to wait for."""
+    with contextlib.suppress(OSError):  # The sync reports any fault.
+        libc.call("sync_file_range", fd, c_int64(offset), c_int64(length), _SYNC_FILE_RANGE_WRITE)

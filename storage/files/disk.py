@@ -77,6 +77,12 @@ def sync_together(
             sync_one(path)
 
 
+def write_all(fd: int, data: bytes, offset: int) -> None:
+    done = os.pwrite(fd, data, offset)
+    while done < len(data):
+        done += os.pwrite(fd, memoryview(data)[done:], offset + done)
+
+
 class _Opened:
     def __init__(self, path: str, flags: int) -> None:
         self._fd = os.open(path, flags, 0o600)
@@ -115,9 +121,7 @@ class RealDisk:
 
     def write(self, name: str, data: bytes, offset: int = 0) -> None:
         with _Opened(self._at(name), os.O_WRONLY | os.O_CREAT) as fd:
-            view, done = memoryview(data), 0
-            while done < len(view):
-                done += os.pwrite(fd, view[done:], offset + done)
+            write_all(fd, data, offset)
 
     def rename(self, old: str, new: str) -> None:
         os.rename(self._at(old), self._at(new))

@@ -57,6 +57,9 @@ class FakeFile:
             raise _error(errno.ENOSPC)
         self._folder.put(self._inode, old[:offset].ljust(offset, b"\0") + data + old[offset + len(data) :])
 
+    def start_sync(self):
+        pass
+
     def set_mode(self, mode):
         self._folder.call("set_mode", self._path)
         self._folder.put_mode(self._inode, mode)

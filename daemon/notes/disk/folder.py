@@ -54,6 +54,9 @@ class File(Protocol):
 
     def write(self, offset: int, data: bytes) -> None: ...
 
+    def start_sync(self) -> None:
+        """Makes nothing durable, but has the disk begin, so that `Folder.sync` has less to wait for."""
+
     def set_mode(self, mode: int) -> None: ...
 
     def acl(self) -> bytes | None:

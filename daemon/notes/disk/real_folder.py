@@ -24,7 +24,7 @@ from ramet.daemon.platform.access import (
 )
 from ramet.daemon.platform.descriptors import open_directory, path_of
 from ramet.daemon.platform.syncing import start_write_back, sync_file_system
-from ramet.storage.files.disk import sync_together
+from ramet.storage.files.disk import sync_together, write_all
 
 # Without O_NONBLOCK, opening a FIFO waits for a writer.
 _SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -56,12 +56,13 @@ class RealFile:
         return os.pread(self._fd, length, offset)
 
     def write(self, offset: int, data: bytes) -> None:
-        done = os.pwrite(self._fd, data, offset)
-        while done < len(data):
-            done += os.pwrite(self._fd, memoryview(data)[done:], offset + done)
-        if done >= _LARGE_WRITE:
+        write_all(self._fd, data, offset)
+        if len(data) >= _LARGE_WRITE:
             # The disk then works during a download, and not only after it.
-            start_write_back(self._fd, offset, done)
+            start_write_back(self._fd, offset, len(data))
+
+    def start_sync(self) -> None:
+        start_write_back(self._fd)
 
     def set_mode(self, mode: int) -> None:
         set_mode(self._fd, mode)

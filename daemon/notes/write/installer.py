@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
@@ -145,24 +145,25 @@ class Installer:
 
     def finish(self, paths: list[bytes]) -> None:
         """Sync and install a few notes at once, ahead of all else that is staged."""
-        self._write_temporaries()
+        self._write_temporaries(urgent=paths)
         if not paths or not (batch := [s for s in self._unsynced if s.entry.path in paths and s.is_note]):
             return
         self._unsynced = [s for s in self._unsynced if s.entry.path not in paths or not s.is_note]
+        records = [self._get_ready(staged, may_watch=True) for staged in batch]  # While the disk writes.
         try:
             self._folder.sync([staged.temporary for staged in batch])
         except OSError as error:
             self._take_synced(batch, error)
             return
-        for staged in batch:
-            self._try_install(staged)
+        for staged, record in zip(batch, records, strict=True):
+            self._try_install(staged, record)
 
     def install(self) -> None:
         for _ in time_slice(self._now, 1024) if self._synced else ():
             if not self._synced:
                 return
             staged = self._synced.popleft()
-            self._try_install(staged, self._allot_watch(staged))
+            self._try_install(staged, self._get_ready(staged, self._allot_watch(staged)))
 
     def end_first_fill(self) -> None:
         self.is_first_fill, self._joined_notes = False, 0
@@ -181,12 +182,13 @@ class Installer:
         self._joined_notes += not staged.entry.is_blob
         return self._joined_notes <= WATCHED_FILES
 
-    def _write_temporaries(self) -> None:
+    def _write_temporaries(self, urgent: Collection[bytes] = ()) -> None:
         while self._unwritten:
-            self._write_temporary(*self._unwritten.popleft())
+            entry, replaces, access, source = self._unwritten.popleft()
+            self._write_temporary(entry, replaces, access, source, is_urgent=entry.path in urgent)
 
     def _write_temporary(
-        self, entry: Entry, replaces: Record | None, access: Access, source: bytes | Part
+        self, entry: Entry, replaces: Record | None, access: Access, source: bytes | Part, is_urgent: bool
     ) -> None:
         self._count += 1
         folder, part = self._folder, source if isinstance(source, Part) else None
@@ -195,6 +197,8 @@ class Installer:
             with closing(folder.open(temporary) if part else folder.open_to_write(temporary)) as file:
                 if isinstance(source, bytes):
                     file.write(0, source)
+                    if is_urgent:
+                        file.start_sync()
                 file.set_mtime(entry.mtime_ns)
                 file.set_access(access)
                 found = file.stat()
@@ -255,12 +259,12 @@ class Installer:
             for staged in batch:
                 self._discard(staged, failure)
 
-    def _try_install(self, staged: _Staged, may_watch: bool = True) -> None:
+    def _try_install(self, staged: _Staged, record: Record) -> None:
         path = staged.entry.path
         self.paths.discard(path)
         try:
             if self._ledger.get(path) == staged.replaces and self._ledger.has_folder_above(path):
-                self._install(staged, may_watch)
+                self._install(staged, record)
             else:
                 self._discard(staged, None)
         except FileExistsError:
@@ -272,8 +276,9 @@ class Installer:
         except OSError as error:
             self._discard(staged, error)
 
-    def _install(self, staged: _Staged, may_watch: bool) -> None:
-        folder, entry, old = self._folder, staged.entry, staged.replaces
+    def _get_ready(self, staged: _Staged, may_watch: bool) -> Record:
+        """Returns the record that it will have, and sets its watch."""
+        entry, old = staged.entry, staged.replaces
         record = Record(
             entry.path,
             entry.version,
@@ -296,6 +301,10 @@ class Installer:
         # A watch would see us read the rules.
         if gets_a_watch and entry.path != IGNORE_FILE:
             self._reads.expect(staged.temporary, record)
+        return record
+
+    def _install(self, staged: _Staged, record: Record) -> None:
+        folder, entry, old = self._folder, staged.entry, staged.replaces
         if old is None:
             folder.rename(staged.temporary, entry.path)
         else:
