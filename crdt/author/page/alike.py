@@ -27,19 +27,20 @@ def rank_alike(olds: Unpaired, news: Unpaired, places: Iterable[tuple[list[int],
     """Pairs that may be edits, best first. Each of `places` has old rows and the new ones now there."""
     (old_samples, old_keys, _), (new_samples, new_keys, header) = olds, news
     places_of: dict[int, list[set[int]]] = defaultdict(list)
-    candidates: set[tuple[int, int]] = set()
+    nearby: Pairs = []
     for left, right in places:
         left, right = [i for i in left if i in old_samples], [j for j in right if j in new_samples]
         if len(left) * len(right) <= _ALL_PAIRS:
-            candidates.update(product(left, right))
+            nearby += product(left, right)
             continue
-        candidates.update(zip(left, right, strict=False))
+        nearby += zip(left, right, strict=False)
         rows = set(right)
         for i in left:
             places_of[i].append(rows)
-    others = set[tuple[int, int]]()
+    # These keep their order, since a long page is read far faster in order than at random.
+    candidates, others = dict.fromkeys(nearby), []
     if len(candidates) < len(old_samples) * len(new_samples):
-        others = _sharing_rare_words(old_samples, new_samples) - candidates
+        others = [pair for pair in _sharing_rare_words(old_samples, new_samples) if pair not in candidates]
     scored = []
     for pairs, are_in_place in (candidates, True), (others, False):
         for i, j in pairs:
@@ -55,13 +56,13 @@ def rank_alike(olds: Unpaired, news: Unpaired, places: Iterable[tuple[list[int],
     return [(i, j) for _, i, j in sorted(scored)]
 
 
-def _sharing_rare_words(olds: dict[int, LineSample], news: dict[int, LineSample]) -> set[tuple[int, int]]:
+def _sharing_rare_words(olds: dict[int, LineSample], news: dict[int, LineSample]) -> Pairs:
     holders = defaultdict(list)
     for i, old in olds.items():
         for word in old.words:
             holders[word].append(i)
     rare = {word: rows for word, rows in holders.items() if len(rows) <= _RARE}
-    pairs = set()
+    pairs = []
     for j, new in news.items():
         votes: dict[int, int] = {}
         for word in new.words:
@@ -72,5 +73,5 @@ def _sharing_rare_words(olds: dict[int, LineSample], news: dict[int, LineSample]
         for i in (
             sorted(sorted(votes), key=votes.__getitem__, reverse=True)[:_MAX_CANDIDATES] if is_many else votes
         ):
-            pairs.add((i, j))
+            pairs.append((i, j))
     return pairs

@@ -219,10 +219,8 @@ class Matcher:
         return is_equal
 
     def _pair_unique(self, key: Callable[[bytes], bytes], olds: Sequence[int], news: Sequence[int]) -> None:
-        left, right = (
-            list(map(key, map(self.old.__getitem__, olds))),
-            list(map(key, map(self.new.__getitem__, news))),
-        )
+        old, new = self.old, self.new
+        left, right = [key(old[i]) for i in olds], [key(new[j]) for j in news]
         self._pair_and_extend(
             [(olds[i], news[j]) for i, j in unique_pairs(left, right) if has_writing(left[i])]
         )
@@ -258,18 +256,20 @@ class Matcher:
         )
         return [at for at in window if partners[at] == NEW and has_writing(rows[at])]
 
-    def _sampled(self, side: int, indexes: list[int]) -> Unpaired:
-        rows, content, header = self.new if side else self.old, self._content_of, self.headers[side]
+    def _sampled(self, side: int, indexes: list[int], samples: dict[bytes, LineSample]) -> Unpaired:
+        rows, header = self.new if side else self.old, self.headers[side]
         keyed = [at for at in indexes if at < header or COLON in rows[at]]
         keys = {at: key for at in keyed if (key := self._key(side, at))}
-        return Unpaired({at: LineSample(content(rows[at])) for at in indexes}, keys, header)
+        return Unpaired({at: samples[rows[at]] for at in indexes}, keys, header)
 
     def _pair_alike(self) -> None:
         if not (olds := self._unpaired(0)) or not (news := self._unpaired(1)):
             return
         places = [*self._open_gaps(), *self._beside_moves(1), *self._beside_moves(-1)]
+        rows = dict.fromkeys([*map(self.old.__getitem__, olds), *map(self.new.__getitem__, news)])
+        samples = {row: LineSample(self._content_of(row)) for row in rows}
         chosen = []
-        for i, j in rank_alike(self._sampled(0, olds), self._sampled(1, news), places):
+        for i, j in rank_alike(self._sampled(0, olds, samples), self._sampled(1, news, samples), places):
             if self.target[i] == NEW and self.source[j] == NEW:
                 self._pair(i, j)
                 chosen.append((i, j))

@@ -30,13 +30,17 @@ def match(old: list[bytes], new: list[bytes], syntax: Syntax = MARKDOWN) -> Matc
     ends = common_ends(old, new)
     stretches = equal_stretches(old, new, *ends) if len(old) - sum(ends) > _FEW_ROWS else []
     if stretches and len(old) > LONG_PAGE:
-        found = _match_around(old, new, stretches, syntax)
+        found = _match_around(old, new, ends, stretches, syntax)
         if refiled := _under_other_owners(new, found, syntax):
-            return _match_around(old, new, [each for each in stretches if each not in refiled], syntax)
+            return _match_around(old, new, ends, [each for each in stretches if each not in refiled], syntax)
         return found
     # In a short page, what moved is judged among all the rows. Parts are tried only where that costs little.
     rest = max(len(old), len(new)) - sum(ends) - sum(len(each.olds) for each in stretches)
-    if stretches and rest <= _FEW_ROWS and not (found := _match_around(old, new, stretches, syntax)).moved:
+    if (
+        stretches
+        and rest <= _FEW_ROWS
+        and not (found := _match_around(old, new, ends, stretches, syntax)).moved
+    ):
         return found
     return Matcher(old, new, ends, [], syntax).run()
 
@@ -47,11 +51,17 @@ def _parts_around(old: list[bytes], new: list[bytes], stretches: Sequence[Stretc
 
 
 def match_parts(
-    old: list[bytes], new: list[bytes], parts: Sequence[Part | Stretch], source: list[int], syntax: Syntax
+    old: list[bytes],
+    new: list[bytes],
+    parts: Sequence[Part | Stretch],
+    source: list[int],
+    syntax: Syntax,
+    ends: tuple[int, int] | None = None,
 ) -> Match:
     """Match the rows of the parts, and put their sources into `source`.
 
-    The result's `head` counts rows of the first part, and its `tail` rows of the last.
+    The result's `head` counts rows of the first part, and its `tail` rows of the last. So do the
+    `common_ends`, which a caller that knows them gives as `ends`.
     """
     short_old, short_new, olds, news, seams = list[bytes](), list[bytes](), list[int](), list[int](), []
     for number, (left, right) in enumerate(parts):
@@ -64,11 +74,12 @@ def match_parts(
         short_new += _taken(new, right)
         olds += _listed(left)
         news += _listed(right)
-    short = Matcher(short_old, short_new, common_ends(short_old, short_new), seams, syntax).run()
-    olds.append(NEW)
+    short = Matcher(short_old, short_new, ends or common_ends(short_old, short_new), seams, syntax).run()
+    middle = [NEW if i == NEW else olds[i] for i in short.source[short.head : len(news) - short.tail]]
+    sources = olds[: short.head] + middle + olds[len(olds) - short.tail :]
     start = 0
     for _, right in parts:
-        found = [olds[i] for i in short.source[start : start + len(right)]]
+        found = sources[start : start + len(right)]
         if isinstance(right, range):
             source[right.start : right.stop] = found
         else:
@@ -88,11 +99,13 @@ def _taken(rows: list[bytes], indexes: Sequence[int]) -> list[bytes]:
     return rows[indexes.start : indexes.stop] if isinstance(indexes, range) else [rows[at] for at in indexes]
 
 
-def _match_around(old: list[bytes], new: list[bytes], stretches: list[Stretch], syntax: Syntax) -> Match:
+def _match_around(
+    old: list[bytes], new: list[bytes], ends: tuple[int, int], stretches: list[Stretch], syntax: Syntax
+) -> Match:
     source = [NEW] * len(new)
     for olds, news in stretches:
         source[news.start : news.stop] = numbers(olds.start, olds.stop)
-    found = match_parts(old, new, _parts_around(old, new, stretches), source, syntax)
+    found = match_parts(old, new, _parts_around(old, new, stretches), source, syntax, ends)
     return found._replace(stretches=stretches)
 
 

@@ -36,10 +36,18 @@ def slide(own: Side, other: Side, window: range, depth: Depth) -> list[Slid]:
     runs, start = [], window.start
     for stop, partner in enumerate([*own.partners[window.start : window.stop], 0], window.start):
         if partner != NEW:
-            if start < stop and (slid := _slide_run(own, other, start, stop, depth)):
+            if (
+                start < stop
+                and _may_slide(own.rows, start, stop)
+                and (slid := _slide_run(own, other, start, stop, depth))
+            ):
                 runs.append(slid)
             start = stop + 1
     return runs
+
+
+def _may_slide(rows: list[bytes], start: int, stop: int) -> bool:
+    return rows[start - 1] == rows[stop - 1] or (stop < len(rows) and rows[start] == rows[stop])
 
 
 def _slide_run(own: Side, other: Side, start: int, stop: int, depth: Depth) -> Slid | None:
@@ -47,9 +55,6 @@ def _slide_run(own: Side, other: Side, start: int, stop: int, depth: Depth) -> S
     before = partners[start - 1] if start else -1
     after = partners[stop] if stop < len(rows) else len(other.rows)
     if after != before + 1 or (start and before == NEW) or partners[start:stop].count(NEW) < stop - start:
-        return None
-
-    if rows[start - 1] != rows[stop - 1] and rows[start : start + 1] != rows[stop : stop + 1]:
         return None
 
     def unchanged(at: int, partner: int) -> bool:

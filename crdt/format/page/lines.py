@@ -307,10 +307,13 @@ class Lines:
 
     def write(self, line: int, version: int, yielding: bool = False) -> None:
         """Add a live version. Where only one can show, the last wins, and a `yielding` one goes first."""
-        self.undo_log.put(self._line_of_version, version, line)
-        self.undo_log.put(self._written, line, (version, self._written.get(line)))
+        self._adopt(line, version)
         heads = self.heads(line)
         self.set_heads(line, (version, *heads) if yielding else (*heads, version))
+
+    def _adopt(self, line: int, version: int) -> None:
+        self.undo_log.put(self._line_of_version, version, line)
+        self.undo_log.put(self._written, line, (version, self._written.get(line)))
 
     def fuse(self, line: int, into: int) -> None:
         """Give a line's versions to the line `into`. Refs to either line then mean `into`."""
@@ -321,14 +324,19 @@ class Lines:
         for head in heads:
             self.write(into, head)
 
-    def end(self, version: int, change: Change) -> None:
+    def end(self, version: int, change: Change, successor: int | None = None) -> None:
+        """A `successor` is then written to the same line."""
         enders = self.ended.get(version, ())
         if enders and not change.saw(enders[-1]):
             self.undo_log.extend(self.forks, [version])
         self.undo_log.put(self.ended, version, (*enders, change))
         line = self.line_of(version)
         heads = self.heads(line)
-        self.set_heads(line, () if heads == (version,) else tuple(head for head in heads if head != version))
+        heads = () if heads == (version,) else tuple(head for head in heads if head != version)
+        if successor is not None:
+            self._adopt(line, successor)
+            heads += (successor,)
+        self.set_heads(line, heads)
 
     def add_children(self, version: int, children: Iterable[int]) -> None:
         self.undo_log.put(self.children, version, (*self.children.get(version, ()), *children))

@@ -181,7 +181,7 @@ class Plan:
         return (
             self.source[j] - 1 == self.source[j - 1] != NEW
             and (j in self.moved) == (j - 1 in self.moved)
-            and self.is_kept_merge(j) == self.is_kept_merge(j - 1)
+            and (not self._merged_row_lines or self.is_kept_merge(j) == self.is_kept_merge(j - 1))
         )
 
     def next_before(self, j: int) -> int | None:

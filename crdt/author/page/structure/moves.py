@@ -123,10 +123,13 @@ def _weights(old: list[bytes], new: list[bytes], pairs: Pairs, syntax: Syntax) -
     new_owners = owners_in(new, range(min(sources), max(sources) + 1), syntax)
     weights: dict[int, int] = {}
     for i, j in pairs:
+        if not has_writing(old[i]):
+            weights[i] = _BLANK
+            continue
         was, now = old_owners.get(i, -1), new_owners.get(j, -1)
         # An owner that was itself added or removed says nothing about the row.
         are_known = (was < 0 or was in targets) and (now < 0 or now in sources)
         left = weights.get(was) == _WITH_NEW_OWNER or (are_known and targets.get(was, -1) != now)
         left = left or (was < 0 and now < 0 and syntax.depth(old[i]) != syntax.depth(new[j]))
-        weights[i] = _BLANK if not has_writing(old[i]) else _WITH_NEW_OWNER if left else _WITH_SAME_OWNER
+        weights[i] = _WITH_NEW_OWNER if left else _WITH_SAME_OWNER
     return weights

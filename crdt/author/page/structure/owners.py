@@ -13,14 +13,15 @@ def owners_in(rows: list[bytes], window: range, syntax: Syntax) -> dict[int, int
     """The owner of each row that has one within the window. Blank rows have none."""
     owners: dict[int, int] = {}
     above: list[tuple[int, int]] = []
-    for index in window:
-        if (depth := syntax.depth(rows[index])) == BLANK_DEPTH:
+    depth_of, is_owner = syntax.depth, syntax.is_owner
+    for index, row in enumerate(rows[window.start : window.stop], window.start):
+        if not row or (depth := depth_of(row)) == BLANK_DEPTH:
             continue
         while above and above[-1][0] >= depth:
             above.pop()
         if above:
             owners[index] = above[-1][1]
-        if syntax.is_owner(rows[index]):
+        if is_owner(row):
             above.append((depth, index))
     return owners
 

@@ -67,7 +67,9 @@ def regions(
     targets = {source[j]: j for j in news}
     beside_removed = (j for i in removed for near in (i - 1, i + 1) if (j := targets.get(near)) is not None)
     edges = (j for part in new_parts for j in (part.start - 1, part.stop) if 0 <= j < len(new))
-    found = list(_values(old, new, source, sorted({*added, *beside_removed, *edges}), headers, set(removed)))
+    near = {*added, *beside_removed, *edges}
+    near_values = sorted([j for j in near if j < headers[1] or (new[j] and ciphertext.is_encoded(new[j]))])
+    found = list(_values(old, new, source, near_values, headers, set(removed)))
     if removed and added and len(removed) + len(added) > 2:
         for rows, side, header in (removed, 0, headers[0]), (added, 1, headers[1]):
             taken = {index for region in found for index in (region.news if side else region.olds)}
@@ -100,7 +102,7 @@ def _values(
     """`removed` are the old rows whose text is gone."""
     done, scanned, taken = 0, 0, set[int]()
     for j in near_changes:
-        if j < max(done, scanned) or (j >= headers[1] and not ciphertext.is_encoded(new[j])):
+        if j < max(done, scanned):
             continue
         scanned, news, kind = _value_around(new, headers[1], j)
         if news and news.start >= done:
@@ -164,12 +166,13 @@ def _rewrapped(old: list[bytes], new: list[bytes], olds: list[range], news: list
     contents = [
         [contents_of(rows[run.start : run.stop]) for run in runs] for rows, runs in ((old, olds), (new, news))
     ]
-    left, right = ({at: LineSample(b"".join(each)) for at, each in enumerate(side)} for side in contents)
+    sample = memo(LineSample)
+    left, right = ({at: sample(b"".join(each)) for at, each in enumerate(side)} for side in contents)
     for i, j in rank_alike(Unpaired(left, {}), Unpaired(right, {}), [(list(left), list(right))]):
         if i in left and j in right:
             del left[i], right[j]
             was, now = contents[0][i], contents[1][j]
-            if len(was) != len(now) or _words_at_breaks(was) != _words_at_breaks(now):
+            if len(was) != len(now) or (len(was) > 1 and _words_at_breaks(was) != _words_at_breaks(now)):
                 kept = kept_spans(b"".join(was), b"".join(now))
                 if _words_changed_rows(was, now, kept):
                     yield Region(olds[i], news[j], NEW_LAYOUT, kept)

@@ -73,6 +73,7 @@ DROPPED: Final = "dropped:"
 """Starts the key of a Set that names, in the same way, such a text that its op removed."""
 
 OWN_TAG: Final = b""
+_NEWLINE = ord("\n")
 _MAX_REFS = 16 * MAX_PAGE_LINES
 
 # For each step: its greatest length, the place of a field that picks one of several, and the highest choice.
@@ -173,14 +174,15 @@ def parse(payload: Payload) -> Parsed | None:
 
 
 def _parse_step(step: Any, texts: list[bytes | FoldedText]) -> tuple[Step, tuple[Refs, ...]]:
-    _require(type(step) is list and type(step[0]) is int)
-    kind = step[0]
+    if type(step) is not list or type(kind := step[0]) is not int:
+        raise ValueError
     if kind == EDIT:
         _, replaced, body, *hunks = step
-        _require(type(replaced) is list and 3 * len(hunks) == len(replaced) > 0)
-        _require(replaced[2::3] == [1] * len(hunks))
+        size = len(hunks)
+        _require(type(replaced) is list and 3 * size == len(replaced) > 0 and replaced[2::3] == [1] * size)
         for numbers in hunks:
-            _require(numbers is None or (_are_counts(numbers) and len(numbers) % 3 == 0))
+            if numbers is not None and (not _are_counts(numbers) or len(numbers) % 3):
+                raise ValueError
         texts.append(_parse_body(body))
         return step, (replaced,)
     if kind == INSERT:
@@ -235,7 +237,7 @@ def _parse_step(step: Any, texts: list[bytes | FoldedText]) -> tuple[Step, tuple
 
 def _parse_body(body: Any) -> bytes | FoldedText:
     if type(body) is bytes:
-        _require(b"\n" not in body)
+        _require(_NEWLINE not in body)
         return body
     return _parse_folded(body)
 

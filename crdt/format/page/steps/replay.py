@@ -104,11 +104,13 @@ def _resolve(lines: Lines, op: Parsed, own: range) -> list[list[list[int]]] | No
 def _edit(lines: Lines, change: Change, version: int, parents: list[tuple[int, Hunks]]) -> None:
     lines.undo_log.put(lines.parents, version, parents)
     line = lines.line_of(parents[0][0])
+    successor = version if len(parents) == 1 else None  # Most edits then write their row only once.
     for parent, _ in parents:
-        lines.end(parent, change)
+        lines.end(parent, change, successor)
         if change.by_structure:
             lines.add_children(parent, [version])
-    lines.write(line, version)
+    if successor is None:
+        lines.write(line, version)
     if (
         not change.alone
         and len(lines.heads(line)) == 1
