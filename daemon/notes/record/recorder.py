@@ -8,8 +8,9 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.layout.layout import Layout
 from ramet.daemon.notes.record.saves.files import FileRecorder
+from ramet.daemon.notes.scan.by_words import Moves
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
-from ramet.daemon.notes.scan.renames import Moves, Renames
+from ramet.daemon.notes.scan.renames import Renames
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.timing import time_slice

@@ -2,40 +2,31 @@
 
 import contextlib
 import os
-from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Generator
 
-from ramet.crdt.author.notes.forms import IGNORE_FILE, needs_bytes
-from ramet.crdt.format.notes.entry import Version, dots_of, key_of
+from ramet.crdt.author.notes.forms import IGNORE_FILE
+from ramet.crdt.format.notes.entry import dots_of, key_of
 from ramet.daemon.notes.content.reader import content_hash
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
-from ramet.daemon.notes.disk.folder import Stat, name_of, parent_of, read_file
+from ramet.daemon.notes.disk.folder import Stat, name_of, parent_of
 from ramet.daemon.notes.ignore.defaults import looks_temporary
 from ramet.daemon.notes.ledger.ledger import Ledger
-from ramet.daemon.notes.ledger.records import NO_FILE, Record, parked_path
+from ramet.daemon.notes.ledger.records import Record, parked_path
+from ramet.daemon.notes.scan.by_words import ByWords, Moves, shared_names
+from ramet.daemon.notes.scan.doubted_deletions import DoubtedDeletions
 from ramet.daemon.notes.scan.held_changes import HeldChanges
-from ramet.daemon.notes.scan.likeness import READ_LIMIT, resemble, sketch
+from ramet.daemon.notes.scan.likeness import READ_LIMIT
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads
 
-Moves: TypeAlias = dict[bytes, Record]
-"""For each new path, the record of the file that is now there."""
-
-_COMMON = 32  # A word that this many files share, as from a template, tells nothing.
-_CANDIDATES = 3
-_SAMPLED_LINES = 32
-
-
-def _shared_names(one: bytes, other: bytes) -> int:
-    return len(set(one.split(b"/")).intersection(other.split(b"/")))
+_NEAREST_OF = 32
 
 
 def _take_nearest(candidates: list[Record], path: bytes) -> Record:
     """Of files with the same bytes, the one whose path is most like `path`. Only the last few are tried."""
-    last = range(len(candidates))[: -_COMMON - 1 : -1]
-    return candidates.pop(max(last, key=lambda index: _shared_names(candidates[index].path, path)))
+    last = range(len(candidates))[: -_NEAREST_OF - 1 : -1]
+    return candidates.pop(max(last, key=lambda index: shared_names(candidates[index].path, path)))
 
 
 class Renames:
@@ -55,8 +46,8 @@ class Renames:
         self._log = log
         self._held_changes = held_changes
         self._scanner = scanner
-        self._reads = reads
-        self._sketches: dict[Version, set[int]] = {}
+        self._by_words = ByWords(folder, ledger, log, scanner, reads)
+        self._doubted = DoubtedDeletions(log, held_changes, scanner, reads, self._by_words)
 
     def find(self) -> Generator[None, None, Moves]:
         """Yields between pieces of work. The ledger and the scanner's lists must not change meanwhile."""
@@ -88,7 +79,7 @@ class Renames:
                     yield
         self._scanner.replaced.clear()
         if not deleted and not linked:
-            self._sketches.clear()
+            self._by_words.forget()
             if not replaced or len(files) == 1:
                 return {}
         new = [path for path in files if path not in ledger and self._ledger.has_folder_above(path)]
@@ -116,8 +107,8 @@ class Renames:
             self._match_spellings([path for path in new if path not in moves], gone, moves)
         yield from self._match_bytes([path for path in new if path not in moves], gone, moves)
         gone = {path: record for path, record in gone.items() if path not in linked}
-        yield from self._match_words([path for path in new if path not in moves], gone, moves)
-        yield from self._doubt_deletions([each for path, each in replaced.items() if path not in moves], gone)
+        yield from self._by_words.match([path for path in new if path not in moves], gone, moves)
+        yield from self._doubted.mark([each for path, each in replaced.items() if path not in moves], gone)
         # A rule that a peer adds meanwhile must not follow the file to another name.
         moves = {path: origin for path, origin in moves.items() if IGNORE_FILE not in (path, origin.path)}
         leaving = {origin.path for origin in moves.values()}
@@ -155,7 +146,9 @@ class Renames:
 
     def _identity_at(self, path: bytes) -> tuple[int, bytes]:
         found = self._scanner.files[path]
-        return found.inode, content_hash(self._read(path) or b"") if self._is_told_by_bytes(found) else b""
+        return found.inode, content_hash(self._by_words.read(path) or b"") if self._is_told_by_bytes(
+            found
+        ) else b""
 
     def _is_told_by_bytes(self, found: Stat) -> bool:
         """Without stable inodes the number stands for size and time, which many files may share."""
@@ -193,7 +186,7 @@ class Renames:
             found = self._scanner.files[path]
             if found.size not in sizes:
                 continue
-            data = self._read(path)
+            data = self._by_words.read(path)
             mark = found.size if data is None else content_hash(data)
             for detail in (name_of(path), found.mtime_ns, None):
                 candidates = alike.get((mark, detail), [])
@@ -201,61 +194,6 @@ class Renames:
                     if origin := gone.pop(_take_nearest(candidates, path).path, None):
                         moves[path] = origin
             yield
-
-    def _match_words(self, new: list[bytes], gone: Moves, moves: Moves) -> Generator[None, None, None]:
-        new = [path for path in new if needs_bytes(name_of(path), self._scanner.files[path].size)]
-        holders: dict[int, list[bytes]] = {}
-        for record in (record for record in gone.values() if new and not record.unsure):
-            if record.version not in self._sketches:
-                self._sketches[record.version] = {
-                    word for text in self._texts_in_buffers(record) for word in sketch(text)
-                }
-                yield
-            for word in self._sketches[record.version]:
-                holders.setdefault(word, []).append(record.path)
-        for path in new if holders else ():
-            data = self._read(path) or b""
-            if (entry := self._log.state.entry(path)) and entry.hash == content_hash(data):
-                continue  # We wrote it, and a crash came before the ledger had noted that.
-            lists = (holders.get(word, ()) for word in sketch(data))
-            votes = Counter(old for paths in lists if len(paths) <= _COMMON for old in paths if old in gone)
-            ranked = sorted((-count, -_shared_names(old, path), old) for old, count in votes.items())
-            for _, _, old in ranked[:_CANDIDATES]:
-                if any(resemble(text, data) for text in self._texts_in_buffers(gone[old])):
-                    moves[path] = gone.pop(old)._replace(was_followed_by_words=True)
-                    break
-            yield
-
-    def _doubt_deletions(self, replaced: list[Record], gone: Moves) -> Generator[None, None, None]:
-        """A file may have been saved, and then moved onto another. That looks like a save and a deletion.
-
-        It counts as those, since so does a pasted note. But an unseen arrival must not go with it.
-        """
-        gone = {path: each for path, each in gone.items() if path not in self._scanner.files}
-        changed = {path: each for path, each in gone.items() if each.first_text}
-        unread: dict[bytes, bool] = {}
-        for record in replaced if gone else ():
-            is_unread = bool(record.first_text) and self._reads.is_unread(record)
-            if (is_unread or changed) and not self._is_edit_of(record):
-                unread[record.path] = is_unread
-            yield
-        found: Moves = {}
-        yield from self._match_words([path for path in unread if unread[path]], gone, found)
-        yield from self._match_words([path for path in unread if not unread[path]], changed, found)
-        for path, origin in found.items():
-            if unread[path] or self._lacks_an_arrival(path, origin):
-                self._held_changes.to_recover.add(origin.path)
-            yield
-
-    def _lacks_an_arrival(self, path: bytes, record: Record) -> bool:
-        """Whether the file at `path` has none of the lines that came to the recorded one since some text."""
-        data, lines = self._read(path) or b"", set((self._text(record) or b"").splitlines())
-        for version in {record.first_text, record.earlier[-1]} - {NO_FILE}:
-            arrived = lines.difference((self._log.state.read(version) or b"").splitlines())
-            writing = sorted(filter(None, map(bytes.strip, arrived)))[:_SAMPLED_LINES]
-            if writing and not any(line in data for line in writing):
-                return True
-        return False
 
     def _has_later_own_saves(self, origin: Record, path: bytes) -> bool:
         """Whether this device saved later versions and, in a power cut, forgot from which file it took them.
@@ -276,7 +214,7 @@ class Renames:
         if (
             occupant
             and path not in leaving
-            and (looks_temporary(name_of(origin.path)) or self._is_edit_of(occupant))
+            and (looks_temporary(name_of(origin.path)) or self._by_words.is_edit_of(occupant))
         ):
             return True
         old_name, name = name_of(origin.path), name_of(path)
@@ -295,27 +233,8 @@ class Renames:
         """Whether `copy` is an editor's backup, and not a note that was renamed and then begun anew."""
         stem = os.path.splitext(name_of(record.path))[0]
         if parent_of(copy) == parent_of(record.path) and stem in name_of(copy):
-            return 4 * self._scanner.files[record.path].size >= 3 * record.stat.size and self._is_edit_of(
-                record
-            )
-        data = self._read(record.path)
+            return 4 * self._scanner.files[
+                record.path
+            ].size >= 3 * record.stat.size and self._by_words.is_edit_of(record)
+        data = self._by_words.read(record.path)
         return data is not None and content_hash(data) == record.hash
-
-    def _is_edit_of(self, record: Record) -> bool:
-        data = self._read(record.path)
-        return data is not None and (content_hash(data) == record.hash or resemble(self._text(record), data))
-
-    def _texts_in_buffers(self, record: Record) -> Iterator[bytes]:
-        """An editor that has not reloaded may have saved the file just before it moved."""
-        older = (*(each.before for each in record.past_arrivals), *record.earlier)
-        versions = dict.fromkeys((record.version, *older[-2:], *older[:2]))
-        return filter(None, (self._log.state.read(each) for each in versions if each != NO_FILE))
-
-    def _text(self, record: Record) -> bytes | None:
-        return self._log.state.read(record.version)
-
-    def _read(self, path: bytes) -> bytes | None:
-        # The recorder meets the same error, and reports it.
-        with contextlib.suppress(OSError), self._reads.own_read(path, self._ledger.get(path)):
-            return read_file(self._folder, path, READ_LIMIT)[1]
-        return None

@@ -18,9 +18,9 @@ from ramet.daemon.notes.ledger.records import LEFTOVER, Record, parked_path
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.layout.ignored_files import MovesOutOfSight, Spared
 from ramet.daemon.notes.record.layout.parents import Parents
+from ramet.daemon.notes.scan.by_words import Moves
 from ramet.daemon.notes.scan.folder_renames import FolderRenames
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
-from ramet.daemon.notes.scan.renames import Moves
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.doubts import Doubts
 from ramet.daemon.notes.tracking.log_view import LogView

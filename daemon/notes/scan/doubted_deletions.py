@@ -1,0 +1,54 @@
+"""Finds deletions that would take along a peer's change which nobody here has seen."""
+
+from collections.abc import Generator
+
+from ramet.daemon.notes.ledger.records import NO_FILE, Record
+from ramet.daemon.notes.scan.by_words import ByWords, Moves
+from ramet.daemon.notes.scan.held_changes import HeldChanges
+from ramet.daemon.notes.scan.scanner import Scanner
+from ramet.daemon.notes.tracking.log_view import LogView
+from ramet.daemon.notes.tracking.reads import Reads
+
+_SAMPLED_LINES = 32
+
+
+class DoubtedDeletions:
+    def __init__(
+        self, log: LogView, held_changes: HeldChanges, scanner: Scanner, reads: Reads, by_words: ByWords
+    ) -> None:
+        self._log = log
+        self._held_changes = held_changes
+        self._scanner = scanner
+        self._reads = reads
+        self._by_words = by_words
+
+    def mark(self, replaced: list[Record], gone: Moves) -> Generator[None, None, None]:
+        """A file may have been saved, and then moved onto another. That looks like a save and a deletion.
+
+        It counts as those, since so does a pasted note. But an unseen arrival must not go with it.
+        """
+        gone = {path: each for path, each in gone.items() if path not in self._scanner.files}
+        changed = {path: each for path, each in gone.items() if each.first_text}
+        unread: dict[bytes, bool] = {}
+        for record in replaced if gone else ():
+            is_unread = bool(record.first_text) and self._reads.is_unread(record)
+            if (is_unread or changed) and not self._by_words.is_edit_of(record):
+                unread[record.path] = is_unread
+            yield
+        found: Moves = {}
+        yield from self._by_words.match([path for path in unread if unread[path]], gone, found)
+        yield from self._by_words.match([path for path in unread if not unread[path]], changed, found)
+        for path, origin in found.items():
+            if unread[path] or self._lacks_an_arrival(path, origin):
+                self._held_changes.to_recover.add(origin.path)
+            yield
+
+    def _lacks_an_arrival(self, path: bytes, record: Record) -> bool:
+        """Whether the file at `path` has none of the lines that came to the recorded one since some text."""
+        data, lines = self._by_words.read(path) or b"", set((self._by_words.text(record) or b"").splitlines())
+        for version in {record.first_text, record.earlier[-1]} - {NO_FILE}:
+            arrived = lines.difference((self._log.state.read(version) or b"").splitlines())
+            writing = sorted(filter(None, map(bytes.strip, arrived)))[:_SAMPLED_LINES]
+            if writing and not any(line in data for line in writing):
+                return True
+        return False
