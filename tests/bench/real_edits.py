@@ -88,8 +88,11 @@ def events(watcher):
 
 
 def race(pythons, edits, rounds):
-    """For each ramet and edit, the best `Pair.save` of the rounds. Each round has notes of its own."""
-    notes = {f"{turn} {number}.md": old for turn in range(rounds) for number, (old, _) in enumerate(edits)}
+    """For each ramet and edit, the best `Pair.save` of the rounds. Each round has notes of its own.
+
+    An edit is a note's texts in turn, and only the last is timed.
+    """
+    notes = {f"{turn} {number}.md": old for turn in range(rounds) for number, (old, *_) in enumerate(edits)}
     results = [[[] for _ in edits] for _ in pythons]
     with contextlib.ExitStack() as stack:
         roots = [stack.enter_context(tempfile.TemporaryDirectory()) for _ in pythons]
@@ -98,19 +101,22 @@ def race(pythons, edits, rounds):
         time.sleep(4)  # A save within seconds of the first scan is treated with more care.
         shuffle = Random(0).sample  # So that none always follows the same other.
         for turn in range(rounds):
-            for number, (_, new) in enumerate(edits):
-                for at in shuffle(range(len(pairs)), len(pairs)):
-                    results[at][number].append(pairs[at].save(f"{turn} {number}.md", new))
+            for number, (_, *texts) in enumerate(edits):
+                for text in texts:
+                    order = shuffle(range(len(pairs)), len(pairs))
+                    saves = {at: pairs[at].save(f"{turn} {number}.md", text) for at in order}
+                for at, save in saves.items():
+                    results[at][number].append(save)
     return [[tuple(map(min, zip(*saves, strict=True))) for saves in each] for each in results]
 
 
-def figures(saves, one_line_edits):
-    (one_line, _), (times, cpu) = (
-        zip(*part, strict=True) for part in (saves[:one_line_edits], saves[one_line_edits:])
-    )
+def figures(saves, sampled):
+    parts = saves[:sampled], saves[sampled : 2 * sampled], saves[2 * sampled :]
+    (one_line, _), (next_line, _), (times, cpu) = (zip(*part, strict=True) for part in parts)
     ranked = sorted(times)
     return {
         "One more line, median": median(one_line),
+        "  and then another": median(next_line),
         f"{len(times)} real edits, median": median(times),
         "  mean": mean(times),
         "  9 in 10 within": ranked[len(ranked) * 9 // 10],
@@ -128,8 +134,9 @@ def main():
     args = parser.parse_args()
     edits = real_edits(args.specification)
     one_line_edits = [(old, with_one_more_line(old)) for old, _ in edits[::6]]
+    next_line_edits = [(old, new, new + b"And another.\n") for old, new in one_line_edits]
     pythons = [sys.executable, *(checkout.absolute() / ".venv/bin/python" for checkout in args.checkouts)]
-    results = race(pythons, one_line_edits + edits, args.rounds)
+    results = race(pythons, one_line_edits + next_line_edits + edits, args.rounds)
     columns = [figures(saves, len(one_line_edits)) for saves in results]
     rows = [(label, *(f"{column[label]:.2f}" for column in columns)) for label in columns[0]]
     heading = "Save to arrival, ms", "this", *(checkout.absolute().name for checkout in args.checkouts)
