@@ -173,7 +173,8 @@ def _common_spaces(old: bytes, new: bytes) -> int:
 
 
 def _unnumbered(token: bytes) -> bytes:
-    return NUMBER.sub(b"", token) if token[0] == ord("[") else token
+    """With no number at all, a reference would equal the `[^]` that is typed on the way to it."""
+    return NUMBER.sub(b"0", token) if token[0] == ord("[") else token
 
 
 def _with_whole_values(old: bytes, new: bytes, changes: list[Change]) -> list[Change]:

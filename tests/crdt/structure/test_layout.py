@@ -3,7 +3,7 @@
 import pytest
 
 from ramet.crdt.author.page.diff import diff
-from tests.crdt.format.page.devices import Device, merges
+from tests.crdt.format.page.devices import Device, merged, merges
 from tests.crdt.structure.outcomes import outcomes
 
 FERRY = (
@@ -217,3 +217,7 @@ def test_the_ends_of_two_formulas_are_not_taken_for_one_row():
     base = "First comes $$ a = b + c\n$$\nand after that $$ d = e + f $$ holds\n"
     a = "First comes $$ a = b +\nc $$ and after that $$ d = e + f\n$$\nholds\n"
     assert outcomes(base, a, base.replace("after", "beside")) == {(a.replace("after", "beside"),)}
+
+
+def test_a_number_typed_into_an_empty_reference_survives_a_merge():
+    assert merged("see it [^]\n", "see it [^1]\n", "read it [^]\n") == {"read it [^1]\n"}
