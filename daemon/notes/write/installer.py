@@ -148,8 +148,8 @@ class Installer:
         self._write_temporaries(urgent=paths)
         if not paths or not (batch := [s for s in self._unsynced if s.entry.path in paths and s.is_note]):
             return
-        self._unsynced = [s for s in self._unsynced if s.entry.path not in paths or not s.is_note]
         records = [self._get_ready(staged, may_watch=True) for staged in batch]  # While the disk writes.
+        self._unsynced = [s for s in self._unsynced if s.entry.path not in paths or not s.is_note]
         try:
             self._folder.sync([staged.temporary for staged in batch])
         except OSError as error:
@@ -162,8 +162,8 @@ class Installer:
         for _ in time_slice(self._now, 1024) if self._synced else ():
             if not self._synced:
                 return
-            staged = self._synced.popleft()
-            self._try_install(staged, self._get_ready(staged, self._allot_watch(staged)))
+            record = self._get_ready(staged := self._synced[0], self._allot_watch(staged))
+            self._try_install(self._synced.popleft(), record)
 
     def end_first_fill(self) -> None:
         self.is_first_fill, self._joined_notes = False, 0
@@ -277,7 +277,7 @@ class Installer:
             self._discard(staged, error)
 
     def _get_ready(self, staged: _Staged, may_watch: bool) -> Record:
-        """Returns the record that it will have, and sets its watch."""
+        """Sets its watch and returns its record. This can fail, so the file must still be queued."""
         entry, old = staged.entry, staged.replaces
         record = Record(
             entry.path,
