@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 
+from ramet.crdt.format.page.syntax.text import has_writing
 from ramet.daemon.notes.ledger.records import NO_FILE, Record
 from ramet.daemon.notes.scan.by_words import ByWords, Moves
 from ramet.daemon.notes.scan.held_changes import HeldChanges
@@ -9,7 +10,10 @@ from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads
 
-_SAMPLED_LINES = 32
+
+def _written_lines(text: bytes | None) -> set[bytes]:
+    """Without indents and bare bullets, which an old buffer may have by chance."""
+    return set(filter(has_writing, map(bytes.strip, (text or b"").splitlines())))
 
 
 class DoubtedDeletions:
@@ -45,10 +49,7 @@ class DoubtedDeletions:
 
     def _lacks_an_arrival(self, path: bytes, record: Record) -> bool:
         """Whether the file at `path` has none of the lines that came to the recorded one since some text."""
-        data, lines = self._by_words.read(path) or b"", set((self._by_words.text(record) or b"").splitlines())
-        for version in {record.first_text, record.earlier[-1]} - {NO_FILE}:
-            arrived = lines.difference((self._log.state.read(version) or b"").splitlines())
-            writing = sorted(filter(None, map(bytes.strip, arrived)))[:_SAMPLED_LINES]
-            if writing and not any(line in data for line in writing):
-                return True
-        return False
+        saved, lines = _written_lines(self._by_words.read(path)), _written_lines(self._by_words.text(record))
+        versions = {record.first_text, record.earlier[-1]} - {NO_FILE}
+        arrivals = (lines - _written_lines(self._log.state.read(version)) for version in versions)
+        return any(arrived and arrived.isdisjoint(saved) for arrived in arrivals)

@@ -63,7 +63,17 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
     assert converge(a, b) == {b"shop.md": b"# Shop\n- tea and rice\n" + more}
 
 
-@pytest.mark.parametrize("theirs", [b"- [x] oil\n- [ ] tea\n- milk\n", b"- [x] oil\n- [x] tea\n"])
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        b"- [x] oil\n- [ ] tea\n- milk\n",
+        b"- [x] oil\n- [x] tea\n",
+        b"- [x] oil\n- [ ] tea\n- milk\n- \n",
+        b"- [x] oil\n- [ ] tea\n- milk\n  - [x] oil\n",
+        b"- [x] oil\n- [ ] te\n- milk\n",
+        b"- [x] oil\n- [ ] tea\nShop\n",
+    ],
+)
 @pytest.mark.parametrize("is_indexed, traits", [(False, None), (False, NO_WITNESS), (True, None)])
 def test_a_buffer_that_is_saved_and_moved_onto_another_leaves_the_arrival_recovered(
     theirs, is_indexed, traits
