@@ -107,3 +107,9 @@ def test_a_line_beside_a_callout_that_is_all_new_is_not_listed():
 def test_an_item_above_a_quote_that_gets_a_title_is_not_listed():
     for device in merges("- tea\n> wise\n", "- tea\n- milk\n> wise\n", "- tea\n> [!quote]\n> wise\n"):
         assert listed(device) == ([] if "milk\n> [!" in device.text else ["- milk"])
+
+
+def test_a_line_cut_off_by_a_callout_that_took_two_saves_is_listed():
+    saves = ["top\n\n> one\n", "top\n\n> [!note]\n> one\n"]
+    for device in merges("top\n\none\n", saves, "top\n\nnew\none\n"):
+        assert listed(device) == ([] if "[!note]\n> new" in device.text else ["new"])
