@@ -182,6 +182,7 @@ def restore(run, host):
             "under a name of the daemon's that a restored state does not know", words_in(named)
         )
         host.disk, host.durable = disk, {}
+        desk.witness.state_restored()
     if what != "state":
         run.words.forgive_unacknowledged(host)
     if what == "files":

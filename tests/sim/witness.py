@@ -28,6 +28,7 @@ class _Lately:
         self.saved, self.saved_unread, self.moved = set(), set(), set()
         self.deleted, self.vacated, self.first_replaced, self.first_saved = {}, {}, {}, {}
         self.has_made_a_file = self.has_left_a_folder = False
+        self.has_older_state = False
         self.unseen = {}
         """For each path, what an old buffer had loaded, and the words that it was saved over."""
 
@@ -177,6 +178,8 @@ class Witness:
         buffer.excuse_unseen(save, unseen, own, lately.first_saved.get(save.path, own))
         self._may_be_carried_whole(save, unseen, buffer.is_known_to_be_old(save))
         buffer.excuse_revived(save, revived)
+        if lately.has_older_state:
+            self._words.gone_from_folder |= unseen
         lately.decided_by_reads |= revived
         # The daemon may have seen only what another program made of the buffer's text.
         loaded = self._last_saved.get(save.path) if buffer.was_saved_beside else save.seen
@@ -298,6 +301,10 @@ class Witness:
     def restored(self):
         """What was saved here since the backup now arrives as a peer's change does."""
         self._last_saved = {}
+
+    def state_restored(self):
+        """Until the daemon has looked, the folder may have the only copy of a word."""
+        self._lately.has_older_state = True
 
     def lost_power(self):
         """A save that the disk lost, and the log kept, now arrives as a peer's change does."""

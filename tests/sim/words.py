@@ -80,7 +80,7 @@ class Words:
         self.under_old_buffers = set()
         """A buffer from over a week ago, by the clock, was saved over these. They may have been read."""
         self.gone_from_folder = set()
-        """An old buffer took these after damage, or a power cut after a purge. The log may lack them too."""
+        """An old buffer took these after damage or a restore, or a power cut after a purge."""
         self.revived = set()
         """An old buffer brought these back, and the file may have been read."""
         self.reinstated = set()
