@@ -231,9 +231,7 @@ class Scenario:
         state = hosts[0].space.kind.state
         if gone := self.words.gone_from_folder:
             logged = words_of_ops(op for topic in state.views for op in state.read_topic(topic))
-            self.words.may_be_lost(
-                "gone from the folder, and an accident took the log's copy", gone - logged
-            )
+            self.words.may_be_lost("gone from the folder, and an accident took the log's copy", gone - logged)
         for topic in state.purges.topics:
             self.words.may_be_lost("purged before its recovered copy was written", self._unwritten[topic])
         check_words(hosts, self.words, set(self._rightly_off_the_list()))

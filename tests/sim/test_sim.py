@@ -90,6 +90,7 @@ ONCE_FAILED = {
     "a value in a file in doubt, which loses at once while a peer deletes the note": 35562085,
     "an old buffer whose lines were recorded again after damage": 35481074,
     "a backup from a turn that a power cut took": 35211536,
+    "a restored folder with the inode number of another": 36642742,
 }
 """Faults that take too many coincidences to stage by hand."""
 

@@ -243,7 +243,9 @@ class Layout:
         if record.generation:
             return record.generation == self._folder.generation(path)
         before = {name_of(child) for child in self._ledger.children(record.path)}
-        return 2 * len(before.intersection(self._names(path))) >= len(before)
+        there, here = (len(before.intersection(self._names(each))) for each in (path, record.path))
+        # A restore makes every folder anew, and may give one the number of another with the same names in it.
+        return 2 * there >= len(before) and (there > here or not here)
 
     def _names(self, path: bytes) -> list[bytes]:
         with contextlib.suppress(OSError):

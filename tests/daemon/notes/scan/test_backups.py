@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from tests.daemon.notes.desks import converge, rest
+from tests.daemon.notes.record.test_old_buffers import pair as simulated_pair
+from tests.sim.mount import Traits
 
 
 def test_a_state_from_before_the_first_file_knows_the_folder_again(pair):
@@ -56,3 +58,16 @@ def test_a_backup_of_a_merge_stays_deleted_although_its_lines_were_reordered_sin
     shutil.rmtree(a.folder)
     shutil.copytree(tmp_path / "backup", a.folder)
     assert converge(a.start(), b) == {}
+
+
+def test_folders_that_a_restore_gives_each_others_inode_numbers_stay_where_they_are():
+    a, b = simulated_pair(None, Traits(generations=False))
+    for year in b"2026", b"2025":  # The restore makes them in the other order.
+        b.folder.save(year + b"/plan.md", b"the plan for " + year)
+    files, heads = converge(a, b), dict(a.space.replica.vector)
+    inodes = [b.folder.stat(year).inode for year in (b"2025", b"2026")]
+    b.stop()
+    b.folder.put_back(b.folder.image(), anew=True)
+    assert [b.folder.stat(year).inode for year in (b"2026", b"2025")] == inodes
+    b.start()
+    assert converge(a, b) == files and a.space.replica.vector == heads
