@@ -89,10 +89,12 @@ class Buffer:
             )
         elif not save.evidence.is_unread:
             kept = set((save.seen or b"").splitlines()) & set(save.data.splitlines())
-            is_by_line = is_text(name_of(save.path), save.data) and not save.path.endswith(b".json")
+            are_texts = all(is_text(name_of(save.path), data) for data in (save.replaced, save.data))
+            is_by_line = are_texts and not save.path.endswith(b".json")
             listed = words_of(b" ".join(kept)) if is_by_line else set()
             self._words.may_return(
-                "an old buffer has it in JSON, or in a line that it changed", revived - listed
+                "an old buffer has it in JSON, in a binary file, or in a line that it changed",
+                revived - listed,
             )
             self._words.revived |= revived
         elif save.data.startswith(save.replaced):  # `>>` reads nothing either.
