@@ -113,3 +113,8 @@ def test_a_line_cut_off_by_a_callout_that_took_two_saves_is_listed():
     saves = ["top\n\n> one\n", "top\n\n> [!note]\n> one\n"]
     for device in merges("top\n\none\n", saves, "top\n\nnew\none\n"):
         assert listed(device) == ([] if "[!note]\n> new" in device.text else ["new"])
+
+
+def test_a_line_beside_a_new_callout_that_took_two_saves_is_not_listed():
+    for device in merges("top\n", ["top\n> one\n", "top\n> [!note]\n> one\n"], "top\nnew\n"):
+        assert listed(device) == []
