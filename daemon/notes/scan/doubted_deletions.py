@@ -1,5 +1,6 @@
 """Finds deletions that would take along a peer's change which nobody here has seen."""
 
+from collections import Counter
 from collections.abc import Generator
 
 from ramet.crdt.format.page.syntax.text import has_writing
@@ -11,9 +12,8 @@ from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.notes.tracking.reads import Reads
 
 
-def _written_lines(text: bytes | None) -> set[bytes]:
-    """Without indents and bare bullets, which an old buffer may have by chance."""
-    return set(filter(has_writing, map(bytes.strip, (text or b"").splitlines())))
+def _written_lines(text: bytes | None) -> Counter[bytes]:
+    return Counter(filter(has_writing, map(bytes.strip, (text or b"").splitlines())))
 
 
 class DoubtedDeletions:
@@ -48,8 +48,11 @@ class DoubtedDeletions:
             yield
 
     def _lacks_an_arrival(self, path: bytes, record: Record) -> bool:
-        """Whether the file at `path` has none of the lines that came to the recorded one since some text."""
-        saved, lines = _written_lines(self._by_words.read(path)), _written_lines(self._by_words.text(record))
+        """Whether the file at `path` lacks a line that came to the recorded one since some text.
+
+        That it has others proves nothing, since an old buffer may have those by chance.
+        """
+        lines = _written_lines(self._by_words.text(record))
+        lacking = lines - _written_lines(self._by_words.read(path))
         versions = {record.first_text, record.earlier[-1]} - {NO_FILE}
-        arrivals = (lines - _written_lines(self._log.state.read(version)) for version in versions)
-        return any(arrived and arrived.isdisjoint(saved) for arrived in arrivals)
+        return any(lacking & (lines - _written_lines(self._log.state.read(each))) for each in versions)

@@ -72,6 +72,8 @@ def test_a_buffer_that_is_saved_and_renamed_at_once_keeps_what_arrived():
         b"- [x] oil\n- [ ] tea\n- milk\n  - [x] oil\n",
         b"- [x] oil\n- [ ] te\n- milk\n",
         b"- [x] oil\n- [ ] tea\nShop\n",
+        b"- [x] oil\n- [ ] tea\n  - [x] oil\n",
+        b"# Shop\n- [x] oil\n- [ ] tea\n- milk\n",
     ],
 )
 @pytest.mark.parametrize("is_indexed, traits", [(False, None), (False, NO_WITNESS), (True, None)])
