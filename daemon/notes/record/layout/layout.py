@@ -31,6 +31,7 @@ from ramet.daemon.notes.tracking.write_queue import WriteQueue
 if TYPE_CHECKING:
     from ramet.crdt.author.notes.former_paths import FormerPaths
 
+_SAMPLED = 16
 _DELETED_AT_ONCE = 500
 
 
@@ -243,9 +244,19 @@ class Layout:
         if record.generation:
             return record.generation == self._folder.generation(path)
         before = {name_of(child) for child in self._ledger.children(record.path)}
-        there, here = (len(before.intersection(self._names(each))) for each in (path, record.path))
-        # A restore makes every folder anew, and may give one the number of another with the same names in it.
-        return 2 * there >= len(before) and (there > here or not here)
+        is_alike = 2 * len(before.intersection(self._names(path))) >= len(before)
+        return is_alike and not self._is_back_in_place(record)
+
+    def _is_back_in_place(self, folder: Record) -> bool:
+        """A restore makes every folder anew, and may give its number to another with the same names in it."""
+        files = [each for each in self._ledger.end_of_subtree(folder.path, _SAMPLED) if each.stat.is_file]
+        with contextlib.suppress(OSError):
+            return bool(files) and all(
+                (found := self._folder.stat(each.path))
+                and (found.size, found.mtime_ns) == (each.stat.size, each.stat.mtime_ns)
+                for each in files
+            )
+        return False
 
     def _names(self, path: bytes) -> list[bytes]:
         with contextlib.suppress(OSError):

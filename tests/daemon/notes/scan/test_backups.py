@@ -71,3 +71,18 @@ def test_folders_that_a_restore_gives_each_others_inode_numbers_stay_where_they_
     assert [b.folder.stat(year).inode for year in (b"2026", b"2025")] == inodes
     b.start()
     assert converge(a, b) == files and a.space.replica.vector == heads
+
+
+def test_a_folder_that_is_archived_and_begun_anew_takes_a_peers_edit_along():
+    a, b = simulated_pair(None, Traits(generations=False))
+    b.folder.save(b"x/plan.md", b"the old plan\n")
+    converge(a, b)
+    a.folder.read(b"x/plan.md")
+    a.run(5)
+    a.folder.save(b"x/plan.md", b"the old plan\nfrom the peer\n")
+    b.folder.save(b"x/plan.md", b"done\nthe old plan\n", atomic=True)
+    b.folder.move(b"x", b"old")
+    b.folder.save(b"x/plan.md", b"a fresh start\n")
+    files = converge(a, b)
+    assert files[b"x/plan.md"] == b"a fresh start\n"
+    assert files[b"old/plan.md"] == b"done\nthe old plan\nfrom the peer\n"
