@@ -118,3 +118,9 @@ def test_a_line_cut_off_by_a_callout_that_took_two_saves_is_listed():
 def test_a_line_beside_a_new_callout_that_took_two_saves_is_not_listed():
     for device in merges("top\n", ["top\n> one\n", "top\n> [!note]\n> one\n"], "top\nnew\n"):
         assert listed(device) == []
+
+
+def test_an_item_cut_off_from_a_list_that_was_quoted_with_a_new_first_item_is_listed():
+    saves = ["> - fir\n> - ash\n", "> [!note]\n> - fir\n> - ash\n"]
+    for device in merges("top\n\n- ash\n", ["top\n\n" + each for each in saves], "top\n\n- oak\n- ash\n"):
+        assert "> - oak" in device.text or listed(device) == ["- oak"]

@@ -43,7 +43,9 @@ def _at_title(lines: Lines, slots: list[int], rows: list[bytes], at: int) -> Ite
     if not (is_quoted and title.saw(lines.writers[slots[block]])):
         return  # The callout is all new.
     # Unless it was quoted meanwhile, the row above was never part of the block.
-    edits = (op for op in lines.wording_ops(slots[block]) if op is not lines.writers[slots[block]])
+    quoted = takewhile(lambda index: quote_depth(rows[index]) >= depth, range(block, len(rows))[:_MAX_ADDED])
+    block_lines = filter(None, map(slots.__getitem__, quoted))
+    edits = (op for line in block_lines for op in lines.wording_ops(line) if op is not lines.writers[line])
     was_plain = any(op is title or _came_apart(lines, above, op) for op in edits)
     if was_plain and above and is_stray(at - 1) and _is_text(rows[at - 1]):
         yield above
