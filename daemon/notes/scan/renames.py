@@ -146,9 +146,9 @@ class Renames:
 
     def _identity_at(self, path: bytes) -> tuple[int, bytes]:
         found = self._scanner.files[path]
-        return found.inode, content_hash(self._by_words.read(path) or b"") if self._is_told_by_bytes(
-            found
-        ) else b""
+        if not self._is_told_by_bytes(found):
+            return found.inode, b""
+        return found.inode, content_hash(self._by_words.read(path) or b"")
 
     def _is_told_by_bytes(self, found: Stat) -> bool:
         """Without stable inodes the number stands for size and time, which many files may share."""
@@ -233,8 +233,7 @@ class Renames:
         """Whether `copy` is an editor's backup, and not a note that was renamed and then begun anew."""
         stem = os.path.splitext(name_of(record.path))[0]
         if parent_of(copy) == parent_of(record.path) and stem in name_of(copy):
-            return 4 * self._scanner.files[
-                record.path
-            ].size >= 3 * record.stat.size and self._by_words.is_edit_of(record)
+            kept_its_size = 4 * self._scanner.files[record.path].size >= 3 * record.stat.size
+            return kept_its_size and self._by_words.is_edit_of(record)
         data = self._by_words.read(record.path)
         return data is not None and content_hash(data) == record.hash

@@ -12,6 +12,7 @@ from ramet.crdt.author.page.syntax.footnotes import notes_in, references, rows_o
 from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import DISSOLVED, ORPHANED, SET, STARS, Step
 from ramet.crdt.format.page.syntax.layout import without_layout
+from ramet.crdt.format.page.syntax.quotes import split_lead
 from ramet.crdt.format.page.syntax.shape import BLANK_DEPTH, TEXT_DEPTH
 from ramet.crdt.format.page.syntax.text import body_of, has_writing, indent_of
 from ramet.crdt.format.page.syntax.values import COLLAPSED
@@ -64,17 +65,13 @@ def _title_rows(rows: list[bytes], indexes: list[int]) -> list[int]:
 def _was_nested(plan: Plan, j: int, syntax: Syntax) -> bool:
     """Whether the row was indented under the row above, or level with it, and not just restyled with it."""
     i = plan.source[j]
-    if i < 1 or not j or _lead(plan.view.rows[i]) == _lead(plan.new[j]):
+    if i < 1 or not j or split_lead(plan.view.rows[i])[:2] == split_lead(plan.new[j])[:2]:
         return False
     was, now = (
         max(-1, min(syntax.depth(rows[at]) - syntax.depth(rows[at - 1]), 1))
         for rows, at in ((plan.view.rows, i), (plan.new, j))
     )
     return now > was
-
-
-def _lead(row: bytes) -> bytes:
-    return row.removesuffix(row.lstrip(b" \t>"))
 
 
 def _has_new_content(plan: Plan, j: int) -> bool:
