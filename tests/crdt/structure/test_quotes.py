@@ -124,3 +124,20 @@ def test_an_item_cut_off_from_a_list_that_was_quoted_with_a_new_first_item_is_li
     saves = ["> - fir\n> - ash\n", "> [!note]\n> - fir\n> - ash\n"]
     for device in merges("top\n\n- ash\n", ["top\n\n" + each for each in saves], "top\n\n- oak\n- ash\n"):
         assert "> - oak" in device.text or listed(device) == ["- oak"]
+
+
+@pytest.mark.parametrize(("above", "new"), [("", "new"), ("top\n\n", "new"), ("- tea\n", "- milk")])
+@pytest.mark.parametrize("steps", [[], ["> one two more\n"], [callout("one two\n")]])
+def test_a_row_above_a_quote_that_is_edited_and_gets_a_title_is_not_listed(above, new, steps):
+    saves = [above + each for each in (*steps, callout("one two more\n"))]
+    devices = merges(above + "> one two\n", saves, f"{above}{new}\n> one two\n")
+    right = f"{above}{new}\n" + callout("one two more\n")
+    assert right in {device.text for device in devices}
+    for device in devices:
+        assert listed(device) == ([] if device.text == right else [new])
+
+
+def test_a_row_above_a_quote_that_is_nested_and_gets_a_title_is_not_listed():
+    nested = "> > [!note]\n> > one two\n"
+    for device in merges("- tea\n> one two\n", "- tea\n" + nested, "- tea\n- milk\n> one two\n"):
+        assert (device.text, listed(device)) == ("- tea\n- milk\n" + nested, [])

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.ops.payload import QUOTE_WAS
 from ramet.crdt.format.page.syntax.quotes import CALLOUT, quote_depth, split_lead
 from ramet.crdt.format.page.syntax.shape import HEADING, shape_of
 from ramet.crdt.format.page.syntax.text import body_of
@@ -42,15 +43,24 @@ def _at_title(lines: Lines, slots: list[int], rows: list[bytes], at: int) -> Ite
     is_quoted = block < len(rows) and slots[block] and quote_depth(rows[block]) >= depth
     if not (is_quoted and title.saw(lines.writers[slots[block]])):
         return  # The callout is all new.
-    # Unless it was quoted meanwhile, the row above was never part of the block.
-    quoted = takewhile(lambda index: quote_depth(rows[index]) >= depth, range(block, len(rows))[:_MAX_ADDED])
-    block_lines = filter(None, map(slots.__getitem__, quoted))
-    edits = (op for line in block_lines for op in lines.wording_ops(line) if op is not lines.writers[line])
-    was_plain = any(op is title or _came_apart(lines, above, op) for op in edits)
-    if was_plain and above and is_stray(at - 1) and _is_text(rows[at - 1]):
-        yield above
+    if above and is_stray(at - 1) and _is_text(rows[at - 1]):
+        # Unless the block was quoted meanwhile, the row above was never part of it.
+        below = range(block, len(rows))[:_MAX_ADDED]
+        quoted = {slots[index] for index in takewhile(lambda index: quote_depth(rows[index]) >= depth, below)}
+        quoters = _ops_that_quoted(lines, quoted - {0}, quote_depth(rows[at - 1]))
+        if any(op is title or _came_apart(lines, above, op) for op in quoters):
+            yield above
     outside = [index for index in added if quote_depth(rows[index]) < depth and is_stray(index)]
     yield from [slots[index] for index in outside if _has_text(rows[index])][:1]
+
+
+def _ops_that_quoted(lines: Lines, block: set[int], depth: int) -> Iterator[Change]:
+    """The ops that gave more marks to a line of the block which had at most `depth`."""
+    keys = {f"{QUOTE_WAS}{each}" for each in range(depth + 1)}
+    yield from (op for op, line, key in lines.sets if key in keys and lines.line_of(line) in block)
+    for line in block:  # Rule set 1 does not say so, so any of its edits may have.
+        edits = (op for op in lines.wording_ops(line) if op is not lines.writers[line])
+        yield from (op for op in edits if not op.by_structure)
 
 
 def _placer(lines: Lines, line: int) -> Change:
