@@ -2,6 +2,7 @@
 
 import re
 from itertools import accumulate
+from typing import TypeAlias
 
 from ramet.crdt.author.page.align import Change, changes_between, common_ends, pairs_around
 from ramet.crdt.author.page.syntax.prose import may_have_values, values_near
@@ -32,6 +33,8 @@ _MAX_WORD = 1000
 _MAX_HUNKS = 500
 _TELLING_WORD = 6
 """Two lines may start with the same word by chance, if it is shorter than this."""
+
+_Labels: TypeAlias = dict[bytes, bytes] | None
 
 
 class LineSample:
@@ -69,8 +72,11 @@ def likeness(one: LineSample, other: LineSample, least: float = 0) -> float:
     return max(by_words, 0.9 * by_bytes, 0.75 * grew) + 0.01 * by_bytes
 
 
-def hunks_between(old: bytes, new: bytes) -> Hunks:
-    """The word-level changes from `old` to `new`, or None if the line was written anew."""
+def hunks_between(old: bytes, new: bytes, labels: _Labels = None) -> Hunks:
+    """The word-level changes from `old` to `new`, or None if the line was written anew.
+
+    `labels` are the notes' new labels by the old, if known. Any other change of a reference is an edit of it.
+    """
     if old == new:
         return []
     if old.startswith(FOLDED_MARK) or _is_rewritten(old, new):
@@ -78,7 +84,7 @@ def hunks_between(old: bytes, new: bytes) -> Hunks:
     ends = common_ends(old, new)
     hunks: list[int] = []
     done = 0
-    changes = _one_word(old, new, *ends) or _changes(old, new, ends)
+    changes = _one_word(old, new, *ends) or _changes(old, new, ends, labels)
     for start, stop, new_start, new_stop in _with_whole_values(old, new, changes):
         hunks += start - done, stop - start, new_stop - new_start
         done = stop
@@ -95,14 +101,14 @@ def _one_word(old: bytes, new: bytes, head: int, tail: int) -> list[Change]:
     return [(start, stop, start, new_stop)] if is_plain else []
 
 
-def _changes(old: bytes, new: bytes, ends: tuple[int, int]) -> list[Change]:
+def _changes(old: bytes, new: bytes, ends: tuple[int, int], labels: _Labels) -> list[Change]:
     changes: list[Change] = []
     left = _MAX_COMPARED
     for stretch in _differing(old, new, (0, len(old), 0, len(new)), ends, _MAX_HALVINGS):
         start, stop, new_start, new_stop = stretch
         if (size := stop - start + new_stop - new_start) <= left:
             left -= size
-            changes += _changed_words(old, new, stretch)
+            changes += _changed_words(old, new, stretch, labels)
         else:
             changes.append(stretch)
     return changes
@@ -131,7 +137,7 @@ def _differing(old: bytes, new: bytes, whole: Change, ends: tuple[int, int], hal
     return [(start, stop, new_start, new_stop)]
 
 
-def _changed_words(old: bytes, new: bytes, part: Change) -> list[Change]:
+def _changed_words(old: bytes, new: bytes, part: Change, labels: _Labels) -> list[Change]:
     start, stop, new_start, new_stop = part
     olds, news = _TOKEN.findall(old, start, stop), _TOKEN.findall(new, new_start, new_stop)
     if olds and news and olds[-1] != news[-1]:
@@ -161,8 +167,11 @@ def _changed_words(old: bytes, new: bytes, part: Change) -> list[Change]:
         return changes
     for i, j in pairs_around(changed, len(olds)):
         if olds[i] != news[j] and (was := NUMBER.search(olds[i])) and (now := NUMBER.search(news[j])):
-            i, j = old_at[i], new_at[j]
-            changes.append((i + was.start(), i + was.end(), j + now.start(), j + now.end()))
+            if labels is None or labels.get(olds[i]) == news[j]:
+                i, j = old_at[i], new_at[j]
+                changes.append((i + was.start(), i + was.end(), j + now.start(), j + now.end()))
+            else:  # A hunk of only the number would give way in a merge.
+                changes.append((old_at[i], old_at[i + 1], new_at[j], new_at[j + 1]))
     return sorted(changes)
 
 

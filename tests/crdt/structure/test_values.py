@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from tests.crdt.format.page.devices import merges
+from tests.crdt.format.page.devices import Device, merges
 from tests.crdt.structure.footnotes import citations, merged_essays
 from tests.crdt.structure.judges import MARKDOWN
 from tests.crdt.structure.outcomes import outcomes
@@ -273,3 +273,54 @@ def test_a_link_that_cannot_follow_its_new_name_is_listed(link):
     for device in merges(base, a, b):
         (conflict,) = device.page.conflicts()
         assert f"[map]: /{conflict.shown[0].split()[0]}" not in device.text
+
+
+def both_listed(base, a, b, name="a.md"):
+    """Whether each merge shows all rows of both sides, and lists only overlaps."""
+    return all(
+        set(text.splitlines()) == {*a.splitlines(), *b.splitlines()} and set(kinds) == {"overlap"}
+        for text, *kinds in outcomes(base, a, b, name)
+    )
+
+
+@pytest.mark.parametrize("was", ["Salt.{0} Ale.\n", "Salt.{0} Ale.\n\n{0}: Tax rolls.\n", "| x{0} | y |\n"])
+@pytest.mark.parametrize("edited", ["[^]", "[^ ]", "[]", "[^1"])
+@pytest.mark.parametrize("renamed", ["[^a]", "[^2]"])
+def test_a_label_that_is_emptied_and_renamed_is_an_overlap(was, edited, renamed):
+    assert both_listed(*map(was.format, ("[^1]", edited, renamed)))
+
+
+@pytest.mark.parametrize("edited", ["", ":inline"])
+def test_an_org_label_that_is_emptied_and_renamed_is_an_overlap(edited):
+    assert both_listed(*map("Salt.[fn:{0}]\n\n[fn:{0}] Tax rolls.\n".format, ("1", edited, "a")), "a.org")
+
+
+@pytest.mark.parametrize("lead", ["", "- ", "2. "])
+@pytest.mark.parametrize("edited", ["", "[1]", "[^long-name]"])
+def test_a_reference_that_is_given_another_note_does_not_give_way(lead, edited):
+    assert both_listed(*(NOTES.replace("Salt.[^1]", f"{lead}Salt.{x}") for x in ("[^1]", edited, "[^2]")))
+
+
+@pytest.mark.parametrize("form", ["See[^{0}] it.\n\n[^{0}]: A map.\n", "See [it][{0}].\n\n[{0}]: /a\n"])
+@pytest.mark.parametrize("names", [("ab", "cd"), ("ab", "smith"), ("jones", "smith")])
+def test_two_new_names_of_one_note_are_an_overlap(form, names):
+    base, a, b = map(form.format, ("1", *names))
+    assert both_listed(base, a, b)
+    for device in merges(base, a, b):
+        text = device.save("Top.\n\n" + device.text).text
+        one, other = Device(device).save(text + "\n[^9]: More.\n"), Device(device).save("New. " + text)
+        assert Device(one, other).text == "New. " + one.text
+
+
+@pytest.mark.parametrize("name", ["[^a]", "[^smith]"])
+def test_a_new_name_holds_over_a_new_number(name):
+    assert outcomes(NOTES, RENUMBERED, NOTES.replace("[^1]", name)) == {(RENUMBERED.replace("[^2]", name),)}
+
+
+def test_a_tasks_date_that_is_emptied_and_changed_is_an_overlap():
+    assert both_listed(*map("- [x] milk ✅ {}\n".format, ("2024-01-01", "", "2024-03-07")))
+
+
+def test_half_a_stamp_does_not_silently_replace_a_whole_one():
+    base, a, b = (header(f"modified: {each}") for each in ("2024-01-01", "2024-01-", "2024-03-07"))
+    assert outcomes(base, a, b) == {(a, "value"), (b, "value")}

@@ -149,11 +149,12 @@ class Script:
         # A new label alone would not save a note from a delete, and a new reference must.
         elif j in self._cited and j not in plan.flowing and len(olds) == 1 and olds[0] != body:
             bodies = [*olds, body]
+        labels = None if line in plan.view.entangled else self._notices.labels  # A merge relabels too.
         for text in bodies:
             index = self._edits[j] = self._texts
             self._texts += 1
             written = text if text is body or len(text) <= MAX_LAID_OUT else self._folded(text)
-            hunks = [hunks_between(old, text) for old in olds]
+            hunks = [hunks_between(old, text, labels) for old in olds]
             yield [EDIT, named, written, *hunks]
             if j in plan.flowing:
                 return

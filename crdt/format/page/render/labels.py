@@ -18,6 +18,7 @@ from ramet.crdt.format.page.syntax.shape import fenced_blocks
 
 _CODE_SPAN = re.compile(rb"(?<!`)`[^`]+`(?!`)")
 _BRACKETED = re.compile(rb"\[[\w-]{1,60}\](?!\()")
+_NUMBERED = re.compile(rb"\[(?:\^|fn:)?\d+\]")
 _SPARE = b"123456789abcdefghijklmnopqrstuvwxyz"
 
 _Renamings: TypeAlias = list[tuple[Change, str]]
@@ -110,26 +111,40 @@ def _lines_with_labels(lines: Lines, slots: list[int], rows: list[bytes]) -> lis
 def _notes(lines: Lines, marked: list[int], unsettled: set[Change]) -> Iterator[_Note]:
     renamings: dict[int, _Renamings] = {}
     for change, line, key in lines.sets:
-        if key.startswith(LABEL_WAS) and change.by_structure and change in unsettled:
+        if key.startswith(LABEL_WAS) and change.by_structure:
             renamings.setdefault(lines.line_of(line), []).append((change, key.removeprefix(LABEL_WAS)))
     for line in marked:
         heads = () if lines.indent(line) else sorted(lines.heads(line))
         labels = {head: label for head in heads if (label := defined_label(lines.body(head)))}
         # Notes that were added apart fuse while one is still empty. They stay two notes.
         is_one = all(lines.writers[head].saw(lines.writers[line]) for head in labels)
+        # So does a note that got two names, which then overlap. Only a number is layout.
+        names = list(filterfalse(_NUMBERED.fullmatch, _last_given(lines, labels, renamings.get(line, []))))
         texts: dict[bytes, dict[int, bytes]] = {}
         for head, label in labels.items():
-            texts.setdefault(b"" if is_one else lines.body(head), {})[head] = label
-        yield from (_Note(line, each, renamings.get(line, [])) for each in texts.values())
+            name = label if label in names else b"".join(names[-1:])
+            texts.setdefault(name if is_one else lines.body(head), {})[head] = label
+        recent = [each for each in renamings.get(line, ()) if each[0] in unsettled]
+        yield from (_Note(line, each, recent) for each in texts.values())
+
+
+def _last_given(lines: Lines, labels: dict[int, bytes], renamings: _Renamings) -> list[bytes]:
+    """The labels of the heads that saw a renaming which no other has replaced, the newest last."""
+    last: list[Change] = []
+    for change, _ in renamings:
+        last = [*filterfalse(change.saw, last), change]
+    return [label for head, label in labels.items() if any(map(lines.writers[head].saw, last))]
 
 
 def _choose_labels(lines: Lines, notes: list[_Note], tips: list[Change], used: set[bytes]) -> None:
-    """The last renaming holds. Of notes that got one label apart, all but the first get an unused one."""
+    """A new name holds, or else the last new number.
+
+    Of notes that got one label apart, all but the first get an unused one.
+    """
     claims, are_renumbered = {}, any(note.renamings for note in notes)
     for note in notes:
-        renamers = [change for change, _ in note.renamings]
-        renamed = [head for head in note.labels if any(map(lines.writers[head].saw, renamers))]
-        note.label = note.labels[max(renamed or note.labels)]
+        given = _last_given(lines, note.labels, note.renamings)
+        note.label = [*note.labels.values(), *given, *filterfalse(_NUMBERED.fullmatch, given)][-1]
         head = min(head for head, label in note.labels.items() if label == note.label)
         delete = lines.deleted.get(note.line) if are_renumbered else None
         claims[note] = delete is not None and delete.concurrent(lines.writers[head]), head

@@ -23,6 +23,7 @@ UNCHANGED: Final[Spans] = [(0, 0, ENDLESS)]
 
 _GAP = re.compile(rb" ")
 _LONG = 10_000
+_LABEL_REMAINS = re.compile(rb"\[(?:\^|fn:|\d*\])")
 _STATUS = re.compile(rb"(?:(" + STATUS + rb")( .*)?)?", re.S)
 _OPEN = (None, b"[ ]")
 
@@ -161,7 +162,8 @@ def _over_renumbering(sides: tuple[Side, Side], cluster: list[_Hunk], versions: 
             _renumbers(sides[side], hunk) for hunk in cluster if hunk.side == side
         ):
             kept, renumbered = set(NUMBER.findall(versions[side])), {hunk.added for hunk in others}
-            if not kept or kept >= renumbered:
+            # A label that is emptied, half typed or given a long name is edited, and not removed.
+            if kept >= renumbered or not _LABEL_REMAINS.search(versions[side]):
                 return side
     return -1
 

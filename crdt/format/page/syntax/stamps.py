@@ -22,8 +22,8 @@ _CLOCK = re.compile(rb"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)? ?([ap]m)?(?: ?([-+]\
 
 
 def without_upkeep(body: bytes, is_org: bool) -> bytes:
-    """The row without the parts that its editor keeps up to date, such as Org's count of finished tasks."""
-    return body if len(body) > MAX_LAID_OUT else re.sub(_ORG_COOKIE if is_org else _UPKEEP, b"", body)
+    """The row with a NUL for each part that its editor keeps up to date, such as Org's count of tasks."""
+    return body if len(body) > MAX_LAID_OUT else re.sub(_ORG_COOKIE if is_org else _UPKEEP, b"\0", body)
 
 
 def is_later_stamp(one: bytes, other: bytes, were_added: bool = False) -> bool | None:
@@ -46,7 +46,8 @@ def _is_later(pattern: bytes, one: bytes, other: bytes) -> bool | None:
 
 def _is_time(value: bytes) -> bool:
     has_date = re.search(rb"\d{4}|\d\d?[-./]\d\d?[-./]\d\d", value) is not None
-    return has_date and all(word[:3] in _NAMES for word in re.findall(rb"[a-z]+", value))
+    is_cut = value.rstrip(b" \"'").endswith((b"-", b"/", b":"))
+    return has_date and not is_cut and all(word[:3] in _NAMES for word in re.findall(rb"[a-z]+", value))
 
 
 def _minutes_and_seconds(value: bytes) -> tuple[int, int] | None:
