@@ -148,9 +148,24 @@ class NotesState(ShownFiles):
         if self.sole_version(topic):
             return False
         shown = [view for _, view in self.wanted(topic) if view.version[1:] == version[1:]]
-        if not shown or len(heads) > 1:
-            return False
-        return self.logs.get(topic).saves[heads[0]].hash != shown[0].hash
+        if shown and len(heads) == 1:
+            return self.logs.get(topic).saves[heads[0]].hash != shown[0].hash
+        return bool(self._heads_shown_with_gaps(version)) and self.lacks_lines(version)
+
+    def fills_gaps(self, version: Version) -> bool:
+        """Whether a version is a whole merge, of which only a part is shown, and that part lacks lines.
+
+        That happens when a peer replaces the other part by a file that is no page. Saving it again mends it.
+        """
+        heads = dots_of(version)
+        shown = self._heads_shown_with_gaps(version) if len(heads) > 1 else set()
+        return bool(shown) and not shown.issuperset(heads) and not self.lacks_lines(version)
+
+    def _heads_shown_with_gaps(self, version: Version) -> set[Dot]:
+        """The heads of each shown page that lacks lines, and has a head in common with `version`."""
+        shown = (view.version for _, view in self.wanted(key_of(version)))
+        related = (each for each in shown if not set(dots_of(each)).isdisjoint(dots_of(version)))
+        return {dot for each in related if self.lacks_lines(each) for dot in dots_of(each)}
 
     # The rest of `State`
 

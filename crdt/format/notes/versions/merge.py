@@ -18,6 +18,7 @@ from ramet.crdt.format.notes.ops import (
 )
 from ramet.crdt.format.notes.versions.file_log import FileLog
 from ramet.crdt.format.page import sole_text
+from ramet.crdt.state import FIRST_RULES
 
 if TYPE_CHECKING:
     from ramet.crdt.format.notes.versions import json_merge
@@ -69,7 +70,17 @@ def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list
     found = [Outcome(members, [save.dot for save in members]) for members in groups.values()]
     if len(found) > 1:
         found = _without_repeats(log, found)
+        found.sort(key=lambda outcome: _lacks_lines(log, outcome))
     return [outcome for outcome in found if not all(save.flags & FOLDED for save in outcome.members)]
+
+
+def _lacks_lines(log: FileLog, outcome: Outcome) -> bool:
+    """Whether it is a late edit of a page whose old lines compaction dropped. Nobody wrote what it shows.
+
+    Pages of the first rule set are left out, so that what release 0.1.0 stored keeps its paths.
+    """
+    is_new_page = outcome.form == Form.PAGE and any(save.rules > FIRST_RULES for save in outcome.members)
+    return is_new_page and not log.page(outcome.members).complete
 
 
 def _data_that_merges(log: FileLog, saves: list[Save]) -> set[Dot]:
@@ -169,7 +180,8 @@ def is_executable(log: FileLog, outcome: Outcome) -> bool:
 def _without_repeats(log: FileLog, found: list[Outcome]) -> list[Outcome]:
     """Let an outcome absorb those that are blank, older view state, or bytes it has had since they parted."""
     pasts = {outcome.members[0].dot: log.replaced_by(outcome.heads) for outcome in found}
-    partial = [each for each in found if each.form == Form.PAGE and not log.has_whole_page(each.heads)]
+    pages = (each for each in found if each.form == Form.PAGE)
+    partial = [each for each in pages if not log.has_whole_page(each.heads) or _lacks_lines(log, each)]
 
     def repeats(outcome: Outcome, other: Outcome) -> bool:
         if other in partial:  # Compaction dropped its earlier texts.

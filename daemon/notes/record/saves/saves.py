@@ -69,11 +69,14 @@ class Saves:
     def is_last_copy(self, record: Record) -> bool:
         """Whether the log has only those lines of the file that were edited, so `record` saves it whole.
 
-        That happens to a page that was edited here while the other devices deleted and compacted it.
+        That happens to a page that was edited here while the other devices compacted it, and deleted
+        it or made it another kind of file.
         """
         state = self._log.state
-        held = not record.unsure and state.lacks_text(record.version) and state.content(record.version)
-        return bool(held and held.size < record.stat.size)
+        if record.unsure:
+            return False
+        held = state.lacks_text(record.version) and state.content(record.version)
+        return held.size < record.stat.size if held else state.fills_gaps(record.version)
 
     def _record_new(self, draft: Draft, path: bytes, reading: Reading) -> Record:
         entry = self._log.state.entry(path)

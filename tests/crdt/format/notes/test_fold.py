@@ -1,7 +1,7 @@
 import cbor2
 import pytest
 
-from tests.crdt.format.notes.devices import content_hash, meet, sharing
+from tests.crdt.format.notes.devices import Device, content_hash, meet, sharing
 
 BLOB = "\0" * 20_000
 
@@ -91,3 +91,17 @@ def test_a_recovered_page_gets_back_lines_that_were_folded_while_it_lived(a, b):
     assert meet(a, b) == {"Recovered/x.md": "one\nlate\n"} and b.state.lacks_text(on_disk)
     b.write("x.md", "one\ntwo\nlate\n", base=on_disk)
     assert meet(a, b) == {"Recovered/x.md": "one\ntwo\nlate\n"}
+
+
+@pytest.mark.parametrize("code", ["one\npass\n", "one\ntwo\n"])
+@pytest.mark.parametrize("ahead", [-1000, 1000])
+def test_a_page_that_lacks_lines_neither_displaces_nor_absorbs_a_whole_file(code, ahead):
+    a, b = Device("a"), Device("b", ahead)
+    sharing(a, b, {"x.md": "one\ntwo\n"})
+    a.write("x.md", "one\n")
+    b.write("x.md", "one\ntwo\nlate\n")
+    compact(a, b)
+    a.now += 100
+    a.move("x.md", "x.py")
+    a.write("x.py", code)
+    assert meet(a, b) == {"x.py": code, "Recovered/x.py": "one\nlate\n"}

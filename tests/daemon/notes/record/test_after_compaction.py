@@ -177,3 +177,50 @@ def test_a_restored_last_copy_of_a_note_that_was_compacted_and_deleted_is_kept(p
     shutil.rmtree(b.folder)
     shutil.copytree(tmp_path / "backup", b.folder)
     assert rest(a, b.start()) == {"x.md": TEA + BANK + RENT, "y.md": "y\n"}
+
+
+OLD, GATE, CREAM = TEA + BANK + RENT, "- mend the gate\n", "- get oat cream\n"
+
+
+def turn_into_code(desk):
+    desk.move("x.md", "x.py"), desk.run(3)
+    desk.append("x.py", "pass\n"), desk.run(3)
+
+
+@pytest.mark.parametrize("is_joiner", [False, True])
+@pytest.mark.parametrize("is_code_later", [False, True])
+def test_an_edit_of_a_compacted_version_is_whole_when_a_peer_makes_the_note_code(
+    pair, desk, is_joiner, is_code_later
+):
+    a, c, *away = pair({"x.md": OLD}, names="ac" if is_joiner else "acb")
+    a.write("x.md", CREAM + RENT), converge(a, c)
+    assert compact(a.space, 0).gains
+    converge(a, c)
+    if not is_code_later:
+        turn_into_code(c)
+    b = desk("b") if is_joiner else away[0]
+    b.write("x.md", OLD + GATE)
+    if is_joiner:
+        b.join(a, b.settings)
+    converge(a, b)
+    if is_code_later:
+        turn_into_code(c)
+    found = sorted(filter(None, rest(a, b, c).values()))
+    assert found == [(OLD if is_joiner else CREAM + RENT) + GATE, CREAM + RENT + "pass\n"]
+
+
+@pytest.mark.parametrize("have_met", [False, True])
+@pytest.mark.parametrize("is_code_first", [False, True])
+def test_two_late_edits_of_a_note_that_became_code_are_whole(pair, have_met, is_code_first):
+    a, b, c = pair({"x.md": OLD}, names="abc")
+    a.write("x.md", CREAM + RENT), a.run(3)
+    if is_code_first:
+        turn_into_code(a)
+    assert compact(a.space, 0).gains
+    if not is_code_first:
+        turn_into_code(a)
+    b.write("x.md", OLD + GATE), c.write("x.md", "# List\n" + OLD)
+    if have_met:
+        converge(b, c)
+    found = sorted(filter(None, rest(a, b, c).values()))
+    assert found == ["# List\n" + OLD + GATE, CREAM + RENT + "pass\n"]
