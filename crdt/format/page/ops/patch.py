@@ -6,7 +6,19 @@ a hint, and can be wrong: the caller checks the result against the version's has
 
 from typing import cast
 
-from ramet.crdt.format.page.ops.payload import DELETE, EDIT, INSERT, STYLE, Payload, Refs, Step, parse
+from ramet.crdt.format.page.ops.payload import (
+    DELETE,
+    EDIT,
+    INDENT,
+    INSERT,
+    MOVE,
+    OWN_TAG,
+    STYLE,
+    Payload,
+    Refs,
+    Step,
+    parse,
+)
 from ramet.crdt.format.page.syntax.text import Style, indent_of, join, split
 
 ROW_SIZE = 3
@@ -21,28 +33,66 @@ def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
     texts = cast("list[bytes]", op.texts)
     rows, style = split(text)
     numbers = [int.from_bytes(hint[at : at + ROW_SIZE]) for at in range(0, len(hint), ROW_SIZE)]
-    places = [(step, run) for step in op.steps for run in hinted_runs(step)]
-    if not len(numbers) == len(places) <= MOST_PLACES or max(numbers, default=0) > len(rows):
+    runs = list(map(hinted_runs, op.steps))
+    if not len(numbers) == sum(map(len, runs)) <= MOST_PLACES or max(numbers, default=0) > len(rows):
         return None
-    changes, used = [], 0
-    for (step, run), row in zip(places, numbers, strict=True):
-        if step[0] == INSERT:
-            changes.append((row, row, texts[used : used + step[2]]))
-        elif not row:
-            return None
-        elif step[0] == EDIT:
-            changes.append((row - 1, row, [indent_of(rows[row - 1]) + texts[used]]))
-        else:
-            changes.append((row - 1, row - 1 + run[2], []))
-        used += len(changes[-1][2])
-    for start, stop, new in sorted(changes, reverse=True):
-        rows[start:stop] = new
-    restyled = {Style._fields[step[1]]: step[2] for step in op.steps if step[0] == STYLE}
-    return join(rows, style._replace(**restyled))
+    rows.insert(0, b"")  # The top, so that rows count from 1.
+    places, used = iter(numbers), 0
+    gone: list[range] = []
+    # What comes after a row: new texts, or rows that a later step may still indent.
+    added: dict[int, list[list[bytes] | range]] = {}
+    for step, named in zip(op.steps, runs, strict=True):
+        spans = [range(row, row + run[2] if run else row) for run, row in zip(named, places, strict=False)]
+        if (kind := step[0]) == INSERT:
+            added.setdefault(spans[0].start, []).append(texts[used : used + step[2]])
+            used += step[2]
+        elif kind == EDIT:
+            rows[spans[0].start] = indent_of(rows[spans[0].start]) + texts[used]
+            used += 1
+        elif kind == DELETE:
+            gone += spans
+        elif kind == MOVE:
+            added.setdefault(spans.pop().start, []).extend(spans)
+            gone += spans
+        elif kind == INDENT:
+            parent = texts[step[2][1]] if step[2][:1] == [OWN_TAG] else rows[spans[-1].start]
+            _indent(rows, spans[:-1], indent_of(parent) + step[3])
+        elif kind == STYLE:
+            style = style._replace(**{Style._fields[step[1]]: step[2]})
+    new = _rearranged(rows, gone, added)
+    return None if new is None else join(new, style)
 
 
 def hinted_runs(step: Step) -> list[Refs]:
-    """An insert's anchor, which is empty at the top; an edit's line; or each run that a delete names."""
-    if step[0] == DELETE:
-        return [step[1][at : at + 3] for at in range(0, len(step[1]), 3)]
-    return [step[1][:3]] if step[0] in (INSERT, EDIT) else []
+    """Each run of lines that a step changes, and then its anchor or parent, which is empty at the top."""
+    if step[0] in (INSERT, EDIT):
+        return [step[1][:3]]
+    if step[0] in (DELETE, MOVE, INDENT):
+        return [*(step[1][at : at + 3] for at in range(0, len(step[1]), 3)), *step[2:3]]
+    return []
+
+
+def _indent(rows: list[bytes], spans: list[range], new: bytes) -> None:
+    old = indent_of(rows[spans[0].start])
+    for span in spans:
+        rows[span.start : span.stop] = [
+            new + row[len(old) :] if row and row.startswith(old) else row
+            for row in rows[span.start : span.stop]
+        ]
+
+
+def _rearranged(
+    rows: list[bytes], gone: list[range], added: dict[int, list[list[bytes] | range]]
+) -> list[bytes] | None:
+    """None if a row goes twice."""
+    new, at = [], 1
+    cuts = [(row + 1, row + 1) for row in added] + [(span.start, span.stop) for span in gone]
+    for start, stop in sorted(cuts):
+        new += rows[at:start]
+        if start == stop:
+            for piece in added[start - 1]:
+                new += rows[piece.start : piece.stop] if isinstance(piece, range) else piece
+        elif start < at:
+            return None
+        at = max(at, stop)
+    return new + rows[at:]

@@ -7,9 +7,12 @@ from hypothesis import strategies as st
 from ramet.crdt.author.page.diff import diff
 from ramet.crdt.author.page.hint import rows_of
 from ramet.crdt.format.page import patched
+from ramet.crdt.format.page.ops.payload import MOVE, REACH_NONE
+from tests.bench.real_edits import real_edits
 from tests.crdt.format.page.devices import Device
 
 OLD = "# Plans\n\n- buy milk and eggs\n  - from the corner shop\n- call the bank\n\nThe end.\n"
+MOVED = OLD.replace("- call the bank\n", "").replace("- buy", "- call the bank\n- buy")
 
 
 def op_for(device, text):
@@ -29,6 +32,12 @@ def op_for(device, text):
         OLD.replace("- buy milk and eggs\n  - from the corner shop\n", ""),
         OLD.replace("# Plans", "# Plans for May").replace("- call the bank\n", "") + "\nPS\n",
         "\ufeff" + OLD,
+        MOVED,
+        MOVED.replace("- call", "- rest\n  - call"),
+        OLD.replace("- call", "  - call"),
+        OLD.replace("  - from", "- from"),
+        OLD.replace("- buy", "- shopping\n  - buy").replace("  - from", "    - from"),
+        OLD.replace("  - from the corner shop\n", "").replace("bank\n", "bank\n\t- from the corner shops\n"),
     ],
 )
 def test_everyday_saves_need_no_page(new, end):
@@ -37,19 +46,27 @@ def test_everyday_saves_need_no_page(new, end):
     assert patched(old.encode(), *op_for(device, new)) == new.encode()
 
 
-def test_a_move_has_no_hint():
-    moved = OLD.replace("- call the bank\n", "").replace("- buy", "- call the bank\n- buy")
-    assert op_for(Device().save(OLD), moved)[1] is None
+def test_real_edits_need_no_page():
+    for old, new in real_edits():
+        assert patched(old, *op_for(Device().save(old.decode()), new.decode())) == new
 
 
 @settings(max_examples=200)
 @given(
-    st.binary(max_size=30), st.lists(st.integers(0, 9) | st.integers(0, 2**24 - 1), max_size=4), st.booleans()
+    st.binary(max_size=30) | st.just(OLD.encode()),
+    st.lists(st.integers(0, 9) | st.integers(0, 2**24 - 1), max_size=7),
+    st.booleans(),
+    st.sampled_from([OLD.replace("- call the bank\n", ""), MOVED.replace("  - from", "- from")]),
 )
-def test_any_hint_on_any_text_gives_bytes_or_nothing(text, rows, cut):
-    new = OLD.replace("# Plans", "# Plans for May").replace("- call the bank\n", "") + "PS\n"
-    payload, _ = op_for(Device().save(OLD), new)
+def test_any_hint_on_any_text_gives_bytes_or_nothing(text, rows, cut, new):
+    payload, _ = op_for(Device().save(OLD), new.replace("# Plans", "# Plans for May") + "PS\n")
     hint = b"".join(row.to_bytes(3) for row in rows)[cut:]
     result = patched(text, payload, hint)
     assert result is None or b"PS" in result
     assert patched(text, [text, rows], hint) is None
+
+
+def test_a_hint_cannot_repeat_a_row():
+    move = [MOVE, [b"an op", 0, 1], [], REACH_NONE, 0]
+    assert patched(b"a\nb\n", [[], move], bytes([0, 0, 2, 0, 0, 0])) == b"b\na\n"
+    assert patched(b"a\nb\n", [[], move, move], bytes([0, 0, 2, 0, 0, 0] * 2)) is None
