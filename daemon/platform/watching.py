@@ -79,8 +79,6 @@ class Watcher:
         if self._inotify is None or self.incomplete:
             return
         self._forget_file(key)
-        if len(self._first_reads) >= WATCHED_FILES:
-            self._forget_file(next(iter(self._first_reads)))
         if read_ns:
             self._first_reads[key] = 0, read_ns
             return
@@ -130,6 +128,8 @@ class Watcher:
                 if mask & _IS_DIRECTORY and mask & _MOVED_FROM:
                     self._forget(path)
                 hints.append(Hint(path, _change(mask)))
+        while len(self._first_reads) > WATCHED_FILES:  # Only now, so that no arrival waits for it.
+            self._forget_file(next(iter(self._first_reads)))
         return hints
 
     def close(self) -> None:

@@ -37,7 +37,8 @@ NO_PREVIOUS = bytes(HASH_SIZE)
 COMPRESSED, BASE = 1, 2
 
 _HEADER = struct.Struct(">BB16sIHHHQ8s16s")
-_COMPRESS_FROM = 256
+_COMPRESS_FROM = 512
+"""Compressing less saves some 50 bytes, and delays a save more than they do."""
 
 
 class Header(NamedTuple):

@@ -157,6 +157,9 @@ class Installer:
             return
         for staged, record in zip(batch, records, strict=True):
             self._try_install(staged, record)
+        # A peer who is typing will save again, and making a file takes longer than filling it.
+        with contextlib.suppress(OSError):
+            self._folder.open_to_write(self._next_temporary).close()
 
     def install(self) -> None:
         for _ in time_slice(self._now, 1024) if self._synced else ():
@@ -173,6 +176,12 @@ class Installer:
         for staged in (*self._unsynced, *self._synced):
             self._discard(staged, None)
         self._unsynced, self._synced = [], deque()
+        with contextlib.suppress(OSError):
+            self._folder.remove(self._next_temporary)
+
+    @property
+    def _next_temporary(self) -> bytes:
+        return b"%b/%b %d" % (OWN_FOLDER, self._prefix, self._count)
 
     def _allot_watch(self, staged: _Staged) -> bool:
         """Whether a file of a batch is worth a watch for reads. Each new one ends the oldest."""
@@ -190,9 +199,9 @@ class Installer:
     def _write_temporary(
         self, entry: Entry, replaces: Record | None, access: Access, source: bytes | Part, is_urgent: bool
     ) -> None:
-        self._count += 1
         folder, part = self._folder, source if isinstance(source, Part) else None
-        temporary = part.path if part else b"%b/%b %d" % (OWN_FOLDER, self._prefix, self._count)
+        temporary = part.path if part else self._next_temporary
+        self._count += not part
         try:
             with closing(folder.open(temporary) if part else folder.open_to_write(temporary)) as file:
                 if isinstance(source, bytes):

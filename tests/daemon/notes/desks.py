@@ -162,10 +162,12 @@ def rest(*desks):
     before = [(dict(desk.space.replica.vector), desk.stamps()) for desk in desks]
     for desk in desks:
         assert desk.problems == []
-        assert (
-            len(os.listdir(desk.folder / ".ramet")) == 2
-        )  # The marker, and the file that hides it from git.
+        # The marker, the file that hides it from git, and at most one empty file for the next arrival.
+        own = desk.folder / ".ramet"
+        spare = [path.stat().st_size for path in own.glob("new *")]
+        assert (len(os.listdir(own)), spare) in ((2, []), (3, [0]))
         desk.stop()
+        assert len(os.listdir(own)) == 2
         desk.start()
     assert converge(*desks) == files
     assert [(desk.space.replica.vector, desk.stamps()) for desk in desks] == before
