@@ -22,7 +22,7 @@ from ramet.crdt.format.page.ops.payload import (
 from ramet.crdt.format.page.syntax.text import Style, indent_of, join, split
 
 ROW_SIZE = 3
-MOST_PLACES = 500
+MOST_PLACES = 20_000
 
 
 def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:

@@ -46,8 +46,9 @@ def test_everyday_saves_need_no_page(new, end):
     assert patched(old.encode(), *op_for(device, new)) == new.encode()
 
 
-def test_real_edits_need_no_page():
-    for old, new in real_edits():
+@pytest.mark.parametrize("of_specification", [False, True])
+def test_real_edits_need_no_page(of_specification):
+    for old, new in real_edits(of_specification):
         assert patched(old, *op_for(Device().save(old.decode()), new.decode())) == new
 
 
