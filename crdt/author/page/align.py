@@ -170,19 +170,7 @@ def changes_between(
 
 
 def _longest_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
-    """The first longest run that both have, and then the same on each side of it, as `difflib` does."""
-    places: dict[Hashable, list[int]] = {}
-    for j, item in enumerate(new):
-        places.setdefault(item, []).append(j)
-    pairs: Pairs = []
-    pending = [[(i, j) for i, item in enumerate(old) for j in places.get(item, ())]]
-    for equal in filter(None, pending):
-        sizes: dict[tuple[int, int], int] = {}
-        for i, j in equal:
-            sizes[i, j] = sizes.get((i - 1, j - 1), 0) + 1
-        last, new_last = max(sizes, key=sizes.__getitem__)
-        size = sizes[last, new_last]
-        pairs += enumerate(range(new_last + 1 - size, new_last + 1), last + 1 - size)
-        pending.append([(i, j) for i, j in equal if i <= last - size and j <= new_last - size])
-        pending.append([(i, j) for i, j in equal if i > last and j > new_last])
-    return sorted(pairs)
+    from difflib import SequenceMatcher
+
+    runs = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    return [(i + step, j + step) for i, j, size in runs for step in range(size)]
