@@ -68,7 +68,7 @@ class Parts:
         self.marker = marker = Marker(space, now, folder, jobs, ledger)
 
         # What both directions use.
-        self.log = log = LogView(space, ledger)
+        self.log = log = LogView(space, ledger, folder)
         self.checkpoints = Checkpoints(space, ledger)
         self.ignore = ignore = Ignore()
         self.problems = problems = PathProblems()

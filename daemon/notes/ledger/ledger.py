@@ -6,7 +6,7 @@ After a power loss the folder may be behind the journal, so only what precedes t
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ramet.crdt.format.notes.entry import Version, key_of
@@ -136,6 +136,11 @@ class Ledger:
                 if moved in self or moved in self._vacated:
                     return True
         return path in self._vacated
+
+    def was_namesake_vacated(self, path: bytes, folded: Callable[[bytes], str]) -> bool:
+        """The same for another spelling of the path, unless what left it only took this spelling."""
+        name = folded(path)
+        return any(moved_to != path and folded(each) == name for each, moved_to in self._vacated.items())
 
     def _note_vacated(self, path: bytes, moved_to: bytes | None = None) -> None:
         self._vacated[path] = moved_to

@@ -12,6 +12,7 @@ from ramet.crdt.format.notes.entry import Entry, Version, are_of_one_file, key_o
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.state import MAIN_TOPIC
 from ramet.daemon.engine.space import Space
+from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.ledger.records import LEFTOVER, Record
 from ramet.storage.blobs.content import BlobRef
@@ -26,10 +27,11 @@ class LogView:
     A commit and the ledger changes that go with it succeed or fail together. It never touches the folder.
     """
 
-    def __init__(self, space: Space, ledger: Ledger) -> None:
+    def __init__(self, space: Space, ledger: Ledger, folder: ExactFolder) -> None:
         self._space = space
         self._ledger = ledger
-        self.was_vacated, self.record_at = ledger.was_vacated, ledger.get
+        self._folder = folder
+        self.record_at = ledger.get
         self.own_tag = space.identity.tag
         self.preview: NotesState | None = None
         """A peer's snapshot, which a joiner shows while the history is still on its way."""
@@ -74,6 +76,13 @@ class LogView:
         """Whether an op of a later release may touch this file. One on the folders may touch any file."""
         unknown = self._space.replica.checkout.unknown
         return topic in unknown or MAIN_TOPIC in unknown
+
+    def was_vacated(self, path: bytes) -> bool:
+        """Whether something has lately left this path, or one that the file system takes for it."""
+        ledger, abilities = self._ledger, self._folder.abilities
+        return ledger.was_vacated(path) or (
+            abilities.folds and ledger.was_namesake_vacated(path, abilities.folded)
+        )
 
     def is_purged(self, record: Record) -> bool:
         return not record.stat.is_folder and key_of(record.version) in self.state.purges.topics
