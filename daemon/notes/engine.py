@@ -256,7 +256,7 @@ class Engine(Parts):
         self._look_at = math.inf
         if match is not FolderMatch.SAME or self._must_resume:
             self.folder.probe()
-            self.installer.remove_leftovers()
+            self.installer.temporaries.remove_leftovers()
             self.recorder.start_over()
             self.writer.retry()
             self.fault, self._must_resume, self._must_adopt = None, False, True

@@ -126,6 +126,7 @@ class NotesKind(SpaceKind[NotesState]):
 
     def leave(self) -> None:
         with contextlib.suppress(OSError):
+            self.engine.installer.temporaries.remove_leftovers(also_own=True)
             self.engine.marker.remove()
         self.engine.folder.release()
 

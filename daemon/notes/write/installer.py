@@ -1,7 +1,6 @@
 """The one path by which bytes enter the folder: a temporary file, a sync, and a rename or an exchange."""
 
 import contextlib
-import os
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -10,14 +9,13 @@ from typing import NamedTuple
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE
 from ramet.crdt.format.notes.entry import Entry, key_of
-from ramet.crdt.format.notes.names import join
 from ramet.crdt.format.notes.versions.log_cache import MAX_CACHED_FILES
 from ramet.crdt.format.notes.versions.recent_patches import apply_patches
 from ramet.daemon.notes.content.attachments import Attachments, Part
 from ramet.daemon.notes.content.reader import content_hash
 from ramet.daemon.notes.disk import databases
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
-from ramet.daemon.notes.disk.folder import OWN_FOLDER, Folder, Stat, parent_of, read_file
+from ramet.daemon.notes.disk.folder import Folder, Stat, parent_of, read_file
 from ramet.daemon.notes.disk.jobs import Failure, Jobs, reason
 from ramet.daemon.notes.disk.modes import shut_by, with_run_bit, without
 from ramet.daemon.notes.ledger.ledger import Ledger
@@ -29,10 +27,10 @@ from ramet.daemon.notes.tracking.problems import PathProblems
 from ramet.daemon.notes.tracking.reads import Reads
 from ramet.daemon.notes.tracking.timing import time_slice
 from ramet.daemon.notes.tracking.write_queue import WriteQueue
+from ramet.daemon.notes.write.temporaries import Temporaries
 from ramet.daemon.platform.access import Access
 from ramet.daemon.platform.watching import WATCHED_FILES
 
-_PREFIX = b"new "
 _INLINE = 3
 """Up to this many notes are synced without the delay of a thread."""
 _WRITTEN_TOGETHER, _SMALL = 64, 64 << 10
@@ -97,8 +95,8 @@ class Installer:
         self._displaced = displaced
         self._reads = reads
         self._hint = hint
-        self._prefix = _PREFIX + os.urandom(4).hex().encode()
-        self._count = self._joined_notes = 0
+        self.temporaries = Temporaries(folder)
+        self._joined_notes = 0
         self._unwritten: deque[tuple[Entry, Record | None, Access, bytes | Part]] = deque()
         self._unsynced: list[_Staged] = []
         self._synced: deque[_Staged] = deque()
@@ -114,11 +112,6 @@ class Installer:
     @property
     def has_work(self) -> bool:
         return bool(self._synced or self._unwritten) or (bool(self._unsynced) and not self._is_syncing)
-
-    def remove_leftovers(self) -> None:
-        for name in self._folder.names(OWN_FOLDER):
-            if name.startswith(_PREFIX) and not name.startswith(self._prefix):
-                self._folder.remove(join(OWN_FOLDER, name))
 
     def stage(self, entry: Entry, replaces: Record | None) -> None:
         """Call `sync` or `finish` afterwards, in the same step."""
@@ -157,9 +150,8 @@ class Installer:
             return
         for staged, record in zip(batch, records, strict=True):
             self._try_install(staged, record)
-        # A peer who is typing will save again, and making a file takes longer than filling it.
-        with contextlib.suppress(OSError):
-            self._folder.open_to_write(self._next_temporary).close()
+        if any(staged.replaces for staged in batch):
+            self.temporaries.make_spare()
 
     def install(self) -> None:
         for _ in time_slice(self._now, 1024) if self._synced else ():
@@ -176,15 +168,10 @@ class Installer:
         for staged in (*self._unsynced, *self._synced):
             self._discard(staged, None)
         self._unsynced, self._synced = [], deque()
-        with contextlib.suppress(OSError):
-            self._folder.remove(self._next_temporary)
-
-    @property
-    def _next_temporary(self) -> bytes:
-        return b"%b/%b %d" % (OWN_FOLDER, self._prefix, self._count)
+        self.temporaries.remove_spare()
 
     def _allot_watch(self, staged: _Staged) -> bool:
-        """Whether a file of a batch is worth a watch for reads. Each new one ends the oldest."""
+        """Whether a file of a batch is worth a watch for reads. Only the latest are kept."""
         if staged.replaces or not self.is_first_fill:
             return len(self.paths) <= WATCHED_FILES
         # Nothing tells how many files of a join are yet to come, and the first serve as well as the last.
@@ -200,8 +187,9 @@ class Installer:
         self, entry: Entry, replaces: Record | None, access: Access, source: bytes | Part, is_urgent: bool
     ) -> None:
         folder, part = self._folder, source if isinstance(source, Part) else None
-        temporary = part.path if part else self._next_temporary
-        self._count += not part
+        # A new note gets no spare, since editors show when its file was made.
+        spare = self.temporaries.take_spare() if is_urgent and replaces and not part else None
+        temporary = part.path if part else spare or self.temporaries.new_path()
         try:
             with closing(folder.open(temporary) if part else folder.open_to_write(temporary)) as file:
                 if isinstance(source, bytes):

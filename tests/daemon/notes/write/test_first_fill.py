@@ -61,7 +61,7 @@ def test_a_file_that_fails_holds_up_no_other_of_its_run(desk, monkeypatch):
         join(a := desk("a"), b := desk("b"))
     assert a.files().keys() - b.files().keys() == {"07.md"}
     assert b.engine.problems.unwritable == {b"07.md": "it cannot be written (Input/output error)"}
-    assert [path.stat().st_size for path in b.folder.glob(".ramet/new *")] in ([], [0])
+    assert not list(b.folder.glob(".ramet/new *"))
     b.run(70)
     assert b.files() == a.files()
 
