@@ -23,21 +23,23 @@ from ramet.crdt.format.page.syntax.text import Style, indent_of, join, split
 
 ROW_SIZE = 3
 MOST_PLACES = 20_000
+_MOST_PASSES = 16
+"""How often the steps may go over the text. Otherwise a few Indents could double it again and again."""
 
 
 def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
     """Apply an op to the bytes of its parent version. None if the hint does not fit them."""
     op = parse(payload)
-    if op is None or op.has_folded:
+    if op is None or op.has_folded or len(hint) > ROW_SIZE * MOST_PLACES:
         return None
     texts = cast("list[bytes]", op.texts)
     rows, style = split(text)
     numbers = [int.from_bytes(hint[at : at + ROW_SIZE]) for at in range(0, len(hint), ROW_SIZE)]
     runs = list(map(hinted_runs, op.steps))
-    if not len(numbers) == sum(map(len, runs)) <= MOST_PLACES or max(numbers, default=0) > len(rows):
+    if len(numbers) != sum(map(len, runs)) or max(numbers, default=0) > len(rows):
         return None
     rows.insert(0, b"")  # The top, so that rows count from 1.
-    places, used = iter(numbers), 0
+    places, used, budget = iter(numbers), 0, _MOST_PASSES * len(text) + 4096
     gone: list[range] = []
     # What comes after a row: new texts, or rows that a later step may still indent.
     added: dict[int, list[list[bytes] | range]] = {}
@@ -47,7 +49,8 @@ def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
             added.setdefault(spans[0].start, []).append(texts[used : used + step[2]])
             used += step[2]
         elif kind == EDIT:
-            rows[spans[0].start] = indent_of(rows[spans[0].start]) + texts[used]
+            budget -= len(row := rows[spans[0].start])
+            rows[spans[0].start] = indent_of(row) + texts[used]
             used += 1
         elif kind == DELETE:
             gone += spans
@@ -56,9 +59,11 @@ def patched(text: bytes, payload: Payload, hint: bytes) -> bytes | None:
             gone += spans
         elif kind == INDENT:
             parent = texts[step[2][1]] if step[2][:1] == [OWN_TAG] else rows[spans[-1].start]
-            _indent(rows, spans[:-1], indent_of(parent) + step[3])
+            budget = _indent(rows, spans[:-1], indent_of(parent) + step[3], budget - len(parent))
         elif kind == STYLE:
             style = style._replace(**{Style._fields[step[1]]: step[2]})
+        if budget < 0:
+            return None
     new = _rearranged(rows, gone, added)
     return None if new is None else join(new, style)
 
@@ -72,13 +77,16 @@ def hinted_runs(step: Step) -> list[Refs]:
     return []
 
 
-def _indent(rows: list[bytes], spans: list[range], new: bytes) -> None:
-    old = indent_of(rows[spans[0].start])
+def _indent(rows: list[bytes], spans: list[range], new: bytes, budget: int) -> int:
+    """Returns what is left of the budget, and stops if that is negative."""
+    old = indent_of(rows[first := spans[0].start])
     for span in spans:
-        rows[span.start : span.stop] = [
-            new + row[len(old) :] if row and row.startswith(old) else row
-            for row in rows[span.start : span.stop]
-        ]
+        for at, row in enumerate(rows[span.start : span.stop], span.start):
+            if (budget := budget - len(row) - len(new) - 1) < 0:
+                return budget
+            if (row or at == first) and row.startswith(old):
+                rows[at] = new + row[len(old) :]
+    return budget
 
 
 def _rearranged(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ramet.crdt.author.page.diff import diff
 from ramet.crdt.author.page.hint import rows_of
 from ramet.crdt.format.page import patched
-from ramet.crdt.format.page.ops.payload import MOVE, REACH_NONE
+from ramet.crdt.format.page.ops.payload import INDENT, MOVE, REACH_NONE
 from tests.bench.real_edits import real_edits
 from tests.crdt.format.page.devices import Device
 
@@ -71,3 +71,10 @@ def test_a_hint_cannot_repeat_a_row():
     move = [MOVE, [b"an op", 0, 1], [], REACH_NONE, 0]
     assert patched(b"a\nb\n", [[], move], bytes([0, 0, 2, 0, 0, 0])) == b"b\na\n"
     assert patched(b"a\nb\n", [[], move, move], bytes([0, 0, 2, 0, 0, 0] * 2)) is None
+
+
+def test_a_hint_cannot_make_a_few_steps_fill_the_memory():
+    indent = [INDENT, [b"an op", 0, 1, b"an op", 1, 1], [b"an op", 2, 1], b"", REACH_NONE]
+    hint = b"".join(row.to_bytes(3) for row in (0, 2, 2))
+    assert patched(b"- a\n  - b\n", [[], *[indent] * 2], hint * 2) == b"- a\n      - b\n"
+    assert patched(b"- a\n  - b\n", [[], *[indent] * 100], hint * 100) is None
