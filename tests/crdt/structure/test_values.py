@@ -317,10 +317,26 @@ def test_a_new_name_holds_over_a_new_number(name):
     assert outcomes(NOTES, RENUMBERED, NOTES.replace("[^1]", name)) == {(RENUMBERED.replace("[^2]", name),)}
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_label_that_a_merge_chose_is_no_second_name(order):
+    base = "Salt.[^1]\n\nAle.[^2]\n\n[^1]: Tax rolls.\n[^2]: Brewer's book.\n"
+    origin = Device().save(base)
+    a, b = Device(origin), Device(origin)
+    for device, label in [(a, "[^1]"), (b, "[^2]")][::order]:
+        device.save(base.replace(label, "[^src]"))
+    a.pull(b)
+    a.save(a.text + "\nEnd.\n")
+    b.save(b.text.replace("book.", "book, p. 4."))
+    text = Device(a, b).text
+    label = text.partition("Ale.")[2].partition("\n")[0]
+    assert text.count("Brewer's") == 1 and f"{label}: Brewer's book, p. 4." in text
+
+
 def test_a_tasks_date_that_is_emptied_and_changed_is_an_overlap():
     assert both_listed(*map("- [x] milk ✅ {}\n".format, ("2024-01-01", "", "2024-03-07")))
 
 
-def test_half_a_stamp_does_not_silently_replace_a_whole_one():
-    base, a, b = (header(f"modified: {each}") for each in ("2024-01-01", "2024-01-", "2024-03-07"))
+@pytest.mark.parametrize("half", ["2024-01-", "2024-01", "2024-0", "2024"])
+def test_half_a_stamp_does_not_silently_replace_a_whole_one(half):
+    base, a, b = (header(f"modified: {each}") for each in ("2024-01-01", half, "2024-03-07"))
     assert outcomes(base, a, b) == {(a, "value"), (b, "value")}

@@ -70,11 +70,11 @@ def outcomes(log: FileLog, heads: Iterable[Dot], *, by_key: bool = True) -> list
     found = [Outcome(members, [save.dot for save in members]) for members in groups.values()]
     if len(found) > 1:
         found = _without_repeats(log, found)
-        found.sort(key=lambda outcome: _lacks_lines(log, outcome))
+        found.sort(key=lambda outcome: _has_gaps(log, outcome))
     return [outcome for outcome in found if not all(save.flags & FOLDED for save in outcome.members)]
 
 
-def _lacks_lines(log: FileLog, outcome: Outcome) -> bool:
+def _has_gaps(log: FileLog, outcome: Outcome) -> bool:
     """Whether it is a late edit of a page whose old lines compaction dropped. Nobody wrote what it shows.
 
     Pages of the first rule set are left out, so that what release 0.1.0 stored keeps its paths.
@@ -181,7 +181,7 @@ def _without_repeats(log: FileLog, found: list[Outcome]) -> list[Outcome]:
     """Let an outcome absorb those that are blank, older view state, or bytes it has had since they parted."""
     pasts = {outcome.members[0].dot: log.replaced_by(outcome.heads) for outcome in found}
     pages = (each for each in found if each.form == Form.PAGE)
-    partial = [each for each in pages if not log.has_whole_page(each.heads) or _lacks_lines(log, each)]
+    partial = [each for each in pages if not log.has_whole_page(each.heads) or _has_gaps(log, each)]
 
     def repeats(outcome: Outcome, other: Outcome) -> bool:
         if other in partial:  # Compaction dropped its earlier texts.

@@ -133,7 +133,13 @@ def _last_given(lines: Lines, labels: dict[int, bytes], renamings: _Renamings) -
     last: list[Change] = []
     for change, _ in renamings:
         last = [*filterfalse(change.saw, last), change]
-    return [label for head, label in labels.items() if any(map(lines.writers[head].saw, last))]
+    # Of the heads that saw the same renamings, a later one has only written down what a merge chose.
+    given: dict[frozenset[Change], bytes] = {}
+    for head, label in labels.items():
+        if seen := frozenset(filter(lines.writers[head].saw, last)):
+            given.pop(seen, None)
+            given[seen] = label
+    return list(given.values())
 
 
 def _choose_labels(lines: Lines, notes: list[_Note], tips: list[Change], used: set[bytes]) -> None:

@@ -46,7 +46,7 @@ def _is_later(pattern: bytes, one: bytes, other: bytes) -> bool | None:
 
 def _is_time(value: bytes) -> bool:
     has_date = re.search(rb"\d{4}|\d\d?[-./]\d\d?[-./]\d\d", value) is not None
-    is_cut = value.rstrip(b" \"'").endswith((b"-", b"/", b":"))
+    is_cut = re.fullmatch(rb"\d{4}([-./]\d\d?)?|.*[-/:]", value.strip(b" \"'")) is not None
     return has_date and not is_cut and all(word[:3] in _NAMES for word in re.findall(rb"[a-z]+", value))
 
 
