@@ -12,6 +12,7 @@ from ramet.crdt.format.notes.entry import Version
 from ramet.daemon.notes.ledger.records import NO_FILE
 from ramet.daemon.notes.record.basis.texts import (
     FRONT_MATTER_OR_HEADING,
+    HEADING,
     NEIGHBOURS,
     NOT_WRITING,
     SAMPLE_SIZE,
@@ -20,6 +21,7 @@ from ramet.daemon.notes.record.basis.texts import (
     Text,
     is_label,
     look_alike,
+    surplus,
     texts_like,
 )
 
@@ -57,7 +59,7 @@ class Comparison:
         ]
         # With nothing at stake, a version in between matters only if a line of it has come back.
         all_matter = bool(self._at_stake) or is_unread
-        added = list((self._saved.counts - self._present.counts).keys() - NOT_WRITING)
+        added = list((self._saved - self._present).keys() - NOT_WRITING)
         self._earlier: dict[Version, Text] = {}
         for each in earlier if all_matter or added else ends:
             if each in ends:
@@ -87,7 +89,7 @@ class Comparison:
         That shows only if the earlier versions `are_exact`, and so just what the disk held.
         """
         closest = min(reversed(self._own), key=lambda each: self._own[each].size, default=None)
-        added = (self._saved.bodies - self._present.bodies).keys() - NOT_WRITING
+        added = surplus(self._saved.bodies, self._present.bodies).keys() - NOT_WRITING
         if holders := [each for each in self._own if not added.isdisjoint(self._earlier[each].bodies)]:
             return min(reversed(holders), key=lambda each: self._own[each].size)  # It has a deleted line.
         if closest is None or self._at_stake or not are_exact:
@@ -109,15 +111,14 @@ class Comparison:
 
     def _is_past(self, version: Version) -> bool:
         """Whether the save has a whole line of writing that came after that version."""
-        older, present, saved = (
-            Counter(line.strip() for line in text.lines if not FRONT_MATTER_OR_HEADING.match(line))
-            for text in (self._earlier[version], self._present, self._saved)
-        )
-        return bool(self._saved.writing((present & saved) - older))
+        older, saved = self._earlier[version].bodies, self._saved.bodies
+        later = surplus(self._present.bodies, older)
+        kept = Counter(line for line in later if saved[line] > older[line] and not HEADING.match(line))
+        return bool(self._saved.writing(kept))
 
     def keeps_most_writing(self) -> bool:
         """Whether the save has most words of the present text, leaving out what templates are made of."""
-        if sum(map(len, self._present.counts & self._saved.counts)) > _SURE_TRACE:
+        if sum(map(len, self._present.counts.keys() & self._saved.counts.keys())) > _SURE_TRACE:
             return True
         text = FRONT_MATTER_OR_HEADING.sub(b"", b"\n".join(self._present.lines)[:_SURE_TRACE])
         template = self._template().counts
@@ -126,7 +127,7 @@ class Comparison:
         return 2 * (words & self._saved.writing(self._saved.counts)).total() > words.total()
 
     def leaves_only_a_template(self) -> bool:
-        return self.only_removes and not self._saved.words_beyond(self._saved.template())
+        return self.only_removes and not self._saved.words_beyond(self._saved.template)
 
     def may_drop_unseen_writing(self, may_be_new: bool) -> bool:
         """Whether words that arrived are gone, and an old buffer may be why. `may_be_new`: or a new one."""
@@ -166,14 +167,13 @@ class Comparison:
 
     def _template(self) -> Text:
         """That of the first text, since a later edit may have broken its front matter."""
-        return next(
-            (text for each, text in self._earlier.items() if each != NO_FILE), self._present
-        ).template()
+        texts = (text for each, text in self._earlier.items() if each != NO_FILE)
+        return next(texts, self._present).template
 
     def _shows_no_trace(self, newer: Text, version: Version) -> bool:
         if version == NO_FILE:
-            older = newer.template()
-            older = older.with_lines((self._template().counts - older.counts).elements())
+            older = newer.template
+            older = older.with_lines((self._template() - older).elements())
         else:
             older = self._earlier[version]
         return _shows_no_trace(older, newer, self._saved, self._unhurried)
@@ -186,7 +186,7 @@ def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[by
 
 
 def _revived(before: Text, after: Text, older: Iterable[Text]) -> set[bytes]:
-    added = after.counts.keys() - before.counts.keys()
+    added = {line for line in after - before if line not in before.counts}
     absent = {line for line in added if line.strip() not in before.bodies}
     old = {
         line
@@ -219,16 +219,16 @@ class LaterSave:
         newer = self._text_of(after)
         # The buffer may have had the front matter all along, and a new one its template's headings too.
         known = self._text_of(before)
-        shared = (newer.template().counts & self._saved.counts) - known.counts
+        shared = (newer.template - known) & (self._saved - known)
         older = known.with_lines(line for line in shared.elements() if not (before and line.startswith(b"#")))
         self._buffers.append(older)
-        changed_since = (newer.counts - older.counts) & (newer.counts - self._saved.counts)
+        changed_since = (newer - older) & (newer - self._saved)
         self._lost |= newer.words_beyond(older) & newer.writing(changed_since) & self._gone
 
     def keeps_a_line_since(self, before: bytes) -> bool:
         """Whether it has a whole line of new writing that the present text has and `before` lacks."""
         older = self._text_of(before)
-        kept = (self._present.counts & self._saved.counts) - older.counts
+        kept = (self._present - older) & (self._saved - older)
         words = self._present.writing(kept) & self._present.words_beyond(older)
         return bool(words.keys() - _TASK_WORDS)
 
@@ -251,15 +251,15 @@ class LaterSave:
 
     def _goes_back_in_passing(self, older: Text) -> bool:
         """Whether it gives a line an old wording again, while it writes or removes something elsewhere."""
-        added = (self._saved.counts - self._present.counts).keys() - NOT_WRITING
+        added = (self._saved - self._present).keys() - NOT_WRITING
         does_more = bool(added - older.counts.keys()) or len(self._saved.lines) != len(self._present.lines)
         return bool(added & older.counts.keys()) and does_more
 
 
 def _shows_no_trace(older: Text, newer: Text, saved: Text, unhurried: bool) -> bool:
     """Whether words came between the two, and the save has none of them, even respelled."""
-    kept, replaced = (newer.counts & saved.counts) - older.counts, older.counts - newer.counts
-    if sum(map(len, kept)) > sum(map(len, replaced)) + _SURE_TRACE:
+    kept = (newer - older).keys() & (saved - older).keys()
+    if sum(map(len, kept)) > sum(map(len, older - newer)) + _SURE_TRACE:
         return False
     arrived = newer.words_beyond(older)
     if not arrived or arrived - newer.words_beyond(saved) or _moves_tasks_on(older, newer, saved):
@@ -273,7 +273,7 @@ def _moves_tasks_on(older: Text, newer: Text, saved: Text) -> bool:
     """Whether a peer changed only the state of tasks, and the save deletes them or gives them a third one."""
     gone, new = (
         Counter(TASK_MARK.sub(rb"\1[]", line) for line in lines.elements())
-        for lines in (older.counts - newer.counts, newer.counts - older.counts)
+        for lines in (older - newer, newer - older)
     )
     if gone != new:
         return False

@@ -4,6 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import compress, count
+from operator import ne
+from weakref import WeakKeyDictionary
 
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.daemon.notes.record.basis.long_lines import cut_like, lines_of, long_lines_of
@@ -20,6 +23,7 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 _STAMP = re.compile(rb"\s*[\w -]+::? [\d\WTZ]+")
 """A property such as `modified`, which a plugin rewrites at every save."""
 _PROPERTY = re.compile(rb"[\w-]+::? \S+")
+HEADING = re.compile(rb"#+ ")
 FRONT_MATTER_OR_HEADING = re.compile(rb"\A---\n.*?\n---$|^#+ [^\n]*", re.DOTALL | re.MULTILINE)
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[/]")
 _COMMENT = re.compile(rb'[^"a-zA-Z\d]*[a-zA-Z]')
@@ -42,11 +46,28 @@ def lines_to_compare(data: bytes, is_json: bool) -> list[bytes]:
     return [key + b": " + value if colon else key for key, colon, value in re.findall(_JSON_MEMBER, data)]
 
 
+def surplus(one: Counter[bytes], other: Counter[bytes]) -> Counter[bytes]:
+    """As `one - other`, but only the lines that both have, and not equally often, take any Python."""
+    found = Counter(dict(compress(one.items(), map(ne, one.values(), map(other.get, one)))))
+    for line in found.keys() & other.keys():
+        found[line] -= other[line]
+        if found[line] <= 0:
+            del found[line]
+    return found
+
+
 class Text:
     def __init__(self, lines: list[bytes], is_json: bool) -> None:
         self._is_json = is_json
         self.lines = lines
         self.counts = Counter(self.lines)
+        self._surplus: WeakKeyDictionary[Text, Counter[bytes]] = WeakKeyDictionary()
+
+    def __sub__(self, other: "Text") -> Counter[bytes]:
+        """The lines that `other` lacks. The result is kept for the next call, so do not change it."""
+        if other not in self._surplus:
+            self._surplus[other] = surplus(self.counts, other.counts)
+        return self._surplus[other]
 
     @cached_property
     def bodies(self) -> Counter[bytes]:
@@ -54,7 +75,7 @@ class Text:
         return Counter(map(bytes.strip, self.lines))
 
     def words_beyond(self, other: "Text") -> Counter[bytes]:
-        return self.writing(self.counts - other.counts) - self.writing(other.counts - self.counts)
+        return self.writing(self - other) - self.writing(other - self)
 
     def writing(self, lines: Counter[bytes]) -> Counter[bytes]:
         """The words that a person may have chosen. In JSON those are in strings and comments, not keys."""
@@ -76,10 +97,12 @@ class Text:
         remaining = iter(other.lines)
         return all(line in remaining for line in self.lines)
 
+    @cached_property
     def template(self) -> "Text":
-        """What a new buffer may have begun with."""
-        short = b"\n".join(line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE)
-        return Text(b"\n".join(FRONT_MATTER_OR_HEADING.findall(short)).splitlines(), is_json=False)
+        """What a new buffer may have begun with: its front matter and headings."""
+        short = [line for line in self.lines if len(line) < _LONGEST_IN_TEMPLATE]
+        header = short.index(b"---", 2) + 1 if short[:1] == [b"---"] and b"---" in short[2:] else 0
+        return Text([*short[:header], *filter(HEADING.match, short[header:])], is_json=False)
 
     def with_lines(self, more: Iterable[bytes]) -> "Text":
         return Text([*more, *self.lines], self._is_json)
@@ -89,15 +112,13 @@ class Text:
 
     def beyond(self, other: "Text") -> dict[bytes, list[bytes]]:
         """The lines that `other` lacks, by the last shared line above them."""
-        extra = {
-            line: n for line, count in self.counts.items() if (n := count - other.counts.get(line, 0)) > 0
-        }
+        lines, extra = self.lines, dict(self - other)
         runs: dict[bytes, list[bytes]] = {}
-        above = b""
-        for line in self.lines if extra else ():
-            if line not in extra or not line.strip():
-                above = line if line.strip() else above
-            elif extra[line]:
+        above, done = b"", 0
+        for at in compress(count(), map(extra.__contains__, lines)) if extra else ():
+            above = next(filter(bytes.strip, reversed(lines[done:at])), above)
+            line, done = lines[at], at + 1
+            if extra[line] and line.strip():
                 extra[line] -= 1
                 runs.setdefault(above, []).append(line)
         return runs
