@@ -84,3 +84,41 @@ def test_a_new_map_is_no_rewording_of_the_next_one():
     )
     base, a, b = (page(f"who:\n{new}{ann}{bob}n: 1\n") for new in ("", cy, di))
     assert outcomes(base, a, b) == {(page(f"who:\n{new}{ann}{bob}n: 1\n"),) for new in (cy + di, di + cy)}
+
+
+@pytest.mark.parametrize("nothing", ['""', "''", "~", "null"])
+@pytest.mark.parametrize("items", [" [a, b]", "\n  - a\n  - b"])
+@pytest.mark.parametrize("base", ["", "status: x\n"])
+def test_an_empty_value_is_no_item_of_a_list(base, nothing, items):
+    base, a, b = (page(f"n: 1\n{each}") for each in (base, f"status: {nothing}\n", f"status:{items}\n"))
+    assert outcomes(base, a, b) == {(b,)}
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b"),
+    [
+        ("status: draft", "status: done", "status: [a, b]"),
+        ("publish: true", "publish: false", "publish:\n  - web"),
+        ("by: x", "by: Smith, John", "by: [Ann, Bo]"),
+        ("who: x", "who: {name: Al}", "who:\n  - Bo"),
+        ("tags: a", "tags: a # to do", "tags: [a, b]"),
+        ("n: 1", "n: 1\ntags: #a", "n: 1\ntags: c"),
+        ("n: 1", "n: 1\naliases: Why? [draft]", "n: 1\naliases: [b]"),
+        ("reps: [10, 10]", "reps: [10, 10, 8]", "reps: [10, 10, 12]"),
+        ("moods: [ok, ok]", "moods: [ok, ok, bad]", "moods: [good, ok, ok]"),
+    ],
+)
+def test_values_that_one_list_would_change_are_not_joined(base, a, b):
+    base, a, b = (page(f"{each}\n") for each in (base, a, b))
+    assert outcomes(base, a, b) <= {(a, "value"), (b, "value")}
+
+
+def test_a_single_value_gives_way_to_a_list_that_has_it():
+    both = page("n: 1\nby: [Al, Bo]\n")
+    assert outcomes(page("n: 1\n"), page("n: 1\nby: Al\n"), both) == {(both,)}
+
+
+def test_two_values_and_a_new_item_of_one_key_give_a_list():
+    sides = "by: Cy\n", "by: Di\n", "by:\n  - Al\n  - Bo\n"
+    for device in merges(page("by:\n  - Al\n"), *map(page, sides)):
+        assert sorted(front_matter(device.text)[0]["by"]) == ["Bo", "Cy", "Di"]

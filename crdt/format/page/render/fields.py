@@ -13,6 +13,7 @@ from ramet.crdt.format.page.syntax.values import (
     Dialect,
     Field,
     are_tuple,
+    as_lists,
     bare,
     field_of,
     inline_list,
@@ -140,6 +141,11 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
     by_structure = any(entry.row.by_structure for entry in group)
     are_whole = all(map(_is_tuple, group)) or any(field.unclosed for field in fields)
     are_lists = not (by_structure and len(group) > 1 and are_whole)
+    if by_structure and are_lists:
+        lists = as_lists(fields, [body_of(row.text)[2:] for entry in holders for row in entry.nested])
+        # If every entry has a value, none could win and hold the items.
+        are_lists = bool(lists or (holders and all(field.value for field in fields)))
+        fields = lists or fields
     if by_structure and not holders and (stamp := _latest_stamp(group, rank)):
         body = stamp
     elif (
@@ -157,7 +163,7 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
         and not any(map(_opens_string, fields))
     ):
         body, nested = fields[0].key, _block_list(fields, holders, apart)
-        if len(group) == 1 and not fields[0].value and nested == group[0].nested:
+        if len(group) == 1 and group[0].field and not group[0].field.value and nested == group[0].nested:
             return first, nested
     elif are_lists and not holders and any(field.is_list for field in fields):
         body = inline_list(fields, [item for field in fields for item, _ in field.items()])

@@ -17,7 +17,7 @@ from ramet.crdt.format.page.render.splice import (
 from ramet.crdt.format.page.syntax.layout import without_layout
 from ramet.crdt.format.page.syntax.shape import digest_of, is_wordless, shape_of, split_status
 from ramet.crdt.format.page.syntax.stamps import is_later_stamp, without_upkeep
-from ramet.crdt.format.page.syntax.values import BODY, Dialect, Field, bare, field_of, inline_list
+from ramet.crdt.format.page.syntax.values import BODY, Dialect, Field, as_lists, bare, field_of, inline_list
 from ramet.crdt.format.page.syntax.words import whole_words
 
 _PROSE_WORDS = 5
@@ -110,9 +110,9 @@ def _merge(lines: Lines, one: Reading, other: Reading, dialect: Dialect) -> Read
         if by_structure and any(field.unclosed for field in both):
             return None
         if fields[0].value and fields[1].value and (fields[0].is_list or fields[1].is_list):
-            return Reading(
-                _merge_lists((fields[0], fields[1]), sides), dict.fromkeys(one.origins | other.origins)
-            )
+            if not (lists := as_lists(both) if by_structure else list(both)):
+                return None
+            return Reading(_merge_lists(lists, sides), dict.fromkeys(one.origins | other.origins))
         if fields[0].value != fields[1].value and not _both_prose(fields[0].value, fields[1].value):
             return None
     spliced = splice(*sides, by_structure)
@@ -205,7 +205,7 @@ def _both_prose(one: bytes, other: bytes) -> bool:
     return len(quotes) == 1 and min(len(one.split()), len(other.split())) >= _PROSE_WORDS
 
 
-def _merge_lists(fields: tuple[Field, Field], sides: tuple[Side, Side]) -> bytes:
+def _merge_lists(fields: list[Field], sides: tuple[Side, Side]) -> bytes:
     items = []
     for field, side, opposite in zip(fields, sides, fields[::-1], strict=True):
         theirs = {bare(item) for item, _ in opposite.items()}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Final, NamedTuple, TypeAlias
 
 from ramet.crdt.format.page.syntax.shape import PROPERTY, digest_of
@@ -24,6 +25,8 @@ _SPACED_ITEM = re.compile(rb"\S+")
 _SPACED = re.compile(rb"(?:- )?tags?:(?!:)[^,\[\"']*|.*::#[^\s,\[]+(?: +#[^\s,\[]+)*", re.I)
 _LIST_KEYS = frozenset(b"tag tags alias aliases cssclass cssclasses categories keywords".split())
 _MAX_LIST_SIZE = 4000
+_NOTHING = (b'""', b"''", b"~", b"null", b"Null", b"NULL")
+_BREAKS_LIST = re.compile(rb"""[#|>{]|[^"']*\s#|[^"'\[][^"']*[\[\]{}]""")
 _NUMBER = re.compile(rb"[-+]?\d+(?:\.\d+)?")
 
 
@@ -80,6 +83,21 @@ class Field(NamedTuple):
 
 def are_tuple(key: bytes, items: Sequence[bytes]) -> bool:
     return len(items) > 1 and not _names_list(key) and all(_NUMBER.fullmatch(bare(item)) for item in items)
+
+
+def as_lists(fields: Sequence[Field], below: Sequence[bytes] = ()) -> list[Field] | None:
+    """Values of one key, to be joined with each other and the items `below` it. None if that changes one."""
+    if fields[0].key.endswith(b"::"):
+        return list(fields)
+    fields = [field._replace(value=b"") if field.value in _NOTHING else field for field in fields]
+    lists = [[bare(item) for item, _ in field.items()] for field in fields if field.is_list]
+    listed = {b"", *map(bare, below), *chain(*lists)}
+    if any(not field.is_list and (bare(field.value) not in listed or field.items()[1:]) for field in fields):
+        return None  # A single value is no item, unless the list has it too.
+    if not _names_list(fields[0].key) and any(len(set(items)) < len(items) for items in lists):
+        return None  # A series, whose repeats count.
+    # A comment would swallow the items after it, and a bracket or `|` would break the list.
+    return None if any(_BREAKS_LIST.match(item) for field in fields for item, _ in field.items()) else fields
 
 
 def _names_list(key: bytes) -> bool:
