@@ -34,7 +34,8 @@ _MAX_HUNKS = 500
 _TELLING_WORD = 6
 """Two lines may start with the same word by chance, if it is shorter than this."""
 
-_Labels: TypeAlias = dict[bytes, bytes] | None
+Labels: TypeAlias = dict[bytes, bytes] | None
+"""The notes' new labels by the old, if known. Any other change of a reference is an edit of it."""
 
 
 class LineSample:
@@ -72,11 +73,8 @@ def likeness(one: LineSample, other: LineSample, least: float = 0) -> float:
     return max(by_words, 0.9 * by_bytes, 0.75 * grew) + 0.01 * by_bytes
 
 
-def hunks_between(old: bytes, new: bytes, labels: _Labels = None) -> Hunks:
-    """The word-level changes from `old` to `new`, or None if the line was written anew.
-
-    `labels` are the notes' new labels by the old, if known. Any other change of a reference is an edit of it.
-    """
+def hunks_between(old: bytes, new: bytes, labels: Labels = None) -> Hunks:
+    """The word-level changes from `old` to `new`, or None if the line was written anew."""
     if old == new:
         return []
     if old.startswith(FOLDED_MARK) or _is_rewritten(old, new):
@@ -101,7 +99,7 @@ def _one_word(old: bytes, new: bytes, head: int, tail: int) -> list[Change]:
     return [(start, stop, start, new_stop)] if is_plain else []
 
 
-def _changes(old: bytes, new: bytes, ends: tuple[int, int], labels: _Labels) -> list[Change]:
+def _changes(old: bytes, new: bytes, ends: tuple[int, int], labels: Labels) -> list[Change]:
     changes: list[Change] = []
     left = _MAX_COMPARED
     for stretch in _differing(old, new, (0, len(old), 0, len(new)), ends, _MAX_HALVINGS):
@@ -137,7 +135,7 @@ def _differing(old: bytes, new: bytes, whole: Change, ends: tuple[int, int], hal
     return [(start, stop, new_start, new_stop)]
 
 
-def _changed_words(old: bytes, new: bytes, part: Change, labels: _Labels) -> list[Change]:
+def _changed_words(old: bytes, new: bytes, part: Change, labels: Labels) -> list[Change]:
     start, stop, new_start, new_stop = part
     olds, news = _TOKEN.findall(old, start, stop), _TOKEN.findall(new, new_start, new_stop)
     if olds and news and olds[-1] != news[-1]:

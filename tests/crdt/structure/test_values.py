@@ -340,3 +340,27 @@ def test_a_tasks_date_that_is_emptied_and_changed_is_an_overlap():
 def test_half_a_stamp_does_not_silently_replace_a_whole_one(half):
     base, a, b = (header(f"modified: {each}") for each in ("2024-01-01", half, "2024-03-07"))
     assert outcomes(base, a, b) == {(a, "value"), (b, "value")}
+
+
+@pytest.mark.parametrize(
+    ("base", "pointed"),
+    [
+        ("| a | b |\n| - | - |\n| salt[^1] | x |\n", "| a | b |\n| - | - |\n| salt[^2] | x |\n"),
+        ("| a | b |\n| - | - |\n| salt[^1] | x |\n", "| a | b |\n| - | - |\n| salt[^2]   | x |\n"),
+        (
+            "The salt[^1] was dear in\nthe north all year.\n",
+            "The salt[^2] was\ndear in the north\nall year.\n",
+        ),
+        ("1. The salt[^1] was dear\n", "1. New\n2. The salt[^2] was dear\n"),
+    ],
+)
+def test_a_reference_pointed_elsewhere_in_a_new_layout_overlaps_its_removal(base, pointed):
+    notes = "\nTea[^1] too.[^2]\n\n[^1]: Tax rolls.\n[^2]: A letter.\n"
+    for text, *kinds in outcomes(base + notes, pointed + notes, base.replace("[^1]", "") + notes):
+        assert ("salt[^2]" in text, kinds) == (True, ["overlap"])
+
+
+def test_a_reference_that_is_only_renumbered_and_rewrapped_gives_way_to_its_removal():
+    base = "Tea.\n\nThe salt[^1] was dear in\nthe north all year.[^1]\n\n[^1]: Tax rolls.\n"
+    a = "Tea.[^1]\n\nThe salt[^2] was\ndear in the north\nall year.[^2]\n\n[^1]: New.\n[^2]: Tax rolls.\n"
+    assert outcomes(base, a, base.replace("salt[^1]", "salt")) == {(a.replace("salt[^2]", "salt"),)}

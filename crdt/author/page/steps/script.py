@@ -10,6 +10,7 @@ from ramet.crdt.author.page.steps.plan import LOOK_AROUND, Plan, is_blank
 from ramet.crdt.author.page.structure.flows import flow, flow_of_edit, written_anew
 from ramet.crdt.author.page.structure.moves import refiled_items
 from ramet.crdt.author.page.syntax.choice import ORG, Syntax
+from ramet.crdt.author.page.syntax.footnotes import references
 from ramet.crdt.author.page.syntax.front_matter import is_toml_key, size_of, starts_map
 from ramet.crdt.author.page.words import hunks_between
 from ramet.crdt.format.page.lines import Lines
@@ -86,7 +87,9 @@ class Script:
             indexes = [self._own[j] if j in self._own else self._edits[j] for j in rows]
             bodies = list(map(lines.body, heads))
             written = self._new[rows.start : rows.stop]
-            yield flow(lines.refs(heads), bodies, indexes, written, kind, in_sequence, plan.kept.get(rows))
+            labels = self._notices.labels if plan.view.entangled.isdisjoint(members) else None
+            kept = plan.kept.get(rows) if labels == {} or not any(map(references, written)) else None
+            yield flow(lines.refs(heads), bodies, indexes, written, kind, in_sequence, kept, labels)
 
     def _keys(self) -> Iterator[tuple[int, str]]:
         """Each key to set, with its row."""
@@ -161,7 +164,7 @@ class Script:
             if line in plan.shifted:  # Its hunks would drop words that are only in another row.
                 yield written_anew(named, index, text)
             elif step := flow_of_edit(
-                named, olds, hunks, index, text, self._notices.columns.get(j), self._notices.labels
+                named, olds, hunks, index, text, self._notices.columns.get(j), self._notices.labels, labels
             ):
                 yield step
             named, olds = [OWN_TAG, index, 1], [text]

@@ -5,7 +5,7 @@ from itertools import accumulate, chain
 
 from ramet.crdt.author.page.syntax.footnotes import relabelled
 from ramet.crdt.author.page.syntax.tables import Columns
-from ramet.crdt.author.page.words import hunks_between
+from ramet.crdt.author.page.words import Labels, hunks_between
 from ramet.crdt.format.page.lines import Hunks
 from ramet.crdt.format.page.ops.payload import FLOW, NEW_LAYOUT, OWN_TAG, SAME_LAYOUT, Refs, Step
 from ramet.crdt.format.page.render.splice import Spans, compose, spans_of
@@ -26,11 +26,11 @@ def contents_of(rows: Iterable[bytes]) -> list[bytes]:
     return [content_of(body_of(row)) + b" " for row in rows]
 
 
-def kept_spans(old: bytes, new: bytes) -> Spans:
+def kept_spans(old: bytes, new: bytes, labels: Labels) -> Spans:
     """What one content kept of another. Each ends in a space."""
     if old == new:  # As for most cells of a table.
         return [(0, 0, len(old))] if old else []
-    return _kept_by(hunks_between(old[:-1], new[:-1]), old)
+    return _kept_by(hunks_between(old[:-1], new[:-1], labels), old)
 
 
 def _kept_by(hunks: Hunks, old: bytes) -> Spans:
@@ -44,11 +44,12 @@ def flow_of_edit(
     index: int,
     body: bytes,
     columns: Columns | None,
-    labels: dict[bytes, bytes],
+    renumbered: dict[bytes, bytes],
+    labels: Labels,
 ) -> Step | None:
     """The Flow for the Edit that writes the op's text `index` with these `hunks`, if its rows have layout.
 
-    A change of only the spaces at the end is one of layout. So is giving footnotes their new `labels`.
+    A change of only the spaces at the end is one of layout. So is giving notes the `renumbered` labels.
     """
     if old_bodies.count(body) == len(old_bodies):
         return None
@@ -56,7 +57,7 @@ def flow_of_edit(
         columns = None  # It has nothing to keep, and a merge gives it as many cells as the header.
     only_layout, has_layout = True, bool(columns) or may_have_layout(body)
     for old in old_bodies:
-        only_layout = only_layout and relabelled(old, labels).rstrip(b" \t") == body.rstrip(b" \t")
+        only_layout = only_layout and relabelled(old, renumbered).rstrip(b" \t") == body.rstrip(b" \t")
         has_layout = has_layout or may_have_layout(old)
     if not has_layout and not (only_layout and len(body) <= MAX_LAID_OUT):
         return None
@@ -70,7 +71,7 @@ def flow_of_edit(
     if kind == SAME_LAYOUT and len(hunks) == 1 and (shifted := _past_layout(hunks[0], body, laid[0])):
         return _step(olds, [index], kind, [content], [_kept_by(shifted, old_contents[0])])
     return _step(
-        olds, [index], kind, [content], [_kept_of_row(old, content, columns) for old in old_contents]
+        olds, [index], kind, [content], [_kept_of_row(old, content, columns, labels) for old in old_contents]
     )
 
 
@@ -87,24 +88,24 @@ def written_anew(olds: Refs, index: int, body: bytes) -> Step:
     return _step(olds, [index], SAME_LAYOUT, contents_of([body]), [[] for _ in olds[::3]])
 
 
-def _kept_of_row(old: bytes, new: bytes, columns: Columns | None) -> Spans:
+def _kept_of_row(old: bytes, new: bytes, columns: Columns | None, labels: Labels) -> Spans:
     """In a table, nothing is kept from one column into another."""
     if columns and old != new and (closed := (_closed(old), _closed(new))) != (old, new):
         into, out_of = _spans_in_closed(old), [(j, i, size) for i, j, size in _spans_in_closed(new)]
         bullet = min(len(lead_of(old)), len(lead_of(new)))
-        kept = compose(compose(into, _kept_of_row(*closed, columns)), out_of) or []
+        kept = compose(compose(into, _kept_of_row(*closed, columns, labels)), out_of) or []
         return [(0, 0, bullet), *kept] if bullet else kept
     if old == new or not (old.startswith(b"|") and new.startswith(b"|")):
-        return kept_spans(old, new)
+        return kept_spans(old, new, labels)
     olds, news = ([cell + b"|" for cell in cells_of(each)[:-1]] + cells_of(each)[-1:] for each in (old, new))
     if columns is None and len(olds) == len(news):
         columns = [(at, at) for at in range(len(olds) - 1)]
     if columns is None or any(i >= len(olds) - 1 or j >= len(news) - 1 for i, j in columns):
-        return kept_spans(old, new)
+        return kept_spans(old, new, labels)
     old_at, new_at = (list(accumulate(map(len, cells), initial=1)) for cells in (olds, news))
     spans = [(0, 0, 1)]
     for i, j in *columns, (len(olds) - 1, len(news) - 1):
-        for old_start, new_start, size in _kept_of_cell(olds[i], news[j]):
+        for old_start, new_start, size in _kept_of_cell(olds[i], news[j], labels):
             start, last = (old_at[i] + old_start, new_at[j] + new_start), spans[-1]
             if start == (last[0] + last[2], last[1] + last[2]):
                 spans[-1] = last[0], last[1], last[2] + size
@@ -124,12 +125,12 @@ def _spans_in_closed(content: bytes) -> Spans:
     return [(start, 0 if content.startswith(b"|", start) else 2, len(content) - start)]
 
 
-def _kept_of_cell(old: bytes, new: bytes) -> Spans:
+def _kept_of_cell(old: bytes, new: bytes, labels: Labels) -> Spans:
     """Between outer pipes, a cell's content is a space, its text and a space if it has text, and a pipe."""
     is_spaced = all(cell.startswith(b" ") and cell.endswith(b" |") for cell in (old, new))
     if old == new or not is_spaced:
-        return kept_spans(old, new)
-    inner = kept_spans(old[1:-1], new[1:-1]) if min(len(old), len(new)) > 2 else []
+        return kept_spans(old, new, labels)
+    inner = kept_spans(old[1:-1], new[1:-1], labels) if min(len(old), len(new)) > 2 else []
     return [(0, 0, 1), *((i + 1, j + 1, size) for i, j, size in inner), (len(old) - 1, len(new) - 1, 1)]
 
 
@@ -141,6 +142,7 @@ def flow(
     kind: int,
     in_sequence: bool,
     kept: Spans | None,
+    labels: Labels,
 ) -> Step:
     """`in_sequence` says that the old versions follow each other, and are not wordings of the same text.
 
@@ -152,12 +154,12 @@ def flow(
     if kind > NEW_LAYOUT:
         spans = [[] for _ in old_bodies]
     elif in_sequence:
-        kept = kept_spans(b"".join(old_contents), whole) if kept is None else kept
+        kept = kept_spans(b"".join(old_contents), whole, labels) if kept is None else kept
         sizes = list(map(len, old_contents))
         starts = accumulate(sizes, initial=0)
         spans = [compose([(0, start, size)], kept) or [] for start, size in zip(starts, sizes, strict=False)]
     else:
-        spans = [kept_spans(old, whole) if len(rows) == 1 else _within(old, whole) for old in old_contents]
+        spans = [(kept_spans if len(rows) == 1 else _within)(old, whole, labels) for old in old_contents]
     return _step(olds, indexes, kind, contents, spans)
 
 
@@ -172,7 +174,7 @@ def _step(olds: Refs, indexes: list[int], kind: int, contents: list[bytes], span
     return [FLOW, olds, news, kind, list(map(len, contents)), *flat]
 
 
-def _within(old: bytes, whole: bytes) -> Spans:
+def _within(old: bytes, whole: bytes, labels: Labels) -> Spans:
     """What a paragraph kept of a row that stood somewhere in it."""
     words, size = old.split(b" "), len(old)
     # The row starts where most of its pairs of words say that it does.
@@ -185,7 +187,7 @@ def _within(old: bytes, whole: bytes) -> Spans:
     middle = starts[len(starts) // 2]
     start = whole.rfind(b" ", 0, max(middle - size // 3, 0)) + 1
     stop = whole.find(b" ", max(middle + size + size // 3, start)) + 1 or len(whole)
-    *spans, (i, j, length) = kept_spans(old, whole[start:stop]) or [(0, 0, 0)]
+    *spans, (i, j, length) = kept_spans(old, whole[start:stop], labels) or [(0, 0, 0)]
     # The space that ends the row belongs after its last word, and not at the end of the stretch.
     spans += [(i, j, length)] if length > 1 else []
     if spans and spans[-1][0] + spans[-1][2] == size - 1:

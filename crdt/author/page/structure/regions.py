@@ -29,7 +29,7 @@ class Region(NamedTuple):
     kind: int
     """The kind of its Flow."""
     kept: Spans | None = None
-    """What its new rows kept of the old, if finding the region took working that out."""
+    """What its new rows kept of the old, if that is known. It assumes that no note got a new label."""
 
 
 def may_have_regions(old: list[bytes], new: list[bytes], head: int, tail: int) -> bool:
@@ -173,7 +173,7 @@ def _rewrapped(old: list[bytes], new: list[bytes], olds: list[range], news: list
             del left[i], right[j]
             was, now = contents[0][i], contents[1][j]
             if len(was) != len(now) or (len(was) > 1 and _words_at_breaks(was) != _words_at_breaks(now)):
-                kept = kept_spans(b"".join(was), b"".join(now))
+                kept = kept_spans(b"".join(was), b"".join(now), {})
                 if _words_changed_rows(was, now, kept):
                     yield Region(olds[i], news[j], NEW_LAYOUT, kept)
 
