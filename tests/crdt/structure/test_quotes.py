@@ -73,18 +73,16 @@ def listed(device):
     ("block", "new"),
     [("one\ntwo\n", "new\n"), ("- ash\n- elm\n", "- oak\n"), ("> one\n> two\n", "> new\n")],
 )
-def test_a_line_above_a_block_that_becomes_a_callout_is_inside_it_or_listed(above, block, new):
+def test_a_line_above_a_block_that_becomes_a_callout_is_inside_it(above, block, new):
     for device in merges(above + block, above + callout(block), above + new + block):
-        is_inside = device.text == above + callout(new + block)
-        assert listed(device) == ([] if is_inside else [new.strip()])
+        assert (device.text, listed(device)) == (above + callout(new + block), [])
 
 
 @pytest.mark.parametrize("above", ["", "top\n\n", "# Top\n"])
 @pytest.mark.parametrize("new", ["new\n\n", "## New\n"])
-def test_a_line_between_a_new_title_and_its_block_is_listed(above, new):
+def test_a_new_paragraph_or_heading_stays_above_a_new_title(above, new):
     for device in merges(above + "one\n", above + callout("one\n"), above + new + "one\n"):
-        is_above = device.text == above + new + callout("one\n")
-        assert listed(device) == ([] if is_above else [new.strip()])
+        assert (device.text, listed(device)) == (above + new + callout("one\n"), [])
 
 
 def test_a_line_above_a_row_that_becomes_a_title_is_listed_until_the_title_is_first():
@@ -106,7 +104,7 @@ def test_a_line_beside_a_callout_that_is_all_new_is_not_listed():
 
 def test_an_item_above_a_quote_that_gets_a_title_is_not_listed():
     for device in merges("- tea\n> wise\n", "- tea\n- milk\n> wise\n", "- tea\n> [!quote]\n> wise\n"):
-        assert listed(device) == ([] if "milk\n> [!" in device.text else ["- milk"])
+        assert (device.text, listed(device)) == ("- tea\n- milk\n> [!quote]\n> wise\n", [])
 
 
 def test_a_line_cut_off_by_a_callout_that_took_two_saves_is_listed():
@@ -132,9 +130,7 @@ def test_a_row_above_a_quote_that_is_edited_and_gets_a_title_is_not_listed(above
     saves = [above + each for each in (*steps, callout("one two more\n"))]
     devices = merges(above + "> one two\n", saves, f"{above}{new}\n> one two\n")
     right = f"{above}{new}\n" + callout("one two more\n")
-    assert right in {device.text for device in devices}
-    for device in devices:
-        assert listed(device) == ([] if device.text == right else [new])
+    assert [(device.text, listed(device)) for device in devices] == [(right, [])] * 2
 
 
 def test_a_row_above_a_quote_that_is_nested_and_gets_a_title_is_not_listed():

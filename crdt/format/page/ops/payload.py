@@ -129,7 +129,8 @@ def whole_text(lines: list[bytes], style: Style) -> list[Step]:
 
 
 def pack_folded(folded: FoldedText) -> list[Any]:
-    return [folded.indent, folded.digest, *folded.shape]
+    shape = folded.shape
+    return [folded.indent, folded.digest, *(shape if shape.marks or shape.opens else shape[:4])]
 
 
 def is_known(payload: Payload) -> bool:
@@ -243,7 +244,7 @@ def _parse_body(body: Any) -> bytes | FoldedText:
 
 
 def _parse_folded(fields: Any) -> FoldedText:
-    _require(type(fields) is list and len(fields) == 6)
+    _require(type(fields) is list and len(fields) in (6, 8))
     indent, digest, *shape = fields
     _require(_is_indent(indent) and type(digest) is bytes and _are_counts(shape))
     return FoldedText(indent, digest, Shape(*shape))

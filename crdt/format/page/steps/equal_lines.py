@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.syntax.org import drawers
 from ramet.crdt.format.page.syntax.shape import (
     BARE,
     BLANK,
@@ -77,7 +78,7 @@ def pair_equal_lines(
         gone = {at for at, line in enumerate(theirs) if not lines.heads(line) or line in deleted}
         _pair_placeholders(own, edited, pairs, gone)
     if not whole and not _start_alike(own, pairs, at_top) and not _one_holds_other(own, edited, pairs):
-        pairs = _shared_ends(lines, own, theirs, pairs)
+        pairs = _shared_ends(lines, own, theirs, pairs, by_structure)
     elif own.shapes[-1].kind == BLANK:
         pairs[len(mine)] = len(theirs)
     _pair_weak(own, born, pairs)
@@ -222,7 +223,9 @@ def _one_holds_other(own: _Run, other: _Run, pairs: dict[int, int]) -> bool:
     return bool(pairs) and any(len(pairs) >= len(run.scopes) - run.scopes.count(None) for run in (own, other))
 
 
-def _shared_ends(lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, int]) -> dict[int, int]:
+def _shared_ends(
+    lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, int], by_structure: bool
+) -> dict[int, int]:
     """Keep only the pairs at the start of both runs and, if there are any, those at the end.
 
     Two different runs may share a line by chance, so only runs that begin alike count as the same change.
@@ -237,6 +240,14 @@ def _shared_ends(lines: Lines, own: _Run, theirs: list[int], pairs: dict[int, in
         if not kept and start > 0 and lines.writers[theirs[start - 1]] is lines.writers[theirs[start]]:
             break
         kept[index] = pairs[index]
+    for drawer in drawers(own.shapes):
+        if drawer.start in kept and drawer[-1] in pairs:  # It can take the rows of both.
+            kept |= {index: pairs[index] for index in drawer if index in pairs}
+    shared = [*kept]
+    while shared and by_structure and (own.shapes[shared[-1]].opens or own.shapes[shared[-1]].kind == RULE):
+        shared.pop()
+    if len(shared) < len(kept):  # Two blocks that only open alike stay two.
+        return {index: kept[index] for index in shared}
     index, partner = len(own.scopes) - 1, len(theirs) - 1
     while kept and pairs.get(index) == partner:
         kept[index] = partner

@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from ramet.crdt.format.page.history import Change
 from ramet.crdt.format.page.lines import Lines
+from ramet.crdt.format.page.steps.callout_titles import starts_block, title_start
+from ramet.crdt.format.page.syntax.org import drawers
 from ramet.crdt.format.page.syntax.shape import (
     BARE,
     BLANK,
@@ -116,6 +118,24 @@ def arrange(
     others = [slot for slot in found if lines.rows[slot] is not None and slot not in moving]
     if not others or not complete or _replaces(lines, change, anchor, others[0]):
         return [(0, len(run), anchor)]
+    # A new title stays with the quote below. Only that quote's new first rows come between them.
+    below = next(filter(lines.heads, islice(lines.order.after(found[-1]), _MAX_HIDDEN)), HEAD)
+    if (start := title_start(lines, others, below)) is not None:
+        if starts_block(lines, change, run, below):
+            return [(0, len(run), others[-1])]
+        others = others[:start]
+    elif (start := title_start(lines, run, below)) is not None:
+        if starts_block(lines, lines.writers[others[-1]], others, below):
+            return [(0, len(run), anchor)]
+        parts = _by_level(lines, change, anchor, run[:start], others, added_depth) if start else []
+        is_last = any(after == others[-1] for _, _, after in parts)
+        return [*parts, (start, len(run), run[start - 1] if is_last else others[-1])]
+    return _by_level(lines, change, anchor, run, others, added_depth) if others else [(0, len(run), anchor)]
+
+
+def _by_level(
+    lines: Lines, change: Change, anchor: int, run: Sequence[int], others: list[int], added_depth: int
+) -> list[tuple[int, int, int]]:
     if change.by_structure and _is_in_front_matter(lines, anchor):
         own, theirs = _key_levels(lines, run, added_depth), _key_levels(lines, others, 0)
     else:
@@ -156,13 +176,15 @@ def _first_to_yield(
 def _priority(lines: Lines, anchor: int, run: Sequence[int], levels: list[int]) -> _Priority:
     """Orders the runs that were put at one place: the highest comes first.
 
-    A run that opens a section goes last. Then the lower slide offset wins. Then a bullet stays with the list
-    above it, and paragraphs keep a blank line between them.
+    A run that opens a section goes last. Then the lower slide offset wins. Then a row stays with the table or
+    quote above it, a bullet with its list, and paragraphs keep a blank line between them.
     """
-    if lines.newest_shape(anchor).kind == BLANK:
+    above, first = lines.newest_shape(anchor), lines.newest_shape(run[0])
+    if above.kind == BLANK:
         attachment = int(lines.newest_shape(run[-1]).kind == BLANK)
     else:
-        attachment = {BLANK: 0, BULLET: 2}.get(lines.newest_shape(run[0]).kind, 1)
+        goes_on = first.marks == above.marks > 0 and not first.opens
+        attachment = {BLANK: 0, BULLET: 2}.get(first.kind, 1) + 2 * goes_on
     return min(levels) == levels[0], -lines.slide_offsets.get(run[0], 0), attachment
 
 
@@ -224,7 +246,7 @@ def _levels(lines: Lines, run: Sequence[int], at_top: bool, mover: Change | None
     for first, last, depth in titles(shapes):
         if lines.writers[run[last]].by_structure and not lines.indent(run[first]) + lines.indent(run[last]):
             levels[last], levels[first] = _ENCLOSED, depth
-    for block in fenced_blocks(shapes):
+    for block in *fenced_blocks(shapes), *drawers(shapes):
         levels[block.start + 1 : block.stop] = [_ENCLOSED] * (len(block) - 1)
     header = front_matter_size(shapes) if at_top else 0
     levels[:header] = [_ENCLOSED] * header

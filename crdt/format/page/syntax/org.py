@@ -1,6 +1,7 @@
 """Org's headings, and the planning lines and drawers that they own. Logseq has those two as well."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from ramet.crdt.format.page.syntax.shape import FIELD, HEADING, TEXT, Shape, shape_of
@@ -16,6 +17,7 @@ DEEPEST_HEADING: Final = 7
 
 # A field's level says how close to its heading it must stay. What is inside a drawer cannot be parted.
 _IN_LOGBOOK, _IN_PROPERTIES, _PLANNED, _INSIDE = range(3, 7)
+_ENDS = {shape_of(each).plain for each in (b":END:", b":end:")}
 
 
 def org_shape_of(body: bytes) -> Shape:
@@ -25,6 +27,19 @@ def org_shape_of(body: bytes) -> Shape:
     if level := _attachment(body):
         return Shape(FIELD, level, shape.plain)
     return Shape(TEXT, 0, shape.plain) if shape.kind == HEADING else shape
+
+
+def drawers(shapes: Sequence[Shape]) -> Iterator[range]:
+    """Each from its name through its `:END:`."""
+    start = None
+    for at, shape in enumerate(shapes):
+        if shape.kind == HEADING:
+            start = None
+        elif shape.opens and not shape.marks:
+            start = at
+        elif start is not None and shape.plain in _ENDS:
+            yield range(start, at + 1)
+            start = None
 
 
 def is_attached(body: bytes) -> bool:

@@ -50,6 +50,10 @@ class Shape(NamedTuple):
     """A checksum of the text without its task status."""
     label: int = 0
     """A checksum of the text up to its colon. For a fence: twice its first byte, +1 if it only opens."""
+    marks: int = 0
+    """Twice the number of quote marks, +1 for a table's row. Rule set 1 has neither this nor `opens`."""
+    opens: int = 0
+    """1 for a row that holds those after it, such as a callout's title or a drawer's name."""
 
 
 class FoldedText(NamedTuple):
