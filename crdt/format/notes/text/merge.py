@@ -53,6 +53,7 @@ def _merged(ours: Side, theirs: Side, seen: dict[int, Dot]) -> Lines:
     )
     our_runs, their_runs = _added(ours, their_rows, theirs.seen), _added(theirs, our_rows, ours.seen)
     their_texts, _, their_written = theirs.lines
+    last_id = next(filter(their_rows.__contains__, reversed(ours.lines.ids)))
     merged: list[_Line] = []
     for line in zip(*ours.lines, strict=True):
         text, line_id, written = line
@@ -65,9 +66,13 @@ def _merged(ours: Side, theirs: Side, seen: dict[int, Dot]) -> Lines:
             merged.append(_newer(line, (their_texts[row], line_id, their_written[row]), ours, theirs))
         if ours_here and theirs_here:
             run = _both(ours_here, theirs_here, seen.get)
-            is_rewritten_by_both = written not in theirs.seen and their_written[row] not in ours.seen
-            if is_rewritten_by_both and len(run) == len(ours_here) + len(theirs_here):
-                raise _OverlapError  # Each may have replaced this line with several.
+            if len(run) == len(ours_here) + len(theirs_here):
+                if written not in theirs.seen and their_written[row] not in ours.seen:
+                    raise _OverlapError  # Each may have replaced this line with several.
+                if line_id == last_id and merged[-1][0]:
+                    # A final newline is an empty last line, and must not become a blank between the runs.
+                    ends = [side[-1] for side in (ours_here, theirs_here) if not side[-1][0]]
+                    run = [each for each in run if each not in ends] + sorted(ends)[:1]
             merged += run
         else:
             merged += ours_here or theirs_here or ()

@@ -92,6 +92,18 @@ def test_in_an_overlap_the_later_wins_and_the_other_is_recovered_whole(a, b, cas
     assert files == {name: later, f"Recovered/{name}": earlier}
 
 
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_rows_added_where_the_final_newline_was_missing_have_no_blank_between(a, b, end):
+    files = edit_apart(a, b, "spend.csv", "a,b\n1,2", "a,b\n1,2\n3,4\n", f"a,b\n1,2\n5,6{end}")
+    assert files in [{"spend.csv": f"a,b\n1,2\n{rows}"} for rows in ("3,4\n5,6\n", "5,6\n3,4\n")]
+
+
+def test_blocks_added_at_the_end_keep_a_blank_between(a, b):
+    base, one, two = (f"@book{{{key},\n  year = {{2027}}\n}}\n" for key in "abc")
+    files = edit_apart(a, b, "refs.bib", base, f"{base}\n{one}", f"{base}\n{two}")
+    assert files in [{"refs.bib": "\n".join((base, *rest))} for rest in ((one, two), (two, one))]
+
+
 def test_three_devices_add_rows_and_plugins(a, b, c):
     sharing(a, b, {"spend.csv": "day,sum\n1,3\n", "community-plugins.json": '[\n  "old",\n  "kept"\n]'})
     c.pull(a)
