@@ -364,3 +364,17 @@ def test_a_reference_that_is_only_renumbered_and_rewrapped_gives_way_to_its_remo
     base = "Tea.\n\nThe salt[^1] was dear in\nthe north all year.[^1]\n\n[^1]: Tax rolls.\n"
     a = "Tea.[^1]\n\nThe salt[^2] was\ndear in the north\nall year.[^2]\n\n[^1]: New.\n[^2]: Tax rolls.\n"
     assert outcomes(base, a, base.replace("salt[^1]", "salt")) == {(a.replace("salt[^2]", "salt"),)}
+
+
+def test_two_changes_to_the_target_of_a_wikilink_overlap():
+    base, a, b = (
+        f"See [[{name}]] now.\n" for name in ("Work Alpha notes", "Home Alpha notes", "Work Alpha plan")
+    )
+    assert outcomes(base, a, b) == {(a + b, "overlap"), (b + a, "overlap")}
+
+
+@pytest.mark.parametrize("mark", "|#")
+def test_the_target_of_a_wikilink_merges_with_its_text_or_heading(mark):
+    base = f"See [[Big plan{mark}the next steps]].\n"
+    a, b = base.replace("Big", "Old"), base.replace("steps", "moves")
+    assert outcomes(base, a, b) == {(a.replace("steps", "moves"),)}

@@ -22,6 +22,7 @@ ENDLESS: Final = 1 << 62
 UNCHANGED: Final[Spans] = [(0, 0, ENDLESS)]
 
 _GAP = re.compile(rb" ")
+_LINK = re.compile(rb"\[\[([^\[\]|#]{1,200}+)[\]|#]")
 _LONG = 10_000
 _LABEL_REMAINS = re.compile(rb"\[(?:\^|fn:|\d*\])")
 _STATUS = re.compile(rb"(?:(" + STATUS + rb")( .*)?)?", re.S)
@@ -146,6 +147,10 @@ def splice(
     for side in 0, 1:
         kept[side].append((done + offsets[side], len(text), ENDLESS))
     merged = bytes(text) + one.text[done + offsets[0] :]
+    if by_structure and not {*_LINK.findall(one.text), *_LINK.findall(other.text)}.issuperset(
+        _LINK.findall(merged)
+    ):
+        return None  # It would lead to a page that neither side named.
     return Spliced(merged, kept, outvoted) if _has_only_their_words(merged, seams, kept, sides) else None
 
 
