@@ -27,6 +27,7 @@ from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.displaced import Displaced
 from ramet.daemon.notes.record.saves.files import FileRecorder
 from ramet.daemon.notes.record.saves.large_merges import LargeMerges
+from ramet.daemon.notes.record.saves.rewrites import Rewrites
 from ramet.daemon.notes.record.saves.saves import Saves
 from ramet.daemon.notes.rules.current import Rules
 from ramet.daemon.notes.scan.held_changes import HeldChanges
@@ -105,13 +106,14 @@ class Parts:
             scanner, parents,
         )  # fmt: skip
         copies = Copies(now, ledger, log, doubts, held_changes, scanner)
+        rewrites = Rewrites(jobs, log, reader, scanner)
         self.file_recorder = file_recorder = FileRecorder(
             now, ledger, log, write_queue, problems, doubts, folder, privacy_recorder, reader,
-            held_changes, scanner, reads, copies, basis_finder, saves, displaced,
+            held_changes, scanner, reads, copies, basis_finder, rewrites, saves, displaced,
         )  # fmt: skip
         self.recorder = recorder = Recorder(
             now, ledger, doubts, urgency, privacy_recorder, reader, held_changes, scanner, renames, layout,
-            file_recorder,
+            rewrites, file_recorder,
         )  # fmt: skip
         self.large_merges = LargeMerges(space.blobs, jobs, ledger, log, self._stored)
         self.mass_change = MassChange(folder, ledger, held_changes, scanner, recorder)

@@ -59,6 +59,10 @@ class Draft:
         self._depths: dict[Dot, int] = {}
         self._vacated: set[Dot] = set()
 
+    def offer_edit(self, base: Version, content_hash: bytes, payload: Any) -> None:
+        """Spare a save of these bytes over `base` its diff."""
+        self._saver.ready_edits[base, content_hash] = payload
+
     def knows_folder(self, version: Version) -> bool:
         return self._state.knows(version) or all(node in self._depths for node in dots_of(version))
 

@@ -41,13 +41,15 @@ class Rank(enum.Enum):
 class Saver:
     """Works out how new content differs from a version, in the form in which that kind of file merges.
 
-    It keeps nothing itself: `FileOps` mints the ops, and knows those that the commit already has.
+    `FileOps` mints the ops, and knows those that the commit already has.
     """
 
     def __init__(self, state: NotesState, files: FileOps, read_blob: ReadBlob | None = None) -> None:
         self._state = state
         self._files = files
         self._read_blob = read_blob
+        self.ready_edits: dict[tuple[Version, bytes], Any] = {}
+        """Page payloads that were worked out ahead, by their base and the hash that they give."""
 
     def save(
         self,
@@ -94,7 +96,8 @@ class Saver:
             if content.form == outcome.form == Form.PAGE and is_whole:
                 page = log.page(outcome.members)
                 try:
-                    data = diff(page, content.data or b"", name=name)
+                    ready = self.ready_edits.get((base, content.hash))
+                    data = ready or diff(page, content.data or b"", name=name)
                     if data and not page.can_take(data):
                         raise NoStepsError
                 except NoStepsError:

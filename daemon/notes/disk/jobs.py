@@ -1,4 +1,4 @@
-"""Slow I/O, which runs in threads under Trio and inline under a simulator."""
+"""Slow work, which runs in threads under Trio and inline under a simulator."""
 
 from collections import deque
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Jobs:
         """Long jobs check this between chunks."""
 
     def start(self, work: Callable[[Folder], T], then: Callable[[T | Failure], None]) -> None:
-        """`work` may use only the folder that it is given and the blob store. `then` runs in a step."""
+        """`work` may share only the blob store with the engine, and gets a folder. `then` runs in a step."""
         self.waiting.append(Job(self._folder.for_another_thread(), work, then))
 
     def conclude(self) -> None:

@@ -8,6 +8,7 @@ from ramet.daemon.notes.ledger.ledger import Ledger
 from ramet.daemon.notes.privacy.from_disk import PrivacyRecorder
 from ramet.daemon.notes.record.layout.layout import Layout
 from ramet.daemon.notes.record.saves.files import FileRecorder
+from ramet.daemon.notes.record.saves.rewrites import Rewrites
 from ramet.daemon.notes.scan.by_words import Moves
 from ramet.daemon.notes.scan.held_changes import Harm, HeldChanges
 from ramet.daemon.notes.scan.renames import Renames
@@ -39,6 +40,7 @@ class Recorder:
         scanner: Scanner,
         renames: Renames,
         layout: Layout,
+        rewrites: Rewrites,
         file_recorder: FileRecorder,
     ) -> None:
         self._now = now
@@ -51,6 +53,7 @@ class Recorder:
         self._scanner = scanner
         self._renames = renames
         self._layout = layout
+        self._rewrites = rewrites
         self._file_recorder = file_recorder
         self._search: Generator[None, None, Moves] | None = None
 
@@ -72,6 +75,7 @@ class Recorder:
 
     def start_over(self) -> None:
         self._search = None
+        self._rewrites.start_over()
         self._scanner.start_over()
 
     def step(self) -> None:
@@ -96,6 +100,8 @@ class Recorder:
             self._file_recorder.record(scanner.files)
         elif Harm.DELETED in self._held_changes.released.values():
             self._layout.record_deletions()
+        if not self.has_work:
+            self._rewrites.move_on()
         if not self.has_work and not self._reader.pending:
             self._conclude()
 

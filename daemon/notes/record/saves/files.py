@@ -22,6 +22,7 @@ from ramet.daemon.notes.record.saves.appends import LateAppend, late_append, put
 from ramet.daemon.notes.record.saves.copies import Copies
 from ramet.daemon.notes.record.saves.default_settings import is_default
 from ramet.daemon.notes.record.saves.displaced import Displaced
+from ramet.daemon.notes.record.saves.rewrites import Rewrites
 from ramet.daemon.notes.record.saves.saves import Finding, Saves, purged_topic
 from ramet.daemon.notes.scan.held_changes import HeldChanges
 from ramet.daemon.notes.scan.likeness import resemble
@@ -63,6 +64,7 @@ class FileRecorder:
         reads: Reads,
         copies: Copies,
         basis_finder: BasisFinder,
+        rewrites: Rewrites,
         saves: Saves,
         displaced: Displaced,
     ) -> None:
@@ -80,6 +82,7 @@ class FileRecorder:
         self._reads = reads
         self._copies = copies
         self._basis_finder = basis_finder
+        self._rewrites = rewrites
         self._saves = saves
         self._displaced = displaced
         self.has_scanned = False
@@ -192,8 +195,11 @@ class FileRecorder:
             if harm and path not in held_changes.released:
                 held_changes.add(record, harm)
                 return None
-            held_changes.clear(path)
             basis = self._basis_finder.basis_of(record, reading, path)
+            is_edit = changed and not isinstance(basis, Unknown) and basis.version != NO_FILE
+            if is_edit and self._rewrites.must_wait(draft, path, basis.version, content):
+                return None
+            held_changes.clear(path)
             if self._ledger.facts.get("rebooted") == "abruptly":
                 basis = listed(basis)  # Its writer may have seen only what the power cut left of the file.
             updated, _ = self._saves.record(draft, path, record, reading, basis)
