@@ -60,13 +60,14 @@ def takes_one_back(log: LogView, record: Record, basis: Version, reading: Readin
     data, text = reading.content.data, log.text_of(basis) if basis != NO_FILE else None
     if data is None or text is None or data.startswith(text):
         return False
-    save = LaterSave(data, text, is_json(reading.content))
-    # A buffer that missed the last arrival may have missed more, so even a mere removal is in doubt.
-    if not (save.replaces_words() if basis == record.version else save.removes_words()):
-        return False
     arrivals = [*record.past_arrivals]
     if record.earlier and record.earlier[0] != NO_FILE:
         arrivals.append(PastArrival(record.earlier[0], record.version, _SAVES))
+    around = dict.fromkeys(version for each in arrivals for version in each[:2] if version != basis)
+    save = LaterSave(data, text, map(Buffers(log).text, around), is_json(reading.content))
+    # A buffer that missed the last arrival may have missed more, so even a mere removal is in doubt.
+    if not (save.replaces_words() if basis == record.version else save.removes_words()):
+        return False
     # A buffer of a compacted version, or of the file that had this path before, is like no text at hand.
     may_be_unlike_all = False
     for each in arrivals:

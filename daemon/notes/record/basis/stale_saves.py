@@ -5,7 +5,7 @@ Where the text is ambiguous too, keeping a line twice is better than losing one.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 from ramet.crdt.format.notes.entry import Version
@@ -46,7 +46,8 @@ class Comparison:
         is_json: bool,
         is_unread: bool,
     ) -> None:
-        text_of = texts_like(current, is_json)
+        read = cache(read)
+        text_of = texts_like(current, chain([data], map(read, earlier)), is_json)
         self._saved, self._present = text_of(data), text_of(current)
         self._unhurried, self._is_unread = unhurried, is_unread
         self._from_present = Change(self._present, self._saved, unhurried)
@@ -181,7 +182,7 @@ class Comparison:
 
 def revived_lines(before: bytes, after: bytes, older: Iterable[bytes]) -> set[bytes]:
     """The lines that a save added and some older text had, unless their words were all still there."""
-    text_of = texts_like(b"", is_json=False)
+    text_of = texts_like(b"", (), is_json=False)
     return _revived(text_of(before), text_of(after), map(text_of, older))
 
 
@@ -201,8 +202,9 @@ def _revived(before: Text, after: Text, older: Iterable[Text]) -> set[bytes]:
 class LaterSave:
     """A save over one that was made here, after a peer's change."""
 
-    def __init__(self, data: bytes, current: bytes, is_json: bool) -> None:
-        self._text_of = texts_like(current, is_json)
+    def __init__(self, data: bytes, current: bytes, older: Iterable[bytes | None], is_json: bool) -> None:
+        """`older` are the texts before and after each arrival."""
+        self._text_of = texts_like(current, chain([data], older), is_json)
         self._saved, self._present = self._text_of(data), self._text_of(current)
         self._gone = self._present.words_beyond(self._saved)
         self._lost: Counter[bytes] = Counter()

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from ramet.crdt.format.notes.content import Content, Form
 from ramet.daemon.notes.record.basis.long_lines import cut_like, lines_of, long_lines_of
+from ramet.daemon.notes.record.basis.shared_parts import without_shared_parts
 
 NOT_WRITING = (b"", b"-", b"collapsed:: true")
 """Lines whose loss is not worth a listing."""
@@ -124,9 +125,11 @@ class Text:
         return runs
 
 
-def texts_like(model: bytes, is_json: bool) -> Callable[[bytes], Text]:
-    models = [] if is_json else long_lines_of(model)
-    return lambda data: Text(cut_like(lines_to_compare(data, is_json), models), is_json)
+def texts_like(model: bytes, others: Iterable[bytes | None], is_json: bool) -> Callable[[bytes], Text]:
+    """Makes `model` and `others` ready to be compared. Of very long ones, only the differences are exact."""
+    shorten = bytes if is_json else without_shared_parts(model, others)
+    models = [] if is_json else long_lines_of(shorten(model))
+    return lambda data: Text(cut_like(lines_to_compare(shorten(data), is_json), models), is_json)
 
 
 class Change:
