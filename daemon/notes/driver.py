@@ -9,6 +9,7 @@ import trio
 
 from ramet.crdt.errors import RametError
 from ramet.daemon.engine.kind import Peers
+from ramet.daemon.engine.pace import Slice
 from ramet.daemon.engine.signal import Signal
 from ramet.daemon.engine.space import Space
 from ramet.daemon.notes.disk.jobs import Job
@@ -67,11 +68,13 @@ class Driver:
         if (timer := self._rest_timer) is None:
             return
         self._rest_timer, delay = None, self._delay()
+        turn = Slice(self._space.clock.monotonic)
         try:
             if delay <= 0:
                 self._step()
                 delay = self._delay()
-            if delay <= 0 and not self._engine.has_work:  # As after a write, to check the replaced file.
+            # As after a write, to check the replaced file.
+            if delay <= 0 and not self._engine.has_work and not turn.is_over():
                 self._step()
                 delay = self._delay()
         except Exception as error:  # `_drive` raises it, so that it does not end the caller's task.

@@ -51,18 +51,19 @@ class LogFollower:
         changes = self._space.changed.count
         if changes == self._changes_seen and not self.must_compare:
             return
-        self.is_behind = all(
-            self._log.state.settle(1) or self._hand_over() for _ in time_slice(self._now, 1024)
-        )
+        self.is_behind = all(self._advance() for _ in time_slice(self._now, 1024))
         if self.is_behind:
             return
         self._changes_seen = changes
         if self.must_compare:
             self._compare()
 
-    def _hand_over(self) -> bool:
-        """Returns True if more may remain."""
-        self._writer.note_changes(paths := self._log.state.drain_changes(_PATHS_AT_ONCE))
+    def _advance(self) -> bool:
+        """Returns True if more may remain. So after a long merge, its file is written in the next step."""
+        if (state := self._log.state).unsettled:
+            state.settle(1)
+            return True
+        self._writer.note_changes(paths := state.drain_changes(_PATHS_AT_ONCE))
         return len(paths) == _PATHS_AT_ONCE
 
     def _compare(self) -> None:

@@ -2,7 +2,7 @@
 
 import trio
 
-from ramet.daemon.engine.pace import give_way
+from ramet.daemon.engine.pace import Slice, give_way
 from ramet.daemon.engine.space import Space
 from ramet.daemon.engine.sync.links import Poll
 from ramet.daemon.peers.blobs.download import Downloader, Downloaders
@@ -50,13 +50,14 @@ class Link:
 
     def _take_one(self, message: bytes) -> None:
         changed = self._space.changed
-        before = changed.count
+        before, turn = changed.count, Slice(self._space.clock.monotonic)
         self._space.links.on_message(self._peer, message)
         self._has_news |= changed.count != before
         self._may_go_unanswered = not self._has_news
         if self._has_news and not self._gossip.inbox:
             self._has_news = False
-            self._space.kind.react()
+            if not turn.is_over():  # Otherwise other tasks go first, and the change itself wakes the kind.
+                self._space.kind.react()
 
     async def _give(self) -> None:
         gossiped = self._space.gossiped

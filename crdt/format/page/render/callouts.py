@@ -8,7 +8,7 @@ from ramet.crdt.format.page.lines import Lines
 from ramet.crdt.format.page.ops.payload import QUOTE_WAS
 from ramet.crdt.format.page.syntax.quotes import CALLOUT, quote_depth, split_lead
 from ramet.crdt.format.page.syntax.shape import HEADING, shape_of
-from ramet.crdt.format.page.syntax.text import body_of
+from ramet.crdt.format.page.syntax.text import BRACKET, body_of
 
 _MAX_ADDED = 500
 
@@ -16,7 +16,7 @@ _MAX_ADDED = 500
 def misplaced_at_titles(lines: Lines, slots: list[int], rows: list[bytes]) -> Iterator[int]:
     """The lines that a title cuts off from their block, or that stand between a title and its block."""
     for at, row in enumerate(rows):
-        if b"[!" in row and slots[at] and CALLOUT.match(row):
+        if BRACKET in row and slots[at] and CALLOUT.match(row):
             yield from _at_title(lines, slots, rows, at)
 
 

@@ -195,9 +195,9 @@ class FileRecorder:
             if harm and path not in held_changes.released:
                 held_changes.add(record, harm)
                 return None
-            basis = self._basis_finder.basis_of(record, reading, path)
-            is_edit = changed and not isinstance(basis, Unknown) and basis.version != NO_FILE
-            if is_edit and self._rewrites.must_wait(draft, path, basis.version, content):
+            basis = self._rewrites.known_basis(record, reading)
+            basis = basis or self._basis_finder.basis_of(record, reading, path)
+            if self._rewrites.must_wait(draft, record, reading, basis):
                 return None
             held_changes.clear(path)
             if self._ledger.facts.get("rebooted") == "abruptly":

@@ -1,18 +1,22 @@
-"""Works out the edit of a note in a job if it changes many lines, so that the event loop is not held."""
+"""Works out the edit of a note in a job if that is slow: it changes many lines, or the note is huge."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from ramet.crdt.author.notes.draft import Draft
 from ramet.crdt.author.notes.file_ops import outcome_in
 from ramet.crdt.author.page.diff import diff
-from ramet.crdt.format.notes.content import Content, Form
+from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import Version, dots_of, key_of
+from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.page import Page, PageOp, Payload
-from ramet.daemon.notes.content.reader import Reader
+from ramet.daemon.notes.content.reader import Reader, Reading
 from ramet.daemon.notes.disk.folder import Folder, name_of
 from ramet.daemon.notes.disk.jobs import Failure, Jobs
+from ramet.daemon.notes.ledger.records import NO_FILE, Record
+from ramet.daemon.notes.record.basis.basis import Basis, OneOfSeveral, Sure, Unknown
 from ramet.daemon.notes.scan.scanner import Scanner
 from ramet.daemon.notes.tracking.log_view import LogView
 from ramet.daemon.platform.watching import Change
@@ -20,12 +24,14 @@ from ramet.daemon.platform.watching import Change
 _MANY_LINES = 600
 """A diff takes up to 0.1 ms for each line that differs."""
 _STRIDE = 64
+_HUGE = 2 << 20
 
 
 class _Rewrite(NamedTuple):
-    path: bytes
-    base: Version
-    hash: bytes
+    state: NotesState
+    record: Record
+    reading: Reading
+    basis: Sure | OneOfSeveral
     payload: Payload | None = None
 
 
@@ -43,8 +49,8 @@ def _differ_widely(old: bytes, new: bytes, lines: int) -> bool:
     return False
 
 
-def _edit(page: Page, ops: list[PageOp], name: bytes, data: bytes, _: Folder) -> Payload | None:
-    page.apply(ops)
+def _edit(empty_page: Callable[[], Page], ops: list[PageOp], name: bytes, data: bytes, _: Folder) -> Payload:
+    (page := empty_page()).apply(ops)
     payload = diff(page, data, name=name)
     return payload if payload and page.can_take(payload) else None
 
@@ -65,31 +71,29 @@ class Rewrites:
         self._done: _Rewrite | None = None
         self._next: deque[bytes] = deque()
 
-    def must_wait(self, draft: Draft, path: bytes, base: Version, content: Content) -> bool:
+    def known_basis(self, record: Record, reading: Reading) -> Basis | None:
+        """The one that was found before the job, if it still holds."""
+        done = self._done
+        return done.basis if done and done[:3] == (self._log.state, record, reading) else None
+
+    def must_wait(self, draft: Draft, record: Record, reading: Reading, basis: Basis) -> bool:
         """If so, the path is hinted again later. Otherwise `draft` gets any edit that is ready."""
-        if (done := self._done) and done.path == path:
+        if (done := self._done) and done.record.path == record.path:
             self._done = None
             if done.payload:
-                draft.offer_edit(done.base, done.hash, done.payload)
+                draft.offer_edit(done.basis.version, done.reading.content.hash, done.payload)
             return False
-        data = content.data or b""
-        if content.form != Form.PAGE or (lines := data.count(b"\n")) < _MANY_LINES:
+        content = reading.content
+        if content.form != Form.PAGE or content.hash == record.hash or isinstance(basis, Unknown):
             return False
-        state = self._log.state
-        log = state.short_logs.holding(base) or state.logs.get(key_of(base))
-        outcome = outcome_in(log, base) if log.knows(dots_of(base)) else None
-        if not outcome or outcome.form != Form.PAGE or not log.has_whole_page(outcome.heads):
+        if not (work := self._slow_work(name_of(record.path), basis.version, content.data or b"")):
             return False
-        if not _differ_widely(log.page(outcome.members).render(), data, lines):
-            return False
-        self._reader.pending.add(path)
+        self._reader.pending.add(record.path)
         if self._is_working or self._done:
-            self._next.append(path)
-            return True
-        ops = log.payloads(log.ancestry((save.dot for save in outcome.members), one_page=True))
-        work = partial(_edit, log.empty_page(), ops, name_of(path), data)
-        self._is_working = True
-        self._jobs.start(work, partial(self._conclude, _Rewrite(path, base, content.hash)))
+            self._next.append(record.path)
+        else:
+            self._is_working = True
+            self._jobs.start(work, partial(self._conclude, _Rewrite(self._log.state, record, reading, basis)))
         return True
 
     def move_on(self) -> None:
@@ -102,10 +106,23 @@ class Rewrites:
         while self._next:
             self._wake(self._next.popleft())
 
+    def _slow_work(self, name: bytes, base: Version, data: bytes) -> Callable[[Folder], Payload] | None:
+        if base == NO_FILE or (len(data) < _HUGE and (lines := data.count(b"\n")) < _MANY_LINES):
+            return None
+        state = self._log.state
+        log = state.short_logs.holding(base) or state.logs.get(key_of(base))
+        outcome = outcome_in(log, base) if log.knows(dots_of(base)) else None
+        if not outcome or outcome.form != Form.PAGE or not log.has_whole_page(outcome.heads):
+            return None
+        if len(data) < _HUGE and not _differ_widely(log.page(outcome.members).render(), data, lines):
+            return None
+        ops = log.payloads(log.ancestry((save.dot for save in outcome.members), one_page=True))
+        return partial(_edit, log.empty_page, ops, name, data)
+
     def _conclude(self, rewrite: _Rewrite, result: Payload | Failure | None) -> None:
         self._is_working = False
         self._done = rewrite if isinstance(result, Exception) else rewrite._replace(payload=result)
-        self._wake(rewrite.path)
+        self._wake(rewrite.record.path)
 
     def _wake(self, path: bytes) -> None:
         self._reader.pending.remove(path)

@@ -68,6 +68,19 @@ def test_a_stop_loses_nothing(waiting):
     assert rest(a, b)["long.md"] == NEW
 
 
+@pytest.mark.parametrize("separator", ["\n", " "], ids=["lines", "one line"])
+def test_an_old_buffer_of_a_huge_note_keeps_what_arrived(pair, separator):
+    old = separator.join(f"word{number} is here" for number in range(130_000)) + "\n"
+    a, b = pair({"huge.md": old})
+    b.write("huge.md", old := old.replace("word0", "first"))
+    converge(a, b)
+    a.write("huge.md", old.replace("word100000", "word100000 from a"))
+    converge(a, b)
+    b.write("huge.md", old.replace("word120000", "word120000 from b"))
+    converge(a, b)
+    assert a.read("huge.md") == old.replace("100000", "100000 from a").replace("120000", "120000 from b")
+
+
 def test_several_take_turns_even_if_one_is_deleted(pair):
     names = [f"{number}.md" for number in range(4)]
     a, b = pair({name: name + "\n" + OLD for name in names})
