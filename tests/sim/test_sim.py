@@ -11,6 +11,7 @@ from tests.sim.scenario import FAULTS, LONG_NOTES, simulate
 
 SEEDS = range(400)
 ONCE_FAILED = {
+    "an old buffer whose bytes a clone has kept for the history": 36777137,
     "an old buffer of a deleted note, where case is ignored and a new note has another spelling": 36796558,
     "a restore, a full disk and a kill": 1129978,
     "a save that coarse times hide, and a purge": 1125758,

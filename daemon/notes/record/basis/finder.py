@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from ramet.crdt.author.notes.forms import IGNORE_FILE, is_text
+from ramet.crdt.clock import clock_of, make_dot, writer_of
 from ramet.crdt.format.notes.content import Content, Form, Handling
 from ramet.crdt.format.notes.entry import RECOVERED_FILE, is_recovered, key_of, make_version
-from ramet.crdt.format.notes.ops import DISCARD
+from ramet.crdt.format.notes.ops import DISCARD, Delete
 from ramet.daemon.notes.content.reader import Reading, begins_with
 from ramet.daemon.notes.disk.exact_folder import ExactFolder
 from ramet.daemon.notes.disk.folder import name_of
@@ -22,6 +23,11 @@ from ramet.daemon.notes.tracking.reads import Reads, Seen
 
 _MAX_COMPARED_WITH_AN_APPEND = 64 << 10
 """Beyond so many bytes of earlier versions, only the first and the last are read."""
+
+
+def _discards_a_shown_copy(op: Delete) -> bool:
+    """A copy that is kept only for the history is discarded by the very next op of its commit."""
+    return op.kind == DISCARD and op.parents != (make_dot(clock_of(op.dot) - 1, writer_of(op.dot)),)
 
 
 class BasisFinder:
@@ -110,7 +116,7 @@ class BasisFinder:
                 return True
         # That the copy has gone may be recorded first. A move keeps its time, which a save does not.
         log = state.logs.get(topic)
-        discards = (op for op in log.deletes if op.kind == DISCARD and self._log.has_own_op([op.dot]))
+        discards = (op for op in log.deletes if _discards_a_shown_copy(op) and self._log.has_own_op([op.dot]))
         copies = filter(
             None, (state.content(make_version(RECOVERED_FILE, topic, op.parents)) for op in discards)
         )
