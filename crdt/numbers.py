@@ -2,7 +2,7 @@
 
 _MOST_SHARED = 1 << 15
 _shared: list[int] = []
-"""Each is at its own index. It only grows, to 1.3 MB at most."""
+"""Each is at its own index. It only grows, to 1.3 MB at most, so threads can share it."""
 
 
 def numbers(start: int, stop: int) -> list[int]:

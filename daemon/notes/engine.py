@@ -115,6 +115,11 @@ class Engine(Parts):
             or self.writer.has_work
         )
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether a note that was saved has yet to be recorded, or there is other work for a step."""
+        return self.has_work or self.rewrites.are_waiting
+
     def busy(self) -> bool:
         if self.fault:
             return False

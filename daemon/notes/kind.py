@@ -176,7 +176,7 @@ class NotesKind(SpaceKind[NotesState]):
         engine = self.engine
         unwatched = not self._driver.sees_all_changes
         await self._driver.wait_until(
-            lambda: not (engine.has_work or engine.installer.paths), rescan=unwatched
+            lambda: not (engine.is_behind or engine.installer.paths), rescan=unwatched
         )
 
     async def wait_out_graces(self) -> None:

@@ -106,7 +106,7 @@ class Parts:
             scanner, parents,
         )  # fmt: skip
         copies = Copies(now, ledger, log, doubts, held_changes, scanner)
-        rewrites = Rewrites(jobs, log, reader, scanner)
+        self.rewrites = rewrites = Rewrites(jobs, log, reader, scanner)
         self.file_recorder = file_recorder = FileRecorder(
             now, ledger, log, write_queue, problems, doubts, folder, privacy_recorder, reader,
             held_changes, scanner, reads, copies, basis_finder, rewrites, saves, displaced,

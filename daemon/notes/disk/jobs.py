@@ -42,7 +42,7 @@ class Jobs:
         """Long jobs check this between chunks."""
 
     def start(self, work: Callable[[Folder], T], then: Callable[[T | Failure], None]) -> None:
-        """`work` may share only the blob store with the engine, and gets a folder. `then` runs in a step."""
+        """`work` gets a folder, and may change only that and the blob store. `then` runs in a step."""
         self.waiting.append(Job(self._folder.for_another_thread(), work, then))
 
     def conclude(self) -> None:

@@ -59,9 +59,10 @@ class LogFollower:
             self._compare()
 
     def _advance(self) -> bool:
-        """Returns True if more may remain. So after a long merge, its file is written in the next step."""
-        if (state := self._log.state).unsettled:
-            state.settle(1)
+        """Returns True if more may remain."""
+        state = self._log.state
+        # A merge that uses up the slice leaves the writing to the next step, but not twice in a row.
+        if state.unsettled and (state.settle(1) or not self.is_behind):
             return True
         self._writer.note_changes(paths := state.drain_changes(_PATHS_AT_ONCE))
         return len(paths) == _PATHS_AT_ONCE

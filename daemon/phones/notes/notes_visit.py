@@ -79,7 +79,7 @@ class NotesVisit:
 
     async def ready(self) -> None:
         engine, space = self._kind.engine, self._kind.space
-        if engine.has_work:
+        if engine.is_behind:
             await self._let_the_folder_follow()
         if space.joining or space.replica.needs_replay or not engine.steps:
             raise RametError(f"{space.name} is still fetching its history; try again later")

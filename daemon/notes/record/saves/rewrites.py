@@ -11,6 +11,7 @@ from ramet.crdt.author.page.diff import diff
 from ramet.crdt.format.notes.content import Form
 from ramet.crdt.format.notes.entry import Version, dots_of, key_of
 from ramet.crdt.format.notes.state import NotesState
+from ramet.crdt.format.notes.versions.short_logs import ShortLog
 from ramet.crdt.format.page import Page, PageOp, Payload
 from ramet.daemon.notes.content.reader import Reader, Reading
 from ramet.daemon.notes.disk.folder import Folder, name_of
@@ -25,6 +26,7 @@ _MANY_LINES = 600
 """A diff takes up to 0.1 ms for each line that differs."""
 _STRIDE = 64
 _HUGE = 2 << 20
+"""Here the job also parts the search for the basis from the commit, which are both slow."""
 
 
 class _Rewrite(NamedTuple):
@@ -58,8 +60,8 @@ def _edit(empty_page: Callable[[], Page], ops: list[PageOp], name: bytes, data: 
 class Rewrites:
     """One job runs at a time, on a page of its own. A file that waits counts as being read.
 
-    A file gets one job for each save. If it has changed again by then, or the job failed, it is recorded
-    as any other.
+    A file gets one job before it is recorded. If it has changed again by then, or the job failed, its edit
+    is worked out on the loop.
     """
 
     def __init__(self, jobs: Jobs, log: LogView, reader: Reader, scanner: Scanner) -> None:
@@ -68,18 +70,21 @@ class Rewrites:
         self._reader = reader
         self._scanner = scanner
         self._is_working = False
-        self._done: _Rewrite | None = None
+        self._done: dict[bytes, _Rewrite] = {}
         self._next: deque[bytes] = deque()
+
+    @property
+    def are_waiting(self) -> bool:
+        return self._is_working or bool(self._next)
 
     def known_basis(self, record: Record, reading: Reading) -> Basis | None:
         """The one that was found before the job, if it still holds."""
-        done = self._done
+        done = self._done.get(record.path)
         return done.basis if done and done[:3] == (self._log.state, record, reading) else None
 
     def must_wait(self, draft: Draft, record: Record, reading: Reading, basis: Basis) -> bool:
         """If so, the path is hinted again later. Otherwise `draft` gets any edit that is ready."""
-        if (done := self._done) and done.record.path == record.path:
-            self._done = None
+        if done := self._done.pop(record.path, None):
             if done.payload:
                 draft.offer_edit(done.basis.version, done.reading.content.hash, done.payload)
             return False
@@ -89,7 +94,7 @@ class Rewrites:
         if not (work := self._slow_work(name_of(record.path), basis.version, content.data or b"")):
             return False
         self._reader.pending.add(record.path)
-        if self._is_working or self._done:
+        if self._is_working:
             self._next.append(record.path)
         else:
             self._is_working = True
@@ -98,8 +103,8 @@ class Rewrites:
 
     def move_on(self) -> None:
         """Call when all hinted files have had their turn."""
-        self._done = None
-        if self._next and not self._is_working:
+        self._done = {path: done for path, done in self._done.items() if path in self._scanner.writing}
+        while self._next and not (self._is_working or self._scanner.queue):
             self._wake(self._next.popleft())
 
     def start_over(self) -> None:
@@ -107,23 +112,27 @@ class Rewrites:
             self._wake(self._next.popleft())
 
     def _slow_work(self, name: bytes, base: Version, data: bytes) -> Callable[[Folder], Payload] | None:
-        if base == NO_FILE or (len(data) < _HUGE and (lines := data.count(b"\n")) < _MANY_LINES):
+        is_huge, lines = len(data) >= _HUGE, data.count(b"\n")
+        if base == NO_FILE or not (is_huge or lines >= _MANY_LINES):
             return None
         state = self._log.state
         log = state.short_logs.holding(base) or state.logs.get(key_of(base))
         outcome = outcome_in(log, base) if log.knows(dots_of(base)) else None
         if not outcome or outcome.form != Form.PAGE or not log.has_whole_page(outcome.heads):
             return None
-        if len(data) < _HUGE and not _differ_widely(log.page(outcome.members).render(), data, lines):
+        if not is_huge and not _differ_widely(log.page(outcome.members).render(), data, lines):
             return None
+        if isinstance(log, ShortLog) and log.start.page.has_merged:  # It may refuse edits of merged lines.
+            log = state.logs.get(key_of(base))
         ops = log.payloads(log.ancestry((save.dot for save in outcome.members), one_page=True))
         return partial(_edit, log.empty_page, ops, name, data)
 
     def _conclude(self, rewrite: _Rewrite, result: Payload | Failure | None) -> None:
-        self._is_working = False
-        self._done = rewrite if isinstance(result, Exception) else rewrite._replace(payload=result)
-        self._wake(rewrite.record.path)
+        self._is_working, path = False, rewrite.record.path
+        self._done[path] = rewrite if isinstance(result, Exception) else rewrite._replace(payload=result)
+        self._wake(path)
 
     def _wake(self, path: bytes) -> None:
         self._reader.pending.remove(path)
-        self._scanner.hint(path, Change.WRITTEN)
+        if path not in self._scanner.writing:  # One that is open again is looked at when that save ends.
+            self._scanner.hint(path, Change.WRITTEN)

@@ -24,7 +24,7 @@ def waiting(pair):
     a, b = pair({"long.md": OLD, "short.md": "one\n"})
     a.write("long.md", NEW)
     work_without_jobs(a)
-    assert a.engine.busy() and a.engine.reader.pending == {b"long.md"}
+    assert a.engine.busy() and a.engine.is_behind and a.engine.reader.pending == {b"long.md"}
     return a, b
 
 
@@ -53,6 +53,20 @@ def test_a_later_save_counts(waiting, later):
     a, b = waiting
     a.write("long.md", later)
     assert rest(a, b)["long.md"] == later
+
+
+def test_the_end_of_the_job_records_no_half_of_the_next_save(waiting):
+    a, b = waiting
+    state = a.space.kind.state
+    with open(a.folder / "long.md", "w") as file:
+        file.write(NEW[:24_000])
+        file.flush()
+        work_without_jobs(a)
+        a.engine.run_jobs()
+        a.run()
+        assert state.read(state.entry(b"long.md").version) == OLD.encode()
+        file.write(NEW[24_000:] + "More.\n")
+    assert rest(a, b)["long.md"] == NEW + "More.\n"
 
 
 def test_it_follows_a_rename(waiting):
