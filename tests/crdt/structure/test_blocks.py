@@ -99,3 +99,15 @@ def test_rule_set_1_still_fuses_a_shared_rule(monkeypatch):
     monkeypatch.setattr(Device, "rules", 1)
     for device in merges("top\n", "top\n\n---\n\nash\n", "top\n\n---\n\nelm\n"):
         assert device.text.count("---") == 1
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("<details>\n<summary>S</summary>\n<p>\n", "</p>\n</details>\n"),
+        ("<table>\n<tr><th>h</th></tr>\n<tr>\n", "</tr>\n</table>\n"),
+    ],
+)
+def test_a_new_block_that_both_devices_open_is_closed_once(start, end):
+    a, b, *both = (f"x\n{start}{rows}{end}" for rows in ("one\n", "two\n", "one\ntwo\n", "two\none\n"))
+    assert outcomes("x\n", a, b) <= {(text,) for text in both}

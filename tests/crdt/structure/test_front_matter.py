@@ -122,3 +122,31 @@ def test_two_values_and_a_new_item_of_one_key_give_a_list():
     sides = "by: Cy\n", "by: Di\n", "by:\n  - Al\n  - Bo\n"
     for device in merges(page("by:\n  - Al\n"), *map(page, sides)):
         assert sorted(front_matter(device.text)[0]["by"]) == ["Bo", "Cy", "Di"]
+
+
+def test_tags_that_all_have_a_hash_are_joined():
+    base, a, b, *both = (page(f"tags: #a{each}\n") for each in ("", " #b", " #c", " #b #c", " #c #b"))
+    assert outcomes(base, a, b) <= {(text,) for text in both}
+
+
+@pytest.mark.parametrize(
+    ("base", "a", "b"),
+    [
+        ("by:\n  - Al\n", "by: false\n", "by:\n  - Al\n  - Cy\n"),
+        ("", "by: Bo\n", "by:\n  - Cy\n"),
+        *(
+            (base, "k: |\n  some text\n", f"k:\n  {row}\n")
+            for base in ("", "k:\n", "k: v\n")
+            for row in ("- a", "x: 1")
+        ),
+    ],
+)
+def test_a_value_that_takes_another_form_beside_a_peers_rows_is_listed(base, a, b):
+    for device in merges(*(page(f"n: 1\n{each}") for each in (base, a, b))):
+        assert [conflict.kind for conflict in device.page.conflicts()] == ["value"]
+        assert not device.save(page(f"n: 1\n{b}")).page.conflicts()
+
+
+def test_a_bullet_that_is_added_to_a_text_block_is_text():
+    base, a, b, both = (page(f"k: |\n  one\n{x}  two\n{y}") for y in ("", "  - c\n") for x in ("", "  - b\n"))
+    assert outcomes(base, a, b) == {(both,)}

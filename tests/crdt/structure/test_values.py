@@ -378,3 +378,8 @@ def test_the_target_of_a_wikilink_merges_with_its_text_or_heading(mark):
     base = f"See [[Big plan{mark}the next steps]].\n"
     a, b = base.replace("Big", "Old"), base.replace("steps", "moves")
     assert outcomes(base, a, b) == {(a.replace("steps", "moves"),)}
+
+
+def test_a_shells_double_brackets_are_no_wikilink():
+    base, a, b, both = (f"if [[ -f ${x} && -d ${y} ]]; then\n" for y in ("two", "b") for x in ("one", "a"))
+    assert outcomes(base, a, b) == {(both,)}

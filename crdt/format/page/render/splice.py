@@ -22,7 +22,7 @@ ENDLESS: Final = 1 << 62
 UNCHANGED: Final[Spans] = [(0, 0, ENDLESS)]
 
 _GAP = re.compile(rb" ")
-_LINK = re.compile(rb"\[\[([^\[\]|#]{1,200}+)[\]|#]")
+_LINK = re.compile(rb"\[\[(?! )([^\[\]|#]{1,200}+)[\]|#]")
 _LONG = 10_000
 _LABEL_REMAINS = re.compile(rb"\[(?:\^|fn:|\d*\])")
 _STATUS = re.compile(rb"(?:(" + STATUS + rb")( .*)?)?", re.S)

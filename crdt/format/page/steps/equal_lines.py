@@ -240,14 +240,17 @@ def _shared_ends(
         if not kept and start > 0 and lines.writers[theirs[start - 1]] is lines.writers[theirs[start]]:
             break
         kept[index] = pairs[index]
-    for drawer in drawers(own.shapes):
+    for drawer in (closed := list(drawers(own.shapes))):
         if drawer.start in kept and drawer[-1] in pairs:  # It can take the rows of both.
             kept |= {index: pairs[index] for index in drawer if index in pairs}
     shared = [*kept]
     while shared and by_structure and (own.shapes[shared[-1]].opens or own.shapes[shared[-1]].kind == RULE):
         shared.pop()
-    if len(shared) < len(kept):  # Two blocks that only open alike stay two.
-        return {index: kept[index] for index in shared}
+    if len(shared) < len(kept):  # Two blocks that only open alike stay two, unless a shared one holds them.
+        depth = max(own.shapes[[*kept][len(shared)]].marks, 1)
+        outer = {index for index in shared if own.shapes[index].opens and own.shapes[index].marks < depth}
+        if outer <= {drawer.start for drawer in closed}:
+            return {index: kept[index] for index in shared}
     index, partner = len(own.scopes) - 1, len(theirs) - 1
     while kept and pairs.get(index) == partner:
         kept[index] = partner

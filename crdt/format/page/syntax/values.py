@@ -27,6 +27,7 @@ _LIST_KEYS = frozenset(b"tag tags alias aliases cssclass cssclasses categories k
 _MAX_LIST_SIZE = 4000
 _NOTHING = (b'""', b"''", b"~", b"null", b"Null", b"NULL")
 _BREAKS_LIST = re.compile(rb"""[#|>{]|[^"']*\s#|[^"'\[][^"']*[\[\]{}]""")
+_HASH_TAGS = re.compile(rb"#[^\s,]+(?:,? +#[^\s,]+)*")
 _NUMBER = re.compile(rb"[-+]?\d+(?:\.\d+)?")
 
 
@@ -96,6 +97,8 @@ def as_lists(fields: Sequence[Field], below: Sequence[bytes] = ()) -> list[Field
         return None  # A single value is no item, unless the list has it too.
     if not _names_list(fields[0].key) and any(len(set(items)) < len(items) for items in lists):
         return None  # A series, whose repeats count.
+    if all(_HASH_TAGS.fullmatch(field.value) for field in fields) and not below:
+        return fields
     # A comment would swallow the items after it, and a bracket or `|` would break the list.
     return None if any(_BREAKS_LIST.match(item) for field in fields for item, _ in field.items()) else fields
 
