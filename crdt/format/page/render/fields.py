@@ -87,9 +87,12 @@ def _is_orphaned(entry: _Entry, apart: Apart) -> bool:
 
 def _taken_for_text(key: Row, nested: list[Row], apart: Apart) -> list[bytes]:
     """The items and keys that one device put under a key while another made it open a text block."""
-    if not (nested and key.by_structure and (field := field_of(body_of(key.text), YAML))):
+    if not any(wording.rstrip(SPACE).endswith(b":") for wording in key.wordings):
         return []
-    added = [row.text for row in nested if apart(key.line, row.line)] if _opens_string(field) else []
+    field = field_of(body_of(key.text), YAML)
+    added = (
+        [row.text for row in nested if apart(key.line, row.line)] if field and _opens_string(field) else []
+    )
     return [text for text in added if (body := body_of(text)).startswith(b"- ") or field_of(body, YAML)]
 
 

@@ -25,20 +25,21 @@ async def test_a_line_deleted_in_code_that_became_a_note_is_listed_and_can_be_de
 
 
 async def test_a_line_that_parts_a_callout_stays_listed_through_other_saves(pair):
-    a, b = pair({"x.md": "top\n\none\ntwo\n\nend\n"})
+    a, b = pair({"x.md": "top\n\n> one\n> two\n\nend\n"})
     rig.unlink(a, b)
-    a.replace("x.md", "one\ntwo\n", "> [!note]\n> one\n> two\n")
-    b.replace("x.md", "one\n", "## New\none\n")
+    a.replace("x.md", "> one\n", "> [!note]\n> one\n")
+    b.replace("x.md", "> one\n", "> [!tip]\n> one\n")
     a.run(3), b.run(3)
     rig.link(a, b)
     rest(a, b)
+    first_title = a.read("x.md").splitlines()[2]
     for number in range(12):  # Enough for a checkpoint.
         a.append("x.md", f"more {number}\n")
         a.run(11)
         rest(a, b)
         assert [(item["kind"], item["shown"]) for item in await call(b, "review")] == [
-            ("overlap", ["## New"])
+            ("overlap", [first_title])
         ]
-    b.replace("x.md", "> [!note]\n## New\n", "## New\n> [!note]\n")
+    b.replace("x.md", first_title + "\n", "")
     rest(a, b)
     assert await call(a, "review") == []
