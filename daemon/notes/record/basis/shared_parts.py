@@ -32,10 +32,10 @@ def without_shared_parts(model: bytes, others: Iterable[bytes | None]) -> Callab
 
 def _cuts(text: bytes) -> Iterator[int]:
     for start in range(_KEPT, len(text), _BLOCK):
-        if (end := text.find(b"\n", start, start + _BLOCK)) >= 0 or (
-            end := text.find(b" ", start, start + _BLOCK)
-        ) >= 0:
-            yield end
+        for separator in b"\n", b" ":
+            if (end := text.find(separator, start, start + _BLOCK)) >= 0:
+                yield end
+                break
 
 
 def _places(blocks: list[memoryview], text: bytes) -> Iterator[tuple[memoryview, int]]:

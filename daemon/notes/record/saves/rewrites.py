@@ -26,7 +26,7 @@ _MANY_LINES = 600
 """A diff takes up to 0.1 ms for each line that differs."""
 _STRIDE = 64
 _HUGE = 2 << 20
-"""Here the job also parts the search for the basis from the commit, which are both slow."""
+"""In such a note, finding the basis and committing are both slow. The job puts them in two steps."""
 
 
 class _Rewrite(NamedTuple):
