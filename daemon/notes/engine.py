@@ -123,7 +123,7 @@ class Engine(Parts):
     def busy(self) -> bool:
         if self.fault:
             return False
-        if self.has_work or self.reader.pending or self.installer.paths or self.attachments.busy:
+        if self.is_behind or self.reader.pending or self.installer.paths or self.attachments.busy:
             return True
         if self.old_versions.is_mending or self.large_merges.is_working:
             return True

@@ -192,7 +192,7 @@ class FileRecorder:
             harm = held_changes.harm_in(record, reading.stat, content.hash, content.data) if changed else None
             if changed and not record.unsure and self._may_be_cut_by_power_loss(record, content):
                 self._ledger.put(record := record._replace(unsure=True))
-            if harm and held_changes.released.get(path) is not harm:
+            if harm and path not in held_changes.released:
                 held_changes.add(record, harm)
                 return None
             basis = self._rewrites.known_basis(record, reading)

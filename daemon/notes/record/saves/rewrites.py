@@ -72,10 +72,12 @@ class Rewrites:
         self._is_working = False
         self._done: dict[bytes, _Rewrite] = {}
         self._next: deque[bytes] = deque()
+        self._reopened: set[bytes] = set()
+        """Those that were being written again when their wait ended. The end of that save hints them."""
 
     @property
     def are_waiting(self) -> bool:
-        return self._is_working or bool(self._next)
+        return self._is_working or bool(self._next) or not self._reopened.isdisjoint(self._scanner.writing)
 
     def known_basis(self, record: Record, reading: Reading) -> Basis | None:
         """The one that was found before the job, if it still holds."""
@@ -103,6 +105,7 @@ class Rewrites:
 
     def move_on(self) -> None:
         """Call when all hinted files have had their turn."""
+        self._reopened &= self._scanner.writing.keys()
         self._done = {path: done for path, done in self._done.items() if path in self._scanner.writing}
         while self._next and not (self._is_working or self._scanner.queue):
             self._wake(self._next.popleft())
@@ -134,5 +137,7 @@ class Rewrites:
 
     def _wake(self, path: bytes) -> None:
         self._reader.pending.remove(path)
-        if path not in self._scanner.writing:  # One that is open again is looked at when that save ends.
+        if path in self._scanner.writing:
+            self._reopened.add(path)
+        else:
             self._scanner.hint(path, Change.WRITTEN)

@@ -65,6 +65,7 @@ def test_the_end_of_the_job_records_no_half_of_the_next_save(waiting):
         a.engine.run_jobs()
         a.run()
         assert state.read(state.entry(b"long.md").version) == OLD.encode()
+        assert a.engine.busy()
         file.write(NEW[24_000:] + "More.\n")
     assert rest(a, b)["long.md"] == NEW + "More.\n"
 
