@@ -106,8 +106,9 @@ def test_rule_set_1_still_fuses_a_shared_rule(monkeypatch):
     [
         ("<details>\n<summary>S</summary>\n<p>\n", "</p>\n</details>\n"),
         ("<table>\n<tr><th>h</th></tr>\n<tr>\n", "</tr>\n</table>\n"),
+        (":::tip\nsame\n:::\n:::note\n", ":::\n"),
     ],
 )
-def test_a_new_block_that_both_devices_open_is_closed_once(start, end):
-    a, b, *both = (f"x\n{start}{rows}{end}" for rows in ("one\n", "two\n", "one\ntwo\n", "two\none\n"))
-    assert outcomes("x\n", a, b) <= {(text,) for text in both}
+def test_a_block_around_two_that_only_open_alike_stays_two_as_well(start, end):
+    one, two = (f"{start}{row}\n{end}" for row in ("one", "two"))
+    assert outcomes("x\n", "x\n" + one, "x\n" + two) <= {("x\n" + one + two,), ("x\n" + two + one,)}

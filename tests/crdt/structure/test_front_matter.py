@@ -134,11 +134,6 @@ def test_tags_that_all_have_a_hash_are_joined():
     [
         ("by:\n  - Al\n", "by: false\n", "by:\n  - Al\n  - Cy\n"),
         ("", "by: Bo\n", "by:\n  - Cy\n"),
-        *(
-            (base, "k: |\n  some text\n", f"k:\n  {row}\n")
-            for base in ("", "k:\n", "k: v\n")
-            for row in ("- a", "x: 1")
-        ),
     ],
 )
 def test_a_value_that_takes_another_form_beside_a_peers_rows_is_listed(base, a, b):
@@ -150,3 +145,8 @@ def test_a_value_that_takes_another_form_beside_a_peers_rows_is_listed(base, a, 
 def test_a_bullet_that_is_added_to_a_text_block_is_text():
     base, a, b, both = (page(f"k: |\n  one\n{x}  two\n{y}") for y in ("", "  - c\n") for x in ("", "  - b\n"))
     assert outcomes(base, a, b) == {(both,)}
+
+
+def test_two_single_tags_with_a_hash_get_no_brackets():
+    base, a, b = (page(f"tags:{each}\n") for each in ("", " #work", " #home"))
+    assert outcomes(base, a, b) <= {(a, "value"), (b, "value")}

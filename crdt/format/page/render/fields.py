@@ -63,9 +63,6 @@ def settle(
                 row._replace(lost=(*row.lost, b"\n".join(each.text for each in nested)), settled=True),
                 [],
             )
-        if strays := _taken_for_text(row, nested, apart) if dialect == YAML else None:
-            key = body_of(row.text).rpartition(b":")[0] + b":"
-            row = row._replace(lost=(*row.lost, b"\n".join([key, *strays])), settled=True)
         if nested and nesting < _MAX_NESTING and not _are_items(nested):
             nested = settle(nested, dialect, apart, rank, nesting + 1)
         if dialect == YAML and row.by_structure and (rivals := _map_and_list(row, nested, apart, rank)):
@@ -83,17 +80,6 @@ def _is_orphaned(entry: _Entry, apart: Apart) -> bool:
     was_text = any((field := field_of(each, YAML)) and _opens_string(field) for each in entry.row.wordings)
     added = (body_of(row.text) for row in entry.nested if apart(entry.row.line, row.line))
     return any((was_text and body) or field_of(body, YAML) for body in added)
-
-
-def _taken_for_text(key: Row, nested: list[Row], apart: Apart) -> list[bytes]:
-    """The items and keys that one device put under a key while another made it open a text block."""
-    if not any(wording.rstrip(SPACE).endswith(b":") for wording in key.wordings):
-        return []
-    field = field_of(body_of(key.text), YAML)
-    added = (
-        [row.text for row in nested if apart(key.line, row.line)] if field and _opens_string(field) else []
-    )
-    return [text for text in added if (body := body_of(text)).startswith(b"- ") or field_of(body, YAML)]
 
 
 def _map_and_list(
@@ -155,13 +141,12 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
     by_structure = any(entry.row.by_structure for entry in group)
     are_whole = all(map(_is_tuple, group)) or any(field.unclosed for field in fields)
     are_lists = not (by_structure and len(group) > 1 and are_whole)
+    are_forced = False
     if by_structure and are_lists:
         lists = as_lists(fields, [body_of(row.text)[2:] for entry in holders for row in entry.nested])
         # If every entry has a value, none could win and hold the items.
         are_lists = bool(lists or (holders and all(field.value for field in fields)))
-        if are_lists and not lists and all(_are_items(entry.nested) for entry in holders):
-            lost += tuple(body_of(entry.row.text) for entry in group)
-        fields = lists or fields
+        fields, are_forced = lists or fields, not lists
     if by_structure and not holders and (stamp := _latest_stamp(group, rank)):
         body = stamp
     elif (
@@ -179,6 +164,7 @@ def _settle_key(group: list[_Entry], apart: Apart, rank: Callable[[int], int]) -
         and not any(map(_opens_string, fields))
     ):
         body, nested = fields[0].key, _block_list(fields, holders, apart)
+        lost += tuple(body_of(entry.row.text) for entry in group if are_forced)
         if len(group) == 1 and group[0].field and not group[0].field.value and nested == group[0].nested:
             return first, nested
     elif are_lists and not holders and any(field.is_list for field in fields):

@@ -246,11 +246,11 @@ def _shared_ends(
     shared = [*kept]
     while shared and by_structure and (own.shapes[shared[-1]].opens or own.shapes[shared[-1]].kind == RULE):
         shared.pop()
-    if len(shared) < len(kept):  # Two blocks that only open alike stay two, unless a shared one holds them.
+    if len(shared) < len(kept):  # Two blocks that only open alike stay two, with any that may hold them.
         depth = max(own.shapes[[*kept][len(shared)]].marks, 1)
         outer = {index for index in shared if own.shapes[index].opens and own.shapes[index].marks < depth}
-        if outer <= {drawer.start for drawer in closed}:
-            return {index: kept[index] for index in shared}
+        stop = min(outer - {drawer.start for drawer in closed}, default=len(own.shapes))
+        return {index: kept[index] for index in shared if index < stop}
     index, partner = len(own.scopes) - 1, len(theirs) - 1
     while kept and pairs.get(index) == partner:
         kept[index] = partner

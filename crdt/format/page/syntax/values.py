@@ -97,7 +97,8 @@ def as_lists(fields: Sequence[Field], below: Sequence[bytes] = ()) -> list[Field
         return None  # A single value is no item, unless the list has it too.
     if not _names_list(fields[0].key) and any(len(set(items)) < len(items) for items in lists):
         return None  # A series, whose repeats count.
-    if all(_HASH_TAGS.fullmatch(field.value) for field in fields) and not below:
+    are_hash_tags = not below and all(_HASH_TAGS.fullmatch(field.value) for field in fields)
+    if are_hash_tags and any(field.items()[1:] for field in fields):  # Single ones would get brackets.
         return fields
     # A comment would swallow the items after it, and a bracket or `|` would break the list.
     return None if any(_BREAKS_LIST.match(item) for field in fields for item, _ in field.items()) else fields
