@@ -26,7 +26,6 @@ def run_supervised(home: Home, config: Config, on_ready: Callable[[], None]) -> 
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("ramet").setLevel(logging.INFO)
     tune_heap()
-    sys.setswitchinterval(0.001)  # While a job computes, the loop waits this long after each system call.
     ready = trio.Event()
     try:
         trio.run(_run, home, config, on_ready, ready)

@@ -1,5 +1,6 @@
 """Works out the edit of a note in a job if that is slow: it changes many lines, or the note is huge."""
 
+import sys
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +28,8 @@ _MANY_LINES = 600
 _STRIDE = 64
 _HUGE = 2 << 20
 """In such a note, finding the basis and committing are both slow. The job puts them in two steps."""
+_USUAL_TURN, _SHORT_TURN = sys.getswitchinterval(), 0.001
+"""While the job computes, the loop waits one turn after each system call. Short ones slow bulk work."""
 
 
 class _Rewrite(NamedTuple):
@@ -52,9 +55,13 @@ def _differ_widely(old: bytes, new: bytes, lines: int) -> bool:
 
 
 def _edit(empty_page: Callable[[], Page], ops: list[PageOp], name: bytes, data: bytes, _: Folder) -> Payload:
-    (page := empty_page()).apply(ops)
-    payload = diff(page, data, name=name)
-    return payload if payload and page.can_take(payload) else None
+    sys.setswitchinterval(_SHORT_TURN)
+    try:
+        (page := empty_page()).apply(ops)
+        payload = diff(page, data, name=name)
+        return payload if payload and page.can_take(payload) else None
+    finally:
+        sys.setswitchinterval(_USUAL_TURN)
 
 
 class Rewrites:
