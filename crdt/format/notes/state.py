@@ -126,17 +126,23 @@ class NotesState(ShownFiles):
         """None for a blob, and for a version that is unknown or whose content was folded away."""
         if (text := self._first_text(version)) is not None:
             return text
-        log, outcome = self._outcome(version, self._short_log(version))
+        log, outcome = self.outcome(version, self._short_log(version))
         return text_of(log, outcome) if outcome else None
 
     def content(self, version: Version) -> Content | None:
-        log, outcome = self._outcome(version, self._short_log(version))
+        log, outcome = self.outcome(version, self._short_log(version))
         return content_of(log, outcome, self.content_hash) if outcome else None
 
     def page(self, version: Version) -> Page | None:
         """The page of a version, or None if it is no page. It is cached: read it at once, never change it."""
-        log, outcome = self._outcome(version)
+        log, outcome = self.outcome(version)
         return log.page(outcome.members) if outcome and outcome.form == Form.PAGE else None
+
+    def outcome(self, version: Version, log: FileLog | None = None) -> tuple[FileLog, Outcome | None]:
+        """What a version is made of, in `log` or else the whole log. None if that log lacks it."""
+        log, heads = log or self.logs.get(key_of(version)), dots_of(version)
+        found = outcomes(log, heads, by_key=not is_recovered(version)) if log.knows(heads) else []
+        return log, found[0] if found else None
 
     def lacks_lines(self, version: Version) -> bool:
         """Whether a version is a page of which compaction dropped some lines."""
@@ -228,11 +234,6 @@ class NotesState(ShownFiles):
     def _short_log(self, version: Version) -> FileLog | None:
         is_quicker = (topic := key_of(version)) in self.short_logs or topic not in self.logs
         return self.short_logs.holding(version) if is_quicker else None
-
-    def _outcome(self, version: Version, log: FileLog | None = None) -> tuple[FileLog, Outcome | None]:
-        log, heads = log or self.logs.get(key_of(version)), dots_of(version)
-        found = outcomes(log, heads, by_key=not is_recovered(version)) if log.knows(heads) else []
-        return log, found[0] if found else None
 
     def _apply_main(self, ops: list[tuple[Dot, Any]]) -> None:
         for dot, body in ops:

@@ -7,10 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ramet.crdt.author.notes.draft import Draft
-from ramet.crdt.author.notes.file_ops import outcome_in
 from ramet.crdt.author.page.diff import diff
 from ramet.crdt.format.notes.content import Form
-from ramet.crdt.format.notes.entry import Version, dots_of, key_of
+from ramet.crdt.format.notes.entry import Version, key_of
 from ramet.crdt.format.notes.state import NotesState
 from ramet.crdt.format.notes.versions.short_logs import ShortLog
 from ramet.crdt.format.page import Page, PageOp, Payload
@@ -126,8 +125,7 @@ class Rewrites:
         if base == NO_FILE or not (is_huge or lines >= _MANY_LINES):
             return None
         state = self._log.state
-        log = state.short_logs.holding(base) or state.logs.get(key_of(base))
-        outcome = outcome_in(log, base) if log.knows(dots_of(base)) else None
+        log, outcome = state.outcome(base, state.short_logs.holding(base))
         if not outcome or outcome.form != Form.PAGE or not log.has_whole_page(outcome.heads):
             return None
         if not is_huge and not _differ_widely(log.page(outcome.members).render(), data, lines):
